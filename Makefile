@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+READY := $(VENV)/.ready
+# The checkout is the package, so the checkers see it through a link that has the package's name.
+LINKS := $(abspath $(VENV))/links
+
+.PHONY: run test lint env
+
+run: $(READY)
+	$(BIN)/reasonlab run $(ARGS)
+
+test: $(READY)
+	$(BIN)/pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf $(LINKS) && mkdir -p $(LINKS)/reasonlab
+	for part in *.py cli core plugins registry; do ln -s "$(CURDIR)/$$part" $(LINKS)/reasonlab/; done
+	cd $(LINKS) && $(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p reasonlab
+	cd $(LINKS) && $(BIN)/lint-imports --config "$(CURDIR)/pyproject.toml" --no-cache
+
+env: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "reasonlab needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,105 @@
+"""The command line's grammar. It imports nothing of the product, so that --help is instant."""
+
+import argparse
+from difflib import get_close_matches
+from typing import Any, NoReturn
+
+_SHORTHAND = """\
+A component C is name, name:value or name:key=value,key=value. A repeated key is a sweep,
+a+b stacks shifts, and a nested component goes in [brackets]. `reasonlab plugins` lists them.
+
+examples:
+  reasonlab run
+  reasonlab run --generator alchemy --shift noise:p=0.1,p=0.2
+  reasonlab run --generator gsm8k:test.jsonl --model hf:HuggingFaceTB/SmolLM2-135M-Instruct -n 50
+  reasonlab run --generator gsm8k:test.jsonl --model openai:NAME,base_url=http://127.0.0.1:8080/v1
+"""
+
+
+class _Parser(argparse.ArgumentParser):
+    """Reports bad usage in one message, with a guess at what was meant."""
+
+    def __init__(self, **options: Any) -> None:
+        # Abbreviated flags would stop working whenever a new flag shared their prefix.
+        formatter = argparse.RawDescriptionHelpFormatter
+        super().__init__(allow_abbrev=False, formatter_class=formatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        sentence = message if message.endswith("?") else f"{message}."
+        self.exit(2, f"Error: {sentence} See `{self.prog} --help`.\n")
+
+
+def _guess(word: str, known: list[str]) -> str:
+    close = get_close_matches(word.partition("=")[0], known, n=1)
+    return f". Did you mean {close[0]}?" if close else ""
+
+
+def parse(argv: list[str], version: str) -> argparse.Namespace:
+    parser = _Parser(
+        prog="reasonlab", description="Does this model reason, or does it match patterns?"
+    )
+    parser.add_argument("--version", action="version", version=f"reasonlab {version}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+
+    def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        return commands.add_parser(name, help=summary, description=description, epilog=epilog)
+
+    run = command("run", "run a recipe, a spec, or components named by flag", _SHORTHAND)
+    run.add_argument("spec", nargs="?", metavar="RECIPE|SPEC", help="default: the recipe mirage")
+    _component(run, "generator", "where problems come from")
+    _component(run, "shift", "a move away from the baseline, which always runs too")
+    _component(run, "model", "the backend that answers")
+    _component(run, "intervention", "how the problem is put to the model (default: cot)")
+    _component(run, "judge", "scores each step by asking a model")
+    _component(run, "verifier", "scores each step by computing")
+    _component(run, "analysis", "an analysis beyond the automatic ones")
+    run.add_argument("--executor", metavar="C", help="where work runs (default: local)")
+    run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
+    run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
+    run.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
+    run.add_argument("--no-cache", action="store_true", help="neither reuse nor store model calls")
+    run.add_argument("--dry-run", action="store_true", help="check everything and show the plan")
+    run.add_argument("--json", action="store_true", help="print summary.json on stdout")
+
+    generate = command("generate", "print problems as JSON Lines")
+    _component(generate, "generator", "where problems come from", required=True)
+    _component(generate, "shift", "print the problems under this shift")
+    generate.add_argument("-n", "--limit", dest="n", type=int, help="how many problems")
+    generate.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    generate.add_argument(
+        "--split", choices=("test", "train"), default="test", help="default: test"
+    )
+
+    plugins = command("plugins", "list components, or show one's options")
+    plugins.add_argument("kind", nargs="?", metavar="KIND")
+    plugins.add_argument("name", nargs="?", metavar="NAME")
+    plugins.add_argument("--json", action="store_true", help="print a JSON list")
+
+    command("recipes", "list the experiments that run by name")
+
+    report = command("report", "analyse a run directory again and rewrite its report")
+    report.add_argument("dir", metavar="DIR")
+    _component(report, "analysis", "an analysis beyond the run's own")
+    report.add_argument("--json", action="store_true", help="print summary.json on stdout")
+
+    if argv and not argv[0].startswith("-") and argv[0] not in commands.choices:
+        parser.error(f"unknown command {argv[0]!r}{_guess(argv[0], list(commands.choices))}")
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:
+        chosen = commands.choices.get(arguments.command, parser)
+        flags = chosen.format_help().replace(",", " ").split()
+        known = [flag for flag in flags if flag.startswith("--") and flag[-1].isalpha()]
+        # Only the first word is quoted: the next may be a key meant for a mistyped flag.
+        word = unknown[0].partition("=")[0]
+        chosen.error(f"unknown argument {word!r}{_guess(word, known)}")
+    if arguments.command is None:
+        parser.print_help()
+        parser.exit(2)
+    return arguments
+
+
+def _component(
+    parser: argparse.ArgumentParser, name: str, help: str, required: bool = False
+) -> None:
+    parser.add_argument(f"--{name}", action="append", metavar="C", help=help, required=required)

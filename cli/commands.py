@@ -1,0 +1,119 @@
+"""One function for each command. Each returns the exit status."""
+
+import json
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from reasonlab.cli.terminal import output, plain, print_rows, print_sections, say
+from reasonlab.core.protocols import Progress
+from reasonlab.core.store import SUMMARY_FILE
+from reasonlab.registry import jobs, reference
+from reasonlab.registry.discovery import installed
+from reasonlab.registry.shorthand import redact
+
+_FLAGS = (
+    "generator",
+    "shift",
+    "model",
+    "intervention",
+    "judge",
+    "verifier",
+    "analysis",
+    "n",
+    "seed",
+)
+
+
+def run(arguments: Namespace, progress: Progress) -> int:
+    flags = {name: getattr(arguments, name) for name in _FLAGS}
+    job = jobs.RunJob.prepare(
+        arguments.spec, flags, installed(), arguments.executor, reuse_calls=not arguments.no_cache
+    )
+    if arguments.dry_run:
+        return _show_plan(job, arguments.json)
+    path = jobs.run_directory(arguments.out)
+    words = ["reasonlab", *arguments.argv, *(() if arguments.out else ("--out", str(path)))]
+    again = shlex.join(map(redact, words))
+    try:
+        result = job.execute(path, progress)
+    except KeyboardInterrupt:
+        say(f"Interrupted. What is done is saved in {path}. To resume:\n  {again}", "yellow")
+        raise
+    _show_result(result, arguments.json)
+    if result.stopped:
+        say(f"Error: {result.stopped}\nWhat is done is saved. To resume:\n  {again}", "red")
+    elif failures := result.run.failures:
+        say(
+            f"Error: calls failed for {failures.total():,} problem(s), most often with: "
+            f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {again}",
+            "red",
+        )
+    return int(bool(result.stopped or result.run.failures or result.run.summary["failed_analyses"]))
+
+
+def _show_plan(job: jobs.RunJob, as_json: bool) -> int:
+    plan = job.pipeline.plan()
+    if as_json:
+        print(json.dumps(plan, indent=1))
+        return 0
+    print_rows(("Cell", "Problems"), ((c["label"], f"{c['problems']:,}") for c in plan["cells"]))
+    print(
+        f"\n{len(plan['cells']):,} cell(s) and {plan['problems']:,} problems. {plan['to_train']} "
+        f"model(s) to train, and {plan['trained']} in the cache. Nothing was run."
+    )
+    return 0
+
+
+def _show_result(result: jobs.Result, as_json: bool) -> None:
+    path: Path = result.run.path
+    if as_json:
+        sys.stdout.write((path / SUMMARY_FILE).read_text(encoding="utf-8"))
+        for warning in result.run.summary["warnings"]:
+            say(f"Warning: {warning}", "yellow")
+    else:
+        print_sections(result.sections)
+        output().print(plain(f"\nReport: {path / 'report.html'}"), soft_wrap=True)
+
+
+def report(arguments: Namespace, _: Progress) -> int:
+    result = jobs.report(arguments.dir, installed(), arguments.analysis)
+    _show_result(result, arguments.json)
+    return int(bool(result.run.summary["failed_analyses"]))
+
+
+def generate(arguments: Namespace, _: Progress) -> int:
+    a = arguments
+    for problem in jobs.generate(a.generator, a.shift, a.n, a.seed, a.split, installed()):
+        print(json.dumps(problem.to_json()))
+    return 0
+
+
+def plugins(arguments: Namespace, _: Progress) -> int:
+    found = reference.components(installed(), arguments.kind, arguments.name)
+    if arguments.json:
+        print(json.dumps(found, indent=1))
+    elif arguments.name is None:
+        keys = ("kind", "name", "package", "summary")
+        rows = ([*(one[key] for key in keys[:-1]), one["summary"] + _needs(one)] for one in found)
+        print_rows([key.capitalize() for key in keys], rows)
+    else:
+        (one,) = found
+        console = output()
+        console.print(plain(f"{one['kind']} {one['name']}, from {one['package']}", "bold"))
+        console.print(plain(f"{one['help']}{_needs(one)}\n"))
+        keys = ("name", "type", "default", "help")
+        if one["options"]:
+            rows = ([option[key] for key in keys] for option in one["options"])
+            print_rows(("Option", "Type", "Default", "Meaning"), rows)
+    return 0
+
+
+def _needs(component: dict[str, list[str]]) -> str:
+    return f" Needs: {', '.join(component['needs'])}." if component.get("needs") else ""
+
+
+def recipes(_: Namespace, __: Progress) -> int:
+    print_rows(("Recipe", "Package", "Summary"), reference.recipes(installed()))
+    return 0

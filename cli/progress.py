@@ -1,0 +1,128 @@
+"""Progress and notices on stderr: live bars on a terminal, plain lines anywhere else."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich import progress as bars
+
+from reasonlab.cli.terminal import errors, say
+from reasonlab.core.protocols import Progress
+
+_LINE_SECONDS = 10
+
+
+class _Silent:
+    def start(self, activity: str, total: float) -> None:
+        pass
+
+    def advance(self, activity: str, amount: float) -> None:
+        pass
+
+    def finish(self, activity: str) -> None:
+        pass
+
+
+class _Display:
+    def __init__(self) -> None:
+        self._live = errors.is_interactive or errors.is_jupyter
+        self._bars = bars.Progress(
+            bars.TextColumn("{task.description:<9}", markup=False),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeElapsedColumn(),
+            bars.TimeRemainingColumn(),
+            bars.TextColumn("left"),
+            console=errors,
+            speed_estimate_period=300,
+            redirect_stdout=False,
+        )
+        self._tasks: dict[str, bars.Task] = {}
+        self._unshown: dict[str, float] = {}
+        self._shown_at = self._printed_at = time.monotonic()
+
+    def start(self, activity: str, total: float) -> None:
+        self._bars.add_task(activity, total=total)
+        self._tasks[activity] = self._bars.tasks[-1]
+        self._unshown[activity] = 0
+        if self._live:
+            self._bars.start()
+        else:
+            say(f"{activity}: 0/{total:,.0f}")
+
+    def advance(self, activity: str, amount: float) -> None:
+        self._unshown[activity] += amount
+        now = time.monotonic()
+        if now - self._shown_at > 0.1:
+            self._flush()
+            self._shown_at = now
+            if not self._live and now - self._printed_at > _LINE_SECONDS:
+                self._printed_at = now
+                for task in self._tasks.values():
+                    left = task.time_remaining
+                    say(_count(task) + (f", {_clock(left)} left" if left else ""))
+
+    def finish(self, activity: str) -> None:
+        self._flush()
+        task = self._tasks.pop(activity)
+        del self._unshown[activity]
+        self._bars.update(task.id, completed=round(task.completed), total=round(task.completed))
+        if not self._live:
+            say(f"{_count(task)} in {_clock(task.elapsed or 0)}")
+        if not self._tasks:
+            self.close()
+
+    def close(self) -> None:
+        if self._bars.live.is_started:
+            self._bars.stop()
+        for task_id in self._bars.task_ids:
+            self._bars.remove_task(task_id)
+
+    def _flush(self) -> None:
+        for activity, amount in self._unshown.items():
+            self._bars.advance(self._tasks[activity].id, amount)
+            self._unshown[activity] = 0
+
+
+def _count(task: bars.Task) -> str:
+    return f"{task.description}: {int(task.completed):,}/{task.total:,.0f}"
+
+
+def _clock(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+class _Notices(logging.Handler):
+    """Prints each distinct message of the "reasonlab" logger once."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.INFO)
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            warning = record.levelno >= logging.WARNING
+            say(f"Warning: {message}" if warning else message, "yellow" if warning else "")
+
+
+@contextmanager
+def showing_progress(enabled: bool = True) -> Iterator[Progress]:
+    if not enabled:
+        yield _Silent()
+        return
+    log = logging.getLogger("reasonlab")
+    level, propagate = log.level, log.propagate
+    display, notices = _Display(), _Notices()
+    log.addHandler(notices)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield display
+    finally:
+        display.close()
+        log.removeHandler(notices)
+        log.setLevel(level)
+        log.propagate = propagate

@@ -1,0 +1,72 @@
+"""Printing. Text from users and models is never read as markup or as escape codes."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from reasonlab.core import Section, Table
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MAX_ROWS = 40
+_PIPE_WIDTH = 200
+
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def output() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    return console
+
+
+def plain(text: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
+
+
+def say(text: str, style: str = "") -> None:
+    """Write one message to stderr, unwrapped so that paths and commands can be copied."""
+    errors.print(plain(text, style), soft_wrap=True)
+
+
+def print_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for header in headers:
+        table.add_column(plain(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(value if isinstance(value, Text) else plain(value) for value in row))
+    output().print(table)
+
+
+def print_sections(sections: Mapping[str, Section]) -> None:
+    console = output()
+    for section in sections.values():
+        console.print()
+        console.print(plain(section.title, "bold"))
+        if section.finding:
+            console.print(plain(section.finding))
+        if section.tables and not section.brief:
+            console.print()
+            _print_table(section.tables[0])
+        for warning in section.warnings:
+            console.print(plain(f"Warning: {warning}", "yellow"))
+
+
+def _print_table(table: Table) -> None:
+    def cells(row: Sequence[Any]) -> Iterable[Text]:
+        for column, value in zip(table.columns, row, strict=True):
+            text, interval = column.show(value)
+            unbroken = interval.replace(" ", "")
+            yield Text.assemble(plain(text), plain(f" {unbroken}" if interval else "", "dim"))
+
+    headers = [column.title for column in table.columns]
+    print_rows(headers, (list(cells(row)) for row in table.rows[:_MAX_ROWS]))
+    if len(table.rows) > _MAX_ROWS:
+        output().print(plain(f"{len(table.rows) - _MAX_ROWS} more rows are in the report.", "dim"))
+    if table.note:
+        output().print(plain(table.note, "dim"))

@@ -1,0 +1,74 @@
+"""The cache folder, and the store of model calls in it."""
+
+import json
+import os
+import sqlite3
+import sys
+from pathlib import Path
+
+import attrs
+
+from reasonlab.core.errors import InputError, RunStopped
+from reasonlab.core.files import locked
+from reasonlab.core.records import Completion
+
+CALLS_FILE = "calls-v1.sqlite"
+
+
+def cache_folder() -> Path:
+    """`REASONLAB_CACHE`, or else the platform's cache folder. It is made if need be."""
+    if chosen := os.environ.get("REASONLAB_CACHE"):
+        folder = Path(chosen).expanduser().absolute()
+    elif sys.platform == "win32":
+        folder = Path(os.environ.get("LOCALAPPDATA") or Path.home()) / "reasonlab" / "Cache"
+    elif sys.platform == "darwin":
+        folder = Path.home() / "Library" / "Caches" / "reasonlab"
+    else:
+        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reasonlab"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot use {folder} as the cache: {error.strerror}. "
+            "Set REASONLAB_CACHE to a folder that you can write to."
+        ) from error
+    return folder
+
+
+class CallCache:
+    """Replies by key. Each is committed as it arrives, and processes can share the file."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / CALLS_FILE
+        self._connection: sqlite3.Connection | None = None
+
+    def get(self, key: str) -> Completion | None:
+        row = self._execute("SELECT reply FROM calls WHERE key = ?", key).fetchone()
+        return Completion(**json.loads(row[0])) if row else None
+
+    def put(self, key: str, reply: Completion) -> None:
+        self._execute("REPLACE INTO calls VALUES (?, ?)", key, json.dumps(attrs.asdict(reply)))
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+    def _execute(self, statement: str, *values: str) -> sqlite3.Cursor:
+        try:
+            self._connection = self._connection or self._connect()
+            return self._connection.execute(statement, values)
+        except sqlite3.Error as error:
+            raise RunStopped(
+                f"Cannot use the call cache {self._path}: {error}. Free some disk space, delete "
+                "that file, or run with --no-cache."
+            ) from error
+
+    def _connect(self) -> sqlite3.Connection:
+        # SQLite does not wait for another process while it switches a new file to WAL.
+        with locked(self._path.with_suffix(".lock")):
+            connection = sqlite3.connect(self._path, timeout=60, isolation_level=None)
+            connection.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
+            )
+        return connection

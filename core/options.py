@@ -1,0 +1,120 @@
+"""A component's options are its attrs fields. This module declares them and reads them back."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import attrs
+
+Affects = Literal["everything", "decoding", "nothing"]
+Validator = Callable[[Any, "attrs.Attribute[Any]", Any], None]
+
+
+def about(
+    help: str, *, main: bool = False, affects: Affects = "everything", secret: bool = False
+) -> dict[str, Any]:
+    """Metadata for an option: `attrs.field(default=1, metadata=about("What it does."))`.
+
+    `main` marks the option that `name:value` sets; otherwise the first one is. `affects` keeps
+    an option out of checkpoint keys ("decoding") or out of every key ("nothing"). A `secret`
+    is never stored or shown.
+    """
+    return {"help": help, "main": main, "affects": affects, "secret": secret}
+
+
+def within(low: float, high: float | None = None, *, open_low: bool = False) -> Validator:
+    """A validator for a number's range, which lets None pass."""
+    floor = f"above {low:g}" if open_low else f"at least {low:g}"
+    rule = floor if high is None else f"{floor} and at most {high:g}"
+
+    def validate(_: Any, field: "attrs.Attribute[Any]", value: Any) -> None:
+        if value is None:
+            return
+        if not (value > low if open_low else value >= low) or (high is not None and value > high):
+            raise ValueError(f"{field.name} must be {rule}, but is {value}")
+
+    return validate
+
+
+def option_fields(cls: type) -> list["attrs.Attribute[Any]"]:
+    return [field for field in attrs.fields(cls) if field.init]
+
+
+def main_option(cls: type) -> "attrs.Attribute[Any] | None":
+    fields = option_fields(cls)
+    return next((f for f in fields if f.metadata.get("main")), fields[0] if fields else None)
+
+
+def default_of(field: "attrs.Attribute[Any]") -> Any:
+    """The field's default, or `attrs.NOTHING` if it has none that stands alone."""
+    default: Any = field.default
+    if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
+        return attrs.NOTHING if default.takes_self else default.factory()
+    return default
+
+
+def is_component(value: object) -> bool:
+    return attrs.has(type(value)) and isinstance(getattr(type(value), "name", None), str)
+
+
+def _options(component: Any, without: Collection[str]) -> Iterator[tuple[Any, Any]]:
+    for field in option_fields(type(component)):
+        if not field.metadata.get("secret") and field.metadata.get("affects") not in without:
+            yield field, getattr(component, field.name)
+
+
+def describe(component: Any, without: Collection[str] = ()) -> dict[str, Any]:
+    """A component as `{"name", "options"}`, from which the registry can build it again."""
+    options = {field.name: _plain(value, without) for field, value in _options(component, without)}
+    return {"name": component.name, "options": options}
+
+
+def _plain(value: Any, without: Collection[str]) -> Any:
+    if is_component(value):
+        return describe(value, without)
+    if isinstance(value, tuple | list):
+        return [_plain(item, without) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _plain(item, without) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value
+
+
+def walk(value: Any) -> Iterator[Any]:
+    """Yield `value` and everything inside it: nested components, paths and plain values."""
+    yield value
+    if attrs.has(type(value)):
+        for field in option_fields(type(value)):
+            yield from walk(getattr(value, field.name))
+    elif isinstance(value, tuple | list):
+        for item in value:
+            yield from walk(item)
+
+
+def shorthand(component: Any) -> str:
+    """A short label: the name, and the options that matter and differ from their defaults."""
+    main = main_option(type(component))
+    parts = [
+        ("" if field is main else f"{field.name}=") + show_value(value)
+        for field, value in _options(component, ("nothing",))
+        if value != default_of(field)
+    ]
+    return f"{component.name}:{','.join(parts)}" if parts else str(component.name)
+
+
+def show_value(value: Any) -> str:
+    """An option's value as the shorthand writes it. A path shows only its last part."""
+    if is_component(value):
+        text = shorthand(value)
+        return f"[{text}]" if ":" in text else text
+    if isinstance(value, tuple):
+        items = ",".join(map(show_value, value))
+        return items if len(value) == 1 and not items.startswith("[") else f"[{items}]"
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, str):
+        return value if re.fullmatch(r"""[^,\[\]{}"'=]+""", value) else json.dumps(value)
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "none" if value is None else json.dumps(_plain(value, ()))

@@ -1,0 +1,170 @@
+"""Running an experiment: train what is missing, then answer what is missing."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from reasonlab.core.cache import cache_folder
+from reasonlab.core.experiment import Experiment
+from reasonlab.core.files import write_json
+from reasonlab.core.options import describe, is_component, walk
+from reasonlab.core.protocols import Executor, Progress, Task
+from reasonlab.core.randomness import digest
+from reasonlab.core.results import Run
+from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim
+from reasonlab.core.summary import cell_records
+from reasonlab.core.tasks import ANSWERING, SCORING, TRAINING, Assignment, Evaluate, Event, Train
+from reasonlab.core.training import Checkpoint, plan_checkpoints
+
+log = logging.getLogger("reasonlab")
+
+# Single-core cells go to workers in parcels of about this many problems.
+_PARCEL = 4000
+
+
+class Pipeline:
+    """One experiment on its way into one run directory. It has passed `preflight`."""
+
+    def __init__(self, experiment: Experiment, *, reuse_calls: bool = True) -> None:
+        self.experiment = experiment
+        self.records = cell_records(experiment.cells)
+        self._reuse_calls = reuse_calls
+        self._cache = cache_folder()
+        self._chains = {
+            cell.id: plan_checkpoints(cell, experiment, self._cache) for cell in experiment.cells
+        }
+
+    @property
+    def checkpoints(self) -> dict[Path, Checkpoint]:
+        return {point.folder: point for chain in self._chains.values() for point in chain}
+
+    def plan(self) -> dict[str, Any]:
+        """What a run would do, for a dry run."""
+        cells = [
+            {"cell_id": r.cell_id, "label": r.label, "cell": r.cell, "problems": r.planned}
+            for r in self.records
+        ]
+        trained = sum(point.exists for point in self.checkpoints.values())
+        return {
+            "cells": cells,
+            "problems": sum(record.planned for record in self.records),
+            "trained": trained,
+            "to_train": len(self.checkpoints) - trained,
+        }
+
+    @contextmanager
+    def claim(self, path: Path) -> Iterator[None]:
+        """Hold `path` as this run's directory. A different run's is refused."""
+        experiment = self.experiment
+        others = (*experiment.scorers, *experiment.analyses)
+        asked = [describe(c, ("nothing",)) for c in others if not getattr(c, "automatic", False)]
+        spec = {
+            "format": FORMAT,
+            **experiment.spec,
+            "inputs": experiment.inputs,
+            "fingerprint": digest([[cell.id for cell in experiment.cells], asked]),
+        }
+        with claim(path, spec):
+            if not (path / CELLS_FILE).exists():
+                self._write_cells(path)
+            yield
+
+    def run(self, path: Path, executor: Executor, progress: Progress) -> None:
+        with closing(TraceWriter(path)) as writer, executor:
+
+            def handle(event: Event) -> None:
+                activity, amount, line = event
+                if line is not None:
+                    writer.write(line)
+                progress.advance(activity, amount)
+
+            def run_tasks(tasks: Sequence[tuple[Task, bool]]) -> None:
+                executor.run([task for task, single_core in tasks if single_core], handle)
+                for task, single_core in tasks:
+                    if not single_core:
+                        task(handle)
+
+            if not (assignments := self._assign(Run(path))):
+                log.info("Every problem is already answered.")
+                return
+            if waves := self._training_waves(assignments):
+                progress.start(TRAINING, sum(map(len, waves)))
+                for wave in waves:
+                    run_tasks([(Train(point), _single_core(point.backend)) for point in wave])
+                progress.finish(TRAINING)
+            self._write_cells(path)
+            activities = [ANSWERING, SCORING] if self.experiment.scorers else [ANSWERING]
+            for activity in activities:
+                progress.start(activity, sum(item.n - len(item.done) for item in assignments))
+            run_tasks(self._evaluations(assignments))
+            for activity in activities:
+                progress.finish(activity)
+
+    def _assign(self, run: Run) -> list[Assignment]:
+        assignments = []
+        kept = 0
+        for cell, record in zip(self.experiment.cells, self.records, strict=True):
+            scores = run.scores(cell.id)
+            done = frozenset(scores.rows.keys() - scores.failures.keys())
+            kept += len(done)
+            if len(done) < record.planned:
+                assignments.append(Assignment(cell, record.planned, done, self._chains[cell.id]))
+        if kept and assignments:
+            log.info("Resuming: %s traces are already saved.", f"{kept:,}")
+        return assignments
+
+    def _training_waves(self, assignments: Sequence[Assignment]) -> list[list[Checkpoint]]:
+        """The checkpoints still to train, in waves that depend only on earlier waves."""
+        waves: dict[int, dict[Path, Checkpoint]] = defaultdict(dict)
+        cached = set()
+        for assignment in assignments:
+            for depth, point in enumerate(assignment.checkpoints):
+                if point.exists:
+                    cached.add(point.folder)
+                else:
+                    waves[depth][point.folder] = point
+        if cached:
+            log.info("Reusing %d trained model(s) from the cache.", len(cached))
+        return [list(waves[depth].values()) for depth in sorted(waves)]
+
+    def _evaluations(self, assignments: Sequence[Assignment]) -> list[tuple[Task, bool]]:
+        scorers = self.experiment.labelled_scorers
+        by_model: Mapping[object, list[Assignment]] = defaultdict(list)
+        for item in assignments:
+            by_model[id(item.cell.model), *(p.folder for p in item.checkpoints)].append(item)
+        tasks: list[tuple[Task, bool]] = []
+        for group in by_model.values():
+            parts = walk([*scorers.values(), *(item.cell.intervention for item in group)])
+            models = [part for part in parts if is_component(part) and hasattr(part, "complete")]
+            single_core = all(map(_single_core, [group[0].cell.model, *models]))
+            size = max(1, _PARCEL // group[0].n) if single_core else len(group)
+            for start in range(0, len(group), size):
+                parcel = tuple(group[start : start + size])
+                task = Evaluate(
+                    parcel, scorers, self.experiment.packages, self._cache, self._reuse_calls
+                )
+                tasks.append((task, single_core))
+        return tasks
+
+    def _write_cells(self, path: Path) -> None:
+        """Store each cell with the records of its training, which outlive the cache."""
+        trained = {folder: p.record() for folder, p in self.checkpoints.items() if p.exists}
+        stored = (
+            {c.cell_id: c.training for c in Run(path).cells} if (path / CELLS_FILE).exists() else {}
+        )
+        cells = []
+        for record in self.records:
+            chain = [trained[p.folder] for p in self._chains[record.cell_id] if p.folder in trained]
+            earlier = stored.get(record.cell_id, [])
+            training = chain if len(chain) >= len(earlier) else earlier
+            cells.append(attrs.asdict(record, recurse=False) | {"training": training})
+        write_json(path / CELLS_FILE, {"format": FORMAT, "cells": cells})
+
+
+def _single_core(backend: object) -> bool:
+    return bool(getattr(backend, "single_core", False))

@@ -1,0 +1,81 @@
+"""Everything that can be found wrong with an experiment before a model loads."""
+
+import logging
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+from reasonlab.core.errors import InputError
+from reasonlab.core.experiment import Cell, Experiment
+from reasonlab.core.options import is_component, shorthand, walk
+from reasonlab.core.problems import check_needs, configured, count_problems, draw
+from reasonlab.core.protocols import Checkable, Generator, Redraw, Shift, Split, Trainable
+from reasonlab.core.records import Problem
+from reasonlab.core.training import example_of
+
+log = logging.getLogger("reasonlab")
+
+_SAMPLE = 16
+
+
+def check_components(value: Any) -> None:
+    """Run `check()` once on each component in `value`, nested ones included."""
+    for part in {id(part): part for part in walk(value) if is_component(part)}.values():
+        if isinstance(part, Checkable):
+            part.check()
+
+
+def sample_problems(
+    generator: Generator, shifts: Sequence[Shift], n: int | None, split: Split = "test"
+) -> list[Problem]:
+    """A few problems, which prove that the stack of shifts applies to the generator."""
+    check_components((configured(generator, shifts), *shifts))
+    count = count_problems(generator, shifts, n, split)
+    problems = list(islice(draw(generator, shifts, split=split, n=count), _SAMPLE))
+    stack = "+".join(map(shorthand, shifts))
+    if not problems:
+        under = f" that shift {stack!r} can edit" if shifts else ""
+        raise InputError(f"Generator {shorthand(generator)!r} gives no {split} problems{under}.")
+    redraws = shifts and all(isinstance(shift, Redraw) for shift in shifts)
+    if redraws and split == "test" and configured(generator, shifts) == generator:
+        log.warning("Shift %r changes nothing in %r.", stack, shorthand(generator))
+    return problems
+
+
+def preflight(experiment: Experiment) -> None:
+    # Seeds share their settings, so one cell stands for them all.
+    cells = [cell for cell in experiment.cells if cell.seed == experiment.cells[0].seed]
+    samples: dict[Any, list[Problem]] = {}
+
+    def sample(
+        generator: Generator, shifts: Sequence[Shift], n: int | None, split: Split
+    ) -> list[Problem]:
+        key = (id(generator), tuple(map(id, shifts)), n, split)
+        if key not in samples:
+            samples[key] = sample_problems(generator, shifts, n, split)
+        return samples[key]
+
+    for cell in cells:
+        check_needs("intervention", cell.intervention, cell.generator)
+        problems = sample(cell.generator, cell.shifts, cell.n, "test")
+        _check_fit(cell, problems, getattr(cell.intervention, "reasoning", True))
+        for stage in cell.train:
+            if not isinstance(cell.model, Trainable):
+                raise InputError(
+                    f"Model {cell.model.name!r} cannot be trained, but the spec has training "
+                    "stages. Choose a model that can, or a spec without `train`."
+                )
+            if hasattr(cell.model, "check_stage"):
+                cell.model.check_stage(stage)
+            for source in stage.mix:
+                problems = sample(source.generator, source.shifts, None, "train")
+                _check_fit(cell, problems, stage.supervision == "trace")
+    # Models come last: checking one may need the network.
+    check_components([cell.intervention for cell in cells] + [*experiment.analyses])
+    check_components([*experiment.scorers] + [cell.model for cell in cells])
+
+
+def _check_fit(cell: Cell, problems: Sequence[Problem], reasoning: bool) -> None:
+    if hasattr(cell.model, "check_example"):
+        for problem in problems:
+            cell.model.check_example(example_of(problem, reasoning))

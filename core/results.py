@@ -1,0 +1,210 @@
+"""Reading a run directory."""
+
+import json
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from reasonlab.core.errors import InputError, ReasonlabError
+from reasonlab.core.experiment import Cell, Experiment
+from reasonlab.core.files import read_versioned
+from reasonlab.core.records import Trace
+from reasonlab.core.stats import Estimate, estimate
+from reasonlab.core.store import CELLS_FILE, FORMAT, SPEC_FILE, SUMMARY_FILE, TRACES_FILE
+
+
+@attrs.frozen(kw_only=True)
+class CellRecord:
+    """A cell as a run directory stores it.
+
+    `cell` describes each axis, `labels` names each for people, and `planned` counts problems.
+    `reasoning` says whether its intervention asks for steps.
+    `origins` holds, for each shift, the value of its graded option that stands for no shift.
+    `training` has a record for each stage that has been trained.
+    """
+
+    cell_id: str
+    label: str
+    seed: int
+    cell: Mapping[str, Mapping[str, Any]]
+    labels: Mapping[str, str]
+    planned: int
+    reasoning: bool
+    origins: list[float | None]
+    train_level: list[Any] | None
+    training: list[Mapping[str, Any]]
+
+
+class Scores:
+    """The numbers of one cell's traces, a column to a metric, with NaN where there is none."""
+
+    def __init__(self) -> None:
+        self.rows: dict[str, int] = {}
+        self.sources: list[str] = []
+        """For each row, the id of its unshifted problem: the key for pairing cells."""
+        self.statuses: list[str] = []
+        self.offsets = array("q")
+        self.failures: dict[str, str] = {}
+        """The message of each trace's failed call, whether to the model or to a judge."""
+        self._columns: dict[str, array[float]] = {}
+
+    def add(self, row: Mapping[str, Any], offset: int) -> None:
+        place = self.rows.setdefault(row["id"], len(self.rows))
+        if place == len(self.sources):
+            self.sources.append(row["source_id"] or row["id"])
+            self.statuses.append("")
+            self.offsets.append(0)
+        else:
+            for name in self._columns:
+                self.column(name)[place] = math.nan
+        self.statuses[place], self.offsets[place] = row["status"], offset
+        self.failures.pop(row["id"], None)
+        if failure := _failure(row):
+            self.failures[row["id"]] = failure
+        if row["status"] != "error":
+            for name, value in _numbers(row).items():
+                column = self._columns.get(name)
+                if column is not None and len(column) == place:
+                    column.append(value)
+                else:
+                    self._columns.setdefault(name, array("d"))
+                    self.column(name)[place] = value
+
+    def column(self, name: str) -> "array[float]":
+        column = self._columns.get(name, array("d"))
+        column.extend([math.nan] * (len(self.rows) - len(column)))
+        return column
+
+    @cached_property
+    def metrics(self) -> dict[str, Estimate]:
+        names = dict.fromkeys(["accuracy", *sorted(self._columns)])
+        return {name: estimate(self.column(name)) for name in names}
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counted = Counter(self.statuses)
+        return {status: counted[status] for status in ("ok", "truncated", "no_answer", "error")}
+
+
+def _failure(row: Mapping[str, Any]) -> str | None:
+    if row["status"] == "error":
+        return str(row["error"] or "the call failed")
+    failed = (verdict["details"].get("failed_call") for verdict in row["verdicts"].values())
+    return next(filter(None, failed), None)
+
+
+def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
+    numbers = {
+        **row["metrics"],
+        "truncated": row["status"] == "truncated",
+        "no_answer": row["status"] == "no_answer",
+        "completion_tokens": row["usage"].get("completion_tokens", 0),
+    }
+    if row["correct"] is not None:
+        numbers["accuracy"] = row["correct"]
+    for label, verdict in row["verdicts"].items():
+        numbers[f"{label}.checked"] = verdict["status"] == "ok"
+        if verdict["status"] == "ok":
+            numbers[f"{label}.any_error"] = verdict["first_error"] is not None
+            if verdict["score"] is not None:
+                numbers[f"{label}.score"] = verdict["score"]
+            numbers |= {f"{label}.{name}": value for name, value in verdict["metrics"].items()}
+    return numbers
+
+
+class Run:
+    """A run directory, read lazily. Traces stay on disk until they are asked for."""
+
+    def __init__(self, path: Path, rebuild: Callable[[], Experiment] | None = None) -> None:
+        if not (path / SPEC_FILE).is_file():
+            state = "has no spec.json" if path.is_dir() else "is not a folder"
+            raise InputError(f"{path} {state}. Give a run directory that `reasonlab run` made.")
+        self.path = path
+        self.spec = read_versioned(path / SPEC_FILE, FORMAT)
+        self._rebuild = rebuild
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The contents of summary.json."""
+        if not (self.path / SUMMARY_FILE).exists():
+            raise InputError(f"{self.path} has no summary yet. Run `reasonlab report {self.path}`.")
+        return read_versioned(self.path / SUMMARY_FILE, FORMAT)
+
+    @cached_property
+    def cells(self) -> list[CellRecord]:
+        stored = read_versioned(self.path / CELLS_FILE, FORMAT)
+        return [CellRecord(**cell) for cell in stored["cells"]]
+
+    def scores(self, cell_id: str) -> Scores:
+        return self._scores[cell_id]
+
+    @property
+    def failures(self) -> Counter[str]:
+        """How many traces hold a failed call, by its message."""
+        return Counter(
+            text for scores in self._scores.values() for text in scores.failures.values()
+        )
+
+    def traces(self, cell_id: str | None = None) -> Iterator[Trace]:
+        """The traces of one cell, or of all. Of a retried problem, only the last is given."""
+        for chosen in [cell.cell_id for cell in self.cells] if cell_id is None else [cell_id]:
+            if offsets := self.scores(chosen).offsets:
+                with (self.path / TRACES_FILE).open("rb") as file:
+                    for offset in offsets:
+                        file.seek(offset)
+                        yield Trace.from_json(json.loads(file.readline()))
+
+    def rows(self) -> list[dict[str, Any]]:
+        """A flat dict for each trace, with its cell's labels and its metrics, ready for pandas."""
+        plain = ("id", "source_id", "question", "gold", "response", "answer", "correct", "status")
+        return [
+            {"cell_id": cell.cell_id, **cell.labels, "seed": cell.seed}
+            | {name: getattr(trace, name) for name in plain}
+            | {f"factors.{name}": value for name, value in trace.factors.items()}
+            | (_numbers(trace.to_json()) if trace.status != "error" else {})
+            for cell in self.cells
+            for trace in self.traces(cell.cell_id)
+        ]
+
+    def components(self, cell_id: str) -> Cell:
+        """A cell with its live components, for an analysis that must draw problems again."""
+        return self._live_cells[cell_id]
+
+    @cached_property
+    def _live_cells(self) -> dict[str, Cell]:
+        if self._rebuild is None:
+            raise ReasonlabError("Open the run with reasonlab.load to reach its components.")
+        # By position, since a later release may add options and so give a cell another id.
+        cells = self._rebuild().cells
+        return {record.cell_id: cell for record, cell in zip(self.cells, cells, strict=True)}
+
+    @cached_property
+    def _scores(self) -> dict[str, Scores]:
+        scores: dict[str, Scores] = defaultdict(Scores)
+        path = self.path / TRACES_FILE
+        if not path.exists():
+            return scores
+        offset = 0
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                # A last line without its end is a write that was cut short.
+                if line.endswith(b"\n") and not line.isspace():
+                    try:
+                        row = json.loads(line)
+                        scores[row["cell_id"]].add(row, offset)
+                    except (ValueError, KeyError, TypeError) as error:
+                        raise InputError(
+                            f"{path}, line {number}, is not a trace ({error!r}). Delete that "
+                            "line, and the run's command will do its problem again."
+                        ) from error
+                offset += len(line)
+        return scores

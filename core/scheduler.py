@@ -1,0 +1,122 @@
+"""Runs many conversations at once, and batches their pending requests by model."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+import attrs
+
+from reasonlab.core.cache import CallCache
+from reasonlab.core.errors import ReasonlabError
+from reasonlab.core.protocols import Backend, Feed, Streaming
+from reasonlab.core.records import Completion, Request
+
+Call = tuple[Backend, Request]
+Job = Generator[list[Call], list[Completion], None]
+
+# How many requests may wait for other models before the running one is denied new problems.
+# It bounds memory, and how long a finished answer waits for its judge.
+BACKLOG = 512
+DEFAULT_BATCH = 32
+
+
+@attrs.define
+class _Waiting:
+    job: Job
+    replies: list[Any]
+    missing: int = 0
+
+
+_Ticket = tuple[_Waiting, int, str | None]
+
+
+class Scheduler:
+    """Drives jobs to their end. `key` gives a call's cache key, or None to leave it uncached."""
+
+    def __init__(
+        self, jobs: Iterable[Job], cache: CallCache, key: Callable[[Backend, Request], str | None]
+    ) -> None:
+        self._jobs = iter(jobs)
+        self._cache = cache
+        self._key = key
+        self._lanes: dict[int, tuple[Backend, deque[tuple[_Ticket, Request]]]] = {}
+        self._queued = 0
+
+    def run(self) -> None:
+        while self._queued or self._start_next():
+            if not self._queued:
+                continue
+            backend, queue = max(self._lanes.values(), key=lambda lane: len(lane[1]))
+            with closing(_stream(backend, partial(self._take, queue))) as replies:
+                for ticket, reply in replies:
+                    self._deliver(ticket, reply)
+
+    def _start_next(self) -> bool:
+        job = next(self._jobs, None)
+        if job is not None:
+            self._resume(job, None)
+        return job is not None
+
+    def _take(self, queue: deque[tuple[_Ticket, Request]], count: int) -> list[tuple[Any, Request]]:
+        while len(queue) < count and self._queued - len(queue) < BACKLOG and self._start_next():
+            pass
+        taken = [queue.popleft() for _ in range(min(count, len(queue)))]
+        self._queued -= len(taken)
+        return taken
+
+    def _deliver(self, ticket: _Ticket, reply: Completion) -> None:
+        waiting, place, key = ticket
+        if key and reply.error is None:
+            self._cache.put(key, reply)
+        waiting.replies[place] = reply
+        waiting.missing -= 1
+        if not waiting.missing:
+            self._resume(waiting.job, waiting.replies)
+
+    def _resume(self, job: Job, replies: Any) -> None:
+        """Advance a job until it ends or needs a reply that the cache does not hold."""
+        while True:
+            try:
+                calls = job.send(replies)
+            except StopIteration:
+                return
+            waiting = _Waiting(job, [])
+            for place, (backend, request) in enumerate(calls):
+                key = self._key(backend, request)
+                cached = self._cache.get(key) if key else None
+                waiting.replies.append(cached)
+                if cached is None:
+                    if id(backend) not in self._lanes:
+                        self._lanes[id(backend)] = (backend, deque())
+                    self._lanes[id(backend)][1].append(((waiting, place, key), request))
+                    waiting.missing += 1
+                    self._queued += 1
+            if waiting.missing:
+                return
+            replies = waiting.replies
+
+
+def _stream(backend: Backend, feed: Feed) -> Generator[tuple[Any, Completion], None, None]:
+    if isinstance(backend, Streaming):
+        yield from backend.stream(feed)
+        return
+    while batch := feed(getattr(backend, "batch_size", DEFAULT_BATCH)):
+        replies = backend.complete([request for _, request in batch])
+        if len(replies) != len(batch):
+            raise ReasonlabError(
+                f"Backend {backend.name!r} gave {len(replies)} replies to {len(batch)} requests."
+            )
+        yield from zip((ticket for ticket, _ in batch), replies, strict=True)
+
+
+def complete_by_stream(backend: Streaming, requests: Sequence[Request]) -> list[Completion]:
+    """`Backend.complete`, for a backend that streams."""
+    pending: Iterator[tuple[int, Request]] = enumerate(requests)
+
+    def feed(count: int) -> list[tuple[Any, Request]]:
+        return [item for _, item in zip(range(count), pending, strict=False)]
+
+    replies = dict(backend.stream(feed))
+    return [replies[place] for place in range(len(requests))]

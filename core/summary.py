@@ -1,0 +1,110 @@
+"""Describing cells, running analyses and writing summary.json."""
+
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core.errors import ReasonlabError
+from reasonlab.core.experiment import AXES, Cell, label_by_name
+from reasonlab.core.files import write_json
+from reasonlab.core.problems import count_problems
+from reasonlab.core.protocols import Analysis
+from reasonlab.core.results import CellRecord, Run
+from reasonlab.core.sections import Section
+from reasonlab.core.store import FORMAT, SUMMARY_FILE
+
+log = logging.getLogger("reasonlab")
+
+
+def varying_axes(labels: Sequence[Mapping[str, str]]) -> list[str]:
+    """The fewest axes that tell these cells apart."""
+    axes = [axis for axis in AXES if len({label[axis] for label in labels}) > 1]
+
+    def distinct(chosen: Sequence[str]) -> int:
+        return len({tuple(label[axis] for axis in chosen) for label in labels})
+
+    for axis in ("generator", "train"):
+        rest = [other for other in axes if other != axis]
+        if distinct(rest) == distinct(axes):
+            axes = rest
+    return axes
+
+
+def cell_records(cells: Sequence[Cell]) -> list[CellRecord]:
+    axes = varying_axes([cell.labels for cell in cells])
+    if axes in ([], ["seed"]):
+        axes = ["generator", "model", *axes]
+    return [
+        CellRecord(
+            cell_id=cell.id,
+            label=" · ".join(cell.labels[axis] for axis in axes),
+            seed=cell.seed,
+            cell=cell.describe(),
+            labels=cell.labels,
+            planned=count_problems(cell.generator, cell.shifts, cell.n),
+            reasoning=getattr(cell.intervention, "reasoning", True),
+            origins=[
+                shift.origin(cell.generator) if hasattr(shift, "origin") else 0.0
+                for shift in cell.shifts
+            ],
+            train_level=list(cell.train_level) if cell.train_level else None,
+            training=[],
+        )
+        for cell in cells
+    ]
+
+
+def summarise(run: Run, analyses: Sequence[Analysis]) -> dict[str, Section]:
+    """Run the analyses and write summary.json. One that fails does not take the rest with it."""
+    sections: dict[str, Section] = {}
+    errors: dict[str, str] = {}
+    for label, analysis in label_by_name(analyses).items():
+        try:
+            section = analysis.analyse(run)
+        except Exception as error:
+            errors[label] = str(error) if isinstance(error, ReasonlabError) else repr(error)
+            log.warning("Analysis %r failed: %s", label, errors[label])
+            log.debug("Its traceback:", exc_info=True)
+            continue
+        if section is not None:
+            sections[label] = section
+        elif not getattr(analysis, "automatic", False):
+            log.warning("Analysis %r found nothing in this run to work on.", label)
+    summary = {
+        "format": FORMAT,
+        "cells": [_summarise_cell(run, cell) for cell in run.cells],
+        "analyses": {label: section.data for label, section in sections.items()},
+        "warnings": [warning for section in sections.values() for warning in section.warnings],
+        "failed_calls": sum(run.failures.values()),
+        "failed_analyses": errors,
+    }
+    write_json(run.path / SUMMARY_FILE, _plain(summary))
+    return sections
+
+
+def _summarise_cell(run: Run, cell: CellRecord) -> dict[str, Any]:
+    scores = run.scores(cell.cell_id)
+    return {
+        "cell_id": cell.cell_id,
+        "label": cell.label,
+        "seed": cell.seed,
+        "cell": cell.cell,
+        "metrics": scores.metrics,
+        "counts": {"planned": cell.planned, **scores.counts},
+    }
+
+
+def _plain(value: Any) -> Any:
+    """`value` as strict JSON: records become objects, and NaN becomes null."""
+    if attrs.has(type(value)):
+        return _plain(attrs.asdict(value, recurse=False))
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,164 @@
+"""Training stages: the stream of examples, and the cache of checkpoints."""
+
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from itertools import accumulate, count, cycle
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from reasonlab.core.errors import InputError
+from reasonlab.core.experiment import Cell, Experiment, Source, Stage
+from reasonlab.core.files import locked, read_versioned, write_json
+from reasonlab.core.options import describe, shorthand
+from reasonlab.core.problems import configured, draw, size_of
+from reasonlab.core.randomness import derive_rng, derive_seed, digest
+from reasonlab.core.records import Problem
+
+FORMAT = 1
+RECORD_FILE = "training.json"
+SEEN_FILE = "seen.bin"
+_MARK_BYTES = 8
+
+
+@attrs.frozen
+class Example:
+    prompt: str
+    completion: str
+
+
+def example_of(problem: Problem, reasoning: bool) -> Example:
+    form = problem.format
+    return Example(form.prompt(problem, reasoning), form.completion(problem, reasoning))
+
+
+def mark(problem: Problem) -> bytes:
+    """A short hash of a question, by which overlap with training is found."""
+    return derive_seed(problem.question).to_bytes(_MARK_BYTES, "big")
+
+
+def _ignore(_: float) -> None:
+    pass
+
+
+@attrs.define
+class Lesson:
+    """A stage, as a backend receives it.
+
+    `start` is the checkpoint of the stage before, if any. Call `progress` with the share done.
+    """
+
+    stage: Stage
+    seed: int
+    start: Path | None = None
+    progress: Callable[[float], None] = _ignore
+    seen: set[bytes] = attrs.field(factory=set, init=False)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """Every word that the generators declare, whether or not training shows it."""
+        generators = [configured(source.generator, source.shifts) for source in self.stage.mix]
+        return list(dict.fromkeys(w for g in generators for w in getattr(g, "vocabulary", ())))
+
+    @property
+    def size(self) -> int | None:
+        """The number of distinct problems in the mixture, if it is known."""
+        total = 0
+        for source in self.stage.mix:
+            size = size_of(configured(source.generator, source.shifts), "train")
+            known = [bound for bound in (size, source.limit) if bound is not None]
+            if not known:
+                return None
+            total += min(known)
+        return total
+
+    def problems(self) -> Iterator[Problem]:
+        """An endless stream from the mixture, the same for the same seed."""
+        streams = [self._repeat(place, source) for place, source in enumerate(self.stage.mix)]
+        weights = list(accumulate(source.weight for source in self.stage.mix))
+        rng = derive_rng(self.seed, "mixture")
+        while True:
+            yield from map(next, rng.choices(streams, cum_weights=weights, k=256))
+
+    def examples(self) -> Iterator[Example]:
+        """`problems`, written out under the stage's supervision. What is taken counts as seen."""
+        reasoning = self.stage.supervision == "trace"
+        for problem in self.problems():
+            self.seen.add(mark(problem))
+            yield example_of(problem, reasoning)
+
+    def _repeat(self, place: int, source: Source) -> Iterator[Problem]:
+        for epoch in count():
+            seed = derive_seed(self.seed, "train", place, epoch)
+            problems = draw(
+                source.generator, source.shifts, seed=seed, split="train", n=source.limit
+            )
+            empty = True
+            for problem in cycle(problems) if source.limit else problems:
+                empty = False
+                yield problem
+            if empty:
+                raise InputError(f"{shorthand(source.generator)!r} gives no problems to train on.")
+
+
+@attrs.frozen
+class Checkpoint:
+    """The weights after one stage, kept in a folder named for everything that shaped them."""
+
+    folder: Path
+    backend: Any
+    stage: Stage
+    seed: int
+    start: Path | None
+
+    @property
+    def exists(self) -> bool:
+        return (self.folder / RECORD_FILE).exists()
+
+    def train(self, progress: Callable[[float], None]) -> None:
+        """Train, unless another process has done so by the time the lock is ours."""
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with locked(self.folder.with_suffix(".lock")):
+            if self.exists:
+                return
+            draft = self.folder.with_suffix(".draft")
+            for leftover in (draft, self.folder):
+                shutil.rmtree(leftover, ignore_errors=True)
+            draft.mkdir()
+            lesson = Lesson(self.stage, self.seed, self.start, progress)
+            began = time.perf_counter()
+            record = self.backend.train(lesson, draft)
+            seconds = round(time.perf_counter() - began, 2)
+            (draft / SEEN_FILE).write_bytes(b"".join(sorted(lesson.seen)))
+            facts = {"format": FORMAT, "seconds": seconds, "distinct_examples": len(lesson.seen)}
+            write_json(draft / RECORD_FILE, {**record, **facts})
+            draft.rename(self.folder)
+
+    def record(self) -> dict[str, Any]:
+        return read_versioned(self.folder / RECORD_FILE, FORMAT) | {"checkpoint": str(self.folder)}
+
+    def seen(self) -> set[bytes]:
+        marks = (self.folder / SEEN_FILE).read_bytes()
+        return {marks[at : at + _MARK_BYTES] for at in range(0, len(marks), _MARK_BYTES)}
+
+
+def plan_checkpoints(cell: Cell, experiment: Experiment, cache: Path) -> tuple[Checkpoint, ...]:
+    """A checkpoint for each of a cell's stages. Cells that begin alike share the early ones."""
+    if not cell.train:
+        return ()
+    backend = cell.model
+    key: Any = [
+        describe(backend, without=("decoding", "nothing")),
+        getattr(backend, "base_key", lambda: None)(),
+        experiment.provenance(backend),
+        cell.seed,
+    ]
+    checkpoints: list[Checkpoint] = []
+    for place, stage in enumerate(cell.train):
+        key = digest([key, stage.describe(), experiment.provenance(stage)], 24)
+        folder = cache / f"checkpoints-v{FORMAT}" / key
+        start = checkpoints[-1].folder if checkpoints else None
+        checkpoints.append(Checkpoint(folder, backend, stage, derive_seed(cell.seed, place), start))
+    return tuple(checkpoints)

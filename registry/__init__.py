@@ -1,0 +1,4 @@
+"""Finds plugins, resolves names and options, and turns a spec into an experiment.
+
+Private: programs use `reasonlab.run` and its siblings.
+"""

@@ -1,0 +1,146 @@
+"""Building components from shorthand or from tables, with sweeps and injection."""
+
+import builtins
+from collections.abc import Mapping
+from inspect import get_annotations, getmodule
+from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, get_type_hints
+
+import attrs
+
+from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.options import is_component, main_option, option_fields, walk
+from reasonlab.registry import shorthand
+from reasonlab.registry.discovery import Entry, Registry
+from reasonlab.registry.values import Raw, convert, is_sequence
+
+
+def option_types(cls: type) -> dict[str, Any]:
+    """Each option's type. One without an annotation takes the type of its default."""
+    types = {}
+    for field in option_fields(cls):
+        owner = next((c for c in cls.__mro__ if field.name in get_annotations(c)), cls)
+        # One field at a time: the class's other annotations may name lazily imported types.
+        alone = SimpleNamespace(__annotations__={"type": field.type or type(field.default)})
+        try:
+            types[field.name] = get_type_hints(alone, vars(getmodule(owner) or builtins))["type"]
+        except NameError as error:
+            raise InputError(
+                f"Cannot read the type of {cls.__module__}.{cls.__name__}.{field.name}: {error}. "
+                "Its package must import it at run time."
+            ) from error
+    return types
+
+
+class Builder:
+    """Builds the components of one experiment. Equal components come out as the same object."""
+
+    def __init__(self, registry: Registry) -> None:
+        self.registry = registry
+        self._built: dict[type, list[Any]] = {}
+
+    def build(self, kind: str, given: Any, base: Path) -> list[Any]:
+        """The components that `given` stands for: more than one if it holds a sweep."""
+        if is_component(given):
+            return [given]
+        name, values = self._read(kind, given)
+        entry = self.registry.find(kind, name)
+        types = option_types(entry.value)
+        choices: dict[str, list[Any]] = {}
+        for key, sweep in self._name_options(entry, values, types).items():
+            try:
+                choices[key] = [
+                    one
+                    for value in sweep
+                    for one in convert(
+                        value, types[key], base, lambda inner, item: self.build(inner, item, base)
+                    )
+                ]
+            except InputError as error:
+                raise InputError(f"Option {key!r} of {kind} {name!r}: {error}") from None
+        return [
+            self._make(entry, dict(zip(choices, chosen, strict=True)))
+            for chosen in product(*choices.values())
+        ]
+
+    def build_stacks(self, given: Any, base: Path) -> list[tuple[Any, ...]]:
+        """The stacks of shifts that `given` stands for. "none" is the empty stack."""
+        if given is None or given == "none":
+            parts = []
+        elif isinstance(given, Mapping) and "stack" in given:
+            parts = given["stack"]
+            if given.keys() != {"stack"} or not isinstance(parts, list):
+                raise InputError("A stack of shifts is written { stack = [...], label = ... }.")
+        elif isinstance(given, Mapping) and given.keys() == {"name"}:
+            return self.build_stacks(given["name"], base)
+        else:
+            parts = shorthand.split_stack(given) if isinstance(given, str) else [given]
+        return list(product(*(self.build("shift", part, base) for part in parts)))
+
+    def packages(self, value: Any) -> dict[type, tuple[str, str]]:
+        """The package of each component inside `value`."""
+        classes = {type(part) for part in walk(value) if is_component(part)}
+        return {
+            entry.value: (entry.package, entry.version)
+            for entry in self.registry.components()
+            if entry.value in classes
+        }
+
+    def _read(self, kind: str, given: Any) -> tuple[str, list[tuple[str, Any]]]:
+        table = {"name": given} if isinstance(given, str) else given
+        if not isinstance(table, Mapping) or not isinstance(table.get("name"), str):
+            found = "a table without a name" if isinstance(table, Mapping) else repr(given)
+            raise InputError(
+                f'Each {kind} is written "name:key=value" or {{ name = "...", key = value }}, '
+                f"but one is {found}."
+            )
+        nested = table.get("options", {})
+        if not isinstance(nested, Mapping):
+            raise InputError(f"The options of {kind} {table['name']!r} must be a table.")
+        name, raw = shorthand.parse(table["name"])
+        values: list[tuple[str, Any]] = [(k, Raw(v)) for k, sweep in raw.items() for v in sweep]
+        values += [item for item in table.items() if item[0] not in ("name", "options")]
+        return name, [*values, *nested.items()]
+
+    def _name_options(
+        self, entry: Entry, values: list[tuple[str, Any]], types: Mapping[str, Any]
+    ) -> dict[str, list[Any]]:
+        where = f"{entry.kind.capitalize()} {entry.name!r}"
+        help_line = f"Run `reasonlab plugins {entry.kind} {entry.name}` for its options."
+        main = main_option(entry.value)
+        sweeps: dict[str, list[Any]] = {}
+        for key, value in values:
+            if main is None:
+                raise InputError(f"{where} takes no options.")
+            name = main.name if key == shorthand.MAIN else key
+            if name not in types:
+                raise InputError(f"{where} has no option {key!r}. {suggest(key, types)}")
+            # In a table, a list is a sweep, unless the option itself holds a list.
+            swept = isinstance(value, list) and (
+                not is_sequence(types[name]) or (value and isinstance(value[0], list))
+            )
+            if swept and not value:
+                raise InputError(f"{where} has an empty sweep of {name!r}. Give it a value.")
+            sweeps.setdefault(name, []).extend(value if swept else [value])
+        for field in option_fields(entry.value):
+            if field.default is attrs.NOTHING and field.name not in sweeps:
+                raise InputError(
+                    f"{where} needs the option {field.name!r}, as in "
+                    f"{entry.name}:{field.name}=... {help_line}"
+                )
+        return sweeps
+
+    def _make(self, entry: Entry, options: Mapping[str, Any]) -> Any:
+        aliases = {field.name: field.alias or field.name for field in option_fields(entry.value)}
+        try:
+            component = entry.value(**{aliases[key]: value for key, value in options.items()})
+        except (ValueError, TypeError) as error:
+            # attrs' own validators put the field and the value after the message.
+            reason = str(error.args[0] if error.args else error).rstrip(".")
+            raise InputError(f"{entry.kind.capitalize()} {entry.name!r}: {reason}.") from None
+        built = self._built.setdefault(entry.value, [])
+        if component not in built:
+            built.append(component)
+        return built[built.index(component)]

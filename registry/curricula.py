@@ -1,0 +1,154 @@
+"""The `train` axis of a spec: stages, their mixtures, and sweeps over them."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+import attrs
+
+from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.experiment import Packing, Source, Stage, Supervision
+from reasonlab.core.options import shorthand
+from reasonlab.core.protocols import Generator
+from reasonlab.registry.building import Builder
+from reasonlab.registry.specs import as_list, checked_table, take_label, whole_number
+
+_STAGE_KEYS = ("mix", "supervision", "packing", "steps")
+_SOURCE_KEYS = ("generator", "shift", "weight", "limit")
+_SWEEPABLE = ("supervision", "packing", "steps", "weight", "limit")
+
+
+@attrs.frozen
+class Curriculum:
+    """One value of the train axis. `level` is its swept number, as (option, value)."""
+
+    stages: tuple[Stage, ...] = ()
+    label: str = "none"
+    level: tuple[str, float] | None = None
+
+    def describe(self) -> dict[str, Any]:
+        stages = [stage.describe() for stage in self.stages]
+        return {"label": self.label, "level": self.level, "stages": stages}
+
+
+def build_curricula(
+    given: Any, generator: Generator, builder: Builder, base: Path
+) -> list[Curriculum]:
+    """The curricula that one `train` table stands for. A source's generator is the cell's own."""
+    table, label = take_label(checked_table(given, "train"))
+    if "stages" not in table:
+        table = {"stages": [table]}
+    checked_table(table, "train", ("stages", "level"))
+    curricula = []
+    for written, swept in _expand(as_list(table["stages"])):
+        stages = tuple(_stage(stage, generator, builder, base) for stage in written)
+        numbers = [(key, value) for key, value in swept if not isinstance(value, str)]
+        parts = [label] if label else []
+        parts += [value if isinstance(value, str) else f"{key}={value:g}" for key, value in swept]
+        level = numbers[0] if len(numbers) == 1 else _level(table.get("level"))
+        curricula.append(Curriculum(stages, " ".join(parts) or _label(stages), level))
+    return curricula
+
+
+def _level(given: Any) -> tuple[str, float] | None:
+    match given:
+        case None:
+            return None
+        case [str(name), int(value) | float(value)]:
+            return name, value
+    raise InputError(f"A train level is written [name, number], but one is {given!r}.")
+
+
+def _expand(value: Any, key: str = "") -> Iterator[tuple[Any, list[tuple[str, Any]]]]:
+    """Each reading of `value` with its sweeps resolved, and the choices that it made."""
+    if key in _SWEEPABLE and isinstance(value, list):
+        if not value:
+            raise InputError(f"The sweep of {key!r} in train is empty. Give it a value.")
+        yield from ((one, [(key, one)]) for one in value)
+    elif isinstance(value, Mapping) and key not in ("generator", "shift"):
+        for chosen in product(*(_expand(item, name) for name, item in value.items())):
+            table = dict(zip(value, (one for one, _ in chosen), strict=True))
+            yield table, [choice for _, choices in chosen for choice in choices]
+    elif isinstance(value, list) and key in ("", "mix"):
+        for chosen in product(*map(_expand, value)):
+            yield (
+                [one for one, _ in chosen],
+                [choice for _, choices in chosen for choice in choices],
+            )
+    else:
+        yield value, []
+
+
+def _stage(given: Any, generator: Generator, builder: Builder, base: Path) -> Stage:
+    table = checked_table(given, "a training stage", _STAGE_KEYS)
+    mix = [
+        checked_table(one, "a training source", _SOURCE_KEYS)
+        for one in as_list(table.get("mix", {}))
+    ]
+    sources = []
+    for source, weight in zip(mix, _weights(mix), strict=True):
+        limit = source.get("limit")
+        if limit is not None:
+            whole_number(limit, "A training source's limit", 0)
+        generators = builder.build("generator", source.get("generator", generator), base)
+        variants = list(product(generators, builder.build_stacks(source.get("shift"), base)))
+        # A sweep inside a source's generator or shift is a mixture of its values.
+        if weight and limit != 0:
+            sources += [Source(g, stack, weight / len(variants), limit) for g, stack in variants]
+    if not sources:
+        raise InputError("A training stage has no source with a weight and a limit above 0.")
+    total = math.fsum(source.weight for source in sources)
+    steps = table.get("steps")
+    return Stage(
+        mix=tuple(attrs.evolve(s, weight=round(s.weight / total, 12)) for s in sources)
+        if abs(total - 1) > 1e-9
+        else tuple(sources),
+        supervision=_choice(table, "supervision", Supervision),
+        packing=_choice(table, "packing", Packing),
+        steps=None if steps is None else whole_number(steps, "A training stage's steps", 1),
+    )
+
+
+def _weights(mix: list[Mapping[str, Any]]) -> list[float]:
+    """Sources without a weight share what the others leave of 1."""
+    given = [source["weight"] for source in mix if "weight" in source]
+    for weight in given:
+        if (
+            isinstance(weight, bool)
+            or not isinstance(weight, int | float)
+            or not 0 <= weight < math.inf
+        ):
+            raise InputError(f"A training weight must be a number of at least 0, not {weight!r}.")
+    unweighted = len(mix) - len(given)
+    if unweighted and sum(given) > 1 + 1e-9:
+        raise InputError(
+            "Training weights add up to more than 1, which leaves nothing for the sources "
+            "without one. Give every source a weight."
+        )
+    rest = round(max(0.0, 1 - sum(given)) / max(unweighted, 1), 12)
+    return [float(source.get("weight", rest)) for source in mix]
+
+
+def _choice(table: Mapping[str, Any], key: str, literal: Any) -> Any:
+    choices = get_args(literal)
+    if (value := table.get(key, choices[0])) not in choices:
+        raise InputError(f"Unknown {key} {value!r} in train. {suggest(str(value), choices)}")
+    return value
+
+
+def _label(stages: tuple[Stage, ...]) -> str:
+    def name(source: Source, alone: bool) -> str:
+        text = "+".join(map(shorthand, (source.generator, *source.shifts)))
+        return text if alone else f"{source.weight:.3g} {text}"
+
+    def settings(stage: Stage) -> str:
+        changed = [v for v in (stage.supervision, stage.packing) if v not in ("trace", "none")]
+        return f" ({', '.join(changed)})" if changed else ""
+
+    described = (
+        ", ".join(name(source, len(stage.mix) == 1) for source in stage.mix) + settings(stage)
+        for stage in stages
+    )
+    return " then ".join(described) or "none"

@@ -1,0 +1,145 @@
+"""Finding plugins through entry points, and looking up what they offer."""
+
+import inspect
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import attrs
+import pluggy
+
+from reasonlab.core import hookspecs
+from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.hookspecs import EXECUTOR, KINDS, Kind
+
+log = logging.getLogger("reasonlab")
+
+GROUP = "reasonlab"
+ALL_KINDS = {**KINDS, EXECUTOR.name: EXECUTOR}
+RECIPE = "recipe"
+
+
+@attrs.frozen
+class Entry:
+    """Something that a package offers by name: a component's class, or a recipe's path."""
+
+    kind: str
+    name: str
+    value: Any
+    package: str
+    version: str
+
+    @property
+    def summary(self) -> str:
+        return inspect.cleandoc(self.value.__doc__ or "").split("\n\n")[0].replace("\n", " ")
+
+
+class Registry:
+    """What the installed plugins offer. A broken one is a warning, and the rest still work."""
+
+    def __init__(self) -> None:
+        self.manager = pluggy.PluginManager(GROUP)
+        self.manager.add_hookspecs(hookspecs)
+        self._origins: dict[str, tuple[str, str]] = {}
+        self._entries: dict[str, dict[str, list[Entry]]] = {}
+
+    def load_entry_points(self) -> "Registry":
+        origins: dict[object, tuple[str, str]] = {}
+        for point in metadata.entry_points(group=GROUP):
+            if point.dist not in origins:
+                facts: Any = point.dist.metadata if point.dist else {}
+                origins[point.dist] = facts.get("Name", point.module), facts.get("Version", "")
+            package, version = origins[point.dist]
+            try:
+                self.add(point.load(), f"{package}:{point.name}", package, version)
+            except (Exception, SystemExit) as error:
+                log.warning(
+                    "Plugin %r of package %s is left out: %s: %s",
+                    *(point.name, package, type(error).__name__, error),
+                )
+        return self
+
+    def add(self, plugin: object, name: str, package: str, version: str) -> None:
+        """Register an object that implements hooks."""
+        self._origins[name] = (package, version)
+        self._entries.clear()
+        self.manager.register(plugin, name)
+        for hook in self.manager.get_hookcallers(plugin) or ():
+            if not hook.has_spec():
+                known = [name for name in vars(hookspecs) if name.startswith("reasonlab_")]
+                log.warning(
+                    "Package %s implements the unknown hook %s. %s",
+                    *(package, hook.name, suggest(hook.name, known)),
+                )
+
+    def entries(self, kind: str) -> list[Entry]:
+        return [entry for _, same in sorted(self._named(kind).items()) for entry in same]
+
+    def components(self) -> list[Entry]:
+        """Every component of the nine kinds."""
+        return [entry for kind in KINDS for entry in self.entries(kind)]
+
+    def find(self, kind: str, name: str) -> Entry:
+        named = self._named(kind)
+        if name not in named:
+            others = [other for other in KINDS if name in self._named(other)]
+            elsewhere = f" (there is a {others[0]} of that name)" if others else ""
+            raise InputError(f"Unknown {kind} {name!r}{elsewhere}. {suggest(name, named)}")
+        first, *rivals = named[name]
+        if rivals:
+            packages = " and ".join(entry.package for entry in named[name])
+            raise InputError(
+                f"Packages {packages} each offer the {kind} {name!r}. Uninstall or rename one."
+            )
+        return first
+
+    def _named(self, kind: str) -> dict[str, list[Entry]]:
+        if kind != RECIPE and kind not in ALL_KINDS:
+            raise InputError(f"Unknown kind {kind!r}. {suggest(kind, ALL_KINDS)}")
+        if kind not in self._entries:
+            named: dict[str, list[Entry]] = defaultdict(list)
+            for entry in self._collect(kind):
+                if all(entry.value != other.value for other in named[entry.name]):
+                    named[entry.name].append(entry)
+            self._entries[kind] = dict(named)
+        return self._entries[kind]
+
+    def _collect(self, kind: str) -> Iterator[Entry]:
+        hook = "reasonlab_recipes" if kind == RECIPE else ALL_KINDS[kind].hook
+        # One implementation at a time, so that each result is tied to its package.
+        for implementation in getattr(self.manager.hook, hook).get_hookimpls():
+            package, version = self._origins[implementation.plugin_name]
+            try:
+                offered = list(implementation.function() or ())
+            except Exception as error:
+                log.warning("Hook %s of package %s failed: %r", hook, package, error)
+                continue
+            for value in offered:
+                if kind == RECIPE:
+                    yield Entry(kind, Path(value).stem, Path(value), package, version)
+                elif fault := _fault(value, ALL_KINDS[kind]):
+                    log.warning("Package %s offers the %s %r, but %s.", package, kind, value, fault)
+                else:
+                    yield Entry(kind, value.name, value, package, version)
+
+
+def _fault(cls: Any, kind: Kind) -> str | None:
+    if not isinstance(cls, type) or not attrs.has(cls):
+        return "it is not an attrs class"
+    if not isinstance(getattr(cls, "name", None), str):
+        return "it has no class attribute `name`"
+    fields = attrs.fields_dict(cls)
+    for member in kind.members:
+        if not any(hasattr(cls, one) or one in fields for one in member.split(" or ")):
+            return f"it has no {member}"
+    return None
+
+
+@cache
+def installed() -> Registry:
+    """The registry of this process's installed plugins."""
+    return Registry().load_entry_points()

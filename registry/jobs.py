@@ -1,0 +1,140 @@
+"""Whole jobs, from names to finished files. The command line and the Python API both call these."""
+
+import logging
+import os
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from reasonlab.core.errors import InputError, RunStopped
+from reasonlab.core.experiment import Experiment
+from reasonlab.core.pipeline import Pipeline
+from reasonlab.core.preflight import preflight, sample_problems
+from reasonlab.core.problems import count_problems, draw
+from reasonlab.core.protocols import Executor, Progress, Split
+from reasonlab.core.records import Problem
+from reasonlab.core.results import Run
+from reasonlab.core.sections import Section
+from reasonlab.core.store import hold
+from reasonlab.core.summary import summarise
+from reasonlab.registry.building import Builder
+from reasonlab.registry.discovery import Registry
+from reasonlab.registry.resolving import build_analyses, resolve
+from reasonlab.registry.specs import SpecSource, as_list, whole_number
+
+log = logging.getLogger("reasonlab")
+
+DEFAULT_EXECUTOR = "local"
+PathLike = str | os.PathLike[str]
+
+
+@attrs.frozen
+class Result:
+    """An analysed run. `stopped` is what ended it early, if anything did."""
+
+    run: Run
+    sections: Mapping[str, Section]
+    stopped: RunStopped | None = None
+
+
+@attrs.frozen
+class RunJob:
+    """A run that has passed every check and has not yet touched the disk."""
+
+    registry: Registry
+    pipeline: Pipeline
+    executor: Executor
+
+    @classmethod
+    def prepare(
+        cls,
+        spec: SpecSource | None,
+        flags: Mapping[str, Any],
+        registry: Registry,
+        executor: str | None = None,
+        reuse_calls: bool = True,
+    ) -> "RunJob":
+        experiment = resolve(spec, flags, registry)
+        executors = Builder(registry).build("executor", executor or DEFAULT_EXECUTOR, Path.cwd())
+        if len(executors) > 1:
+            raise InputError("A run has one executor, so its options cannot be swept.")
+        preflight(experiment)
+        return cls(registry, Pipeline(experiment, reuse_calls=reuse_calls), executors[0])
+
+    def execute(self, path: Path, progress: Progress) -> Result:
+        experiment = self.pipeline.experiment
+        stopped = None
+        with self.pipeline.claim(path):
+            log.info("Run directory: %s", path)
+            try:
+                self.pipeline.run(path, self.executor, progress)
+            except RunStopped as error:
+                stopped = error
+            run = Run(path, lambda: experiment)
+            return Result(run, _analyse(run, experiment.analyses, self.registry), stopped)
+
+
+def run_directory(out: PathLike | None) -> Path:
+    """`out`, or else a new dated folder under runs/."""
+    if out is not None:
+        return Path(out).expanduser()
+    stamp = datetime.now().strftime("%Y-%m-%d_%H%M%S")
+    for number in count(1):
+        path = Path("runs", stamp if number == 1 else f"{stamp}-{number}")
+        try:
+            path.mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(
+                f"Cannot make {path}: {error.strerror}. Choose a folder with --out."
+            ) from error
+    return path
+
+
+def open_run(path: PathLike, registry: Registry) -> Run:
+    def rebuild() -> Experiment:
+        return resolve(run.spec, {}, registry)
+
+    run = Run(Path(path).expanduser(), rebuild)
+    return run
+
+
+def report(path: PathLike, registry: Registry, analysis: Any = None) -> Result:
+    """Analyse a run directory again, from its records alone, and rewrite its reports."""
+    run = open_run(path, registry)
+    analyses = build_analyses([*run.spec["analysis"], *as_list(analysis or ())], Builder(registry))
+    with hold(run.path):
+        return Result(run, _analyse(run, analyses, registry))
+
+
+def _analyse(run: Run, analyses: Any, registry: Registry) -> dict[str, Section]:
+    sections = summarise(run, analyses)
+    registry.manager.hook.reasonlab_report(run=run, sections=sections)
+    return sections
+
+
+def generate(
+    generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
+) -> Iterator[Problem]:
+    """The problems of every generator under every stack of shifts. All are checked first."""
+    builder = Builder(registry)
+    whole_number(seed, "A seed", 0)
+    if n is not None:
+        whole_number(n, "n, the number of problems,", 1)
+    here = Path.cwd()
+    generators = [g for one in as_list(generator) for g in builder.build("generator", one, here)]
+    stacks = [s for one in as_list(shift or [None]) for s in builder.build_stacks(one, here)]
+    pairs = [(one, stack) for one in generators for stack in stacks]
+    for pair in pairs:
+        sample_problems(*pair, n, split)
+    return (
+        problem
+        for pair in pairs
+        for problem in draw(*pair, seed=seed, split=split, n=count_problems(*pair, n, split))
+    )

@@ -1,0 +1,77 @@
+"""Reference information, read from the components' own classes."""
+
+import inspect
+import logging
+from typing import Any
+
+import attrs
+
+from reasonlab.core.errors import InputError
+from reasonlab.core.options import default_of, main_option, option_fields, show_value
+from reasonlab.registry.building import option_types
+from reasonlab.registry.discovery import RECIPE, Entry, Registry
+from reasonlab.registry.specs import read_spec_file
+from reasonlab.registry.values import type_name
+
+log = logging.getLogger("reasonlab")
+
+# The flag that picks a backend is --model.
+_SYNONYMS = {"model": "backend"}
+
+
+def components(registry: Registry, kind: str | None, name: str | None) -> list[dict[str, Any]]:
+    """Every component, those of one kind, or one with its options."""
+    kind = _SYNONYMS.get(kind or "", kind)
+    if kind is not None and name is not None:
+        return [details(registry.find(kind, name))]
+    entries = registry.components() if kind is None else registry.entries(kind)
+    for entry in entries:
+        try:
+            registry.find(entry.kind, entry.name)
+        except InputError as clash:
+            log.warning("%s", clash)
+    return [_overview(entry) for entry in entries]
+
+
+def _overview(entry: Entry) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        key: getattr(entry, key) for key in ("kind", "name", "package", "summary")
+    }
+    needs = getattr(entry.value, "needs", ())
+    return facts | ({"needs": list(needs)} if needs and isinstance(needs, tuple | list) else {})
+
+
+def details(entry: Entry) -> dict[str, Any]:
+    types, main = option_types(entry.value), main_option(entry.value)
+    options = [
+        {
+            "name": field.name,
+            "type": type_name(types[field.name]),
+            "default": _default(field),
+            "main": field is main,
+            "help": field.metadata.get("help", ""),
+        }
+        for field in option_fields(entry.value)
+    ]
+    text = inspect.cleandoc(entry.value.__doc__ or "")
+    return _overview(entry) | {"help": text, "options": options}
+
+
+def _default(field: "attrs.Attribute[Any]") -> str:
+    if field.default is attrs.NOTHING:
+        return "required"
+    default = default_of(field)
+    return "derived" if default is attrs.NOTHING else show_value(default)
+
+
+def recipes(registry: Registry) -> list[tuple[str, str, str]]:
+    """Each recipe's name, package and description."""
+    listed = []
+    for entry in registry.entries(RECIPE):
+        try:
+            description = str(read_spec_file(entry.value).get("description", ""))
+        except InputError as error:
+            log.warning("Recipe %r of package %s is broken: %s", entry.name, entry.package, error)
+        else:
+            listed.append((entry.name, entry.package, description))
+    return listed

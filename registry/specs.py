@@ -1,0 +1,85 @@
+"""Reading a spec from a recipe, a file or a mapping, and checking its tables."""
+
+import json
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.store import FORMAT, SPEC_FILE
+from reasonlab.registry.discovery import RECIPE, Registry
+
+SpecSource = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def read_spec(source: SpecSource, registry: Registry) -> tuple[Mapping[str, Any], Path]:
+    """A spec, and the folder from which its relative paths start."""
+    if isinstance(source, Mapping):
+        spec, base = source, Path.cwd()
+    else:
+        text = os.fspath(source)
+        path = Path(text).expanduser()
+        recipes = {entry.name for entry in registry.entries(RECIPE)}
+        if text in recipes or not (path.suffix or len(path.parts) > 1 or path.exists()):
+            spec, base = read_spec_file(registry.find(RECIPE, text).value), Path.cwd()
+        else:
+            path = path / SPEC_FILE if path.is_dir() else path
+            spec, base = read_spec_file(path), path.absolute().parent
+    stored = spec.get("format", FORMAT)
+    if not isinstance(stored, int) or stored > FORMAT:
+        raise InputError(
+            f"The spec is in format {stored!r}, and this release reads up to format {FORMAT}. "
+            "Upgrade reasonlab to run it."
+        )
+    return spec, base
+
+
+def read_spec_file(path: Path) -> Mapping[str, Any]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the spec {path}: {error.strerror}. Give a TOML or JSON file, or a name "
+            "from `reasonlab recipes`."
+        ) from error
+    is_json = path.suffix.lower() == ".json"
+    try:
+        text = data.decode(json.detect_encoding(data))
+        spec = json.loads(text) if is_json else tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}."
+        ) from error
+    return checked_table(spec, str(path))
+
+
+def checked_table(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(f"Expected a table of settings for {what}, but got {value!r:.60}.")
+    for key in value:
+        if keys is not None and key not in keys:
+            raise InputError(f"Unknown key {key!r} in {what}. {suggest(str(key), keys)}")
+    return value
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def whole_number(value: Any, what: str, low: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or value < low:
+        raise InputError(f"{what} must be a whole number of at least {low}, but is {value!r}.")
+    return value
+
+
+def take_label(given: Any) -> tuple[Any, str | None]:
+    """A table without its `label`, and that label."""
+    if not isinstance(given, Mapping) or "label" not in given:
+        return given, None
+    if not isinstance(given["label"], str):
+        raise InputError(f"A label must be text, but one is {given['label']!r}.")
+    return {key: value for key, value in given.items() if key != "label"}, given["label"]

@@ -1,0 +1,139 @@
+"""Converting an option's value, from shorthand or from a spec, by the type of its field."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Literal, Union, get_args, get_origin
+
+from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.hookspecs import KINDS
+from reasonlab.registry.shorthand import split_list, unbracket, unquote
+
+_KIND_OF = {kind.protocol: kind.name for kind in KINDS.values()}
+_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+
+
+class Raw(str):
+    """A value as the shorthand wrote it, with its quotes and brackets still on."""
+
+
+def alternatives(hint: Any) -> tuple[Any, ...]:
+    return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def is_sequence(hint: Any) -> bool:
+    return any((get_origin(one) or one) in (tuple, list) for one in alternatives(hint))
+
+
+def type_name(hint: Any) -> str:
+    """A type in the words of the plugin reference."""
+    if len(options := alternatives(hint)) > 1:
+        return " or ".join(type_name(one) for one in options if one is not NoneType)
+    if get_origin(hint) is Literal:
+        return ", ".join(map(str, get_args(hint)))
+    if is_sequence(hint):
+        return f"list of {type_name(next(iter(get_args(hint)), str))}"
+    names = {int: "integer", float: "number", str: "text", bool: "true or false", Path: "path"}
+    names |= {dict: "JSON object", Mapping: "JSON object", **_KIND_OF}
+    return names.get(get_origin(hint) or hint, "value")
+
+
+def convert(
+    value: Any, hint: Any, base: Path, inject: Callable[[str, Any], list[Any]]
+) -> list[Any]:
+    """Every value that `value` stands for: one, unless it is a component that holds a sweep.
+
+    `inject` builds components by kind, and a relative path starts from `base`.
+    """
+    options = alternatives(hint)
+    if len(options) > 1:
+        return _convert_union(value, options, base, inject)
+    if hint in _KIND_OF:
+        return inject(
+            _KIND_OF[hint], unquote(unbracket(value)) if isinstance(value, Raw) else value
+        )
+    if is_sequence(hint):
+        if isinstance(value, Raw):
+            value = [Raw(item) for item in split_list(value)]
+        items = value if isinstance(value, list | tuple) else [value]
+        inner = next(iter(get_args(hint)), str)
+        converted = [one for item in items for one in convert(item, inner, base, inject)]
+        return [(get_origin(hint) or hint)(converted)]
+    return [_convert_plain(unquote(value) if isinstance(value, Raw) else value, hint, base)]
+
+
+def _convert_union(
+    value: Any, options: tuple[Any, ...], base: Path, inject: Callable[[str, Any], list[Any]]
+) -> list[Any]:
+    if NoneType in options and (value is None or (isinstance(value, Raw) and value == "none")):
+        return [None]
+    *others, last = (one for one in options if one is not NoneType)
+    for hint in others:
+        try:
+            return convert(value, hint, base, inject)
+        except InputError:
+            continue
+    return convert(value, last, base, inject)
+
+
+def _convert_plain(value: Any, hint: Any, base: Path) -> Any:
+    origin = get_origin(hint) or hint
+    if origin is Literal:
+        choices = {str(choice).lower(): choice for choice in get_args(hint)}
+        if str(value).lower() not in choices:
+            raise InputError(f"{value!r} is not allowed. {suggest(str(value), choices)}")
+        return choices[str(value).lower()]
+    readers: dict[Any, Callable[[Any], Any]] = {
+        bool: lambda given: _TRUTH[str(given).lower()],
+        int: _integer,
+        float: _number,
+        str: _text,
+        Path: lambda given: _path(given, base),
+        dict: _object,
+        Mapping: _object,
+    }
+    try:
+        return readers[origin](value) if origin in readers else value
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        raise InputError(f"expected {type_name(hint)}, but got {value!r}.") from None
+
+
+def _number(value: Any) -> float:
+    if isinstance(value, bool) or not math.isfinite(number := float(value)):
+        raise ValueError
+    return number
+
+
+def _integer(value: Any) -> int:
+    if not _number(value).is_integer():
+        raise ValueError
+    try:
+        return int(value)
+    except ValueError:
+        return int(float(value))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float | os.PathLike):
+        raise TypeError
+    text = str(value)
+    return os.path.expanduser(text) if text.startswith("~/") else text
+
+
+def _path(value: Any, base: Path) -> Path:
+    if not value or "\0" in str(value):
+        raise ValueError
+    return Path(os.path.abspath(base / os.path.expanduser(value)))
+
+
+def _object(value: Any) -> dict[str, Any]:
+    # The round trip refuses what spec.json could not hold, such as a TOML date.
+    parsed = json.loads(value if isinstance(value, str) else json.dumps(value))
+    if not isinstance(parsed, dict):
+        raise TypeError
+    json.dumps(parsed, allow_nan=False)
+    return parsed
