@@ -1,0 +1,198 @@
+"""The DataAlchemy task: apply a chain of transformations to an element, a step at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import product
+from typing import Literal
+
+import attrs
+
+from reasonlab.core import (
+    Atoms,
+    Element,
+    Problem,
+    Segment,
+    Split,
+    Transformation,
+    about,
+    suggest,
+    within,
+)
+from reasonlab.plugins.alchemy.elements import Elements, every_element, split_elements
+from reasonlab.plugins.alchemy.format import ANSWER, THINK, ChainFormat
+from reasonlab.plugins.alchemy.permutation import Permutation
+from reasonlab.plugins.alchemy.symbols import Cycle, Letters, Reverse, Rot
+
+Chain = tuple[int, ...]
+"""Places in the generator's list of transformations, applied left to right."""
+
+_MOST_CHAINS = 100_000
+_LONGEST_SPLIT = 16
+_FORMAT = ChainFormat()
+
+
+def _as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def chain_name(chain: Chain) -> str:
+    return "".join(f"f{place + 1}" for place in chain)
+
+
+@attrs.frozen
+class Alchemy:
+    """Chains of transformations on strings of atoms, as in DataAlchemy (arXiv:2508.01191).
+
+    The prompt `A B C D [F1] [F2] <think>` is completed by `N O P Q [F2] <answer> O P Q N`.
+    """
+
+    name = "alchemy"
+    provides = ("element", "transformation", "instruction")
+    default_n = 1000
+    default_model = "scratch"
+    libraries = ("rapidfuzz",)
+
+    chain: tuple[str, ...] = attrs.field(
+        default=("f1f2",),
+        converter=_as_tuple,
+        metadata=about("Chains to mix evenly, each by number (f1f2) or by name (rot.cycle)."),
+    )
+    length: int = attrs.field(
+        default=4, validator=within(1, 1000), metadata=about("Atoms in an element.")
+    )
+    depth: int | None = attrs.field(
+        default=None,
+        validator=within(1, 100),
+        metadata=about("Use every chain of this many steps over the transformations in `chain`."),
+    )
+    atoms: Atoms = attrs.field(default=Letters(), metadata=about("The alphabet."))
+    transformations: tuple[Transformation, ...] = attrs.field(
+        default=(Rot(), Cycle(), Reverse()), metadata=about("What f1, f2 and so on stand for.")
+    )
+    holdout: float = attrs.field(
+        default=0.25,
+        validator=within(0, 0.9),
+        metadata=about("Share of elements kept for testing. With 0, tests use training elements."),
+    )
+    pool: Literal["all", "split"] = attrs.field(
+        default="all",
+        metadata=about("`split` keeps atoms from each position, for the `element` shift to use."),
+    )
+    novel: int = attrs.field(
+        default=0,
+        validator=within(0),
+        metadata=about("With pool=split: positions that hold an atom kept from them."),
+    )
+    novel_atoms: Literal["moved", "unseen"] = attrs.field(
+        default="moved",
+        metadata=about("Whether those atoms are known from other positions, or from nowhere."),
+    )
+
+    def __attrs_post_init__(self) -> None:
+        symbols = self.symbols
+        if not symbols:
+            raise ValueError(f"the alphabet {self.atoms.name!r} is empty")
+        reserved = set(self.vocabulary[len(symbols) :])
+        for symbol in symbols:
+            if symbol.split() != [symbol] or symbol in reserved or symbols.count(symbol) > 1:
+                raise ValueError(
+                    f"the atom {symbol!r} of {self.atoms.name!r} is repeated, reserved, empty or "
+                    "has a space in it"
+                )
+        if not self.chains:
+            raise ValueError("it needs at least one chain, such as chain=f1f2")
+        if self.novel and self.pool != "split":
+            raise ValueError(
+                "novel atoms exist only if training leaves some out; set pool=split, as in "
+                "alchemy:pool=split"
+            )
+        if self.novel > self.length:
+            raise ValueError(f"an element of length {self.length} has no {self.novel} positions")
+        if self.pool == "split" and (len(symbols) < 4 or self.length > _LONGEST_SPLIT):
+            raise ValueError(
+                f"pool=split needs 4 atoms or more, and a length up to {_LONGEST_SPLIT}"
+            )
+
+    @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        return tuple(self.atoms.symbols)
+
+    @property
+    def vocabulary(self) -> tuple[str, ...]:
+        marks = (f"[F{place + 1}]" for place in range(len(self.transformations)))
+        return (*self.symbols, *marks, THINK, ANSWER)
+
+    @cached_property
+    def chains(self) -> tuple[Chain, ...]:
+        written = tuple(dict.fromkeys(map(self.parse_chain, self.chain)))
+        if self.depth is None or all(len(chain) == self.depth for chain in written):
+            return written
+        used = sorted({place for chain in written for place in chain})
+        if len(used) ** self.depth > _MOST_CHAINS:
+            raise ValueError(f"depth {self.depth} gives more than {_MOST_CHAINS:,} chains")
+        return tuple(product(used, repeat=self.depth))
+
+    @cached_property
+    def elements(self) -> Elements:
+        if self.pool == "all":
+            return every_element(self.symbols, self.length)
+        return split_elements(self.symbols, self.length, self.novel, self.novel_atoms == "unseen")
+
+    def parse_chain(self, text: str) -> Chain:
+        places = {f"f{place + 1}": place for place in range(len(self.transformations))}
+        for place, transformation in enumerate(self.transformations):
+            places.setdefault(transformation.name.lower(), place)
+        words = re.findall(r"f\d+|[^\s.>∘]+", text.lower()) or [text]
+        for word in words:
+            if word not in places:
+                raise ValueError(
+                    f"the chain {text!r} has the step {word!r}, which is not among its "
+                    f"transformations. {suggest(word, places)}"
+                )
+        return tuple(places[word] for word in words)
+
+    def size(self, split: Split) -> int:
+        return self._span(split)[1] * len(self.chains)
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        first, count = self._span(split)
+        # The partition ignores the seed and the chain: a test element is never trained on.
+        partition = Permutation(self.elements.size, "partition")
+        order = Permutation(self.size(split), seed, self.name, split)
+        for index in range(self.size(split)):
+            which, place = divmod(order(index), count)
+            yield self.problem(self.elements[partition(first + place)], self.chains[which])
+
+    def steps(self, element: Element, chain: Chain) -> tuple[str, ...]:
+        """Each state in turn, followed by the marks of the transformations still to do."""
+        steps = []
+        for done, place in enumerate(chain, 1):
+            element = tuple(self.transformations[place].apply(element, self.symbols))
+            steps.append(" ".join([*element, *[f"[F{later + 1}]" for later in chain[done:]]]))
+        return tuple(steps)
+
+    def problem(self, element: Element, chain: Chain) -> Problem:
+        steps = self.steps(element, chain)
+        text, name = " ".join(element), chain_name(chain)
+        return Problem(
+            id=f"{name}:{'.'.join(element)}",
+            segments=(
+                Segment("element", text),
+                Segment("transformation", " ".join([f"[F{place + 1}]" for place in chain])),
+                Segment("instruction", THINK if len(chain) > 1 else ANSWER),
+            ),
+            format=_FORMAT,
+            gold=steps[-1],
+            gold_steps=steps,
+            factors={"element": text, "chain": name, "depth": len(chain), "length": len(element)},
+        )
+
+    def _span(self, split: Split) -> tuple[int, int]:
+        """Where a split starts in the shuffled elements, and how many it has."""
+        total = self.elements.size
+        if not self.holdout:
+            return 0, total
+        numerator, denominator = self.holdout.as_integer_ratio()
+        tested = (2 * total * numerator + denominator) // (2 * denominator)
+        return (0, tested) if split == "test" else (tested, total - tested)

@@ -1,0 +1,10 @@
+"""Analyses that apply to any run."""
+
+from reasonlab.core import Analysis, hookimpl
+from reasonlab.plugins.analyses.accuracy import Accuracy
+from reasonlab.plugins.analyses.training import Training
+
+
+@hookimpl
+def reasonlab_analyses() -> list[type[Analysis]]:
+    return [Accuracy, Training]

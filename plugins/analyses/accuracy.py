@@ -1,0 +1,173 @@
+"""The main table and charts of every run."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table
+from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions, label_axes
+from reasonlab.plugins.analyses.sweeps import Curve, curves
+
+_PERCENT = Column("", percent=True)
+_COLUMNS = {
+    "accuracy": Column("Accuracy", percent=True),
+    "exact_match": Column("Chain exact match", percent=True),
+    "edit_distance": Column("Edit distance"),
+    "bleu": Column("BLEU"),
+}
+_ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
+_MOST_BARS = 40
+
+
+def headline_metric(found: Sequence[Condition]) -> str:
+    """Exact match of the whole chain where there is one, since an answer can be right by luck."""
+    chains = all("exact_match" in c.metric_names for c in found if c.pooled("accuracy").n)
+    return "exact_match" if chains and any(c.pooled("accuracy").n for c in found) else "accuracy"
+
+
+def metric_column(name: str) -> Column:
+    title = name.replace("_", " ").capitalize().replace("bleu", "BLEU")
+    return _COLUMNS.get(name, Column(title, percent=name.endswith("exact_match")))
+
+
+def point(x: float | str, value: Estimate, series: str = "") -> list[Point]:
+    return [] if value.value is None else [Point(x, value.value, value.low, value.high, series)]
+
+
+@attrs.frozen
+class Accuracy:
+    """Accuracy and the task's own metrics for each condition, pooled over seeds, with charts."""
+
+    name = "accuracy"
+    automatic = True
+    rank = 0
+
+    def analyse(self, run: Run) -> Section:
+        found = conditions(run)
+        present = dict.fromkeys(name for condition in found for name in condition.metric_names)
+        shown = [name for name in _COLUMNS if name in present]
+        parts = [name for name in present if name.startswith(("reasoning_", "answer_"))]
+        headline = headline_metric(found)
+        tables = [_main_table(run, found, shown, headline)]
+        if any(name.startswith("reasoning_") for name in parts):
+            parts.sort(key=lambda name: (name.startswith("answer_"), "exact" not in name))
+            rows = [[c.label, *map(c.pooled, parts)] for c in found]
+            columns = [Column("Condition"), *map(metric_column, parts)]
+            tables.append(Table("Reasoning and answer apart", columns, rows))
+        return Section(
+            title="Accuracy",
+            data={"conditions": [_data(condition) for condition in found]},
+            finding=_finding(found, headline),
+            warnings=list(_warnings(found)),
+            tables=tables,
+            charts=list(_charts(found, shown, headline)),
+        )
+
+
+def _count(condition: Condition, status: str) -> int:
+    return sum(condition.run.scores(cell.cell_id).counts[status] for cell in condition.cells)
+
+
+def _data(condition: Condition) -> dict[str, Any]:
+    return {
+        "label": condition.label,
+        "cell_ids": [cell.cell_id for cell in condition.cells],
+        "metrics": {name: condition.pooled(name) for name in condition.metric_names},
+        "by_seed": {name: condition.by_seed(name) for name in condition.metric_names},
+    }
+
+
+def _main_table(run: Run, found: Sequence[Condition], shown: list[str], headline: str) -> Table:
+    axes = label_axes(run)
+    trouble = [status for status in _ANSWER_TROUBLE if any(_count(c, status) for c in found)]
+    columns = [
+        *(Column(axis.capitalize()) for axis in axes),
+        Column("n"),
+        *map(metric_column, shown),
+        *(Column(_ANSWER_TROUBLE[status]) for status in trouble),
+    ]
+    rows = [
+        [
+            *(condition.labels[axis] for axis in axes),
+            condition.pooled(headline).n,
+            *map(condition.pooled, shown),
+            *(_count(condition, status) for status in trouble),
+        ]
+        for condition in found
+    ]
+    seeds = len(found[0].cells)
+    note = "95% intervals" + (f", over problems and {seeds} seeds." if seeds > 1 else ".")
+    if {"truncated", "no_answer"} & set(trouble):
+        note += " Truncated and unanswered problems count as wrong."
+    if "error" in trouble:
+        note += " Failed calls are left out."
+    return Table("Results", columns, rows, note)
+
+
+def _finding(found: Sequence[Condition], metric: str) -> str:
+    scored = [condition for condition in found if condition.pooled(metric).value is not None]
+    name = metric_column(metric).title
+
+    def value(condition: Condition) -> float:
+        return condition.pooled(metric).value or 0.0
+
+    def show(*some: Condition) -> str:
+        low, high = (_PERCENT.show(end(map(value, some)))[0] for end in (min, max))
+        return low if low == high else f"{low} to {high}"
+
+    if not scored:
+        return "No answer could be graded."
+    if len(scored) == 1:
+        text, interval = _PERCENT.show(scored[0].pooled(metric))
+        return f"{name} is {text} {interval} on {scored[0].pooled(metric).n:,} problems."
+    pairs = [(c, base) for c in scored if c.shifts and (base := baseline_of(c, scored))]
+    if not pairs:
+        worst, best = min(scored, key=value), max(scored, key=value)
+        if value(worst) == value(best):
+            return f"{name} is {show(best)} in all {len(scored)} conditions."
+        overlap = (best.pooled(metric).low or 0) <= (worst.pooled(metric).high or 1)
+        return (
+            f"{name} runs from {show(worst)} ({worst.label}) to {show(best)} ({best.label})"
+            f"{', and their intervals overlap' if overlap else ''}."
+        )
+    clear = sum((c.pooled(metric).high or 0) < (base.pooled(metric).low or 0) for c, base in pairs)
+    return (
+        f"{name} is {show(*(base for _, base in pairs))} unshifted and "
+        f"{show(*(c for c, _ in pairs))} under shift. In {clear} of {len(pairs)} shifted "
+        f"condition{'s' * (len(pairs) > 1)}, its interval lies wholly below the baseline's."
+    )
+
+
+def _warnings(found: Sequence[Condition]) -> Iterator[str]:
+    cut = [c for c in found if not c.shifts and (c.pooled("truncated").value or 0) > 0.2]
+    if cut:
+        worst = max(cut, key=lambda condition: condition.pooled("truncated").value or 0)
+        yield (
+            f"{worst.pooled('truncated').value:.0%} of the replies in {worst.label!r} hit the "
+            "token limit and count as wrong. If the model is not looping, raise its max_tokens."
+        )
+
+
+def _charts(found: Sequence[Condition], shown: list[str], headline: str) -> Iterator[Chart]:
+    families: dict[str, list[Curve]] = {}
+    for curve in curves(found):
+        families.setdefault(curve.x_label, []).append(curve)
+    metrics = [headline, *(name for name in shown if name in ("edit_distance", "bleu"))]
+    on_curves = {c for family in families.values() for curve in family for _, c in curve.points}
+    for name in metrics:
+        column = metric_column(name)
+        for x_label, family in families.items():
+            points = [
+                mark
+                for curve in family
+                for level, condition in curve.points
+                for mark in point(level, condition.pooled(name), curve.label)
+            ]
+            levels = sorted({level for curve in family for level, _ in curve.points if level > 0})
+            wide = len(levels) > 2 and levels[-1] > 30 * levels[0]
+            title = f"{column.title} against {x_label}"
+            yield Chart(title, "line", points, x_label, column.title, column.percent, log_x=wide)
+        if len(on_curves) < len(found) <= _MOST_BARS:
+            bars = [mark for c in found for mark in point(c.label, c.pooled(name))]
+            yield Chart(column.title, "bar", bars, y_label=column.title, percent=column.percent)

@@ -1,0 +1,122 @@
+"""Whether each trained model learned its task, and whether it was tested on what it had seen."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import (
+    CellRecord,
+    Chart,
+    Column,
+    Point,
+    Run,
+    Section,
+    Table,
+    about,
+    varying_axes,
+    wilson,
+    within,
+)
+
+_MOST_CURVES = 12
+_MOST_NAMED = 3
+
+
+@attrs.frozen
+class Training:
+    """Each trained model's loss, accuracy in distribution, and overlap with the test problems."""
+
+    name = "training"
+    automatic = True
+    rank = 90
+    learned: float = attrs.field(
+        default=0.99,
+        validator=within(0, 1),
+        metadata=about("Flag a model whose accuracy in distribution is below this."),
+    )
+
+    def analyse(self, run: Run) -> Section | None:
+        by_model: dict[str, list[CellRecord]] = {}
+        for cell in run.cells:
+            if cell.training:
+                by_model.setdefault(cell.training[-1]["checkpoint"], []).append(cell)
+        if not by_model:
+            return None
+        firsts = [
+            {**cells[0].labels, "shift": "", "intervention": ""} for cells in by_model.values()
+        ]
+        axes = varying_axes(firsts) or ["train"]
+        models = [
+            self._model(run, cells, " · ".join(labels[axis] for axis in axes))
+            for cells, labels in zip(by_model.values(), firsts, strict=True)
+        ]
+        columns = [
+            *map(Column, ("Model", "Weights", "Steps", "Seconds")),
+            Column("In distribution", percent=True),
+            Column("Test problems seen", percent=True),
+        ]
+        keys = ("label", "parameters", "steps", "seconds", "in_distribution", "overlap")
+        curves = [
+            Point(step, loss, series=model["label"])
+            for model, cells in zip(models[:_MOST_CURVES], by_model.values(), strict=False)
+            for step, loss in cells[0].training[-1].get("loss", ())
+            if loss > 0
+        ]
+        learned = sum(model["learned"] is True for model in models)
+        return Section(
+            title="Training",
+            data={"models": models},
+            finding=f"{learned} of {len(models)} trained model{'s' * (len(models) > 1)} reached "
+            f"{self.learned:.0%} in distribution.",
+            warnings=list(self._warnings(models)),
+            tables=[Table("Trained models", columns, [[m[key] for key in keys] for m in models])],
+            charts=[Chart("Loss", "line", curves, "step", "loss", log_y=True)] if curves else [],
+            brief=True,
+        )
+
+    def _model(self, run: Run, cells: Sequence[CellRecord], label: str) -> dict[str, Any]:
+        record = cells[0].training[-1]
+        familiar = [run.scores(cell.cell_id).metrics for cell in cells if _in_distribution(cell)]
+        tested = [m.get("exact_match", m["accuracy"]) for m in familiar if m["accuracy"].n]
+        # The best is taken, since a cell may decode hot or ask in a way that training did not.
+        accuracy = max(tested, key=lambda one: one.value or 0, default=None)
+        if accuracy is None and record.get("checked"):
+            accuracy = wilson(record["accuracy"] * record["checked"], record["checked"])
+        seen = [
+            v for c in cells for v in run.scores(c.cell_id).column("seen_in_training") if v == v
+        ]
+        return {
+            "label": label,
+            "cell_ids": [cell.cell_id for cell in cells],
+            **{key: record.get(key) for key in ("checkpoint", "parameters", "steps", "examples")},
+            "seconds": round(record["seconds"]),
+            "in_distribution": accuracy,
+            "learned": None if accuracy is None else (accuracy.value or 0) >= self.learned,
+            "overlap": wilson(sum(seen), len(seen)),
+        }
+
+    def _warnings(self, models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+        if weak := [model for model in models if model["learned"] is False]:
+            yield (
+                f"{len(weak)} model(s) did not reach {self.learned:.0%} in distribution, so their "
+                f"shifted scores say nothing about shift: {_name(weak, 'in_distribution')}. "
+                "Train for longer, or use a larger model."
+            )
+        if leaky := [model for model in models if model["overlap"].value]:
+            yield f"Some test problems also occurred in training: {_name(leaky, 'overlap')}."
+
+
+def _name(models: Sequence[Mapping[str, Any]], key: str) -> str:
+    named = [f"{model['label']} ({model[key].value:.1%})" for model in models[:_MOST_NAMED]]
+    return ", ".join(named) + (" and others" if len(models) > _MOST_NAMED else "")
+
+
+def _in_distribution(cell: CellRecord) -> bool:
+    """Whether a cell tests exactly what its last stage trained on, asked as training asked it."""
+    stage = cell.cell["train"]["options"]["stages"][-1]
+    (source, *others), shift = stage["mix"], cell.cell["shift"]
+    stack = [] if shift["name"] == "none" else shift["options"].get("stack", [shift])
+    same = source["generator"] == cell.cell["generator"] and source["shift"]["stack"] == stack
+    asked = "answer" if not cell.reasoning else "trace"
+    return bool(same and not others and stage["supervision"] == asked)

@@ -1,0 +1,5 @@
+"""Answer formats for prose: how a response is split into steps, and its answer found and graded."""
+
+from reasonlab.plugins.answers.formats import NumberFormat
+
+__all__ = ["NumberFormat"]

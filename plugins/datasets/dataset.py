@@ -1,0 +1,81 @@
+"""What the generators that read a data set have in common."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+import attrs
+
+from reasonlab.core import InputError, Problem, Split, about, derive_rng
+from reasonlab.plugins.datasets.rows import Row, read_rows
+
+
+@attrs.frozen
+class Dataset:
+    """A subclass names its `columns` and its `hub` files, and turns a row into a problem."""
+
+    name: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]
+    hub: ClassVar[tuple[str, dict[str, str]]]
+    """The data set's name on the Hugging Face hub, and its file for each split."""
+    libraries = ("huggingface-hub",)
+
+    path: Path | None = attrs.field(
+        default=None,
+        metadata=about("The test file: JSON Lines, JSON, CSV or Parquet. Default: from the hub."),
+    )
+    train_path: Path | None = attrs.field(
+        default=None, metadata=about("The file that training stages read.")
+    )
+    shuffle: bool = attrs.field(
+        default=False, metadata=about("Take a sample for each seed, not the first n.")
+    )
+
+    def problem(self, row: Row, name: str) -> Problem:
+        """The problem in a row. `name` is its id, unless the row has its own."""
+        raise NotImplementedError
+
+    def size(self, split: Split) -> int:
+        return len(self._problems(split))
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        problems = self._problems(split)
+        if self.shuffle or split == "train":
+            problems = derive_rng(seed, self.name, split).sample(problems, len(problems))
+        return iter(problems)
+
+    @cached_property
+    def _read(self) -> dict[str, list[Problem]]:
+        return {}
+
+    def _problems(self, split: Split) -> list[Problem]:
+        if split not in self._read:
+            problems: dict[str, Problem] = {}
+            for number, row in enumerate(read_rows(self._file(split), self.columns)):
+                problem = self.problem(row, f"{self.name}-{split}-{number}")
+                if problems.setdefault(problem.id, problem) is not problem:
+                    raise row.error(f"the id {problem.id!r} is used twice")
+            self._read[split] = list(problems.values())
+        return self._read[split]
+
+    def _file(self, split: Split) -> Path:
+        if path := self.path if split == "test" else self.train_path:
+            return path
+        if self.path:
+            raise InputError(
+                f"Generator {self.name!r} has only a test file, which must not be trained on. "
+                "Add train_path=FILE, or choose a model that needs no training."
+            )
+        from huggingface_hub import hf_hub_download
+
+        repository, files = self.hub
+        try:
+            return Path(hf_hub_download(repository, files[split], repo_type="dataset"))
+        # The hub's client raises errors of several families, by version and by cause.
+        except Exception as error:
+            option = "" if split == "test" else "train_path="
+            raise InputError(
+                f"Cannot fetch {repository} from the Hugging Face hub ({type(error).__name__}). "
+                f"Pass a local file instead: --generator {self.name}:{option}path/to/{split}.jsonl"
+            ) from error

@@ -1,0 +1,163 @@
+"""Making calls: concurrency, retries, and knowing when to give up."""
+
+import asyncio
+import json
+import logging
+import queue
+import random
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from functools import cached_property
+from typing import Any
+
+import aiohttp
+
+from reasonlab.core import Completion, Feed, RunStopped, suggest
+from reasonlab.plugins.openai.backend import OpenAI
+from reasonlab.plugins.openai.replies import LONGEST_WAIT, Fault, read_response
+from reasonlab.plugins.openai.session import Session
+
+log = logging.getLogger("reasonlab")
+
+_FIRST_WAIT = 0.5
+_LONGEST_BACKOFF = 30.0
+_LISTING_SECONDS = 20.0
+_UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+# No tokenizer averages this many characters a token, so a higher figure means a cut prompt.
+_MOST_CHARACTERS_A_TOKEN = 7
+_ADVICE = {
+    401: "Check the key in {variable}.",
+    402: "Add credit to the account.",
+    429: "The quota is spent; go on when it has been reset.",
+}
+
+
+class Client:
+    """What one backend has learned about its server."""
+
+    def __init__(self, options: OpenAI) -> None:
+        self._options = options
+        self._key = options.key
+        self._limit = options.concurrency
+        self._lowered_at = 0.0
+        self._newer_name = False
+
+    @cached_property
+    def served(self) -> Any:
+        """What the server says it runs under the model's name, which joins the cache key.
+
+        llama.cpp answers to any name with whatever it has loaded, and vLLM with the base model
+        unless the name is a served adapter's.
+        """
+        with Session(self._options.base_url, self._key) as session:
+            listed = session.submit(self._list_models(session)).result()
+        name = self._options.model
+        named = [listed[one] for one in (name, f"{name}:latest") if one in listed]
+        if listed and not named:
+            hint = suggest(name, listed)[:300]
+            log.warning("The server does not list a model %r. %s", name, self._clean(hint))
+        entries = named or (list(listed.values()) if len(listed) == 1 else [])
+        return [[entry.get(field) for field in ("id", "root", "meta")] for entry in entries]
+
+    def stream(self, feed: Feed) -> Iterator[tuple[Any, Completion]]:
+        self.served  # noqa: B018 - waits for a server that is loading, and stops if there is none
+        finished: queue.SimpleQueue[Future[Completion]] = queue.SimpleQueue()
+        flying: dict[Future[Completion], Any] = {}
+        with Session(self._options.base_url, self._key) as session:
+            while True:
+                for ticket, request in feed(max(0, self._limit - len(flying))):
+                    future = session.submit(self._call(session, self._options.body(request)))
+                    flying[future] = ticket
+                    future.add_done_callback(finished.put)
+                if not flying:
+                    return
+                future = finished.get()
+                if future.exception() is not None:
+                    # Replies that are already paid for are handed over before the run stops.
+                    done = [one for one in flying if one.done() and not one.exception()]
+                    yield from ((flying[one], one.result()) for one in done)
+                yield flying.pop(future), future.result()
+
+    async def _list_models(self, session: Session) -> dict[str, dict[str, Any]]:
+        deadline = time.monotonic() + self._options.timeout
+        refusals = 0
+        while True:
+            try:
+                seconds = min(_LISTING_SECONDS, self._options.timeout)
+                status, _, data = await session.send("/models", None, seconds)
+                if status != 503 or b"loading" not in data.lower() or time.monotonic() > deadline:
+                    return {str(entry["id"]): entry for entry in json.loads(data)["data"]}
+                log.info("Waiting for the server to load its model.")
+            except _UNREACHABLE as error:
+                if (refusals := refusals + 1) > min(2, self._options.retries):
+                    raise self._unreachable(error) from None
+            except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
+                # Not every server lists its models.
+                return {}
+            await asyncio.sleep(_FIRST_WAIT)
+
+    async def _call(self, session: Session, body: dict[str, Any]) -> Completion:
+        tries = 0
+        while True:
+            if self._newer_name and "max_tokens" in body:
+                body["max_completion_tokens"] = body.pop("max_tokens")
+            result = await self._try(session, body, last=tries >= self._options.retries)
+            if isinstance(result, Completion):
+                self._limit = min(self._limit + 1, self._options.concurrency)
+                _warn_if_cut(body, result)
+                return result
+            message = self._clean(result.message)
+            if result.action == "stop":
+                advice = _ADVICE.get(result.status or 0, "Check base_url and the model's name.")
+                raise RunStopped(
+                    f"{self._options.base_url} refused model {self._options.model!r} ({message}). "
+                    + advice.format(variable=self._options.key_variable)
+                )
+            if "max_tokens" in body and result.status == 400 and "max_completion_tokens" in message:
+                self._newer_name = True
+                continue
+            if result.action == "fail" or tries >= self._options.retries:
+                fixed = result.status == 400 and "temperature" in message
+                return Completion(error=message + (" Try temperature=none." if fixed else ""))
+            self._slow_down()
+            backoff = min(_FIRST_WAIT * 2**tries, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
+            await asyncio.sleep(backoff if result.wait is None else min(result.wait, LONGEST_WAIT))
+            tries += 1
+
+    async def _try(self, session: Session, body: dict[str, Any], last: bool) -> Completion | Fault:
+        seconds = self._options.timeout
+        try:
+            return read_response(*await session.send("/chat/completions", body, seconds))
+        except _UNREACHABLE as error:
+            if last:
+                raise self._unreachable(error) from None
+            return Fault("retry", str(error))
+        except TimeoutError:
+            return Fault("retry", f"no reply within {seconds:g} seconds")
+        except aiohttp.ClientError as error:
+            return Fault("retry", f"the connection failed: {error}")
+
+    def _slow_down(self) -> None:
+        # One overload fails many calls at once, and counts once.
+        if (now := time.monotonic()) - self._lowered_at > 1:
+            self._limit, self._lowered_at = max(1, self._limit // 2), now
+
+    def _unreachable(self, error: Exception) -> RunStopped:
+        return RunStopped(
+            f"Cannot reach {self._options.base_url} ({self._clean(str(error))}). "
+            "Start the server, or correct base_url."
+        )
+
+    def _clean(self, message: str) -> str:
+        """A server's message, shortened and without the key, which some servers echo."""
+        return (message.replace(self._key, "***") if len(self._key) > 3 else message)[:500]
+
+
+def _warn_if_cut(body: dict[str, Any], reply: Completion) -> None:
+    characters = sum(len(message["content"]) for message in body["messages"])
+    if 1000 <= reply.prompt_tokens < characters / _MOST_CHARACTERS_A_TOKEN:
+        log.warning(
+            "The server counted far fewer tokens than a prompt holds, so it may be cutting long "
+            "prompts. Raise its context window (on Ollama, num_ctx in a Modelfile)."
+        )

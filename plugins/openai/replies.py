@@ -1,0 +1,137 @@
+"""Reading a server's response as a completion or as a fault. Nothing here touches the network."""
+
+import json
+import logging
+import math
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from typing import Any, Literal
+
+import attrs
+
+from reasonlab.core import Completion
+
+log = logging.getLogger("reasonlab")
+
+LONGEST_WAIT = 120.0
+_SPENT = re.compile(r"insufficient_quota|per[- ]day|daily", re.IGNORECASE)
+_OVERFLOW = re.compile(
+    r"context[ _](size|length|window)|maximum context|exceeds? .{0,30}context|prompt is too long",
+    re.IGNORECASE,
+)
+
+
+@attrs.frozen
+class Fault:
+    """Why a try failed. "retry" may pass, "fail" ends this call, and "stop" ends the run."""
+
+    action: Literal["retry", "fail", "stop"]
+    message: str
+    status: int | None = None
+    wait: float | None = None
+
+
+def read_response(status: int, headers: Mapping[str, str], data: bytes) -> Completion | Fault:
+    try:
+        body = json.loads(data)
+    except (ValueError, RecursionError):
+        body = None
+    if isinstance(body, list) and body:
+        body = body[0]
+    if not isinstance(body, dict):
+        text = data[:2000].decode(errors="replace")
+        if status == 200:
+            return Fault("retry", f"the reply is not JSON: {text!r}")
+        return _fault(status, headers, text)
+    choices = body.get("choices")
+    choice = _table(choices[0]) if isinstance(choices, list) and choices else {}
+    # Once generation has started, OpenRouter answers 200 and puts any failure in the body.
+    error = body.get("error") or choice.get("error")
+    if error or status != 200 or choice.get("finish_reason") == "error":
+        return _fault(status, headers, error or body)
+    if not isinstance(choice.get("message"), dict):
+        return Fault("retry", "the reply has no choices")
+    return _completion(choice, _table(body.get("usage")))
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _count(value: Any) -> int:
+    return value if isinstance(value, int) else 0
+
+
+def _text(content: Any, kind: str = "text") -> str:
+    """A field's text, whether it is a string, null, or a list of typed parts."""
+    if isinstance(content, list):
+        return "".join(_text(_table(part).get(kind)) for part in content)
+    return content if isinstance(content, str) and kind == "text" else ""
+
+
+def _completion(choice: dict[str, Any], usage: dict[str, Any]) -> Completion:
+    message = choice["message"]
+    text = _text(message.get("content")) or _text(message.get("refusal"))
+    reasoning = (
+        _text(message.get("reasoning"))
+        or _text(message.get("reasoning_content"))
+        or _text(message.get("content"), "thinking")
+    )
+    hidden = _count(_table(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+    tagged = re.search(r"</?think>|\[/?THINK\]", text)
+    if hidden and not reasoning and not tagged:
+        log.warning("The server withholds this model's thinking, so its traces lack those steps.")
+    # llama.cpp can send the thinking both in its own field and in the text.
+    if tagged and reasoning.strip() in text:
+        reasoning = ""
+    return Completion(
+        text=text,
+        reasoning=reasoning,
+        truncated=choice.get("finish_reason") == "length",
+        prompt_tokens=_count(usage.get("prompt_tokens")),
+        completion_tokens=_count(usage.get("completion_tokens")),
+    )
+
+
+def _fault(status: int, headers: Mapping[str, str], error: Any) -> Fault:
+    details = _table(error)
+    code = str(details.get("code"))
+    if status == 200:
+        status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
+    said = details.get("message") or details.get("detail") or error
+    message = f"HTTP {status}: {' '.join(str(said).split())}"
+    whole = f"{message} {code} {details.get('type')}"
+    wait = _retry_after(headers.get("Retry-After"))
+    reset = _number(_table(_table(details.get("metadata")).get("headers")).get("X-RateLimit-Reset"))
+    until_reset = None if reset is None else max(0.0, reset / 1000 - time.time())
+    if code in ("invalid_api_key", "insufficient_quota"):
+        return Fault("stop", message, 401 if code == "invalid_api_key" else 402)
+    if status == 429 and (_SPENT.search(whole) or (until_reset or 0) > 5 * LONGEST_WAIT):
+        return Fault("stop", message, status)
+    if status in (401, 404) or 300 <= status < 400 or (status == 402 and wait is None):
+        return Fault("stop", message, status)
+    # llama.cpp reports a prompt that is too long as 400 or as 500.
+    passing = status in (402, 408, 409, 429) or (status >= 500 and not _OVERFLOW.search(whole))
+    return Fault(
+        "retry" if passing else "fail", message, status, until_reset if wait is None else wait
+    )
+
+
+def _number(value: Any) -> float | None:
+    try:
+        return number if math.isfinite(number := float(value)) else None
+    except (TypeError, ValueError):
+        return None
+
+
+def _retry_after(value: str | None) -> float | None:
+    """Seconds to wait, from a number of seconds or an HTTP date."""
+    seconds = _number(value)
+    if value and seconds is None:
+        try:
+            seconds = parsedate_to_datetime(value).timestamp() - time.time()
+        except ValueError:
+            return None
+    return None if seconds is None else max(0.0, seconds)

@@ -1,0 +1,72 @@
+"""An HTTP session on an event loop of its own, so that it works inside Jupyter's too."""
+
+import asyncio
+import threading
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+T = TypeVar("T")
+
+_CONNECT_SECONDS = 15
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class Session:
+    def __init__(self, base_url: str, key: str) -> None:
+        self._base_url = base_url
+        self._headers = {"Authorization": f"Bearer {key}"} if key else {}
+        url = urlsplit(base_url)
+        direct = url.hostname in _LOOPBACK or proxy_bypass(url.netloc)
+        self._proxy = None if direct else getproxies().get(url.scheme)
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self) -> "Session":
+        self._thread.start()
+        self._http = self.submit(self._open()).result()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.submit(self._close()).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def send(
+        self, path: str, body: Mapping[str, Any] | None, seconds: float
+    ) -> tuple[int, Mapping[str, str], bytes]:
+        """POST a body, or GET without one. `seconds` bounds the whole exchange by the clock."""
+        async with (
+            asyncio.timeout(seconds),
+            self._http.request(
+                "GET" if body is None else "POST",
+                self._base_url + path,
+                json=body,
+                proxy=self._proxy,
+                # A redirect would send the prompt somewhere that the user did not name.
+                allow_redirects=False,
+            ) as response,
+        ):
+            return response.status, response.headers, await response.read()
+
+    async def _open(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            headers=self._headers,
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS),
+        )
+
+    async def _close(self) -> None:
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._http.close()

@@ -1,0 +1,156 @@
+"""Drawing a chart as SVG, with matplotlib."""
+
+import io
+import re
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
+
+from reasonlab.core import Chart, Point
+
+# The page swaps this colour for its own text colour, so that charts follow light and dark.
+_INK = "#1f2329"
+# Okabe and Ito's palette, which people with colour blindness can tell apart.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
+_MARKERS = "os^Dv"
+_WIDTH = 6.0
+_STYLE: Any = {
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.alpha": 0.15,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor", "grid.color"), _INK),
+    **dict.fromkeys(("xtick.color", "ytick.color"), _INK),
+}
+
+
+def draw(chart: Chart, salt: str) -> str:
+    """A stand-alone SVG. `salt` keeps its ids apart from those of other charts on the page."""
+    with matplotlib.rc_context(_STYLE | {"svg.hashsalt": salt}), warnings.catch_warnings():
+        # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = _bars(chart) if chart.kind == "bar" else _lines(chart)
+        svg = io.StringIO()
+        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(svg, format="svg", transparent=True, bbox_inches="tight", metadata=blank)
+    return svg.getvalue()
+
+
+def themed(svg: str) -> str:
+    """An SVG for use inside the page."""
+    inline = re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg[svg.index("<svg") :], count=2)
+    return inline.replace(f": {_INK}", ": currentColor")
+
+
+def _text(label: object, width: int = 44) -> str:
+    printable = "".join(char if char.isprintable() else " " for char in str(label))
+    return textwrap.fill(printable, width, max_lines=3, placeholder="…")
+
+
+def _by_series(points: Sequence[Point]) -> dict[str, list[Point]]:
+    series: dict[str, list[Point]] = {}
+    for point in points:
+        series.setdefault(point.series, []).append(point)
+    return series
+
+
+def _errors(points: Sequence[Point]) -> list[list[float]] | None:
+    if all(point.low is None for point in points):
+        return None
+    return [
+        [0 if p.low is None else max(0, p.y - p.low) for p in points],
+        [0 if p.high is None else max(0, p.high - p.y) for p in points],
+    ]
+
+
+def _bars(chart: Chart) -> Figure:
+    categories = list(dict.fromkeys(point.x for point in chart.points))
+    labels = [_text(category) for category in categories]
+    series = _by_series(chart.points)
+    row = max(0.2 * len(series), 0.17 * max(label.count("\n") + 1 for label in labels)) + 0.16
+    figure = Figure((_WIDTH - 1.5, 0.4 + row * len(categories)))
+    axes = figure.subplots()
+    height = 0.75 / len(series)
+    for place, (name, points) in enumerate(series.items()):
+        offset = (place - (len(series) - 1) / 2) * height
+        axes.barh(
+            [categories.index(point.x) + offset for point in points],
+            [point.y for point in points],
+            height,
+            xerr=_errors(points),
+            color=_COLOURS[place % len(_COLOURS)],
+            error_kw={"ecolor": _INK, "elinewidth": 1, "capsize": 2, "clip_on": False},
+            label=_text(name),
+        )
+    axes.set_yticks(range(len(categories)), labels)
+    axes.invert_yaxis()
+    axes.set_xlabel(_text(chart.y_label))
+    axes.grid(axis="x")
+    if chart.percent:
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        if min(point.y for point in chart.points) >= 0:
+            axes.set_xlim(0, 1)
+    _legend(axes, len(series))
+    return figure
+
+
+def _lines(chart: Chart) -> Figure:
+    figure = Figure((_WIDTH, 3.2))
+    axes = figure.subplots()
+    series, fits = _by_series(chart.points), _by_series(chart.fits)
+    for place, (name, points) in enumerate(series.items()):
+        colour = _COLOURS[place % len(_COLOURS)]
+        axes.errorbar(
+            [float(point.x) for point in points],
+            [point.y for point in points],
+            _errors(points),
+            color=colour,
+            marker=_MARKERS[place % len(_MARKERS)] if len(points) < 20 else "",
+            markersize=4,
+            linestyle="" if name in fits else "-",
+            linewidth=1.5,
+            elinewidth=0.8,
+            label=_text(name),
+        )
+        fit = fits.get(name, [])
+        axes.plot([float(p.x) for p in fit], [p.y for p in fit], "--", color=colour, linewidth=1)
+    levels = sorted({float(point.x) for point in chart.points})
+    plain = FuncFormatter(lambda value, _: f"{value:g}")
+    if chart.log_x:
+        smallest = min(level for level in levels if level > 0)
+        axes.set_xscale("symlog", linthresh=smallest, linscale=0.5)
+        axes.set_xticks(levels[:: -(-len(levels) // 9)])
+        axes.xaxis.set_major_formatter(plain)
+    elif all(level.is_integer() for level in levels):
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    if chart.log_y:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter(plain)
+        axes.yaxis.set_minor_formatter(NullFormatter())
+    if chart.percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        if min(point.y for point in chart.points) >= 0:
+            axes.set_ylim(-0.03, 1.03)
+    axes.set(xlabel=_text(chart.x_label), ylabel=_text(chart.y_label))
+    axes.grid()
+    _legend(axes, len(series))
+    return figure
+
+
+def _legend(axes: Axes, series: int) -> None:
+    if series > 1:
+        labels = axes.get_legend_handles_labels()[1]
+        columns = max(1, min(4, 70 // (8 + max(map(len, labels), default=0))))
+        axes.legend(
+            loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=9
+        )

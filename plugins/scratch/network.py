@@ -1,0 +1,127 @@
+"""A decoder-only transformer in the manner of GPT-2 or LLaMA, with a choice of positions.
+
+Shapes: B rows, T new tokens, S tokens so far, C width, H heads, D = C / H, V words.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from reasonlab.plugins.scratch.shape import Shape
+
+NORM_EPS = 1e-5
+WAVE_BASE = 10_000.0
+
+Cache = list[tuple[Tensor, Tensor]]
+"""Keys and values for each layer, each (B, H, capacity, D)."""
+
+
+def waves(length: int, width: int) -> Tensor:
+    """The angle of each frequency at each position: (length, width / 2)."""
+    frequencies = WAVE_BASE ** -(torch.arange(0, width, 2, device="cpu") / width)
+    return torch.arange(length, device="cpu")[:, None] * frequencies
+
+
+def _norm(shape: Shape) -> nn.Module:
+    return (nn.LayerNorm if shape.arch == "gpt" else nn.RMSNorm)(shape.width, eps=NORM_EPS)
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Shape, dropout: float) -> None:
+        super().__init__()
+        self.heads, self.dropout, self.gated = shape.heads, dropout, shape.arch == "llama"
+        bias = shape.arch == "gpt"
+        self.attention_norm, self.mlp_norm = _norm(shape), _norm(shape)
+        self.qkv = nn.Linear(shape.width, 3 * shape.width, bias)
+        self.mix = nn.Linear(shape.width, shape.width, bias)
+        self.up = nn.Linear(shape.width, shape.hidden * (2 if self.gated else 1), bias)
+        self.down = nn.Linear(shape.hidden, shape.width, bias)
+
+    def forward(
+        self,
+        x: Tensor,
+        bias: Tensor,
+        turn: tuple[Tensor, Tensor] | None,
+        cache: tuple[Tensor, Tensor] | None,
+        skip: int,
+    ) -> Tensor:
+        """`bias` is (H or 1, T, S). The first `skip` tokens are attended to, but get no output."""
+        B, T, C = x.shape
+        S = bias.shape[-1]
+        qkv = self.qkv(self.attention_norm(x)).view(B, T, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
+        q, k, v = qkv.unbind()  # each (B, H, T, D)
+        if turn is not None:
+            cos, sin = turn
+            q, k = (t * cos + t.roll(t.shape[-1] // 2, -1) * sin for t in (q, k))
+        if cache is not None:
+            cache[0][:, :, S - T : S], cache[1][:, :, S - T : S] = k, v
+            k, v = cache[0][:, :, :S], cache[1][:, :, :S]
+        if skip:
+            x, q, bias = x[:, skip:], q[:, :, skip:], bias[:, skip:]
+        dropout = self.dropout if self.training else 0.0
+        attended = F.scaled_dot_product_attention(q, k, v, bias[None], dropout)
+        x = x + F.dropout(self.mix(attended.transpose(1, 2).reshape(B, T - skip, C)), dropout)
+        hidden = self.up(self.mlp_norm(x))
+        if self.gated:
+            gate, hidden = hidden.chunk(2, -1)
+            hidden = F.silu(gate) * hidden
+        else:
+            hidden = F.gelu(hidden)
+        return x + F.dropout(self.down(hidden), dropout)
+
+
+class Transformer(nn.Module):
+    def __init__(self, shape: Shape, words: int, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.shape, self.dropout = shape, dropout
+        self.tokens = nn.Embedding(words, shape.width)
+        if shape.positions == "learned":
+            self.places = nn.Parameter(torch.empty(shape.context, shape.width))
+        self.blocks = nn.ModuleList(Block(shape, dropout) for _ in range(shape.layers))
+        self.norm = _norm(shape)
+
+    def initialise(self, std: float, scale_residuals: bool) -> None:
+        """Draw the matrices. GPT-2 shrinks those that write to the residual stream."""
+        for name, weight in self.named_parameters():
+            if weight.ndim == 2:
+                residual = scale_residuals and name.endswith(("mix.weight", "down.weight"))
+                nn.init.normal_(
+                    weight, 0, std / math.sqrt(2 * self.shape.layers if residual else 1)
+                )
+            elif name.endswith("bias"):
+                nn.init.zeros_(weight)
+
+    def forward(
+        self, ids: Tensor, skip: int = 0, cache: Cache | None = None, past: int = 0
+    ) -> Tensor:
+        """Logits (B, T - skip, V) for `ids` (B, T), which follow `past` tokens in the cache."""
+        shape, device = self.shape, ids.device
+        S = past + ids.shape[1]
+        x = self.tokens(ids)
+        if shape.positions == "learned":
+            x = x + self.places[past:S]
+        elif shape.positions == "sinusoidal":
+            x = x + sinusoids(shape, S)[past:].to(device)
+        turn = None
+        if shape.positions == "rope":
+            angles = waves(S, shape.head_width)[past:].to(device)
+            turn = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], -1)
+        ahead = torch.arange(S, device=device) - torch.arange(past, S, device=device)[:, None]
+        bias = torch.where(ahead > 0, -math.inf, 0.0)[None]
+        if shape.positions == "alibi":
+            slopes = 2 ** (-8 * torch.arange(1, shape.heads + 1, device=device) / shape.heads)
+            bias = bias + slopes[:, None, None] * ahead
+        x = F.dropout(x, self.dropout, self.training)
+        for layer, block in enumerate(self.blocks):
+            last = layer == shape.layers - 1
+            x = block(x, bias, turn, cache[layer] if cache else None, skip if last else 0)
+        return F.linear(self.norm(x), self.tokens.weight)
+
+
+def sinusoids(shape: Shape, length: int) -> Tensor:
+    """Fixed position vectors (length, C), scaled so that they do not drown the tokens."""
+    angles = waves(length, shape.width)
+    table = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, : shape.width]
+    return table * math.sqrt(2 / shape.width)

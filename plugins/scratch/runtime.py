@@ -1,0 +1,117 @@
+"""The torch side of the backend: making, saving, loading and running a model."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import attrs
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+
+from reasonlab.core import Completion, InputError, Lesson, Request
+from reasonlab.plugins.devices import pick_device
+from reasonlab.plugins.scratch.backend import Scratch
+from reasonlab.plugins.scratch.batches import lines
+from reasonlab.plugins.scratch.decoding import decode
+from reasonlab.plugins.scratch.network import Transformer
+from reasonlab.plugins.scratch.shape import WEIGHTS_FILE, read_config, write_config
+from reasonlab.plugins.scratch.trainer import Trainer
+from reasonlab.plugins.scratch.vocabulary import END, Vocabulary
+
+# Examples read to find the words of a generator that does not declare them.
+_WORD_SAMPLE = 5000
+
+
+@contextmanager
+def _computing(options: Scratch) -> Iterator[torch.device]:
+    """A small model keeps to one thread, so its results do not depend on the number of workers."""
+    if not options.single_core:
+        yield pick_device(options.device)
+        return
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield torch.device("cpu")
+    finally:
+        torch.set_num_threads(threads)
+
+
+def load(folder: Path) -> tuple[Transformer, Vocabulary]:
+    shape, vocabulary = read_config(folder)
+    with torch.random.fork_rng(devices=[]):
+        network = Transformer(shape, len(vocabulary.words))
+    try:
+        network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+    except (SafetensorError, RuntimeError) as error:
+        raise InputError(
+            f"{folder / WEIGHTS_FILE} is damaged ({str(error).splitlines()[0]}). If it is in the "
+            "cache, delete its folder and the model will be trained again."
+        ) from error
+    return network.eval(), vocabulary
+
+
+def train(options: Scratch, lesson: Lesson, folder: Path) -> dict[str, Any]:
+    settings, shape = options.settings, options.shape
+    start = lesson.start or options.checkpoint
+    earlier, vocabulary = load(start) if start else (None, Vocabulary())
+    declared = lesson.vocabulary
+    sample = islice(lesson.examples(), 64 if declared else _WORD_SAMPLE)
+    vocabulary = vocabulary.extended(declared, (t for one in sample for t in attrs.astuple(one)))
+    with _computing(options) as device, torch.random.fork_rng():
+        torch.manual_seed(lesson.seed)
+        network = Transformer(shape, len(vocabulary.words), settings.dropout)
+        network.initialise(settings.init_std, scale_residuals=settings.optimizer == "adamw")
+        if earlier:
+            # Words that are new in this stage keep their fresh rows at the end of the embedding.
+            for new, old in zip(network.parameters(), earlier.parameters(), strict=True):
+                new.data[: len(old)] = old.data
+        source = lines(lesson.examples(), vocabulary, shape.context)
+        record = Trainer(network.to(device), settings, source).fit(lesson)
+    save_file(network.cpu().state_dict(), folder / WEIGHTS_FILE)
+    write_config(folder, shape, vocabulary)
+    return record
+
+
+@lru_cache(maxsize=2)
+def _loaded(folder: Path, _modified: int, device: torch.device) -> tuple[Transformer, Vocabulary]:
+    network, vocabulary = load(folder)
+    return network.to(device), vocabulary
+
+
+def complete(options: Scratch, requests: Sequence[Request]) -> list[Completion]:
+    if (folder := options.checkpoint) is None:
+        raise InputError("An untrained 'scratch' model cannot answer. Give it checkpoint=FOLDER.")
+    with _computing(options) as device:
+        network, vocabulary = _loaded(folder, (folder / WEIGHTS_FILE).stat().st_mtime_ns, device)
+        # Noise can delete a whole prompt, and a model needs one token to start from.
+        prompts = [
+            vocabulary.encode(" ".join([message.content for message in request.messages])) or [END]
+            for request in requests
+        ]
+        alike: dict[tuple[int, int, float], list[int]] = {}
+        for place, (request, prompt) in enumerate(zip(requests, prompts, strict=True)):
+            limit = min(
+                request.max_tokens or options.max_tokens, network.shape.context - len(prompt)
+            )
+            temperature = (
+                options.temperature if request.temperature is None else request.temperature
+            )
+            alike.setdefault((len(prompt), limit, temperature), []).append(place)
+        replies: dict[int, list[int]] = {}
+        for (_, limit, temperature), places in alike.items():
+            seeds = [requests[place].seed for place in places]
+            decoded = decode(
+                network, [prompts[place] for place in places], limit, temperature, seeds
+            )
+            replies.update(zip(places, decoded, strict=True))
+    completions = []
+    for place, prompt in enumerate(prompts):
+        reply = replies[place]
+        ended = reply[-1:] == [END]
+        text = vocabulary.decode(reply[:-1] if ended else reply)
+        completions.append(Completion(text, "", not ended, len(prompt), len(reply)))
+    return completions

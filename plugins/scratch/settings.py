@@ -1,0 +1,51 @@
+"""How a model is trained: the fast settings, and the paper's."""
+
+from typing import Literal
+
+import attrs
+
+Optimizer = Literal["muon", "adamw"]
+Loss = Literal["completion", "line"]
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """With `steps` or `epochs` the rate follows a cosine. Otherwise training ends once it fits."""
+
+    optimizer: Optimizer
+    learning_rate: float
+    batch: int
+    init_std: float
+    dropout: float
+    loss: Loss
+    weight_decay: float
+    max_steps: int
+    steps: int | None = None
+    epochs: float | None = None
+    stop_early: bool = False
+
+
+def preset(name: str, width: int) -> Settings:
+    if name == "paper":
+        return Settings(
+            optimizer="adamw",
+            learning_rate=3e-3,
+            batch=1024,
+            init_std=0.02,
+            dropout=0.1,
+            loss="line",
+            weight_decay=0.01,
+            max_steps=20_000,
+            epochs=10,
+        )
+    return Settings(
+        optimizer="muon",
+        learning_rate=0.04,
+        batch=32,
+        # 0.2 at width 32. Smaller weights leave attention flat, and the loss on long plateaus.
+        init_std=0.2 * (32 / width) ** 0.5,
+        dropout=0.0,
+        loss="completion",
+        weight_decay=0.0,
+        max_steps=3000,
+    )
