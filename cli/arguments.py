@@ -83,6 +83,11 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     _component(report, "analysis", "an analysis beyond the run's own")
     report.add_argument("--json", action="store_true", help="print summary.json on stdout")
 
+    export = command("export", "write a run's trained models as folders that transformers loads")
+    export.add_argument("dir", metavar="DIR")
+    export.add_argument("--out", required=True, metavar="FOLDER", help="a new or empty folder")
+    export.add_argument("--cell", metavar="ID", help="only the model of this cell")
+
     if argv and not argv[0].startswith("-") and argv[0] not in commands.choices:
         parser.error(f"unknown command {argv[0]!r}{_guess(argv[0], list(commands.choices))}")
     arguments, unknown = parser.parse_known_args(argv)

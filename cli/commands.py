@@ -7,6 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from reasonlab.cli.terminal import output, plain, print_rows, print_sections, say
+from reasonlab.core.export import export_models
 from reasonlab.core.protocols import Progress
 from reasonlab.core.store import SUMMARY_FILE
 from reasonlab.registry import jobs, reference
@@ -81,6 +82,13 @@ def report(arguments: Namespace, _: Progress) -> int:
     result = jobs.report(arguments.dir, installed(), arguments.analysis)
     _show_result(result, arguments.json)
     return int(bool(result.run.summary["failed_analyses"]))
+
+
+def export(arguments: Namespace, _: Progress) -> int:
+    run = jobs.open_run(arguments.dir, installed())
+    for folder in export_models(run, Path(arguments.out).expanduser(), arguments.cell):
+        print(folder)
+    return 0
 
 
 def generate(arguments: Namespace, _: Progress) -> int:

@@ -92,13 +92,13 @@ def walk(value: Any) -> Iterator[Any]:
             yield from walk(item)
 
 
-def shorthand(component: Any) -> str:
-    """A short label: the name, and the options that matter and differ from their defaults."""
+def shorthand(component: Any, always: Collection[str] = ()) -> str:
+    """A short label: the name, and the options that matter and are not plain defaults."""
     main = main_option(type(component))
     parts = [
         ("" if field is main else f"{field.name}=") + show_value(value)
         for field, value in _options(component, ("nothing",))
-        if value != default_of(field)
+        if field.name in always or value != default_of(field)
     ]
     return f"{component.name}:{','.join(parts)}" if parts else str(component.name)
 

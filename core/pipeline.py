@@ -163,7 +163,9 @@ class Pipeline:
             earlier = stored.get(record.cell_id, [])
             training = chain if len(chain) >= len(earlier) else earlier
             cells.append(attrs.asdict(record, recurse=False) | {"training": training})
-        write_json(path / CELLS_FILE, {"format": FORMAT, "cells": cells})
+        labelled = self.experiment.labelled_scorers.items()
+        scorers = {label: getattr(scorer, "reads_gold", False) for label, scorer in labelled}
+        write_json(path / CELLS_FILE, {"format": FORMAT, "scorers": scorers, "cells": cells})
 
 
 def _single_core(backend: object) -> bool:

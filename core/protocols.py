@@ -126,8 +126,8 @@ class Streaming(Protocol):
 class Trainable(Protocol):
     """A backend that can learn. With `needs_training`, a cell's own generator is the default data.
 
-    Optional: `check_stage(stage)`, which refuses a stage that it cannot follow, and
-    `base_key()`, which identifies the weights that training starts from.
+    Optional: `check_stage(stage)`, which refuses a stage that it cannot follow; `base_key()`,
+    which identifies the weights that training starts from; and `export(checkpoint, target)`.
     """
 
     @property
@@ -150,7 +150,10 @@ class Intervention(Component, Protocol):
 
 
 class Scorer(Component, Protocol):
-    """A judge or a verifier. It sees the gold only if it sets `reads_gold = True`."""
+    """A judge or a verifier. It sees the gold only if it sets `reads_gold = True`.
+
+    Optional: `for_cell(cell)`, which gives the scorer to use on one cell's traces.
+    """
 
     def score(self, trace: Trace) -> Verdict | Conversation[Verdict]: ...
 

@@ -104,6 +104,7 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
         **row["metrics"],
         "truncated": row["status"] == "truncated",
         "no_answer": row["status"] == "no_answer",
+        "steps": len(row["steps"]),
         "completion_tokens": row["usage"].get("completion_tokens", 0),
     }
     if row["correct"] is not None:
@@ -112,6 +113,9 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
         numbers[f"{label}.checked"] = verdict["status"] == "ok"
         if verdict["status"] == "ok":
             numbers[f"{label}.any_error"] = verdict["first_error"] is not None
+            if verdict["first_error"] is not None and row["steps"]:
+                place = (verdict["first_error"] + 0.5) / len(row["steps"])
+                numbers[f"{label}.error_position"] = place
             if verdict["score"] is not None:
                 numbers[f"{label}.score"] = verdict["score"]
             numbers |= {f"{label}.{name}": value for name, value in verdict["metrics"].items()}
@@ -143,6 +147,12 @@ class Run:
     def cells(self) -> list[CellRecord]:
         stored = read_versioned(self.path / CELLS_FILE, FORMAT)
         return [CellRecord(**cell) for cell in stored["cells"]]
+
+    @cached_property
+    def scorers(self) -> dict[str, bool]:
+        """The label of each judge and verifier, and whether it reads the gold."""
+        scorers: dict[str, bool] = read_versioned(self.path / CELLS_FILE, FORMAT)["scorers"]
+        return scorers
 
     def scores(self, cell_id: str) -> Scores:
         return self._scores[cell_id]

@@ -18,6 +18,11 @@ class Estimate:
     high: float | None
     n: int
 
+    def complement(self) -> "Estimate":
+        """One minus this estimate."""
+        value, high, low = (None if x is None else 1 - x for x in (self.value, self.low, self.high))
+        return Estimate(value, low, high, self.n)
+
 
 def wilson(hits: float, n: int) -> Estimate:
     """Wilson's score interval for a rate, which stays honest at 0% and 100%."""

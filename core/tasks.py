@@ -15,7 +15,7 @@ from reasonlab.core.experiment import Cell
 from reasonlab.core.problems import draw
 from reasonlab.core.protocols import Backend, Emit, Scorer
 from reasonlab.core.randomness import digest
-from reasonlab.core.records import Problem, Request
+from reasonlab.core.records import Request, Trace
 from reasonlab.core.scheduler import Job, Scheduler
 from reasonlab.core.training import Checkpoint, mark
 
@@ -82,6 +82,10 @@ class Evaluate:
                 folder = assignment.checkpoints[-1].folder
                 model = trained.setdefault((id(model), folder), model.trained(folder))  # type: ignore[attr-defined]
                 seen = set[bytes]().union(*(point.seen() for point in assignment.checkpoints))
+            scorers = {
+                label: scorer.for_cell(cell) if hasattr(scorer, "for_cell") else scorer
+                for label, scorer in self.scorers.items()
+            }
             ids: set[str] = set()
             for problem in draw(cell.generator, cell.shifts, seed=cell.seed, n=assignment.n):
                 if problem.id in ids:
@@ -91,14 +95,17 @@ class Evaluate:
                 ids.add(problem.id)
                 if problem.id not in assignment.done:
                     extra = {} if seen is None else {"seen_in_training": mark(problem) in seen}
-                    yield self._job(cell, model, problem, extra, emit)
+                    yield _job(
+                        answering.answer(cell, model, problem, extra), scorers, cell.seed, emit
+                    )
 
-    def _job(
-        self, cell: Cell, model: Backend, problem: Problem, extra: Mapping[str, float], emit: Emit
-    ) -> Job:
-        trace = yield from answering.answer(cell, model, problem, extra)
-        if self.scorers:
-            emit((ANSWERING, 1, None))
-            if trace.status != "error":
-                trace = yield from answering.score(trace, self.scorers, cell.seed)
-        emit((SCORING if self.scorers else ANSWERING, 1, json.dumps(trace.to_json())))
+
+def _job(
+    answer: answering.Calls[Trace], scorers: Mapping[str, Scorer], seed: int, emit: Emit
+) -> Job:
+    trace = yield from answer
+    if scorers:
+        emit((ANSWERING, 1, None))
+        if trace.status != "error":
+            trace = yield from answering.score(trace, scorers, seed)
+    emit((SCORING if scorers else ANSWERING, 1, json.dumps(trace.to_json())))

@@ -12,6 +12,7 @@ import attrs
 
 from reasonlab.core.errors import InputError, suggest
 from reasonlab.core.options import is_component, main_option, option_fields, walk
+from reasonlab.core.options import shorthand as label_of
 from reasonlab.registry import shorthand
 from reasonlab.registry.discovery import Entry, Registry
 from reasonlab.registry.values import Raw, convert, is_sequence
@@ -40,6 +41,11 @@ class Builder:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
         self._built: dict[type, list[Any]] = {}
+        self._written: dict[int, tuple[str, ...]] = {}
+
+    def label(self, component: Any) -> str:
+        """A component's shorthand, with every option that was written out for it."""
+        return label_of(component, self._written.get(id(component), ()))
 
     def build(self, kind: str, given: Any, base: Path) -> list[Any]:
         """The components that `given` stands for: more than one if it holds a sweep."""
@@ -143,4 +149,6 @@ class Builder:
         built = self._built.setdefault(entry.value, [])
         if component not in built:
             built.append(component)
-        return built[built.index(component)]
+        component = built[built.index(component)]
+        self._written[id(component)] = tuple(options)
+        return component

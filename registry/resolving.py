@@ -12,7 +12,7 @@ import attrs
 
 from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Cell, Experiment, Source, Stage
-from reasonlab.core.options import describe, is_component, shorthand, walk
+from reasonlab.core.options import describe, is_component, walk
 from reasonlab.registry.building import Builder
 from reasonlab.registry.curricula import Curriculum, build_curricula
 from reasonlab.registry.discovery import Registry
@@ -204,7 +204,7 @@ def _axis(settings: _Settings, builder: Builder, key: str, kind: str, default: A
             builder.build_stacks(item, base) if kind == "shift" else builder.build(kind, item, base)
         )
         for value in built:
-            own = "+".join(map(shorthand, as_list(value)))
+            own = "+".join(map(builder.label, as_list(value)))
             if all(value != other for other, _ in values):
                 values.append(
                     (value, f"{label} {own}" if label and len(built) > 1 else label or own)

@@ -1,9 +1,11 @@
 """DataAlchemy (arXiv:2508.01191): its task, its shifts and its theory."""
 
-from reasonlab.core import Atoms, Generator, Shift, Transformation, hookimpl
+from reasonlab.core import Analysis, Atoms, Generator, Shift, Transformation, hookimpl
 from reasonlab.plugins.alchemy.generator import Alchemy
+from reasonlab.plugins.alchemy.laws import Laws
 from reasonlab.plugins.alchemy.shifts import Depth, ElementShift, Length, Task
 from reasonlab.plugins.alchemy.symbols import Cycle, Digits, Letters, Reverse, Rot
+from reasonlab.plugins.alchemy.theory import Theory
 
 
 @hookimpl
@@ -24,3 +26,8 @@ def reasonlab_generators() -> list[type[Generator]]:
 @hookimpl
 def reasonlab_shifts() -> list[type[Shift]]:
     return [Task, ElementShift, Length, Depth]
+
+
+@hookimpl
+def reasonlab_analyses() -> list[type[Analysis]]:
+    return [Theory, Laws]

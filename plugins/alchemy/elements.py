@@ -17,6 +17,16 @@ class Elements:
         self._patterns = [(prod(map(len, pools)), pools) for pools in patterns]
         self.size = sum(size for size, _ in self._patterns)
 
+    def __contains__(self, element: Element) -> bool:
+        return any(
+            len(pools) == len(element)
+            and all(a in pool for a, pool in zip(element, pools, strict=True))
+            for _, pools in self._patterns
+        )
+
+    def occurs(self, atom: str, position: int) -> bool:
+        return any(position < len(pools) and atom in pools[position] for _, pools in self._patterns)
+
     def __getitem__(self, index: int) -> Element:
         for size, pools in self._patterns:
             if index < size:

@@ -14,6 +14,7 @@ from reasonlab.core import (
     Problem,
     Segment,
     Split,
+    Trace,
     Transformation,
     about,
     suggest,
@@ -171,6 +172,13 @@ class Alchemy:
             element = tuple(self.transformations[place].apply(element, self.symbols))
             steps.append(" ".join([*element, *[f"[F{later + 1}]" for later in chain[done:]]]))
         return tuple(steps)
+
+    def imitations(self, trace: Trace) -> dict[str, tuple[str, ...]]:
+        """The steps that each of this generator's chains would give for a trace's element."""
+        element = tuple(str(trace.factors.get("element", "")).split())
+        if not element or not set(element) <= set(self.symbols):
+            return {}
+        return {chain_name(chain): self.steps(element, chain) for chain in self.chains}
 
     def problem(self, element: Element, chain: Chain) -> Problem:
         steps = self.steps(element, chain)

@@ -2,9 +2,12 @@
 
 from reasonlab.core import Analysis, hookimpl
 from reasonlab.plugins.analyses.accuracy import Accuracy
+from reasonlab.plugins.analyses.collapse import Collapse
+from reasonlab.plugins.analyses.integrity import Integrity
+from reasonlab.plugins.analyses.stacking import Stacking
 from reasonlab.plugins.analyses.training import Training
 
 
 @hookimpl
 def reasonlab_analyses() -> list[type[Analysis]]:
-    return [Accuracy, Training]
+    return [Accuracy, Collapse, Stacking, Integrity, Training]

@@ -1,6 +1,6 @@
 """The main table and charts of every run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -24,6 +24,16 @@ def headline_metric(found: Sequence[Condition]) -> str:
     """Exact match of the whole chain where there is one, since an answer can be right by luck."""
     chains = all("exact_match" in c.metric_names for c in found if c.pooled("accuracy").n)
     return "exact_match" if chains and any(c.pooled("accuracy").n for c in found) else "accuracy"
+
+
+def graded_scores(found: Sequence[Condition]) -> dict[str, Callable[[Condition], Estimate]]:
+    """Scores from 0 to 1, by name: the headline, and any that gives partial credit."""
+    headline = headline_metric(found)
+
+    scores = {metric_column(headline).title.lower(): lambda c: c.pooled(headline)}
+    if headline == "exact_match":
+        scores["edit similarity"] = lambda c: c.pooled("edit_distance").complement()
+    return scores
 
 
 def metric_column(name: str) -> Column:

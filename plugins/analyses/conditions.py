@@ -2,13 +2,25 @@
 
 import json
 import math
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
 import attrs
 
-from reasonlab.core import CellRecord, Estimate, Run, estimate, mean_interval, varying_axes, wilson
+from reasonlab.core import (
+    CellRecord,
+    Estimate,
+    Run,
+    Scores,
+    estimate,
+    mean_interval,
+    varying_axes,
+    wilson,
+)
+
+Reader = Callable[[Scores], Iterable[float]]
+"""Gives a number, or NaN, for each trace of a cell."""
 
 
 @attrs.frozen(eq=False)
@@ -33,7 +45,13 @@ class Condition:
 
     def key(self, *without: str) -> str:
         """Its settings on the other axes, as text that can be compared."""
-        return _key(self.cells[0], *without)
+        if without not in self._keys:
+            self._keys[without] = _key(self.cells[0], *without)
+        return self._keys[without]
+
+    @cached_property
+    def _keys(self) -> dict[tuple[str, ...], str]:
+        return {}
 
     @cached_property
     def metric_names(self) -> list[str]:
@@ -43,38 +61,39 @@ class Condition:
         found = (self.run.scores(cell.cell_id).metrics.get(metric) for cell in self.cells)
         return [one.value for one in found if one and one.value is not None]
 
-    def by_problem(self, metric: str) -> dict[str, list[float]]:
-        """Every value of a metric, under the id of its unshifted problem."""
+    def by_problem(self, read: Reader) -> dict[str, list[float]]:
+        """Every value that is read, under the id of its unshifted problem."""
         values: dict[str, list[float]] = {}
         for cell in self.cells:
             scores = self.run.scores(cell.cell_id)
-            for source, value in zip(scores.sources, scores.column(metric), strict=True):
-                if not math.isnan(value):
+            for source, value in zip(scores.sources, read(scores), strict=True):
+                if value == value:
                     values.setdefault(source, []).append(value)
         return values
 
     def pooled(self, metric: str) -> Estimate:
         if metric not in self._pooled:
-            self._pooled[metric] = self._pool(metric)
+            self._pooled[metric] = self.pool(lambda scores: scores.column(metric))
         return self._pooled[metric]
 
     @cached_property
     def _pooled(self) -> dict[str, Estimate]:
         return {}
 
-    def _pool(self, metric: str) -> Estimate:
+    def pool(self, read: Reader) -> Estimate:
         """The mean over seeds, with an interval that covers both problems and seeds.
 
         A problem that several seeds share counts once, so repeating a greedy model on a fixed
         data set does not narrow the interval.
         """
-        if len(self.cells) == 1:
-            return self.run.scores(self.cells[0].cell_id).metrics.get(metric, wilson(0, 0))
-        problems = self.by_problem(metric)
-        values = {value for repeats in problems.values() for value in repeats}
-        seeds = mean_interval(self.by_seed(metric))
+        each = [estimate(read(self.run.scores(cell.cell_id))) for cell in self.cells]
+        if len(each) == 1:
+            return each[0]
+        seeds = mean_interval([one.value for one in each if one.value is not None])
         if seeds.value is None:
             return seeds
+        problems = self.by_problem(read)
+        values = {value for repeats in problems.values() for value in repeats}
         if values <= {0.0, 1.0}:
             items = wilson(seeds.value * len(problems), len(problems))
         else:
@@ -99,7 +118,9 @@ def label_axes(run: Run) -> list[str]:
     return axes or ["generator", "model"]
 
 
+@lru_cache(maxsize=1)
 def conditions(run: Run) -> list[Condition]:
+    """A run's conditions. Its analyses share them, and so the work of pooling."""
     groups: dict[tuple[str, int], list[CellRecord]] = {}
     for cell in run.cells:
         groups.setdefault((_key(cell), cell.planned), []).append(cell)

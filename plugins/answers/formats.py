@@ -35,3 +35,6 @@ class NumberFormat(_Prose):
         gold = None if problem.gold is None else parse_number(problem.gold)
         correct = None if gold is None else answer is not None and same_number(answer, gold)
         return Grade(split_steps(response), None if answer is None else str(answer), correct)
+
+
+PROSE_FORMATS = frozenset({NumberFormat.name})

@@ -1,5 +1,6 @@
 """The `hf` backend's options. torch and transformers load when the first request comes."""
 
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -159,6 +160,10 @@ class HuggingFace:
 
     def trained(self, folder: Path) -> Backend:
         return self._at(folder)
+
+    def export(self, checkpoint: Path, target: Path) -> None:
+        """A checkpoint is already what `save_pretrained` wrote."""
+        shutil.copytree(checkpoint, target, dirs_exist_ok=True)
 
     def _at(self, folder: Path) -> "HuggingFace":
         if self.tune == "full":

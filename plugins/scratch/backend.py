@@ -9,7 +9,7 @@ import attrs
 
 from reasonlab.core import Backend, Completion, Example, InputError, Lesson, Request, about, within
 from reasonlab.plugins.devices import check_device, is_device
-from reasonlab.plugins.scratch.settings import Loss, Optimizer, Settings, preset
+from reasonlab.plugins.scratch.settings import RATES, Loss, Optimizer, Settings, preset
 from reasonlab.plugins.scratch.shape import SIZES, Arch, Positions, Shape, Size, read_config
 from reasonlab.plugins.scratch.vocabulary import Vocabulary
 
@@ -48,6 +48,9 @@ class Scratch:
     )
     preset: Literal["fast", "paper"] = attrs.field(
         default="fast", metadata=about("Training settings: ours, or the DataAlchemy paper's.")
+    )
+    lean: bool | None = _optional(
+        f"Blocks without biases or norm gains, ReLU for GELU. {_FROM_PRESET}"
     )
     optimizer: Optimizer | None = _optional(_FROM_PRESET)
     learning_rate: float | None = _optional(
@@ -100,12 +103,15 @@ class Scratch:
             layers=self.layers or layers,
             heads=self.heads or heads,
             context=self.context,
+            lean=self.preset == "fast" if self.lean is None else self.lean,
         )
 
     @property
     def settings(self) -> Settings:
         given = {name: getattr(self, name, None) for name in attrs.fields_dict(Settings)}
         chosen = {name: value for name, value in given.items() if value is not None}
+        if self.optimizer:
+            chosen.setdefault("learning_rate", RATES[self.optimizer])
         return attrs.evolve(preset(self.preset, self.shape.width), **chosen)
 
     @property
@@ -142,6 +148,11 @@ class Scratch:
 
     def trained(self, folder: Path) -> Backend:
         return attrs.evolve(self, checkpoint=folder)
+
+    def export(self, checkpoint: Path, target: Path) -> None:
+        from reasonlab.plugins.scratch.export import export
+
+        export(checkpoint, target)
 
     def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
         from reasonlab.plugins.scratch import runtime

@@ -24,16 +24,18 @@ def waves(length: int, width: int) -> Tensor:
     return torch.arange(length, device="cpu")[:, None] * frequencies
 
 
-def _norm(shape: Shape) -> nn.Module:
-    return (nn.LayerNorm if shape.arch == "gpt" else nn.RMSNorm)(shape.width, eps=NORM_EPS)
+def _norm(shape: Shape, gains: bool) -> nn.Module:
+    norm = nn.LayerNorm if shape.arch == "gpt" else nn.RMSNorm
+    return norm(shape.width, eps=NORM_EPS, elementwise_affine=gains)
 
 
 class Block(nn.Module):
     def __init__(self, shape: Shape, dropout: float) -> None:
         super().__init__()
         self.heads, self.dropout, self.gated = shape.heads, dropout, shape.arch == "llama"
-        bias = shape.arch == "gpt"
-        self.attention_norm, self.mlp_norm = _norm(shape), _norm(shape)
+        self.lean = shape.lean
+        bias = shape.arch == "gpt" and not shape.lean
+        self.attention_norm, self.mlp_norm = (_norm(shape, not shape.lean) for _ in range(2))
         self.qkv = nn.Linear(shape.width, 3 * shape.width, bias)
         self.mix = nn.Linear(shape.width, shape.width, bias)
         self.up = nn.Linear(shape.width, shape.hidden * (2 if self.gated else 1), bias)
@@ -68,7 +70,7 @@ class Block(nn.Module):
             gate, hidden = hidden.chunk(2, -1)
             hidden = F.silu(gate) * hidden
         else:
-            hidden = F.gelu(hidden)
+            hidden = hidden.relu() if self.lean else F.gelu(hidden)
         return x + F.dropout(self.down(hidden), dropout)
 
 
@@ -80,18 +82,25 @@ class Transformer(nn.Module):
         if shape.positions == "learned":
             self.places = nn.Parameter(torch.empty(shape.context, shape.width))
         self.blocks = nn.ModuleList(Block(shape, dropout) for _ in range(shape.layers))
-        self.norm = _norm(shape)
+        self.norm = _norm(shape, gains=True)
 
-    def initialise(self, std: float, scale_residuals: bool) -> None:
-        """Draw the matrices. GPT-2 shrinks those that write to the residual stream."""
+    def initialise(self, std: float, gpt2: bool) -> None:
+        """Draw the weights, as GPT-2 does or so that learning starts at once.
+
+        For the latter, the blocks write almost nothing at first, so that every layer's attention
+        reads clean tokens and positions.
+        """
+        writers = 1 / math.sqrt(2 * self.shape.layers) if gpt2 else 0.1
+        embeddings = 1 if gpt2 else 2
         for name, weight in self.named_parameters():
-            if weight.ndim == 2:
-                residual = scale_residuals and name.endswith(("mix.weight", "down.weight"))
-                nn.init.normal_(
-                    weight, 0, std / math.sqrt(2 * self.shape.layers if residual else 1)
-                )
+            if name.endswith(("mix.weight", "down.weight")):
+                nn.init.normal_(weight, 0, std * writers)
+            elif weight.ndim == 2:
+                nn.init.normal_(weight, 0, std * (1 if name.startswith("blocks") else embeddings))
             elif name.endswith("bias"):
                 nn.init.zeros_(weight)
+            elif name == "norm.weight":
+                nn.init.constant_(weight, 1 / embeddings)
 
     def forward(
         self, ids: Tensor, skip: int = 0, cache: Cache | None = None, past: int = 0
@@ -121,7 +130,7 @@ class Transformer(nn.Module):
 
 
 def sinusoids(shape: Shape, length: int) -> Tensor:
-    """Fixed position vectors (length, C), scaled so that they do not drown the tokens."""
+    """Fixed position vectors (length, C), about as large as the tokens are at first."""
     angles = waves(length, shape.width)
     table = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, : shape.width]
-    return table * math.sqrt(2 / shape.width)
+    return table * math.sqrt(10 / shape.width)

@@ -15,7 +15,8 @@ from reasonlab.plugins.scratch.network import Transformer
 from reasonlab.plugins.scratch.settings import Settings
 
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
-_MOMENTUM = 0.8
+_ITERATIONS = 3
+_MOMENTUM = 0.7
 _BETAS = (0.8, 0.95)
 
 
@@ -50,8 +51,8 @@ class AdamW:
 class Muon:
     """Nesterov momentum, made orthogonal by Newton-Schulz. Its matrices share one shape."""
 
-    def __init__(self, weights: list[Tensor], rate: float) -> None:
-        self._weights, self._rate = weights, rate
+    def __init__(self, weights: list[Tensor], rate: float, decay: float) -> None:
+        self._weights, self._rate, self._decay = weights, rate, decay
         self._momentum = torch.zeros(len(weights), *weights[0].shape, device=weights[0].device)
 
     def step(self, scale: float) -> None:
@@ -61,11 +62,12 @@ class Muon:
         x = update.mT if rows > columns else update
         x = x / (x.norm(dim=(1, 2), keepdim=True) + 1e-12)
         a, b, c = _NEWTON_SCHULZ
-        for _ in range(5):
+        for _ in range(_ITERATIONS):
             gram = x @ x.mT
             x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
         update = x.mT if rows > columns else x
         rate = self._rate * scale * max(1, rows / columns) ** 0.5
+        torch._foreach_mul_(self._weights, 1 - self._rate * scale * self._decay)
         torch._foreach_add_(self._weights, update.unbind(), alpha=-rate)
 
 
@@ -82,5 +84,5 @@ def optimizers(network: Transformer, settings: Settings) -> list[AdamW | Muon]:
             by_shape[weight.shape].append(weight)
     inner = {id(weight) for group in by_shape.values() for weight in group}
     rest = [weight for weight in weights if id(weight) not in inner]
-    muons = [Muon(group, rate) for group in by_shape.values()]
-    return [*muons, AdamW(rest, rate * (32 / network.shape.width) ** 0.5, decay, _BETAS)]
+    muons = [Muon(group, rate, decay) for group in by_shape.values()]
+    return [*muons, AdamW(rest, rate * (32 / network.shape.width) ** 0.5, 0, _BETAS)]

@@ -64,7 +64,7 @@ def train(options: Scratch, lesson: Lesson, folder: Path) -> dict[str, Any]:
     with _computing(options) as device, torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
         network = Transformer(shape, len(vocabulary.words), settings.dropout)
-        network.initialise(settings.init_std, scale_residuals=settings.optimizer == "adamw")
+        network.initialise(settings.init_std, gpt2=options.preset == "paper")
         if earlier:
             # Words that are new in this stage keep their fresh rows at the end of the embedding.
             for new, old in zip(network.parameters(), earlier.parameters(), strict=True):

@@ -7,9 +7,10 @@ Schedule = Iterator[tuple[float, float]]
 """For each step: the share of the full learning rate, and an estimate of the share done."""
 
 _WARM_UP = 10
-_READY = 0.9
-_COOL_DOWN = 60
-_CHECK_EVERY = 25
+_PATIENCE = 20
+_LOWEST = 0.15
+_WORTH_CHECKING = 0.1
+_CHECK_EVERY = 10
 
 
 def cosine(steps: int, learned: Callable[[], bool] | None = None) -> Schedule:
@@ -26,28 +27,19 @@ def cosine(steps: int, learned: Callable[[], bool] | None = None) -> Schedule:
 
 
 def until_learned(
-    max_steps: int, recent: Callable[[], float], learned: Callable[[], bool]
+    max_steps: int, errors: Callable[[], float], learned: Callable[[], bool]
 ) -> Schedule:
-    """Hold the rate until `recent` accuracy is high, cool down, and stop if the task is `learned`.
+    """Lower the rate as the share of `errors` falls, and stop once the task is `learned`.
 
-    If it is not, go round again, more gently and for longer.
+    Each failed check lowers it a little more, since the last errors of a hard task are noise
+    from the steps themselves.
     """
-    step, peak, cool = 0, 1.0, min(_COOL_DOWN, max_steps // 2)
-
-    def done() -> float:
-        return max(step / max_steps, 0.9 * step / (step + 100))
-
-    while step < max_steps:
-        start = step
-        while step < max_steps - max(cool, max_steps // 10):
-            if step - start >= _WARM_UP and recent() >= _READY:
-                break
-            step += 1
-            yield peak * min(1.0, (step - start) / _WARM_UP), done()
-        length = min(max(cool, (step - start) // 3), max_steps - step)
-        for place in range(length):
-            step += 1
-            yield peak * (1 - place / length), done()
-        if learned():
-            return
-        peak, cool = max(peak / 2, 0.1), cool * 3 // 2 + 1
+    failures = 0
+    for step in range(max_steps):
+        if errors() < _WORTH_CHECKING and step % _CHECK_EVERY == 0:
+            if learned():
+                return
+            failures += 1
+        ends = min(1.0, (step + 1) / _WARM_UP, 10 * (1 - step / max_steps))
+        rate = min(1.0, max(_LOWEST, math.sqrt(2 * errors()))) / (1 + failures / _PATIENCE)
+        yield ends * rate, max(step / max_steps, 0.9 * step / (step + 40))

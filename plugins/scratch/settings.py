@@ -6,6 +6,7 @@ import attrs
 
 Optimizer = Literal["muon", "adamw"]
 Loss = Literal["completion", "line"]
+RATES = {"muon": 0.04, "adamw": 3e-3}
 
 
 @attrs.frozen(kw_only=True)
@@ -29,7 +30,7 @@ def preset(name: str, width: int) -> Settings:
     if name == "paper":
         return Settings(
             optimizer="adamw",
-            learning_rate=3e-3,
+            learning_rate=RATES["adamw"],
             batch=1024,
             init_std=0.02,
             dropout=0.1,
@@ -40,12 +41,12 @@ def preset(name: str, width: int) -> Settings:
         )
     return Settings(
         optimizer="muon",
-        learning_rate=0.04,
+        learning_rate=RATES["muon"],
         batch=32,
         # 0.2 at width 32. Smaller weights leave attention flat, and the loss on long plateaus.
         init_std=0.2 * (32 / width) ** 0.5,
         dropout=0.0,
         loss="completion",
-        weight_decay=0.0,
+        weight_decay=0.1,
         max_steps=3000,
     )

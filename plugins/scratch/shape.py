@@ -29,12 +29,15 @@ SIZES: dict[str, tuple[int, int, int]] = {
 
 @attrs.frozen(kw_only=True)
 class Shape:
+    """`lean` blocks have no biases and no gains in their norms, and GPT's use ReLU for GELU."""
+
     arch: Arch
     positions: Positions
     width: int
     layers: int
     heads: int
     context: int
+    lean: bool
 
     def __attrs_post_init__(self) -> None:
         if self.width % self.heads:
@@ -55,9 +58,10 @@ class Shape:
         """How many weights the network has. The output layer shares the token embedding."""
         width, hidden = self.width, self.hidden
         if self.arch == "gpt":
-            block, last_norm = 4 * width**2 + 2 * width * hidden + 9 * width + hidden, 2 * width
+            matrices, vectors, last_norm = 2, 9 * width + hidden, 2 * width
         else:
-            block, last_norm = 4 * width**2 + 3 * width * hidden + 2 * width, width
+            matrices, vectors, last_norm = 3, 2 * width, width
+        block = 4 * width**2 + matrices * width * hidden + (0 if self.lean else vectors)
         rows = vocabulary + (self.context if self.positions == "learned" else 0)
         return self.layers * block + last_norm + rows * width
 

@@ -25,7 +25,7 @@ SHAPES = list(product(["gpt", "llama"], get_args(Positions)))
 def network(words=12, **options):
     torch.manual_seed(0)
     built = Transformer(Scratch(**options).shape, words).eval()
-    built.initialise(0.3, scale_residuals=False)
+    built.initialise(0.3, gpt2=True)
     return built
 
 

@@ -1,0 +1,154 @@
+"""The level of a shift at which accuracy halves."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Column, Estimate, Run, Section, Table, about, within
+from reasonlab.plugins.analyses.accuracy import headline_metric
+from reasonlab.plugins.analyses.conditions import Condition, conditions
+from reasonlab.plugins.analyses.sweeps import Curve, curves
+
+_RESAMPLES = 1000
+_Side = Sequence[tuple[float, Condition]]
+
+
+@attrs.frozen
+class Collapse:
+    """For each swept shift, the level at which accuracy falls to half of the baseline's.
+
+    The curve is made monotone and read by linear interpolation. The interval is a bootstrap over
+    seeds and problems, which keeps an edited problem together with its source.
+    """
+
+    name = "collapse"
+    automatic = True
+    rank = 10
+    share: float = attrs.field(
+        default=0.5,
+        validator=within(0, 0.99, open_low=True),
+        metadata=about("The share of the baseline's score that marks the collapse."),
+    )
+    metric: str | None = attrs.field(
+        default=None, metadata=about("Default: exact match of the chain if any, else accuracy.")
+    )
+
+    def analyse(self, run: Run) -> Section | None:
+        found = conditions(run)
+        metric = self.metric or headline_metric(found)
+        results = [
+            self._measure(curve, side, metric)
+            for curve in curves(found)
+            for side in _sides(curve, metric)
+        ]
+        if not results:
+            return None
+        rows = [
+            [
+                r["shift"],
+                r["curve"],
+                r["baseline"],
+                _level(r),
+                " and ".join(f"{x:g}" for x in r["between"]),
+            ]
+            for r in results
+        ]
+        columns = [
+            *map(Column, ("Shift", "Curve")),
+            Column("Baseline", percent=True),
+            *map(Column, (f"Falls to {self.share:.0%} of it at", "Between levels")),
+        ]
+        fallen = sum(result["level"].value is not None for result in results)
+        note = "The interval covers sampling. Between two levels, the line is taken as straight."
+        return Section(
+            title="Collapse",
+            data={"metric": metric, "share": self.share, "curves": results},
+            finding=f"On {fallen} of {len(results)} curve(s), the score falls to {self.share:.0%} "
+            "of its baseline within the levels tested.",
+            tables=[Table("Where each curve collapses", columns, rows, note)],
+        )
+
+    def _measure(self, curve: Curve, side: _Side, metric: str) -> dict[str, Any]:
+        levels = [level for level, _ in side]
+        distances = [abs(level - levels[0]) for level in levels]
+        pooled = [condition.pooled(metric) for _, condition in side]
+        point = _crossing(distances, [one.value or 0.0 for one in pooled], self.share)
+        draws = sorted(_crossing(distances, row, self.share) for row in _resample(side, metric))
+        sign = 1 if levels[1] > levels[0] else -1
+        ends = [draws[round(share * (len(draws) - 1))] for share in (0.025, 0.975)][::sign]
+        value, low, high = (levels[0] + sign * d if d < math.inf else None for d in (point, *ends))
+        after = next((at for at, distance in enumerate(distances) if distance >= point), 0)
+        return {
+            "shift": curve.x_label,
+            "curve": curve.label,
+            "baseline": pooled[0],
+            "level": Estimate(value, low, high, sum(one.n for one in pooled)),
+            "between": levels[after - 1 : after + 1] if after else [],
+            "furthest_tested": levels[-1],
+        }
+
+
+def _level(result: dict[str, Any]) -> str:
+    level: Estimate = result["level"]
+    if not result["baseline"].value:
+        return "nothing to fall from"
+    beyond = f"beyond {result['furthest_tested']:g}"
+    if level.value is None:
+        return beyond
+    low, high = (beyond if end is None else f"{end:.3g}" for end in (level.low, level.high))
+    return f"{level.value:.3g} [{low}, {high}]"
+
+
+def _sides(curve: Curve, metric: str) -> Iterator[_Side]:
+    """The curve from its baseline outwards, in each direction that was measured."""
+    points = [(level, c) for level, c in curve.points if c.pooled(metric).value is not None]
+    levels = [level for level, _ in points]
+    if curve.origin in levels:
+        at = levels.index(curve.origin)
+        yield from (side for side in (points[at::-1], points[at:]) if len(side) > 1)
+
+
+def _crossing(distances: Sequence[float], scores: Sequence[float], share: float) -> float:
+    """The distance at which scores first reach `share` of the first; infinity if they never do."""
+    blocks: list[list[float]] = []
+    # Pool adjacent violators, so that one unlucky level cannot pass for the collapse.
+    for score in scores[1:]:
+        blocks.append([score, 1])
+        while len(blocks) > 1 and blocks[-1][0] / blocks[-1][1] > blocks[-2][0] / blocks[-2][1]:
+            total, count = blocks.pop()
+            blocks[-1] = [blocks[-1][0] + total, blocks[-1][1] + count]
+    falling = [scores[0], *(total / count for total, count in blocks for _ in range(int(count)))]
+    target = share * scores[0]
+    for at in range(1, len(falling)):
+        if falling[at] <= target < falling[at - 1]:
+            part = (falling[at - 1] - target) / (falling[at - 1] - falling[at])
+            return distances[at - 1] + part * (distances[at] - distances[at - 1])
+    return math.inf
+
+
+def _resample(side: _Side, metric: str) -> list[list[float]]:
+    """Each level's score in each bootstrap draw."""
+    import numpy as np
+
+    seeds = len(side[0][1].cells)
+    outcomes: dict[str, list[float]] = {}
+    for level, (_, condition) in enumerate(side):
+        for seed, cell in enumerate(condition.cells):
+            scores = condition.run.scores(cell.cell_id)
+            for source, value in zip(scores.sources, scores.column(metric), strict=True):
+                row = outcomes.setdefault(source, [math.inf] * (len(side) * seeds))
+                row[level * seeds + seed] = value if value == value else math.inf
+    # Problems with the same outcomes are interchangeable, so only their numbers need be drawn.
+    patterns, counts = np.unique(np.array(list(outcomes.values())), axis=0, return_counts=True)
+    known = np.isfinite(patterns)
+    rng = np.random.default_rng(0)
+    weights = rng.multinomial(counts.sum(), counts / counts.sum(), _RESAMPLES)
+    chosen = rng.multinomial(seeds, [1 / seeds] * seeds, _RESAMPLES)[:, None]
+    totals, sizes = (
+        ((weights @ values).reshape(_RESAMPLES, len(side), seeds) * chosen).sum(-1)
+        for values in (np.where(known, patterns, 0), known.astype(float))
+    )
+    draws: list[list[float]] = (totals / np.maximum(sizes, 1)).tolist()
+    return draws

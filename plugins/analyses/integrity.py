@@ -1,0 +1,212 @@
+"""Whether the steps hold up, and how many right answers rest on steps that do not."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import (
+    Chart,
+    Column,
+    Estimate,
+    Run,
+    Section,
+    Table,
+    about,
+    estimate,
+    wilson,
+    within,
+)
+from reasonlab.plugins.analyses.accuracy import point
+from reasonlab.plugins.analyses.conditions import Condition, conditions
+from reasonlab.plugins.analyses.sweeps import curves
+
+_THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
+_OWN = ("checked", "any_error", "score", "error_position")
+_MOST_BARS = 40
+_PERCENT = Column("", percent=True)
+
+
+@attrs.frozen
+class Integrity:
+    """The Reasoning Integrity Score (RIS), and the flawed and right-for-wrong-reasons rates.
+
+    RIS is a trace's mean step score, and a trace is flawed if it is below the threshold. The
+    RWR rate is the share of right answers that are flawed. A mean forgives one error in a long
+    trace, so "any step wrong" and the number of steps stand beside it.
+    """
+
+    name = "integrity"
+    automatic = True
+    rank = 5
+    threshold: float = attrs.field(
+        default=0.8, validator=within(0, 1), metadata=about("A trace with a lower RIS is flawed.")
+    )
+
+    def analyse(self, run: Run) -> Section | None:
+        found = conditions(run)
+        results = {
+            label: {c: self._measure(c, label) for c in found if c.pooled(f"{label}.checked").n}
+            for label in run.scorers
+        }
+        if not (results := {label: rows for label, rows in results.items() if rows}):
+            return None
+        named = {s: f"{s} (reads the gold)" if gold else s for s, gold in run.scorers.items()}
+        rows = [
+            (named[s], row) for s, by_condition in results.items() for row in by_condition.values()
+        ]
+        return Section(
+            title="Integrity",
+            data={
+                "threshold": self.threshold,
+                "scorers": {
+                    s: {"reads_gold": run.scorers[s], "conditions": list(by_condition.values())}
+                    for s, by_condition in results.items()
+                },
+            },
+            finding=" ".join(self._finding(named[s], list(r.values())) for s, r in results.items()),
+            warnings=[
+                f"{label!r} could check only {_share(r.values(), 'checked'):.0%} of the traces."
+                for label, r in results.items()
+                if _share(r.values(), "checked") < 0.5
+            ],
+            tables=list(_tables(rows)),
+            charts=[chart for s, r in results.items() for chart in _charts(named[s], found, r)],
+        )
+
+    def _measure(self, condition: Condition, label: str) -> dict[str, Any]:
+        def flawed(threshold: float, only_right: bool) -> Estimate:
+            # A mean such as 2.4 / 3 can land a rounding error short of the threshold it equals.
+            return condition.pool(
+                lambda scores: (
+                    math.nan
+                    if ris != ris or (only_right and right != 1)
+                    else float(ris < threshold - 1e-9)
+                    for ris, right in zip(
+                        scores.column(f"{label}.score"), scores.column("accuracy"), strict=True
+                    )
+                )
+            )
+
+        scored = [condition.run.scores(cell.cell_id) for cell in condition.cells]
+        places = [
+            x for scores in scored for x in scores.column(f"{label}.error_position") if x == x
+        ]
+        thirds = Counter(min(int(3 * place), 2) for place in places)
+        own = [n for n in condition.metric_names if n.startswith(f"{label}.")]
+        return {
+            "label": condition.label,
+            "cell_ids": [cell.cell_id for cell in condition.cells],
+            "checked": condition.pooled(f"{label}.checked"),
+            "steps": condition.pooled("steps"),
+            "ris": condition.pooled(f"{label}.score"),
+            "flawed": flawed(self.threshold, False),
+            "any_error": condition.pooled(f"{label}.any_error"),
+            "rwr": flawed(self.threshold, True),
+            "right_with_any_error": condition.pool(
+                lambda scores: (
+                    wrong if right == 1 else math.nan
+                    for wrong, right in zip(
+                        scores.column(f"{label}.any_error"), scores.column("accuracy"), strict=True
+                    )
+                )
+            ),
+            "sweep": [
+                {"threshold": t, "flawed": flawed(t, False), "rwr": flawed(t, True)}
+                for t in _THRESHOLDS
+            ],
+            "first_error_position": estimate(places),
+            "first_error_by_third": [wilson(thirds[third], len(places)) for third in range(3)],
+            "metrics": {
+                name: condition.pooled(full)
+                for full in own
+                if (name := full.removeprefix(f"{label}.")) not in _OWN
+            },
+        }
+
+    def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:
+        if not any(row["any_error"].n for row in rows):
+            return f"{scorer} checked no trace."
+        text = f"By {scorer}, {_PERCENT.show(_share(rows, 'any_error'))[0]} of traces have a wrong step"
+        if right := sum(row["rwr"].n for row in rows):
+            share = _PERCENT.show(_share(rows, "rwr"))[0]
+            text += f", and {share} of {right:,} right answers have RIS below {self.threshold:g}"
+        return f"{text}."
+
+
+def _share(rows: Any, key: str) -> float:
+    total = sum(row[key].n for row in rows)
+    return float(sum((row[key].value or 0) * row[key].n for row in rows) / max(total, 1))
+
+
+def _tables(rows: Sequence[tuple[str, dict[str, Any]]]) -> Iterator[Table]:
+    def table(title: str, columns: Sequence[Column], values: Any, note: str = "") -> Table:
+        several = len({scorer for scorer, _ in rows}) > 1
+        lead = [Column("Scorer")] * several + [Column("Condition")]
+        body = [[scorer] * several + [row["label"], *values(row)] for scorer, row in rows]
+        return Table(title, [*lead, *columns], body, note)
+
+    def percents(*titles: str) -> list[Column]:
+        return [Column(title, percent=True) for title in titles]
+
+    yield table(
+        "Steps",
+        [
+            *percents("Checked"),
+            Column("Steps"),
+            Column("RIS"),
+            *percents("Flawed", "Any step wrong", "RWR"),
+        ],
+        lambda r: [
+            r["checked"].value,
+            f"{r['steps'].value:.1f}",
+            r["ris"],
+            r["flawed"],
+            r["any_error"],
+            r["rwr"],
+        ],
+        "RWR is the share of right answers that are flawed. Rates are over checked traces.",
+    )
+    yield table(
+        "RWR at other thresholds",
+        percents(*(f"RIS < {threshold:g}" for threshold in _THRESHOLDS), "Any step wrong"),
+        lambda r: [*(one["rwr"] for one in r["sweep"]), r["right_with_any_error"]],
+    )
+    yield table(
+        "Where the first error falls",
+        [Column("Mean place"), *percents("First third", "Middle third", "Last third")],
+        lambda r: [r["first_error_position"], *r["first_error_by_third"]],
+        "A step's place is its midpoint, on a scale from 0 to 1.",
+    )
+    if names := list(dict.fromkeys(name for _, row in rows for name in row["metrics"])):
+        titles = [Column(name.replace("_", " ").capitalize()) for name in names]
+        yield table("Kinds of error", titles, lambda r: [r["metrics"].get(name) for name in names])
+
+
+def _charts(scorer: str, found: Sequence[Condition], rows: dict[Condition, Any]) -> Iterator[Chart]:
+    every = curves(found)
+    for x_label in dict.fromkeys(curve.x_label for curve in every):
+        for key, title in (("rwr", "RWR rate"), ("ris", "RIS")):
+            points = [
+                mark
+                for curve in every
+                for level, condition in curve.points
+                if curve.x_label == x_label and condition in rows
+                for mark in point(level, rows[condition][key], curve.label)
+            ]
+            yield Chart(
+                f"{title} against {x_label}, by {scorer}",
+                "line",
+                points,
+                x_label,
+                title,
+                key == "rwr",
+            )
+    if not every and len(rows) <= _MOST_BARS:
+        named = (("any_error", "any step wrong"), ("rwr", "RWR"))
+        bars = [
+            m for key, name in named for r in rows.values() for m in point(r["label"], r[key], name)
+        ]
+        yield Chart(f"Integrity, by {scorer}", "bar", bars, percent=True)

@@ -1,0 +1,118 @@
+"""How shifts combine: each stack against its members alone."""
+
+import math
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from statistics import fmean
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Chart, Column, Point, Run, Section, Table
+from reasonlab.plugins.analyses.accuracy import graded_scores
+from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
+
+_RULES: dict[str, Callable[[Sequence[float]], float]] = {
+    "multiply": math.prod,
+    "add": lambda kept: max(0.0, 1 - sum(1 - share for share in kept)),
+    "worst": min,
+}
+_WORDS = {
+    "multiply": "what each leaves multiplies",
+    "add": "their losses add",
+    "worst": "the worst decides",
+}
+_POWERS = [step / 100 for step in range(5, 401)]
+# Rules whose errors differ by less than this are not told apart.
+_TIE = 0.002
+
+
+@attrs.frozen
+class Stacking:
+    """Whether stacked shifts multiply, add their losses, or are as bad as the worst of them.
+
+    It needs each member of a stack to have been run alone as well. It also fits a power on the
+    product: above 1, the shifts make each other worse.
+    """
+
+    name = "stacking"
+    automatic = True
+    rank = 20
+
+    def analyse(self, run: Run) -> Section | None:
+        found = conditions(run)
+        fits = {}
+        for measure, score in graded_scores(found).items():
+            stacks = [row for c in found if len(c.shifts) > 1 and (row := _stack(c, found, score))]
+            if stacks:
+                fits[measure] = _fit(stacks)
+        if not fits:
+            return None
+        rows = [
+            [
+                name,
+                len(fit["stacks"]),
+                *fit["error"].values(),
+                fit["power"],
+                fit["best"] or "undecided",
+            ]
+            for name, fit in fits.items()
+        ]
+        titles = ("Measure", "Stacks", *(f"Error: {rule}" for rule in _RULES), "Power", "Best rule")
+        findings = (
+            f"On {name}, "
+            + (
+                f"the best rule is that {_WORDS[f['best']]}."
+                if f["best"]
+                else "no rule stands out."
+            )
+            for name, f in fits.items()
+        )
+        return Section(
+            title="Stacked shifts",
+            data=fits,
+            finding=" ".join(findings),
+            tables=[
+                Table("Rules", list(map(Column, titles)), rows, "Errors are root mean squares.")
+            ],
+            charts=[_chart(name, fit["stacks"]) for name, fit in fits.items()],
+        )
+
+
+def _stack(stack: Condition, found: Sequence[Condition], score: Any) -> dict[str, Any] | None:
+    baseline = baseline_of(stack, found)
+    peers = [other for other in found if other.key("shift") == stack.key("shift")]
+    members = [next((p for p in peers if p.shifts == [shift]), None) for shift in stack.shifts]
+    values = [one and score(one).value for one in (baseline, stack, *members)]
+    if None in values or not values[0]:
+        return None
+    base, measured, *alone = values
+    kept = [value / base for value in alone]
+    predicted = {rule: base * combine(kept) for rule, combine in _RULES.items()}
+    return {"label": stack.label, "baseline": base, "kept": kept, "measured": measured, **predicted}
+
+
+def _fit(stacks: list[dict[str, Any]]) -> dict[str, Any]:
+    def error(predict: Callable[[dict[str, Any]], float]) -> float:
+        return math.sqrt(fmean((predict(stack) - stack["measured"]) ** 2 for stack in stacks))
+
+    def powered(power: float) -> float:
+        return error(lambda stack: stack["baseline"] * math.prod(stack["kept"]) ** power)
+
+    errors = {rule: error(itemgetter(rule)) for rule in _RULES}
+    best, second, _ = sorted(errors, key=errors.__getitem__)
+    informative = any(0 < math.prod(stack["kept"]) < 1 for stack in stacks)
+    return {
+        "stacks": stacks,
+        "error": errors,
+        "best": best if errors[second] - errors[best] > _TIE else None,
+        "power": min(_POWERS, key=powered) if informative else None,
+    }
+
+
+def _chart(measure: str, stacks: list[dict[str, Any]]) -> Chart:
+    points = [Point(s[rule], s["measured"], series=rule) for rule in _RULES for s in stacks]
+    top = max(max(float(point.x), point.y) for point in points)
+    diagonal = [Point(end, end, series=rule) for rule in _RULES for end in (0.0, top)]
+    title = f"Measured {measure} against each rule's prediction"
+    return Chart(title, "line", points, "predicted", "measured", fits=diagonal)

@@ -1,0 +1,9 @@
+"""Scorers that check steps by computing."""
+
+from reasonlab.core import Verifier, hookimpl
+from reasonlab.plugins.verifiers.exact import Exact
+
+
+@hookimpl
+def reasonlab_verifiers() -> list[type[Verifier]]:
+    return [Exact]

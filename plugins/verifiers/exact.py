@@ -1,0 +1,75 @@
+"""Checking each step against the generator's own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Cell, Trace, Verdict, configured
+from reasonlab.plugins.answers import PROSE_FORMATS
+
+
+@attrs.frozen
+class Exact:
+    """Compare each step with the gold step, on tasks whose steps have one right wording.
+
+    For a trained model's failure, it also says whether the output is what a task seen in training
+    would have given. Traces in free prose, and answers given without steps, are left unchecked.
+    """
+
+    name = "exact"
+    reads_gold = True
+
+    def for_cell(self, cell: Cell) -> "_Bound":
+        sources = (source for stage in cell.train for source in stage.mix)
+        generators = (configured(source.generator, source.shifts) for source in sources)
+        reasoning = getattr(cell.intervention, "reasoning", True)
+        return _Bound(tuple(g for g in generators if hasattr(g, "imitations")), reasoning)
+
+    def score(self, trace: Trace) -> Verdict:
+        return _Bound().score(trace)
+
+
+@attrs.frozen
+class _Bound:
+    """`Exact`, with what it needs to know of a cell."""
+
+    name = Exact.name
+    reads_gold = True
+    trained_on: tuple[Any, ...] = ()
+    reasoning: bool = True
+
+    def score(self, trace: Trace) -> Verdict:
+        if trace.format in PROSE_FORMATS or not (
+            self.reasoning and trace.gold_steps and trace.steps
+        ):
+            return Verdict(status="unchecked", scores=[None] * len(trace.steps))
+        scores = _compare(trace.steps, trace.gold_steps, answered=trace.answer is not None)
+        if all(scores):
+            return Verdict(scores=scores, score=1.0)
+        first = scores.index(0)
+        metrics: dict[str, float] = {}
+        details: dict[str, Any] = {
+            "expected": trace.gold_steps[min(first, len(trace.gold_steps) - 1)]
+        }
+        if self.trained_on:
+            habits = {
+                name: steps for g in self.trained_on for name, steps in g.imitations(trace).items()
+            }
+            details["imitates"] = [name for name, steps in habits.items() if steps == trace.steps]
+            details["answer_imitates"] = [
+                n for n, steps in habits.items() if steps[-1] == trace.answer
+            ]
+            metrics["failure_is_a_seen_chain"] = bool(details["imitates"])
+            metrics["failure_has_a_seen_answer"] = bool(details["answer_imitates"])
+        score = sum(scores) / len(scores)
+        return Verdict(
+            scores=scores, score=score, first_error=first, metrics=metrics, details=details
+        )
+
+
+def _compare(steps: Sequence[str], gold: Sequence[str], answered: bool) -> list[float]:
+    """Steps are matched by place. The last is right only if it ends a chain of the right length."""
+    scores = [float(at < len(gold) - 1 and step == gold[at]) for at, step in enumerate(steps[:-1])]
+    complete = len(steps) >= len(gold) or not all(scores)
+    return [*scores, float(answered and complete and steps[-1] == gold[-1])]
