@@ -1,6 +1,7 @@
 """reasonlab tells whether a language model reasons or matches patterns.
 
-`run` does what `reasonlab run` does, and `load` opens its result. Plugins import `reasonlab.core`.
+`run` and `audit` do what the commands of those names do, and `load` opens their result. `check`
+scores one trace. Plugins import `reasonlab.core`.
 """
 
 from __future__ import annotations
@@ -11,9 +12,9 @@ if TYPE_CHECKING:
     import os
     from collections.abc import Mapping, Sequence
 
-    from reasonlab.core import Run
+    from reasonlab.core import Run, Verdict
 
-__all__ = ["load", "run"]
+__all__ = ["audit", "check", "load", "run"]
 __version__ = "0.1.0"
 
 
@@ -60,10 +61,55 @@ def run(
     }
     with showing_progress(progress) as display:
         job = RunJob.prepare(spec, flags, installed(), executor, reuse_calls=cache)
-        result = job.execute(run_directory(out), display)
-    if result.stopped:
-        raise result.stopped
-    return result.run
+        return job.execute(run_directory(out), display).finished()
+
+
+def audit(
+    source: str | os.PathLike[str],
+    *,
+    map: Mapping[str, str] | Sequence[str] | None = None,
+    judge: Any = None,
+    verifier: Any = None,
+    analysis: Any = None,
+    n: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    cache: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Score each step of the traces in a file or a run directory, into a new run directory.
+
+    `map` names the column of a field, as in {"response": "bot"}. The rest is as for `run`.
+    """
+    from reasonlab.cli.progress import showing_progress
+    from reasonlab.registry.auditing import prepare
+    from reasonlab.registry.discovery import installed
+    from reasonlab.registry.jobs import run_directory
+
+    flags = {"judge": judge, "verifier": verifier, "analysis": analysis, "n": n}
+    with showing_progress(progress) as display:
+        job = prepare(source, map, flags, installed(), reuse_calls=cache)
+        return job.execute(run_directory(out), display).finished()
+
+
+def check(
+    question: str,
+    response: str | Sequence[str],
+    *,
+    context: str | Sequence[str] = (),
+    verifier: Any = "graph",
+) -> Verdict:
+    """Score the steps of one response, given as text or as a list of steps. Nothing is written.
+
+    The verdict has `first_error`, `scores` and, for a flagged step, `details["reason"]`. Its
+    `status` is "unchecked" if no step could be checked.
+    """
+    from reasonlab.plugins.answers.steps import split_steps
+    from reasonlab.registry import verifying
+    from reasonlab.registry.discovery import installed
+
+    steps = split_steps(response) if isinstance(response, str) else response
+    passages = [context] if isinstance(context, str) else context
+    return verifying.check(question, steps, passages, verifier, installed())
 
 
 def load(path: str | os.PathLike[str]) -> Run:

@@ -15,6 +15,27 @@ examples:
   reasonlab run --generator gsm8k:test.jsonl --model openai:NAME,base_url=http://127.0.0.1:8080/v1
 """
 
+_AUDIT = """\
+FILE is JSON Lines, JSON, CSV or TSV (gzipped too), a chat log, or a log of lm-eval or Inspect.
+It needs `question`, and `response` or `steps`; it may have `id`, `gold`, `choices`, `context`
+and `first_error`. Common synonyms are found without --map.
+
+examples:
+  reasonlab audit traces.jsonl --fail-over 5%
+  reasonlab audit answers.csv --map response=Bot --map gold=Expected
+  reasonlab audit runs/mine --judge 'llm:model=[openai:NAME,base_url=http://127.0.0.1:8080/v1]'
+"""
+
+_FIT = """\
+A file is read as `audit` reads it, and needs `first_error`. A run directory gives its labels,
+or else its judge's verdicts. A tenth of the questions is held out for the report.
+
+examples:
+  reasonlab fit-verifier gnn labelled.jsonl planted:train.jsonl --out my-gnn
+  reasonlab fit-verifier mlp runs/judged --out my-mlp
+  reasonlab audit traces.jsonl --verifier gnn:my-gnn
+"""
+
 
 class _Parser(argparse.ArgumentParser):
     """Reports bad usage in one message, with a guess at what was meant."""
@@ -57,10 +78,36 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     run.add_argument("--executor", metavar="C", help="where work runs (default: local)")
     run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
     run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
-    run.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
-    run.add_argument("--no-cache", action="store_true", help="neither reuse nor store model calls")
-    run.add_argument("--dry-run", action="store_true", help="check everything and show the plan")
-    run.add_argument("--json", action="store_true", help="print summary.json on stdout")
+    _outputs(run)
+
+    audit = command("audit", "check each step of traces that you already have", _AUDIT)
+    audit.add_argument("source", metavar="FILE|DIR", help="a file of traces, or a run directory")
+    audit.add_argument(
+        "--map", action="append", metavar="FIELD=COLUMN", help="name a field's column"
+    )
+    _component(audit, "judge", "scores each step by asking a model")
+    _component(audit, "verifier", "scores each step by computing (default, with no judge: graph)")
+    _component(audit, "analysis", "an analysis beyond the automatic ones")
+    audit.add_argument(
+        "-n", "--limit", dest="n", type=int, help="only the first n traces of a file"
+    )
+    audit.add_argument(
+        "--fail-over",
+        type=_rate,
+        metavar="RATE",
+        help="exit 1 if more than this share of checked traces has a wrong step",
+    )
+    _outputs(audit)
+
+    fit = command("fit-verifier", "train mlp or gnn on labelled traces", _FIT)
+    fit.add_argument("verifier", metavar="C", help="mlp or gnn, with any options")
+    fit.add_argument(
+        "data", nargs="+", metavar="DATA", help="a file, a run directory or a generator"
+    )
+    fit.add_argument("--out", required=True, metavar="FOLDER", help="a new or empty folder")
+    fit.add_argument("--teacher", metavar="LABEL", help="the scorer whose verdicts label a run")
+    fit.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
+    fit.add_argument("--json", action="store_true", help="print report.json on stdout")
 
     generate = command("generate", "print problems as JSON Lines")
     _component(generate, "generator", "where problems come from", required=True)
@@ -108,3 +155,22 @@ def _component(
     parser: argparse.ArgumentParser, name: str, help: str, required: bool = False
 ) -> None:
     parser.add_argument(f"--{name}", action="append", metavar="C", help=help, required=required)
+
+
+def _outputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
+    parser.add_argument(
+        "--no-cache", action="store_true", help="neither reuse nor store model calls"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="check, and count calls and tokens")
+    parser.add_argument("--json", action="store_true", help="print summary.json on stdout")
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = -1
+    if not 0 <= rate <= 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a share such as 0.05 or 5%")
+    return rate

@@ -10,7 +10,7 @@ from reasonlab.cli.terminal import output, plain, print_rows, print_sections, sa
 from reasonlab.core.export import export_models
 from reasonlab.core.protocols import Progress
 from reasonlab.core.store import SUMMARY_FILE
-from reasonlab.registry import jobs, reference
+from reasonlab.registry import auditing, jobs, reference, verifying
 from reasonlab.registry.discovery import installed
 from reasonlab.registry.shorthand import redact
 
@@ -32,6 +32,20 @@ def run(arguments: Namespace, progress: Progress) -> int:
     job = jobs.RunJob.prepare(
         arguments.spec, flags, installed(), arguments.executor, reuse_calls=not arguments.no_cache
     )
+    return _execute(job, arguments, progress)
+
+
+def audit(arguments: Namespace, progress: Progress) -> int:
+    flags = {name: getattr(arguments, name) for name in ("judge", "verifier", "analysis", "n")}
+    job = auditing.prepare(
+        arguments.source, arguments.map, flags, installed(), not arguments.no_cache
+    )
+    return _execute(job, arguments, progress, arguments.fail_over)
+
+
+def _execute(
+    job: jobs.RunJob, arguments: Namespace, progress: Progress, fail_over: float | None = None
+) -> int:
     if arguments.dry_run:
         return _show_plan(job, arguments.json)
     path = jobs.run_directory(arguments.out)
@@ -51,7 +65,11 @@ def run(arguments: Namespace, progress: Progress) -> int:
             f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {again}",
             "red",
         )
-    return int(bool(result.stopped or result.run.failures or result.run.summary["failed_analyses"]))
+    breaches = [] if fail_over is None else auditing.breaches(result.run, fail_over)
+    for breach in breaches:
+        say(f"Failed: {breach}", "red")
+    faults = (result.stopped, result.run.failures, result.run.summary["failed_analyses"], breaches)
+    return int(any(faults))
 
 
 def _show_plan(job: jobs.RunJob, as_json: bool) -> int:
@@ -60,6 +78,15 @@ def _show_plan(job: jobs.RunJob, as_json: bool) -> int:
         print(json.dumps(plan, indent=1))
         return 0
     print_rows(("Cell", "Problems"), ((c["label"], f"{c['problems']:,}") for c in plan["cells"]))
+    if plan["models"]:
+        keys = ("calls", "prompt_tokens", "most_completion_tokens")
+        rows = (
+            [m["model"], *("?" if m[k] is None else f"{m[k]:,}" for k in keys)]
+            for m in plan["models"]
+        )
+        print()
+        print_rows(("Model", "Calls", "Prompt tokens, about", "Reply tokens, at most"), rows)
+        print("Retries are not counted, and cached calls are not subtracted.")
     print(
         f"\n{len(plan['cells']):,} cell(s) and {plan['problems']:,} problems. {plan['to_train']} "
         f"model(s) to train, and {plan['trained']} in the cache. Nothing was run."
@@ -76,6 +103,16 @@ def _show_result(result: jobs.Result, as_json: bool) -> None:
     else:
         print_sections(result.sections)
         output().print(plain(f"\nReport: {path / 'report.html'}"), soft_wrap=True)
+
+
+def fit_verifier(arguments: Namespace, progress: Progress) -> int:
+    a, out = arguments, Path(arguments.out).expanduser()
+    section = verifying.fit(a.verifier, a.data, out, a.teacher, a.seed, installed(), progress)
+    if a.json:
+        sys.stdout.write((out / verifying.REPORT_FILE).read_text(encoding="utf-8"))
+    else:
+        print_sections({"": section})
+    return 0
 
 
 def report(arguments: Namespace, _: Progress) -> int:

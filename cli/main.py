@@ -25,7 +25,9 @@ def main(argv: list[str] | None = None) -> int:
 
     try:
         with showing_progress() as progress:
-            status: int = getattr(commands, arguments.command)(arguments, progress)
+            status: int = getattr(commands, arguments.command.replace("-", "_"))(
+                arguments, progress
+            )
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

@@ -9,10 +9,12 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from reasonlab.core import Section, Table
+from reasonlab.core import Excerpt, Section, Table
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MAX_ROWS = 40
+_LINE = 400
+_STEPS_AROUND = 3
 _PIPE_WIDTH = 200
 
 errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -53,8 +55,28 @@ def print_sections(sections: Mapping[str, Section]) -> None:
         if section.tables and not section.brief:
             console.print()
             _print_table(section.tables[0])
+        for excerpt in () if section.brief else section.excerpts:
+            _print_excerpt(excerpt)
         for warning in section.warnings:
             console.print(plain(f"Warning: {warning}", "yellow"))
+
+
+def _print_excerpt(excerpt: Excerpt) -> None:
+    def line(prefix: str, text: str, style: str) -> None:
+        flat = " ".join(text.split())
+        shown = flat if len(flat) <= _LINE else f"{flat[:_LINE]}…"
+        console.print(plain(prefix + shown, style), soft_wrap=True)
+
+    console = output()
+    console.print()
+    line("", excerpt.title, "bold")
+    line("  Q: ", excerpt.question, "dim")
+    first = max(0, (excerpt.marked or 0) - _STEPS_AROUND)
+    for place, step in list(enumerate(excerpt.steps))[first : first + 2 * _STEPS_AROUND + 1]:
+        marked = place == excerpt.marked
+        line(f"{'>' if marked else ' '} {place + 1}. ", step, "red" if marked else "")
+        if marked and excerpt.note:
+            line("     ^ ", excerpt.note, "yellow")
 
 
 def _print_table(table: Table) -> None:

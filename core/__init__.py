@@ -1,5 +1,6 @@
 """Everything a plugin may import. The modules inside this package are private."""
 
+from reasonlab.core.answering import together
 from reasonlab.core.errors import InputError, ReasonlabError, RunStopped, suggest
 from reasonlab.core.experiment import AXES, Cell, Source, Stage
 from reasonlab.core.files import content_hash, read_versioned, write_json, write_text
@@ -36,6 +37,7 @@ from reasonlab.core.records import (
     Grade,
     Message,
     Outcome,
+    Passage,
     Problem,
     Request,
     Segment,
@@ -44,7 +46,7 @@ from reasonlab.core.records import (
 )
 from reasonlab.core.results import CellRecord, Run, Scores
 from reasonlab.core.scheduler import complete_by_stream
-from reasonlab.core.sections import Chart, Column, Point, Section, Table
+from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.summary import varying_axes
 from reasonlab.core.training import Example, Lesson
@@ -66,6 +68,7 @@ __all__ = [
     "Emit",
     "Estimate",
     "Example",
+    "Excerpt",
     "Executor",
     "Feed",
     "Generator",
@@ -76,6 +79,7 @@ __all__ = [
     "Lesson",
     "Message",
     "Outcome",
+    "Passage",
     "Point",
     "Problem",
     "ReasonlabError",
@@ -111,6 +115,7 @@ __all__ = [
     "mean_interval",
     "read_versioned",
     "suggest",
+    "together",
     "varying_axes",
     "wilson",
     "within",

@@ -1,14 +1,14 @@
 """The life of one problem: converse, grade, score."""
 
 import math
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
 
 from reasonlab.core.errors import ReasonlabError
 from reasonlab.core.experiment import Cell
-from reasonlab.core.protocols import Backend, Conversation, Scorer
+from reasonlab.core.protocols import Backend, Conversation, Intervention, Scorer
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.records import Completion, Outcome, Problem, Request, Status, Trace, Verdict
 from reasonlab.core.scheduler import Call
@@ -54,9 +54,7 @@ class _Exchange:
         if model is None:
             raise ReasonlabError("A scorer's request must name its model: Request(..., model=...).")
         seed = derive_seed(*self._seed_parts, len(request.messages), request.sample)
-        return model, Request(
-            request.messages, request.temperature, request.max_tokens, request.sample, None, seed
-        )
+        return model, attrs.evolve(request, model=None, seed=seed)
 
     def _record(self, request: Request, reply: Completion) -> None:
         sent = [(message.role, message.content) for message in request.messages]
@@ -72,11 +70,19 @@ class _Exchange:
             self.turns.append({"role": "assistant", "content": reply.text, **thinking})
 
 
+def bound(component: T, cell: Cell) -> T:
+    """An intervention or a scorer, as it applies to one cell."""
+    return component.for_cell(cell) if hasattr(component, "for_cell") else component
+
+
 def answer(
-    cell: Cell, model: Backend, problem: Problem, extra: Mapping[str, float]
+    cell: Cell,
+    intervention: Intervention,
+    model: Backend,
+    problem: Problem,
+    extra: Mapping[str, float],
 ) -> Calls[Trace]:
     """Put a problem to the model and grade the reply. `extra` joins the trace's metrics."""
-    intervention = cell.intervention
     exchange = _Exchange(model, cell.seed, "model", problem.id)
     known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage}
     rng = derive_rng(cell.seed, intervention.name, problem.id)
@@ -85,6 +91,10 @@ def answer(
     except _CallFailed as failure:
         return Trace(**known, turns=exchange.turns, status="error", error=str(failure))
     outcome = result if isinstance(result, Outcome) else Outcome(result)
+    known["turns"] = [*map(attrs.asdict, outcome.turns), *exchange.turns]
+    if outcome.reply.error is not None:
+        return Trace(**known, status="error", error=outcome.reply.error)
+    shown = [segment.text for segment in problem.segments if segment.role == "context"]
     response = outcome.reply.full_text
     grade = problem.format.grade(problem, response, getattr(intervention, "reasoning", True))
     status: Status = "ok" if grade.answer is not None else "no_answer"
@@ -92,9 +102,10 @@ def answer(
         status = "truncated"
     return Trace(
         **known,
-        turns=exchange.turns,
+        context=(*shown, *outcome.context),
+        labels=outcome.labels,
         response=response,
-        steps=grade.steps,
+        steps=grade.steps if outcome.steps is None else outcome.steps,
         answer=grade.answer,
         correct=None if problem.gold is None else bool(grade.correct) and status == "ok",
         status=status,
@@ -107,9 +118,7 @@ def score(trace: Trace, scorers: Mapping[str, Scorer], seed: int) -> Calls[Trace
     """Add each scorer's verdict to a trace."""
     verdicts = dict(trace.verdicts)
     for label, scorer in scorers.items():
-        result = scorer.score(
-            trace if getattr(scorer, "reads_gold", False) else trace.without_gold()
-        )
+        result = scorer.score(trace.as_seen_by(scorer))
         if not isinstance(result, Verdict):
             exchange = _Exchange(None, seed, scorer.name, trace.id)
             try:
@@ -119,6 +128,30 @@ def score(trace: Trace, scorers: Mapping[str, Scorer], seed: int) -> Calls[Trace
             result = attrs.evolve(result, details={**result.details, "usage": exchange.usage})
         verdicts[label] = attrs.evolve(result, metrics=_finite(result.metrics))
     return attrs.evolve(trace, verdicts=verdicts)
+
+
+def together(conversations: Sequence[T | Conversation[T]]) -> Conversation[list[T]]:
+    """Run several conversations as one, so that their requests share batches.
+
+    Use it as `results = yield from together([...])`. A finished result passes through.
+    """
+    results: list[Any] = list(conversations)
+    answers: dict[int, Any] = {
+        at: None for at, one in enumerate(results) if isinstance(one, Generator)
+    }
+    while True:
+        asked = {}
+        for at, answer in answers.items():
+            try:
+                asked[at] = results[at].send(answer)
+            except StopIteration as end:
+                results[at] = end.value
+        if not asked:
+            return results
+        lists = {at: [one] if isinstance(one, Request) else one for at, one in asked.items()}
+        replies = iter((yield [request for requests in lists.values() for request in requests]))
+        answers = {at: [next(replies) for _ in requests] for at, requests in lists.items()}
+        answers |= {at: answers[at][0] for at, one in asked.items() if isinstance(one, Request)}
 
 
 def _finite(metrics: Mapping[str, float]) -> dict[str, float]:

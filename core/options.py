@@ -92,6 +92,11 @@ def walk(value: Any) -> Iterator[Any]:
             yield from walk(item)
 
 
+def models_in(value: Any) -> list[Any]:
+    """The backends that are nested anywhere in `value`."""
+    return [part for part in walk(value) if is_component(part) and hasattr(part, "complete")]
+
+
 def shorthand(component: Any, always: Collection[str] = ()) -> str:
     """A short label: the name, and the options that matter and are not plain defaults."""
     main = main_option(type(component))

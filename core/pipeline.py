@@ -11,14 +11,23 @@ import attrs
 
 from reasonlab.core.cache import cache_folder
 from reasonlab.core.experiment import Experiment
-from reasonlab.core.files import write_json
-from reasonlab.core.options import describe, is_component, walk
-from reasonlab.core.protocols import Executor, Progress, Task
+from reasonlab.core.options import describe, models_in
+from reasonlab.core.protocols import Edit, Executor, Progress, Task
 from reasonlab.core.randomness import digest
+from reasonlab.core.rehearsal import plan_of, rehearse
 from reasonlab.core.results import Run
-from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim
+from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim, write_cells
 from reasonlab.core.summary import cell_records
-from reasonlab.core.tasks import ANSWERING, SCORING, TRAINING, Assignment, Evaluate, Event, Train
+from reasonlab.core.tasks import (
+    ANSWERING,
+    SCORING,
+    TRAINING,
+    Assignment,
+    Caller,
+    Evaluate,
+    Event,
+    Train,
+)
 from reasonlab.core.training import Checkpoint, plan_checkpoints
 
 log = logging.getLogger("reasonlab")
@@ -33,8 +42,8 @@ class Pipeline:
     def __init__(self, experiment: Experiment, *, reuse_calls: bool = True) -> None:
         self.experiment = experiment
         self.records = cell_records(experiment.cells)
-        self._reuse_calls = reuse_calls
         self._cache = cache_folder()
+        self._calls = Caller(experiment.packages, self._cache, reuse_calls)
         self._chains = {
             cell.id: plan_checkpoints(cell, experiment, self._cache) for cell in experiment.cells
         }
@@ -45,17 +54,10 @@ class Pipeline:
 
     def plan(self) -> dict[str, Any]:
         """What a run would do, for a dry run."""
-        cells = [
-            {"cell_id": r.cell_id, "label": r.label, "cell": r.cell, "problems": r.planned}
-            for r in self.records
-        ]
-        trained = sum(point.exists for point in self.checkpoints.values())
-        return {
-            "cells": cells,
-            "problems": sum(record.planned for record in self.records),
-            "trained": trained,
-            "to_train": len(self.checkpoints) - trained,
-        }
+        counts = [record.planned for record in self.records]
+        cells = list(zip(self.records, counts, strict=True))
+        trained = [point.exists for point in self.checkpoints.values()]
+        return plan_of(cells, rehearse(self.experiment, counts), trained)
 
     @contextmanager
     def claim(self, path: Path) -> Iterator[None]:
@@ -104,15 +106,16 @@ class Pipeline:
             run_tasks(self._evaluations(assignments))
             for activity in activities:
                 progress.finish(activity)
+            if any(isinstance(shift, Edit) for item in assignments for shift in item.cell.shifts):
+                self._write_cells(path, finished=True)
 
     def _assign(self, run: Run) -> list[Assignment]:
         assignments = []
         kept = 0
-        for cell, record in zip(self.experiment.cells, self.records, strict=True):
-            scores = run.scores(cell.id)
-            done = frozenset(scores.rows.keys() - scores.failures.keys())
+        for cell, record in zip(self.experiment.cells, run.cells, strict=True):
+            done = run.scores(cell.id).done
             kept += len(done)
-            if len(done) < record.planned:
+            if len(done) < record.planned - record.skipped:
                 assignments.append(Assignment(cell, record.planned, done, self._chains[cell.id]))
         if kept and assignments:
             log.info("Resuming: %s traces are already saved.", f"{kept:,}")
@@ -139,33 +142,31 @@ class Pipeline:
             by_model[id(item.cell.model), *(p.folder for p in item.checkpoints)].append(item)
         tasks: list[tuple[Task, bool]] = []
         for group in by_model.values():
-            parts = walk([*scorers.values(), *(item.cell.intervention for item in group)])
-            models = [part for part in parts if is_component(part) and hasattr(part, "complete")]
+            models = models_in([*scorers.values(), *(item.cell.intervention for item in group)])
             single_core = all(map(_single_core, [group[0].cell.model, *models]))
             size = max(1, _PARCEL // group[0].n) if single_core else len(group)
             for start in range(0, len(group), size):
                 parcel = tuple(group[start : start + size])
-                task = Evaluate(
-                    parcel, scorers, self.experiment.packages, self._cache, self._reuse_calls
-                )
-                tasks.append((task, single_core))
+                tasks.append((Evaluate(parcel, scorers, self._calls), single_core))
         return tasks
 
-    def _write_cells(self, path: Path) -> None:
-        """Store each cell with the records of its training, which outlive the cache."""
+    def _write_cells(self, path: Path, finished: bool = False) -> None:
+        """Store each cell with the records of its training, which outlive the cache.
+
+        Once the run has `finished`, any problem that it lacks is one that a shift skipped.
+        """
+        run = Run(path)
         trained = {folder: p.record() for folder, p in self.checkpoints.items() if p.exists}
-        stored = (
-            {c.cell_id: c.training for c in Run(path).cells} if (path / CELLS_FILE).exists() else {}
-        )
         cells = []
-        for record in self.records:
+        for record in run.cells if (path / CELLS_FILE).exists() else self.records:
+            cell = attrs.asdict(record, recurse=False)
             chain = [trained[p.folder] for p in self._chains[record.cell_id] if p.folder in trained]
-            earlier = stored.get(record.cell_id, [])
-            training = chain if len(chain) >= len(earlier) else earlier
-            cells.append(attrs.asdict(record, recurse=False) | {"training": training})
-        labelled = self.experiment.labelled_scorers.items()
-        scorers = {label: getattr(scorer, "reads_gold", False) for label, scorer in labelled}
-        write_json(path / CELLS_FILE, {"format": FORMAT, "scorers": scorers, "cells": cells})
+            if len(chain) >= len(record.training):
+                cell["training"] = chain
+            if finished:
+                cell["skipped"] = record.planned - len(run.scores(record.cell_id).rows)
+            cells.append(cell)
+        write_cells(path, cells, self.experiment.labelled_scorers)
 
 
 def _single_core(backend: object) -> bool:

@@ -58,6 +58,8 @@ def preflight(experiment: Experiment) -> None:
     for cell in cells:
         check_needs("intervention", cell.intervention, cell.generator)
         problems = sample(cell.generator, cell.shifts, cell.n, "test")
+        if hasattr(cell.intervention, "check_problems"):
+            cell.intervention.check_problems(problems)
         _check_fit(cell, problems, getattr(cell.intervention, "reasoning", True))
         for stage in cell.train:
             if not isinstance(cell.model, Trainable):

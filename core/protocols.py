@@ -28,7 +28,10 @@ Conversation = Coroutine[Request | Sequence[Request], Any, T]
 
 
 class AnswerFormat(Protocol):
-    """How a problem is asked, answered and graded. `reasoning` says whether steps are wanted."""
+    """How a problem is asked, answered and graded. `reasoning` says whether steps are wanted.
+
+    Optional: `cue`, the words after which a response gives its answer.
+    """
 
     @property
     def name(self) -> str: ...
@@ -143,7 +146,9 @@ class Trainable(Protocol):
 class Intervention(Component, Protocol):
     """A way to put a problem to a model.
 
-    Optional: `needs`, as for a shift; `reasoning = False` if it asks for the answer alone.
+    Optional: `needs`, as for a shift; `reasoning = False` if it asks for the answer alone;
+    `check_problems(sample)`, which refuses problems that it cannot work on; and `for_cell(cell)`,
+    which gives the intervention to use in one cell.
     """
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion | Outcome]: ...
@@ -163,7 +168,11 @@ class Judge(Scorer, Protocol):
 
 
 class Verifier(Scorer, Protocol):
-    """A scorer that computes."""
+    """A scorer that computes.
+
+    Optional: `fit(sources, folder, seed, progress)`, which trains it on lists of labelled traces
+    by name, writes it into `folder`, and returns a `Section` on how well it does.
+    """
 
 
 class Analysis(Component, Protocol):

@@ -22,9 +22,23 @@ class Segment:
     end: str = " "
 
 
+@attrs.frozen
+class Passage:
+    """Text that may bear on a problem. `relevant` is hidden, like the gold."""
+
+    text: str
+    relevant: bool = False
+
+
 @attrs.frozen(kw_only=True)
 class Problem:
-    """A question with its structure kept. `factors` are hidden: no model sees them."""
+    """A question with its structure kept. `factors` are hidden: no model sees them.
+
+    `choices` maps labels to options. `passages` are there for retrieval; what the model is shown
+    outright is a segment with the role "context". A problem from a log has its `recorded` reply.
+    `structure` is a generator's own form of it, which shifts may ask to edit itself. A shift
+    that edits the text alone must drop it.
+    """
 
     id: str
     segments: tuple[Segment, ...]
@@ -34,6 +48,10 @@ class Problem:
     factors: Mapping[str, Any] = attrs.field(factory=dict)
     source_id: str | None = None
     gold_follows: bool = True
+    choices: Mapping[str, str] = attrs.field(factory=dict)
+    passages: tuple[Passage, ...] = ()
+    recorded: Outcome | None = None
+    structure: Any = attrs.field(default=None, repr=False)
 
     @property
     def question(self) -> str:
@@ -53,6 +71,7 @@ class Problem:
             "gold_follows": self.gold_follows,
             "factors": self.factors,
             "format": self.format.name,
+            "choices": self.choices,
         }
 
 
@@ -82,11 +101,12 @@ def _as_messages(messages: str | tuple[Message, ...] | list[Message]) -> tuple[M
 
 @attrs.frozen
 class Request:
-    """One call to a model. A plain string is one user message.
+    """One call to a model. A plain string is one user message. If the last message is the
+    assistant's, the model goes on from there, and the reply is only what it adds.
 
     `temperature` and `max_tokens` override the model's own. `sample` tells repeated draws of one
     prompt apart. A judge names its `model`; an intervention leaves that to the cell. The
-    pipeline fills in `seed`.
+    pipeline fills in `seed`. A dry run takes `stand_in`, if given, as the reply.
     """
 
     messages: tuple[Message, ...] = attrs.field(converter=_as_messages)
@@ -95,6 +115,7 @@ class Request:
     sample: int = 0
     model: Backend | None = None
     seed: int = 0
+    stand_in: str | None = None
 
 
 @attrs.frozen
@@ -116,11 +137,19 @@ class Completion:
 
 @attrs.frozen
 class Outcome:
-    """What an intervention returns when it has more to say than the reply to grade."""
+    """What an intervention returns when it has more to say than the reply to grade.
+
+    `context` is any text that it showed the model, for scorers to check against. A recorded reply
+    may also bring its own `steps` and `turns`, and `labels` such as {"first_error": 2}.
+    """
 
     reply: Completion
     metrics: Mapping[str, float] = attrs.field(factory=dict)
     details: Mapping[str, Any] = attrs.field(factory=dict)
+    context: tuple[str, ...] = ()
+    steps: tuple[str, ...] | None = None
+    turns: tuple[Message, ...] = ()
+    labels: Mapping[str, Any] = attrs.field(factory=dict)
 
 
 @attrs.frozen(kw_only=True)
@@ -148,6 +177,8 @@ class Trace:
     gold_follows: bool = True
     factors: Mapping[str, Any] = attrs.field(factory=dict)
     format: str = ""
+    choices: Mapping[str, str] = attrs.field(factory=dict)
+    context: tuple[str, ...] = attrs.field(default=(), converter=_as_tuple)
     turns: tuple[Mapping[str, Any], ...] = attrs.field(default=(), converter=_as_tuple)
     usage: Mapping[str, int] = attrs.field(factory=dict)
     response: str = ""
@@ -158,6 +189,7 @@ class Trace:
     error: str | None = None
     metrics: Mapping[str, float] = attrs.field(factory=dict)
     details: Mapping[str, Any] = attrs.field(factory=dict)
+    labels: Mapping[str, Any] = attrs.field(factory=dict)
     verdicts: Mapping[str, Verdict] = attrs.field(factory=dict)
 
     def to_json(self) -> dict[str, Any]:
@@ -173,11 +205,13 @@ class Trace:
         known["verdicts"] = {label: Verdict(**v) for label, v in row.get("verdicts", {}).items()}
         return cls(**known)
 
-    def without_gold(self) -> Trace:
-        """This trace, less everything that the gold answer gives away."""
-        return attrs.evolve(
-            self, gold=None, gold_steps=(), correct=None, factors={}, metrics={}, details={}
-        )
+    def as_seen_by(self, scorer: object) -> Trace:
+        """This trace without its labels and verdicts, and without the gold unless it is read."""
+        hidden: dict[str, Any] = {"labels": {}, "verdicts": {}}
+        if not getattr(scorer, "reads_gold", False):
+            hidden |= {"gold": None, "gold_steps": (), "correct": None}
+            hidden |= {"factors": {}, "metrics": {}, "details": {}}
+        return attrs.evolve(self, **hidden)
 
 
 _TRACE_FIELDS = tuple(attrs.fields_dict(Trace))

@@ -26,7 +26,8 @@ class CellRecord:
     `cell` describes each axis, `labels` names each for people, and `planned` counts problems.
     `reasoning` says whether its intervention asks for steps.
     `origins` holds, for each shift, the value of its graded option that stands for no shift.
-    `training` has a record for each stage that has been trained.
+    `training` has a record for each stage that has been trained. `skipped` counts the planned
+    problems that a shift could not edit safely.
     """
 
     cell_id: str
@@ -39,6 +40,7 @@ class CellRecord:
     origins: list[float | None]
     train_level: list[Any] | None
     training: list[Mapping[str, Any]]
+    skipped: int = 0
 
 
 class Scores:
@@ -87,13 +89,19 @@ class Scores:
         return {name: estimate(self.column(name)) for name in names}
 
     @property
+    def done(self) -> frozenset[str]:
+        """The ids that a resumed run need not do again."""
+        return frozenset(self.rows.keys() - self.failures.keys())
+
+    @property
     def counts(self) -> dict[str, int]:
         counted = Counter(self.statuses)
         return {status: counted[status] for status in ("ok", "truncated", "no_answer", "error")}
 
 
 def _failure(row: Mapping[str, Any]) -> str | None:
-    if row["status"] == "error":
+    # A log may record an error that was never a call of ours, and so cannot be tried again.
+    if row["status"] == "error" and row["usage"].get("calls"):
         return str(row["error"] or "the call failed")
     failed = (verdict["details"].get("failed_call") for verdict in row["verdicts"].values())
     return next(filter(None, failed), None)
@@ -109,7 +117,10 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
     }
     if row["correct"] is not None:
         numbers["accuracy"] = row["correct"]
+    if "first_error" in row["labels"]:
+        numbers["labelled_wrong"] = row["labels"]["first_error"] is not None
     for label, verdict in row["verdicts"].items():
+        numbers[f"{label}.failed"] = verdict["status"] == "error"
         numbers[f"{label}.checked"] = verdict["status"] == "ok"
         if verdict["status"] == "ok":
             numbers[f"{label}.any_error"] = verdict["first_error"] is not None
@@ -172,6 +183,13 @@ class Run:
                     for offset in offsets:
                         file.seek(offset)
                         yield Trace.from_json(json.loads(file.readline()))
+
+    def trace(self, cell_id: str, id: str) -> Trace:
+        """One trace, read from its own line."""
+        scores = self.scores(cell_id)
+        with (self.path / TRACES_FILE).open("rb") as file:
+            file.seek(scores.offsets[scores.rows[id]])
+            return Trace.from_json(json.loads(file.readline()))
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat dict for each trace, with its cell's labels and its metrics, ready for pandas."""

@@ -57,10 +57,11 @@ class Point:
 
 @attrs.frozen
 class Chart:
-    """Bars over named categories, or lines over numbers. `fits` are drawn as dashed curves."""
+    """`bar` and `forest` run over named categories, and `line` and `scatter` over numbers. A `heat`
+    map has a column for each x and a row for each series. `fits` are drawn as dashed curves."""
 
     title: str
-    kind: Literal["bar", "line"]
+    kind: Literal["bar", "line", "forest", "heat", "scatter"]
     points: Sequence[Point]
     x_label: str = ""
     y_label: str = ""
@@ -71,10 +72,22 @@ class Chart:
 
 
 @attrs.frozen
+class Excerpt:
+    """A trace to show in full, with one step `marked` and a `note` beside it."""
+
+    title: str
+    question: str
+    steps: Sequence[str]
+    marked: int | None = None
+    note: str = ""
+
+
+@attrs.frozen
 class Section:
     """One analysis's result. `data` goes into summary.json; the rest is shown.
 
-    The terminal prints the finding, the warnings and, unless it is `brief`, the first table.
+    The terminal prints the finding, the warnings and, unless it is `brief`, the first table and
+    the excerpts.
     """
 
     title: str
@@ -83,4 +96,5 @@ class Section:
     warnings: Sequence[str] = ()
     tables: Sequence[Table] = ()
     charts: Sequence[Chart] = ()
+    excerpts: Sequence[Excerpt] = ()
     brief: bool = False

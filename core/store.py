@@ -80,6 +80,11 @@ def _difference(old: Any, new: Any, where: str) -> str:
     return f"its {where} is {before}, not {after}"
 
 
+def write_cells(path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, object]) -> None:
+    reads_gold = {label: getattr(scorer, "reads_gold", False) for label, scorer in scorers.items()}
+    write_json(path / CELLS_FILE, {"format": FORMAT, "scorers": reads_gold, "cells": cells})
+
+
 class TraceWriter:
     """Appends lines to traces.jsonl, each handed to the system as soon as it is written."""
 

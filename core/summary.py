@@ -81,7 +81,7 @@ def summarise(run: Run, analyses: Sequence[Analysis]) -> dict[str, Section]:
         "failed_calls": sum(run.failures.values()),
         "failed_analyses": errors,
     }
-    write_json(run.path / SUMMARY_FILE, _plain(summary))
+    write_json(run.path / SUMMARY_FILE, as_json(summary))
     return sections
 
 
@@ -93,18 +93,18 @@ def _summarise_cell(run: Run, cell: CellRecord) -> dict[str, Any]:
         "seed": cell.seed,
         "cell": cell.cell,
         "metrics": scores.metrics,
-        "counts": {"planned": cell.planned, **scores.counts},
+        "counts": {"planned": cell.planned, "skipped": cell.skipped, **scores.counts},
     }
 
 
-def _plain(value: Any) -> Any:
+def as_json(value: Any) -> Any:
     """`value` as strict JSON: records become objects, and NaN becomes null."""
     if attrs.has(type(value)):
-        return _plain(attrs.asdict(value, recurse=False))
+        return as_json(attrs.asdict(value, recurse=False))
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [_plain(item) for item in value]
+        return [as_json(item) for item in value]
     if hasattr(value, "tolist"):
-        return _plain(value.tolist())
+        return as_json(value.tolist())
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,7 +1,7 @@
 """The two sorts of work that an executor runs, and the events they send back."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,25 @@ class Train:
 
 
 @attrs.frozen
+class Caller:
+    """Makes the model calls of some jobs, through the cache if it is to be `reused`."""
+
+    packages: Mapping[type, tuple[str, str]]
+    cache: Path
+    reuse: bool
+
+    def drive(self, jobs: Iterable[Job]) -> None:
+        with closing(CallCache(self.cache)) as cache:
+            Scheduler(jobs, cache, self._key).run()
+
+    def _key(self, backend: Any, request: Request) -> str | None:
+        if not self.reuse or not hasattr(backend, "cache_key"):
+            return None
+        package = self.packages.get(type(backend))
+        return digest([backend.name, package, request.sample, backend.cache_key(request)])
+
+
+@attrs.frozen
 class Assignment:
     """A cell's share of the work: `n` problems, less the ids that are `done`."""
 
@@ -60,19 +79,10 @@ class Evaluate:
 
     assignments: tuple[Assignment, ...]
     scorers: Mapping[str, Scorer]
-    packages: Mapping[type, tuple[str, str]]
-    cache: Path
-    reuse_calls: bool
+    calls: Caller
 
     def __call__(self, emit: Emit) -> None:
-        with closing(CallCache(self.cache)) as cache:
-            Scheduler(self._jobs(emit), cache, self._key).run()
-
-    def _key(self, backend: Any, request: Request) -> str | None:
-        if not self.reuse_calls or not hasattr(backend, "cache_key"):
-            return None
-        package = self.packages.get(type(backend))
-        return digest([backend.name, package, request.sample, backend.cache_key(request)])
+        self.calls.drive(self._jobs(emit))
 
     def _jobs(self, emit: Emit) -> Iterator[Job]:
         trained: dict[tuple[int, Path], Backend] = {}
@@ -82,10 +92,8 @@ class Evaluate:
                 folder = assignment.checkpoints[-1].folder
                 model = trained.setdefault((id(model), folder), model.trained(folder))  # type: ignore[attr-defined]
                 seen = set[bytes]().union(*(point.seen() for point in assignment.checkpoints))
-            scorers = {
-                label: scorer.for_cell(cell) if hasattr(scorer, "for_cell") else scorer
-                for label, scorer in self.scorers.items()
-            }
+            intervention = answering.bound(cell.intervention, cell)
+            scorers = {label: answering.bound(one, cell) for label, one in self.scorers.items()}
             ids: set[str] = set()
             for problem in draw(cell.generator, cell.shifts, seed=cell.seed, n=assignment.n):
                 if problem.id in ids:
@@ -96,7 +104,10 @@ class Evaluate:
                 if problem.id not in assignment.done:
                     extra = {} if seen is None else {"seen_in_training": mark(problem) in seen}
                     yield _job(
-                        answering.answer(cell, model, problem, extra), scorers, cell.seed, emit
+                        answering.answer(cell, intervention, model, problem, extra),
+                        scorers,
+                        cell.seed,
+                        emit,
                     )
 
 

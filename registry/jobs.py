@@ -17,6 +17,7 @@ from reasonlab.core.preflight import preflight, sample_problems
 from reasonlab.core.problems import count_problems, draw
 from reasonlab.core.protocols import Executor, Progress, Split
 from reasonlab.core.records import Problem
+from reasonlab.core.rescoring import Rescoring
 from reasonlab.core.results import Run
 from reasonlab.core.sections import Section
 from reasonlab.core.store import hold
@@ -40,13 +41,18 @@ class Result:
     sections: Mapping[str, Section]
     stopped: RunStopped | None = None
 
+    def finished(self) -> Run:
+        if self.stopped:
+            raise self.stopped
+        return self.run
+
 
 @attrs.frozen
 class RunJob:
     """A run that has passed every check and has not yet touched the disk."""
 
     registry: Registry
-    pipeline: Pipeline
+    pipeline: Pipeline | Rescoring
     executor: Executor
 
     @classmethod
@@ -74,7 +80,9 @@ class RunJob:
                 self.pipeline.run(path, self.executor, progress)
             except RunStopped as error:
                 stopped = error
-            run = Run(path, lambda: experiment)
+            run = (
+                Run(path, lambda: experiment) if experiment.cells else open_run(path, self.registry)
+            )
             return Result(run, _analyse(run, experiment.analyses, self.registry), stopped)
 
 
@@ -133,8 +141,17 @@ def generate(
     pairs = [(one, stack) for one in generators for stack in stacks]
     for pair in pairs:
         sample_problems(*pair, n, split)
-    return (
-        problem
-        for pair in pairs
-        for problem in draw(*pair, seed=seed, split=split, n=count_problems(*pair, n, split))
-    )
+    return (problem for pair in pairs for problem in _counted(*pair, n, seed, split))
+
+
+def _counted(
+    generator: Any, stack: Any, n: int | None, seed: int, split: Split
+) -> Iterator[Problem]:
+    planned, given = count_problems(generator, stack, n, split), 0
+    for problem in draw(generator, stack, seed=seed, split=split, n=planned):
+        given += 1
+        yield problem
+    if stack and given < planned:
+        log.info(
+            "Skipped %d of %d problems, which could not be edited safely.", planned - given, planned
+        )

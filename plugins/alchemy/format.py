@@ -21,6 +21,7 @@ def write_chain(steps: tuple[str, ...]) -> str:
 @attrs.frozen
 class ChainFormat:
     name = "chain"
+    cue = ANSWER
 
     def prompt(self, problem: Problem, reasoning: bool) -> str:
         return problem.question if reasoning else problem.question.replace(THINK, ANSWER)

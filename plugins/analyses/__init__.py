@@ -2,12 +2,15 @@
 
 from reasonlab.core import Analysis, hookimpl
 from reasonlab.plugins.analyses.accuracy import Accuracy
+from reasonlab.plugins.analyses.agreement import Agreement
 from reasonlab.plugins.analyses.collapse import Collapse
+from reasonlab.plugins.analyses.effects import Effects
 from reasonlab.plugins.analyses.integrity import Integrity
 from reasonlab.plugins.analyses.stacking import Stacking
 from reasonlab.plugins.analyses.training import Training
+from reasonlab.plugins.analyses.worst import Worst
 
 
 @hookimpl
 def reasonlab_analyses() -> list[type[Analysis]]:
-    return [Accuracy, Collapse, Stacking, Integrity, Training]
+    return [Accuracy, Collapse, Stacking, Integrity, Agreement, Effects, Worst, Training]

@@ -12,17 +12,19 @@ from reasonlab.plugins.analyses.sweeps import Curve, curves
 _PERCENT = Column("", percent=True)
 _COLUMNS = {
     "accuracy": Column("Accuracy", percent=True),
-    "exact_match": Column("Chain exact match", percent=True),
+    "exact_match": Column("Exact match", percent=True),
+    "f1": Column("F1"),
     "edit_distance": Column("Edit distance"),
     "bleu": Column("BLEU"),
 }
 _ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
+_ANSWER_TROUBLE |= {"skipped": "Skipped"}
 _MOST_BARS = 40
 
 
 def headline_metric(found: Sequence[Condition]) -> str:
     """Exact match of the whole chain where there is one, since an answer can be right by luck."""
-    chains = all("exact_match" in c.metric_names for c in found if c.pooled("accuracy").n)
+    chains = all("edit_distance" in c.metric_names for c in found if c.pooled("accuracy").n)
     return "exact_match" if chains and any(c.pooled("accuracy").n for c in found) else "accuracy"
 
 
@@ -72,10 +74,13 @@ class Accuracy:
             warnings=list(_warnings(found)),
             tables=tables,
             charts=list(_charts(found, shown, headline)),
+            brief=not any(c.pooled("accuracy").n for c in found),
         )
 
 
 def _count(condition: Condition, status: str) -> int:
+    if status == "skipped":
+        return sum(cell.skipped for cell in condition.cells)
     return sum(condition.run.scores(cell.cell_id).counts[status] for cell in condition.cells)
 
 
@@ -108,6 +113,10 @@ def _main_table(run: Run, found: Sequence[Condition], shown: list[str], headline
     ]
     seeds = len(found[0].cells)
     note = "95% intervals" + (f", over problems and {seeds} seeds." if seeds > 1 else ".")
+    if headline == "exact_match":
+        note += " Accuracy is of the answer, and the other scores are of the whole chain."
+    if "skipped" in trouble:
+        note += " Skipped problems could not be edited safely."
     if {"truncated", "no_answer"} & set(trouble):
         note += " Truncated and unanswered problems count as wrong."
     if "error" in trouble:
@@ -127,7 +136,7 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
         return low if low == high else f"{low} to {high}"
 
     if not scored:
-        return "No answer could be graded."
+        return "No answer was graded: there is no gold, or every call failed."
     if len(scored) == 1:
         text, interval = _PERCENT.show(scored[0].pooled(metric))
         return f"{name} is {text} {interval} on {scored[0].pooled(metric).n:,} problems."
@@ -151,7 +160,7 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
 
 def _warnings(found: Sequence[Condition]) -> Iterator[str]:
     cut = [c for c in found if not c.shifts and (c.pooled("truncated").value or 0) > 0.2]
-    if cut:
+    if cut and cut[0].axes["model"]["name"] != "none":
         worst = max(cut, key=lambda condition: condition.pooled("truncated").value or 0)
         yield (
             f"{worst.pooled('truncated').value:.0%} of the replies in {worst.label!r} hit the "

@@ -24,7 +24,7 @@ from reasonlab.plugins.analyses.conditions import Condition, conditions
 from reasonlab.plugins.analyses.sweeps import curves
 
 _THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
-_OWN = ("checked", "any_error", "score", "error_position")
+_OWN = ("checked", "failed", "any_error", "score", "error_position")
 _MOST_BARS = 40
 _PERCENT = Column("", percent=True)
 
@@ -68,7 +68,12 @@ class Integrity:
             },
             finding=" ".join(self._finding(named[s], list(r.values())) for s, r in results.items()),
             warnings=[
-                f"{label!r} could check only {_share(r.values(), 'checked'):.0%} of the traces."
+                f"{label!r} could check only {_share(r.values(), 'checked'):.0%} of the traces"
+                + (
+                    f", and failed on {failed:.0%}."
+                    if (failed := _share(r.values(), "failed"))
+                    else "."
+                )
                 for label, r in results.items()
                 if _share(r.values(), "checked") < 0.5
             ],
@@ -100,6 +105,7 @@ class Integrity:
             "label": condition.label,
             "cell_ids": [cell.cell_id for cell in condition.cells],
             "checked": condition.pooled(f"{label}.checked"),
+            "failed": condition.pooled(f"{label}.failed"),
             "steps": condition.pooled("steps"),
             "ris": condition.pooled(f"{label}.score"),
             "flawed": flawed(self.threshold, False),

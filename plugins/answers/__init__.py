@@ -1,5 +1,11 @@
 """Answer formats for prose: how a response is split into steps, and its answer found and graded."""
 
-from reasonlab.plugins.answers.formats import PROSE_FORMATS, NumberFormat
+from reasonlab.plugins.answers.formats import (
+    PROSE_FORMATS,
+    ChoiceFormat,
+    NumberFormat,
+    OpenFormat,
+    TextFormat,
+)
 
-__all__ = ["PROSE_FORMATS", "NumberFormat"]
+__all__ = ["PROSE_FORMATS", "ChoiceFormat", "NumberFormat", "OpenFormat", "TextFormat"]

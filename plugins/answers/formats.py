@@ -3,24 +3,27 @@
 import attrs
 
 from reasonlab.core import Grade, Problem
+from reasonlab.plugins.answers.choices import extract_choice
 from reasonlab.plugins.answers.numbers import parse_number, same_number
 from reasonlab.plugins.answers.numeric import extract_number
 from reasonlab.plugins.answers.steps import split_steps
+from reasonlab.plugins.answers.text import exact_match, extract_text, f1, same_text
 from reasonlab.plugins.answers.thinking import spoken
 
 
 class _Prose:
+    cue = "The answer is"
     wanted = "the answer"
 
     def prompt(self, problem: Problem, reasoning: bool) -> str:
         how = (
             "Think step by step. Then end with" if reasoning else "Do not explain. Reply only with"
         )
-        return f'{problem.question}\n\n{how} "The answer is" and {self.wanted}.'
+        return f'{problem.question}\n\n{how} "{self.cue}" and {self.wanted}.'
 
     def completion(self, problem: Problem, reasoning: bool) -> str:
         steps = problem.gold_steps if reasoning else ()
-        return "\n".join([*steps, f"The answer is {problem.gold}."])
+        return "\n".join([*steps, f"{self.cue} {problem.gold}."])
 
 
 @attrs.frozen
@@ -37,4 +40,56 @@ class NumberFormat(_Prose):
         return Grade(split_steps(response), None if answer is None else str(answer), correct)
 
 
-PROSE_FORMATS = frozenset({NumberFormat.name})
+@attrs.frozen
+class ChoiceFormat(_Prose):
+    """The answer is the label of one of the problem's `choices`."""
+
+    name = "choice"
+    wanted = "the label of the right option"
+
+    def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
+        answer = extract_choice(spoken(response), problem.choices)
+        return Grade(
+            split_steps(response), answer, None if problem.gold is None else answer == problem.gold
+        )
+
+
+@attrs.frozen
+class TextFormat(_Prose):
+    """The answer is a few words. HotpotQA's exact match and F1 come with the grade."""
+
+    name = "text"
+    wanted = "the answer in as few words as possible"
+
+    def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
+        answer, gold = extract_text(spoken(response)), problem.gold
+        if gold is None:
+            return Grade(split_steps(response), answer, None)
+        said = answer or ""
+        metrics = {"exact_match": exact_match(said, gold) if said else 0.0, "f1": f1(said, gold)}
+        return Grade(
+            split_steps(response), answer, same_text(said, gold, problem.question), metrics
+        )
+
+
+@attrs.frozen
+class OpenFormat(_Prose):
+    """There is no gold to say what sort of answer is wanted: a number if one is stated, else text."""
+
+    name = "open"
+
+    def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
+        said = spoken(response)
+        answer = extract_text(said)
+        if (
+            answer
+            and any(map(str.isdigit, answer))
+            and (number := extract_number(said, problem.question))
+        ):
+            answer = str(number)
+        return Grade(split_steps(response), answer, None)
+
+
+PROSE_FORMATS = frozenset(
+    form.name for form in (NumberFormat, ChoiceFormat, TextFormat, OpenFormat)
+)

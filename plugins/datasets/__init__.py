@@ -1,9 +1,23 @@
-"""Real benchmarks, read from files or from the Hugging Face hub."""
+"""Problems that are read: benchmarks, a user's own questions, and logs with their replies."""
 
-from reasonlab.core import Generator, hookimpl
+from reasonlab.core import Backend, Generator, Intervention, hookimpl
+from reasonlab.plugins.datasets.arc import ARC
+from reasonlab.plugins.datasets.file import File
 from reasonlab.plugins.datasets.gsm8k import GSM8K
+from reasonlab.plugins.datasets.hotpotqa import HotpotQA
+from reasonlab.plugins.datasets.recorded import NoModel, Recorded
 
 
 @hookimpl
 def reasonlab_generators() -> list[type[Generator]]:
-    return [GSM8K]
+    return [GSM8K, ARC, HotpotQA, File]
+
+
+@hookimpl
+def reasonlab_interventions() -> list[type[Intervention]]:
+    return [Recorded]
+
+
+@hookimpl
+def reasonlab_backends() -> list[type[Backend]]:
+    return [NoModel]

@@ -18,7 +18,7 @@ class GSM8K(Dataset):
     """Grade-school word problems. A row has a `question`, and an `answer` ending in `#### 18`."""
 
     name = "gsm8k"
-    provides = ("question",)
+    provides = ("question", "quantities")
     columns = ("question", "answer")
     hub = ("openai/gsm8k", {s: f"main/{s}-00000-of-00001.parquet" for s in ("train", "test")})
 
@@ -34,5 +34,8 @@ class GSM8K(Dataset):
             format=NumberFormat(),
             gold=write_number(gold.value),
             gold_steps=tuple(_CALCULATION.sub("", step) for step in steps),
-            factors={"depth": len(steps)},
+            factors={
+                "depth": len(steps),
+                "calculations": [_CALCULATION.findall(step) for step in steps],
+            },
         )

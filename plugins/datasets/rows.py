@@ -1,18 +1,22 @@
-"""Reading records from a file as people save it: JSON Lines, JSON, CSV, TSV or Parquet.
+"""Reading records from a file as people save it: JSON Lines, JSON, CSV, TSV, Parquet or .eval.
 
 Text may be gzipped, and in UTF-8 or, with a byte-order mark, UTF-16. No record is dropped
 silently: whatever cannot be read is an error that names the line.
 """
 
+import ast
 import codecs
 import csv
 import gzip
 import io
 import json
 import re
+import struct
+import zipfile
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
@@ -29,11 +33,13 @@ MAX_NESTING = 100
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 20
+_ZSTANDARD = 93
 _LISTS = ("data", "samples", "rows", "records", "items", "examples", "traces", "results")
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
+@lru_cache(maxsize=1024)
 def field_name(name: object) -> str:
     """A column's name without regard to case, spaces, hyphens or underscores."""
     return re.sub(r"[\s_\-\ufeff]+", "", str(name)).lower()
@@ -64,6 +70,18 @@ class Row:
             raise self.error(f"{names[0]!r} should be text, but is a {type(value).__name__}")
         return str(value).replace("\r\n", "\n").strip()
 
+    def nested(self, *names: str) -> Any:
+        """Like `get`, but a list or an object that a table's cell holds as JSON is unpacked."""
+        value = self.get(*names)
+        if isinstance(value, str) and value.strip()[:1] + value.strip()[-1:] in ("[]", "{}"):
+            with suppress(InputError):
+                return parse_json(value, Path(), 1)
+            # pandas writes a list as Python does. `literal_eval` parses, and runs nothing.
+            if len(value) < 100_000 and value.count("[") + value.count("{") < MAX_NESTING:
+                with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                    return ast.literal_eval(value.strip())
+        return value
+
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.where}: {problem}.")
 
@@ -76,9 +94,9 @@ def read_rows(path: Path, columns: Collection[str]) -> Iterator[Row]:
     """A file's records. A table's header is the first line that names one of `columns`."""
     empty = True
     with _opened(path) as raw:
-        parquet = raw.read(4) == b"PAR1"
+        binary = {b"PAR1": _parquet, b"PK\x03\x04": _inspect_samples}.get(raw.read(4))
         raw.seek(0)
-        for row in _parquet(raw, path) if parquet else _text_rows(raw, path, columns):
+        for row in binary(raw, path) if binary else _text_rows(raw, path, columns):
             empty = False
             yield row
     if empty:
@@ -108,11 +126,52 @@ def _parquet(raw: IO[bytes], path: Path) -> Iterator[Row]:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
 
 
+def _inspect_samples(raw: IO[bytes], path: Path) -> Iterator[Row]:
+    """The samples of an Inspect .eval log, which is a ZIP of JSON files."""
+    try:
+        archive = zipfile.ZipFile(raw)
+    except zipfile.BadZipFile as error:
+        raise InputError(f"{path} is a damaged ZIP archive: {error}.") from error
+    # A sample that was tried again is written again under its name, and the last one stands.
+    members = {
+        m.filename: m for m in archive.infolist() if re.fullmatch(r"samples/.*json", m.filename)
+    }
+    if not members:
+        raise InputError(
+            f"{path} is a workbook or an archive with no Inspect samples. Save it as CSV or JSON Lines."
+        )
+    for name in sorted(members, key=lambda text: re.sub(r"\d+", lambda n: n[0].zfill(12), text)):
+        where = path / name
+        if members[name].file_size > MAX_RECORD:
+            raise InputError(f"{where} is larger than the limit of {MAX_RECORD:,} characters.")
+        yield _row(parse_json(_unzip(archive, members[name], raw).decode(), where, 1), str(where))
+
+
+def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, raw: IO[bytes]) -> bytes:
+    import zstandard
+
+    try:
+        if member.compress_type != _ZSTANDARD:
+            return archive.read(member)
+        # zipfile reads Zstandard only from Python 3.14. The data follow a header and two fields.
+        raw.seek(member.header_offset + 26)
+        raw.seek(sum(struct.unpack("<HH", raw.read(4))), io.SEEK_CUR)
+        packed = raw.read(member.compress_size)
+        data = (
+            zstandard.ZstdDecompressor()
+            .stream_reader(packed, read_across_frames=True)
+            .read(member.file_size)
+        )
+    except (zipfile.BadZipFile, zstandard.ZstdError, struct.error, NotImplementedError) as error:
+        raise OSError(f"{member.filename} is damaged ({error})") from error
+    if zlib.crc32(data) != member.CRC:
+        raise OSError(f"{member.filename} is damaged (its checksum is wrong)")
+    return data
+
+
 def _text_rows(raw: IO[bytes], path: Path, columns: Collection[str]) -> Iterator[Row]:
     start = raw.read(4)
     raw.seek(0)
-    if start == b"PK\x03\x04":
-        raise InputError(f"{path} is a workbook or a ZIP archive. Save it as CSV or JSON Lines.")
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         text = io.TextIOWrapper(raw, "utf-16")
     else:

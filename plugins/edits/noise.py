@@ -61,6 +61,7 @@ class Noise:
         return attrs.evolve(
             problem,
             segments=tuple(segments),
+            structure=None,
             factors={**problem.factors, "noise_hits": len(hits)},
             gold_follows=problem.gold_follows and set(hits) <= {"insert"},
         )

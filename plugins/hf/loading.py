@@ -90,6 +90,12 @@ def uses_chat(options: HuggingFace, tokenizer: Any) -> bool:
     return options.chat and bool(tokenizer.chat_template)
 
 
+def _as_plain_text(messages: Sequence[Message]) -> str:
+    """Without a template, a reply runs on from its prompt, as the model wrote it."""
+    gaps = ["" if not at or m.role == "assistant" else "\n\n" for at, m in enumerate(messages)]
+    return "".join(gap + message.content for gap, message in zip(gaps, messages, strict=True))
+
+
 def encode(
     options: HuggingFace, tokenizer: Any, messages: Sequence[Message]
 ) -> tuple[list[int], str]:
@@ -97,7 +103,10 @@ def encode(
     if options.system and messages[0].role != "system":
         messages = [Message("system", options.system), *messages]
     if not uses_chat(options, tokenizer):
-        return tokenizer("\n\n".join(message.content for message in messages)).input_ids, ""
+        return tokenizer(_as_plain_text(messages)).input_ids, ""
+    begun = messages[-1].content if messages[-1].role == "assistant" else None
+    if begun is not None:
+        messages = messages[:-1]
     turns = [{"role": message.role, "content": message.content} for message in messages]
     try:
         text = tokenizer.apply_chat_template(
@@ -108,6 +117,8 @@ def encode(
             f"The chat template of {options.model} refuses a prompt: {error}."
         ) from error
     thinking = text.rstrip().endswith("<think>") and not text.endswith(messages[-1].content)
+    if begun is not None:
+        text, thinking = text + (begun.removeprefix("<think>") if thinking else begun), False
     # The template has already written any opening token.
     return tokenizer(text, add_special_tokens=False).input_ids, "<think>" if thinking else ""
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT_URL = "https://api.openai.com/v1"
 _KEY_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "openrouter.ai": "OPENROUTER_API_KEY"}
+_GO_ON = "Go on from exactly where you stopped. Do not repeat or change what you have written."
 _OWN_FIELDS = ("model", "messages", "stream", "n", "api_key")
 
 
@@ -72,6 +73,10 @@ class OpenAI:
         metadata=about("Sample among the likeliest tokens with this mass."),
     )
     system: str | None = attrs.field(default=None, metadata=about("A system message."))
+    prefill: bool = attrs.field(
+        default=False,
+        metadata=about("The server can continue a begun reply. If not, the model is asked to."),
+    )
     provider: str | None = attrs.field(
         default=None, metadata=about("On OpenRouter: use this provider and no other.")
     )
@@ -132,6 +137,8 @@ class OpenAI:
         messages = [{"role": turn.role, "content": turn.content} for turn in request.messages]
         if self.system and messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": self.system})
+        if messages[-1]["role"] == "assistant" and not self.prefill:
+            messages.append({"role": "user", "content": _GO_ON})
         # `max_tokens`, because Ollama silently ignores the newer name.
         body = {
             "model": self.model,

@@ -1,9 +1,20 @@
 """Ways to put a problem to a model."""
 
 from reasonlab.core import Intervention, hookimpl
+from reasonlab.plugins.prompting.faithfulness import Faithfulness
 from reasonlab.plugins.prompting.plain import ChainOfThought, Direct
+from reasonlab.plugins.prompting.rag import Retrieval
+from reasonlab.plugins.prompting.reflection import SelfConsistency, SelfCritique, Verification
 
 
 @hookimpl
 def reasonlab_interventions() -> list[type[Intervention]]:
-    return [ChainOfThought, Direct]
+    return [
+        ChainOfThought,
+        Direct,
+        Retrieval,
+        SelfCritique,
+        Verification,
+        SelfConsistency,
+        Faithfulness,
+    ]

@@ -39,7 +39,7 @@ def draw(chart: Chart, salt: str) -> str:
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": salt}), warnings.catch_warnings():
         # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
         warnings.filterwarnings("ignore", "Glyph")
-        figure = _bars(chart) if chart.kind == "bar" else _lines(chart)
+        figure = _bars(chart) if chart.kind in ("bar", "forest") else _lines(chart)
         svg = io.StringIO()
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(svg, format="svg", transparent=True, bbox_inches="tight", metadata=blank)

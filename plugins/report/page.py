@@ -41,7 +41,7 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
         sections=sections,
         figures=figures,
         saved=saved,
-        planned=sum(cell.planned for cell in run.cells),
+        planned=sum(cell.planned - cell.skipped for cell in run.cells),
         examples=_examples(run),
     )
     write_text(run.path / "report.html", page)

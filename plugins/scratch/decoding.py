@@ -2,15 +2,18 @@
 
 from random import Random
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from reasonlab.plugins.scratch import columns
 from reasonlab.plugins.scratch.network import Cache, Transformer
 from reasonlab.plugins.scratch.vocabulary import END
 
 _FIRST_ROOM = 12
 # Rows are decoded in slices whose cache holds about this many numbers for each position.
 _SLICE = 2**17
+_NARROW_SLICE = 2**16
 
 
 @torch.inference_mode()
@@ -20,30 +23,61 @@ def decode(
     """Up to `limit` tokens after each prompt. A reply that ended by itself ends in END."""
     if limit < 1:
         return [[] for _ in prompts]
-    size = max(32, _SLICE // (network.shape.width * network.shape.layers))
+    narrow = columns.suits(network)
+    size = max(
+        32, (_NARROW_SLICE if narrow else _SLICE) // (network.shape.width * network.shape.layers)
+    )
+    forward = columns.columns_of(network) if narrow else _Rows(network)
     rngs = [Random(seed) for seed in seeds] if temperature else []
     replies = []
     for at in range(0, len(prompts), size):
-        ids = torch.tensor(prompts[at : at + size], device=network.tokens.weight.device)
-        replies += _decode(network, ids, limit, temperature, rngs[at : at + size])
+        ids = torch.from_numpy(np.array(prompts[at : at + size], np.int64)).to(
+            network.tokens.weight.device
+        )
+        replies += _decode(forward, ids, limit, temperature, rngs[at : at + size])
     return replies
 
 
+class _Rows:
+    """One batch's pass through the network's own `forward`, with its keys and values."""
+
+    def __init__(self, network: Transformer) -> None:
+        self._network = network
+        self._cache: Cache = []
+        self._length = 0
+
+    def start(self, ids: Tensor) -> Tensor:
+        shape, self._length = self._network.shape, ids.shape[1]
+        empty = self._network.tokens.weight.new_empty(len(ids), shape.heads, 0, shape.head_width)
+        self._cache = _grown([(empty, empty)] * shape.layers, self._length + _FIRST_ROOM)
+        return self._network.forward(ids, self._length - 1, self._cache)[:, 0]
+
+    def step(self, tokens: Tensor) -> Tensor:
+        if self._length == self._cache[0][0].shape[2]:
+            self._cache = _grown(self._cache, 2 * self._length)
+        self._length += 1
+        return self._network.forward(tokens[:, None], 0, self._cache, self._length - 1)[:, 0]
+
+    def keep(self, rows: Tensor) -> None:
+        self._cache = [(keys[rows], values[rows]) for keys, values in self._cache]
+
+
 def _decode(
-    network: Transformer, ids: Tensor, limit: int, temperature: float, rngs: list[Random]
+    forward: _Rows | columns.Columns,
+    ids: Tensor,
+    limit: int,
+    temperature: float,
+    rngs: list[Random],
 ) -> list[list[int]]:
-    shape, (count, start) = network.shape, ids.shape
-    empty = network.tokens.weight.new_empty(count, shape.heads, 0, shape.head_width)
-    cache = _grown([(empty, empty)] * shape.layers, start + _FIRST_ROOM)
-    written = ids.new_full((count, limit), -1)
-    rows = torch.arange(count, device=ids.device)
+    written = ids.new_full((len(ids), limit), -1)
+    rows = torch.arange(len(ids), device=ids.device)
     running = torch.ones_like(rows, dtype=torch.bool)
-    logits = network(ids, start - 1, cache)[:, 0]
+    logits = forward.start(ids)
     for step in range(limit):
         if temperature:
             tokens = _sample(logits, temperature, [rngs[row] for row in rows.tolist()])
         else:
-            tokens = logits.argmax(-1)
+            tokens = logits.max(-1).indices
         written[rows, step] = tokens.where(running, -1)
         running &= tokens != END
         left = int(running.sum())
@@ -51,11 +85,9 @@ def _decode(
             break
         # Dropping rows copies the cache, so it waits until half of them are done.
         if 2 * left <= len(rows):
-            cache = [(keys[running], values[running]) for keys, values in cache]
+            forward.keep(running)
             rows, tokens, running = rows[running], tokens[running], running[running]
-        if start + step == cache[0][0].shape[2]:
-            cache = _grown(cache, 2 * (start + step))
-        logits = network(tokens[:, None], 0, cache, start + step)[:, 0]
+        logits = forward.step(tokens)
     lengths = (written >= 0).sum(1).tolist()
     kept = written[:, : max(lengths)].tolist()
     return [reply[:length] for reply, length in zip(kept, lengths, strict=True)]

@@ -1,0 +1,109 @@
+"""Whether a judge or a verifier can be trusted."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Column, Run, Section, Table
+from reasonlab.plugins.analyses.detection import TITLES, detection
+from reasonlab.plugins.analyses.inference import fleiss_kappa
+
+_NOTE = (
+    "First-error F1 is the harmonic mean of the next two columns. Precision and recall are of "
+    "flagging a trace that has an error, at any step. A trace with no verdict counts as passed."
+)
+
+
+@attrs.frozen
+class Agreement:
+    """How well each scorer finds the labelled first errors, and how well a panel agrees."""
+
+    name = "agreement"
+    automatic = True
+    rank = 6
+
+    def analyse(self, run: Run) -> Section | None:
+        labelled = any(run.scores(c.cell_id).metrics.get("labelled_wrong") for c in run.cells)
+        panels = any(judge["options"].get("judges") for judge in run.spec["judge"])
+        if not run.scorers or not (labelled or panels):
+            return None
+        pairs: dict[str, Counter[Any]] = {label: Counter() for label in run.scorers}
+        silent: Counter[str] = Counter()
+        votes: dict[str, list[Any]] = {}
+        for trace in run.traces():
+            for label, verdict in trace.verdicts.items():
+                if "first_error" in trace.labels:
+                    pairs[label][trace.labels["first_error"], verdict.first_error] += 1
+                    silent[label] += verdict.status != "ok"
+                steps = zip(*verdict.details.get("votes", ()), strict=True)
+                if full := [step for step in steps if None not in step]:
+                    votes.setdefault(label, []).extend(full)
+        scorers = {
+            label: {
+                "reads_gold": run.scorers[label],
+                **detection(found.elements()),
+                "no_verdict": silent[label],
+            }
+            for label, found in pairs.items()
+            if found
+        }
+        kappas = {
+            label: {"fleiss_kappa": fleiss_kappa(steps), "steps": len(steps)}
+            for label, steps in votes.items()
+        }
+        if not (scorers or kappas):
+            return None
+        return Section(
+            title="Agreement",
+            data={"scorers": scorers, "panels": kappas},
+            finding=" ".join(_findings(scorers, kappas)),
+            warnings=[
+                f"{label!r} is not shown to beat chance on these labels: do not rely on its rates."
+                for label, one in scorers.items()
+                if one["kappa"].low is not None
+                and one["kappa"].low <= 0
+                and one["on_clean"].n
+                and one["on_erroneous"].n
+            ],
+            tables=list(_tables(scorers, kappas)),
+        )
+
+
+def _findings(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[str]:
+    for label, one in scorers.items():
+        counts, parts = one["counts"], []
+        if wrong := one["on_erroneous"].n:
+            parts.append(
+                f"finds the first wrong step in {counts['exact']:,} of {wrong:,} traces that have one"
+            )
+        if clean := one["on_clean"].n:
+            parts.append(f"passes {counts['clean']:,} of {clean:,} clean traces")
+        yield f"{label} {' and '.join(parts)}."
+    for label, one in kappas.items():
+        if one["fleiss_kappa"] is not None:
+            yield f"The judges of {label} have a Fleiss' kappa of {one['fleiss_kappa']:.2f}."
+
+
+def _tables(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[Table]:
+    if scorers:
+        columns = [
+            Column("Scorer"),
+            *(Column(title, percent=True) for title in TITLES.values()),
+            Column("No verdict"),
+        ]
+        rows = [
+            [
+                label + " (reads the gold)" * one["reads_gold"],
+                *(one[key] for key in TITLES),
+                one["no_verdict"],
+            ]
+            for label, one in sorted(scorers.items(), key=lambda item: item[1]["reads_gold"])
+        ]
+        yield Table("Against the labels", columns, rows, _NOTE)
+    if kappas:
+        rows = [[label, one["steps"], one["fleiss_kappa"]] for label, one in kappas.items()]
+        yield Table(
+            "Among the judges", [Column("Panel"), Column("Steps"), Column("Fleiss' kappa")], rows
+        )

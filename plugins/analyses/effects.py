@@ -1,0 +1,262 @@
+"""What each intervention, and each edit of the problems, does to the same problems."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Chart, Column, Point, Run, Section, Table, about
+from reasonlab.plugins.analyses.accuracy import point
+from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
+from reasonlab.plugins.analyses.inference import ALPHA, Contrast, correlation, holm, paired
+
+_SIZE = re.compile(r"(?<![\d.x])(\d+(?:\.\d+)?)([MmBb])(?![a-zA-Z])")
+_MOST_MARKS = 60
+_NOTE = (
+    "Each row is paired by problem. p is corrected by Holm's method over all rows. Power is the "
+    "chance of detecting an effect of the size seen, with this many problems, before that correction."
+)
+
+
+@attrs.frozen
+class _Effect:
+    condition: Condition
+    baseline: Condition
+    axis: str
+    metric: str
+    contrast: Contrast
+
+    @property
+    def measure(self) -> str:
+        return f"RIS by {self.metric.removesuffix('.score')}" if "." in self.metric else self.metric
+
+
+@attrs.frozen
+class Effects:
+    """Each intervention against the baseline: Cohen's d, a paired interval, p and power.
+
+    Shifts that edit problems in prose are set against their unshifted problems in the same way.
+    """
+
+    name = "effects"
+    automatic = True
+    rank = 7
+    baseline: str = attrs.field(
+        default="cot", metadata=about("The intervention to compare with; failing that, the first.")
+    )
+
+    def analyse(self, run: Run) -> Section | None:
+        found = conditions(run)
+        metrics = ["accuracy", *(f"{label}.score" for label in run.scorers)]
+        effects = [
+            _Effect(condition, baseline, axis, metric, contrast)
+            for condition, baseline, axis in self._pairs(found)
+            for metric in metrics
+            if (contrast := contrast_of(baseline, condition, metric))
+        ]
+        own = _own_metrics(found)
+        if not effects and not own:
+            return None
+        corrected = holm([effect.contrast.p for effect in effects])
+        correlations = list(_correlations(effects))
+        tables = [_table(effects, corrected)] * bool(effects) + own
+        if correlations:
+            columns = [
+                Column(title) for title in ("Intervention", "Measure", "Effect against", "r", "p")
+            ]
+            tables.append(
+                Table(
+                    "Correlations across conditions",
+                    columns,
+                    [list(c.values()) for c in correlations],
+                )
+            )
+        return Section(
+            title="Effects",
+            data={
+                "effects": [
+                    {
+                        "condition": e.condition.label,
+                        "baseline": e.baseline.label,
+                        "axis": e.axis,
+                        "metric": e.metric,
+                        **attrs.asdict(e.contrast, recurse=False),
+                        "p_holm": p,
+                    }
+                    for e, p in zip(effects, corrected, strict=True)
+                ],
+                "correlations": correlations,
+            },
+            finding=_finding(effects, corrected),
+            tables=tables,
+            charts=list(_charts(effects)),
+        )
+
+    def _pairs(self, found: Sequence[Condition]) -> Iterator[tuple[Condition, Condition, str]]:
+        for condition in found:
+            key = condition.key("intervention")
+            peers = [other for other in found if other.key("intervention") == key]
+            base = next(
+                (c for c in peers if c.axes["intervention"]["name"] == self.baseline), peers[0]
+            )
+            if base is not condition:
+                yield condition, base, "intervention"
+            elif (
+                condition.shifts
+                and "edit_distance" not in condition.metric_names
+                and is_edited(condition)
+                and (unshifted := baseline_of(condition, found))
+            ):
+                yield condition, unshifted, "shift"
+
+
+def is_edited(condition: Condition) -> bool:
+    """Whether its problems are edits of others, with which they can be paired."""
+    scores = condition.run.scores(condition.cells[0].cell_id)
+    return bool(scores.rows) and next(iter(scores.rows)) != scores.sources[0]
+
+
+def contrast_of(before: Condition, after: Condition, metric: str) -> Contrast | None:
+    """A problem that several seeds share counts once, by its mean."""
+    a, b = (one.by_problem(lambda scores: scores.column(metric)) for one in (before, after))
+    shared = [source for source in a if source in b]
+    return (
+        paired(*([fmean(one[source]) for source in shared] for one in (a, b)))
+        if len(shared) > 1
+        else None
+    )
+
+
+def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:
+    titles = ("Condition", "Against", "Measure", "n", "Difference", "d", "p", "Power")
+    rows = [
+        [
+            e.condition.label,
+            e.baseline.labels[e.axis],
+            e.measure,
+            e.contrast.difference.n,
+            e.contrast.difference,
+            e.contrast.d,
+            p,
+            e.contrast.power,
+        ]
+        for e, p in zip(effects, corrected, strict=True)
+    ]
+    return Table("Against the baseline", list(map(Column, titles)), rows, _NOTE)
+
+
+def _own_metrics(found: Sequence[Condition]) -> list[Table]:
+    """What interventions measure of themselves, such as recall or the share of answers repaired."""
+    wanted = [
+        "recall",
+        "answer_in_context",
+        "answer_changed",
+        "repaired",
+        "spoiled",
+        "vote_share",
+        "probed",
+        "changed_after_edit",
+        "changed_in_control",
+        "dependence",
+        "planted_repaired",
+        "tool_calls",
+    ]
+    names = [name for name in wanted if any(name in c.metric_names for c in found)]
+    columns = [
+        Column("Condition"),
+        *(Column(n.replace("_", " ").capitalize(), percent=n != "tool_calls") for n in names),
+    ]
+    rows = [[c.label, *map(c.pooled, names)] for c in found if set(names) & set(c.metric_names)]
+    return [Table("Inside the interventions", columns, rows)] if rows else []
+
+
+def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
+    clear = [effect for effect, p in zip(effects, corrected, strict=True) if p < ALPHA]
+    if not clear:
+        return f"None of {len(effects)} differences is clear after correction." if effects else ""
+    top = max(clear, key=lambda effect: abs(effect.contrast.difference.value or 0))
+    return (
+        f"{len(clear)} of {len(effects)} differences are clear after correction. The largest: "
+        f"{top.condition.label} takes {top.measure} from {top.contrast.before:.2f} to {top.contrast.after:.2f}."
+    )
+
+
+def model_size(condition: Condition) -> float | None:
+    """Billions of weights: from its training record, or else from a name such as Llama-3-8B."""
+    if (training := condition.cells[0].training) and condition.axes["model"]["name"] == "scratch":
+        return float(training[-1]["parameters"]) / 1e9
+    size = _SIZE.search(str(condition.axes["model"]["options"].get("model", "")).rsplit("/", 1)[-1])
+    return float(size[1]) / (1000 if size[2] in "Mm" else 1) if size else None
+
+
+def _correlations(effects: Sequence[_Effect]) -> Iterator[dict[str, Any]]:
+    groups: dict[tuple[str, str], list[_Effect]] = {}
+    for effect in effects:
+        if effect.axis == "intervention" and effect.contrast.d is not None:
+            groups.setdefault((effect.condition.labels["intervention"], effect.measure), []).append(
+                effect
+            )
+    for (intervention, measure), some in groups.items():
+        misuse = some[0].metric.removesuffix("score") + "context_misuse"
+        against = {
+            "baseline level": [e.contrast.before for e in some],
+            "context misuse": [e.condition.pooled(misuse).value for e in some],
+            "log model size": [
+                (size := model_size(e.condition)) and math.log10(size) for e in some
+            ],
+        }
+        for name, xs in against.items():
+            known = [
+                (x, e.contrast.d or 0.0) for x, e in zip(xs, some, strict=True) if x is not None
+            ]
+            if result := correlation([x for x, _ in known], [y for _, y in known]):
+                yield {
+                    "intervention": intervention,
+                    "measure": measure,
+                    "against": name,
+                    "r": result[0],
+                    "p": result[1],
+                }
+
+
+def _charts(effects: Sequence[_Effect]) -> Iterator[Chart]:
+    for measure in dict.fromkeys(effect.measure for effect in effects):
+        some = [effect for effect in effects if effect.measure == measure]
+        marks = [
+            mark
+            for e in some[:_MOST_MARKS]
+            for mark in point(e.condition.label, e.contrast.difference)
+        ]
+        yield Chart(
+            f"Change in {measure}",
+            "forest",
+            marks,
+            y_label="Difference from the baseline",
+            percent=measure == "accuracy",
+        )
+        sized = [
+            (size, e)
+            for e in some
+            if e.axis == "intervention" and (size := model_size(e.condition))
+        ]
+        if len({size for size, _ in sized}) > 1:
+            points: list[Point] = [
+                mark
+                for size, e in sorted(sized, key=lambda pair: pair[0])
+                for mark in point(
+                    size,
+                    e.contrast.difference,
+                    " · ".join(e.condition.labels[a] for a in ("generator", "intervention")),
+                )
+            ]
+            yield Chart(
+                f"Change in {measure} against model size",
+                "line",
+                points,
+                "Billions of weights",
+                "Difference",
+                log_x=True,
+            )

@@ -1,0 +1,99 @@
+"""Rewriting LaTeX, markdown and calculator notes as the plain signs that the tokens cover."""
+
+import re
+
+TIGHT = "⁄"
+"""The slash of a written fraction, which binds more tightly than a division."""
+
+_VULGAR = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅕": "1/5", "⅛": "1/8"}
+_SIGNS = str.maketrans(
+    dict.fromkeys("−–‑－", "-")
+    | dict.fromkeys("×·∙⋅∗✕", "*")
+    | dict.fromkeys("€£¥₹", "")
+    | {"÷": " / ", "＝": "=", "％": "%", "’": "'", "²": "^2", "³": "^3", "\xa0": " ", "¢": " cents"}
+    | {"\u202f": ",", "\u2009": ",", "√": "\\sqrt", "⁄": "/"}
+    | {sign: f" {fraction}" for sign, fraction in _VULGAR.items()}
+)
+_NOTE = re.compile(r"<<([^<>=\n]{0,200})=?[^<>\n]{0,50}>>")
+_WORKED = re.compile(r"[\d%)][^=.;:]{0,40}[-+*/x][^=]{0,60}= ?$")
+_COMMANDS = {"times": "*", "cdot": "*", "ast": "*", "div": " / ", "approx": "≈", "%": "%"}
+_COMMANDS |= {"]": "\n", "[": "\n", "\\": "\n", "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥"}
+_COMMANDS |= dict.fromkeys(("implies", "Rightarrow", "rightarrow", "to", "quad", "qquad"), ";")
+_COMMANDS |= dict.fromkeys(("left", "right", "big", "Big", "displaystyle", "!"), "")
+_COMMANDS |= dict.fromkeys("(), ;:", " ")
+_COMMAND = re.compile(r"\\([A-Za-z]+|.)", re.DOTALL)
+_GROUP = r"\{([^{}]{0,300})\}"
+_WRAPPED = re.compile(
+    rf"\\(?:text[a-z]{{0,2}}|math[a-z]{{2}}|mbox|boxed|fbox|boldsymbol) ?{_GROUP}"
+)
+_FRACTION = re.compile(rf"\\[dt]?frac ?{_GROUP} ?{_GROUP}")
+_SUBSCRIPT = re.compile(rf"_{_GROUP}")
+_RAISED = re.compile(rf"(\^|\\sqrt){_GROUP}")
+_ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[a-z*]{1,20}\}")
+_GROUPED_DIGITS = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!] ?)(?=\d{3}(?!\d))")
+_SPACED_DIGITS = re.compile(r" (?<=\d )(?=0\d\d(?!\d))")
+_NESTING = 6
+_MARKS = re.compile(
+    r"^[ \t]{0,20}(?:#{1,6} )?(?:[-*•] )?(?:(?i:step) ?\d{1,4}\b[:.)]?|\d{1,3}[.)](?= ))?",
+    re.MULTILINE,
+)
+_POWER = re.compile(r"(?<=[\d)])( ?)\*\*\1(?=[\d(])")
+_CONTINUED = re.compile(r"\n[\n \t]{0,40}(?=[=≈])")
+_SLASH = re.compile(r"/(?<=\d/)(?=\d)")
+_MIXED = re.compile(
+    rf"(?<![\d.,{TIGHT}])(\d{{1,4}})(?: {{1,3}}| and )(\d{{1,2}}){TIGHT}(\d{{1,2}})(?![\d{TIGHT}])"
+)
+_JUXTAPOSED = re.compile(r"\((?<=[\d)]\()")
+
+
+def plain(text: str) -> str:
+    if not text.isascii():
+        text = text.translate(_SIGNS)
+    text = text.replace("$$", "\n").replace("\\$", "").replace("$", "")
+    if "<<" in text:
+        text = _NOTE.sub(_note, text)
+    if "**" in text:
+        text = _POWER.sub("^", text).replace("**", "")
+    if "\\" in text or "{" in text:
+        text = _unlatex(text)
+    text = _MARKS.sub("", _SPACED_DIGITS.sub(",", text) if " 0" in text else text)
+    if "\n" in text:
+        text = _CONTINUED.sub(" ", text)
+    if "/" in text:
+        text = _SLASH.sub(TIGHT, text)
+    if TIGHT in text:
+        text = _MIXED.sub(_mixed, text)
+    return _JUXTAPOSED.sub("*(", text) if "(" in text else text
+
+
+def _note(note: re.Match[str]) -> str:
+    """GSM8K's `<<3*4=12>>` repeats the sum before it, or else stands in for one."""
+    before = note.string[max(0, note.start() - 100) : note.start()]
+    return "" if _WORKED.search(before) or not re.search(r"\d ?[-+*/]", note[1]) else f";{note[1]}="
+
+
+def _mixed(match: re.Match[str]) -> str:
+    proper = int(match[2]) < int(match[3])
+    return f"({match[1]}+{match[2]}{TIGHT}{match[3]})" if proper else match[0]
+
+
+def _fraction(match: re.Match[str]) -> str:
+    top, bottom = match[1].strip(), match[2].strip()
+    gap = " " * match.string[match.end() : match.end() + 1].isdigit()
+    return (
+        f" {top}{TIGHT}{bottom}{gap}"
+        if top.isdigit() and bottom.isdigit()
+        else f"(({top}) / ({bottom}))"
+    )
+
+
+def _unlatex(text: str) -> str:
+    text = _ENVIRONMENT.sub("\n", _GROUPED_DIGITS.sub(",", text)).replace("&", "")
+    for _ in range(_NESTING):
+        before = text
+        text = _WRAPPED.sub(r" \1 ", text)
+        text = _SUBSCRIPT.sub(lambda sub: "_" + re.sub(r"\W", "", sub[1]), text)
+        text = _FRACTION.sub(_fraction, _RAISED.sub(r"\1(\2)", text))
+        if text == before or "{" not in text:
+            break
+    return _COMMAND.sub(lambda command: _COMMANDS.get(command[1], command[0]), text)

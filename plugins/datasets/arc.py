@@ -1,0 +1,40 @@
+"""The AI2 Reasoning Challenge (Clark et al., 2018)."""
+
+import attrs
+
+from reasonlab.core import Problem, Segment
+from reasonlab.plugins.answers import ChoiceFormat
+from reasonlab.plugins.datasets.dataset import Dataset
+from reasonlab.plugins.datasets.fields import choices_segment, read_choices
+from reasonlab.plugins.datasets.rows import Row
+
+
+@attrs.frozen
+class ARC(Dataset):
+    """School science questions with options, in AI2's layout or the hub's. Labels are kept."""
+
+    name = "arc"
+    provides = ("question", "choices")
+    columns = ("question", "choices", "answerKey")
+    hub = (
+        "allenai/ai2_arc",
+        {s: f"ARC-Challenge/{s}-00000-of-00001.parquet" for s in ("train", "test")},
+    )
+
+    def problem(self, row: Row, name: str) -> Problem:
+        question = row.nested("question")
+        asked = Row(question, row.where) if isinstance(question, dict) else row
+        choices = read_choices(asked.nested("choices"), row)
+        if (gold := row.text("answerKey").upper()) not in choices:
+            raise row.error(f"the key {gold!r} is not among the labels {', '.join(choices)}")
+        return Problem(
+            id=name if row.get("id") is None else row.text("id"),
+            segments=(
+                Segment("question", asked.text("stem", "question"), "\n"),
+                choices_segment(choices),
+            ),
+            format=ChoiceFormat(),
+            gold=gold,
+            choices=choices,
+            factors={"options": len(choices)},
+        )

@@ -1,0 +1,93 @@
+"""Working out which of a record's columns holds which field."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from reasonlab.core import suggest
+from reasonlab.plugins.datasets.rows import Row, field_name
+
+# For each field, groups of names from the surest to the least sure. The first group that is
+# present decides, and two different values within it are ambiguous.
+SYNONYMS = {
+    field: [group.split() for group in groups]
+    for field, groups in {
+        "question": ["question", "problem query", "prompt", "input instruction user"],
+        "response": [
+            "response",
+            "completion output generation model_response model_output generated_text reply assistant",
+            "solution model_solution trace cot chain_of_thought prediction model_answer",
+        ],
+        "steps": ["steps", "reasoning_steps solution_steps student_incorrect_solution"],
+        "thinking": ["thinking reasoning_content", "reasoning rationale"],
+        "id": ["id", "_id uid uuid trace_id sample_id", "question_id problem_id"],
+        "gold": [
+            "gold",
+            "target ground_truth gold_answer correct_answer expected_answer reference_answer answerKey",
+            "reference expected expected_output ideal",
+            "answer",
+        ],
+        "choices": ["choices", "options"],
+        "context": ["context", "contexts passages documents retrieved_contexts"],
+        "first_error": ["first_error", "mistake_index incorrect_index first_error_step error_step"],
+    }.items()
+}
+HEADER_NAMES = [
+    name for field in ("question", "response", "steps") for g in SYNONYMS[field] for name in g
+]
+
+
+class Columns:
+    """Renames a record's columns to the fields that they hold. `chosen` overrides the synonyms."""
+
+    def __init__(self, chosen: Mapping[str, str]) -> None:
+        self._chosen = chosen
+        self._layouts: dict[tuple[str, ...], dict[str, list[str]]] = {}
+
+    def rename(self, row: Row) -> Row:
+        keys = tuple(row.fields)
+        if keys not in self._layouts:
+            self._layouts[keys] = self._layout(keys)
+        fields = {}
+        for field, columns in self._layouts[keys].items():
+            first, *others = columns
+            if rival := next((c for c in others if row.fields[c] != row.fields[first]), None):
+                raise row.error(
+                    f"{first!r} and {rival!r} could each be the {field}. "
+                    f"Choose one, as in --map {field}={first}"
+                )
+            fields[field] = row.fields[first]
+        for field, column in self._chosen.items():
+            if field not in fields:
+                fields[field] = _follow(row, column)
+        return Row(fields, row.where)
+
+    def _layout(self, keys: tuple[str, ...]) -> dict[str, list[str]]:
+        def named(*names: str) -> list[str]:
+            return [key for key in keys if field_name(key) in map(field_name, names)]
+
+        layout = {f: [c] if c in keys else named(c) for f, c in self._chosen.items()}
+        taken = {column for columns in layout.values() for column in columns}
+        for field, groups in SYNONYMS.items():
+            if field not in self._chosen:
+                found = ([key for key in named(*group) if key not in taken] for group in groups)
+                layout[field] = next(filter(None, found), [])
+        # Beside a list of steps, `label` is the first wrong one, as in ProcessBench.
+        if layout["steps"] and not layout["first_error"] and "first_error" not in self._chosen:
+            layout["label"] = [key for key in named("label") if key not in taken]
+        return {field: columns for field, columns in layout.items() if columns}
+
+
+def _follow(row: Row, column: str) -> Any:
+    """The value at a dotted path, such as `output.choices.0.text`."""
+    value: Any = row.fields
+    for part in column.split("."):
+        if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
+            value = value[int(part)]
+        elif isinstance(value, dict) and part in value:
+            value = value[part]
+        else:
+            known = map(str, value) if isinstance(value, dict) else ()
+            raise row.error(
+                f"there is no column {column!r}. {suggest(part, known)[:300].rstrip('.')}"
+            )
+    return value

@@ -1,0 +1,66 @@
+"""Reading the fields that several layouts share: options and passages."""
+
+import string
+from collections.abc import Mapping
+from typing import Any
+
+from reasonlab.core import Segment
+from reasonlab.plugins.datasets.rows import Row
+
+
+def read_choices(value: Any, row: Row) -> dict[str, str]:
+    """Options by label, from a list of texts, of {label, text}, or a table of either."""
+    match value:
+        case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
+            pairs = list(zip(labels, texts, strict=True))
+        case [{"label": _, "text": _}, *_] if all(isinstance(one, dict) for one in value):
+            pairs = [(one.get("label"), one.get("text")) for one in value]
+        case dict():
+            pairs = list(value.items())
+        case list() if len(value) <= len(string.ascii_uppercase):
+            pairs = list(zip(string.ascii_uppercase, value, strict=False))
+        case _:
+            raise row.error(f"the choices should be a list of at most 26, but are {value!r:.60}")
+    if not all(isinstance(part, str | int | float) for pair in pairs for part in pair):
+        raise row.error("each choice should be text, or have a `label` and a `text`")
+    choices = {str(label).strip().upper(): str(text).strip() for label, text in pairs}
+    if len(choices) < len(pairs):
+        raise row.error("two choices have the same label")
+    return choices
+
+
+def choices_segment(choices: Mapping[str, str]) -> Segment:
+    return Segment("choices", "\n".join(f"{label}. {text}" for label, text in choices.items()))
+
+
+def read_paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
+    """(title, text) for each paragraph of a context, in either of HotpotQA's layouts or plainly."""
+    if isinstance(value, dict) and {"title", "sentences"} <= value.keys():
+        titles, sentences = value["title"], value["sentences"]
+        if not (
+            isinstance(titles, list)
+            and isinstance(sentences, list)
+            and len(titles) == len(sentences)
+        ):
+            raise row.error("the context needs as many lists of sentences as titles")
+        value = [list(pair) for pair in zip(titles, sentences, strict=True)]
+    paragraphs = []
+    for item in value if isinstance(value, list) else [value]:
+        match item:
+            case str() | int() | float():
+                paragraphs.append(("", str(item).strip()))
+            case [str(title), list(sentences)]:
+                paragraphs.append((title, " ".join(str(one).strip() for one in sentences)))
+            case [str(title), str(text)]:
+                paragraphs.append((title, text.strip()))
+            case {"text": str(text)} | {"content": str(text)} | {"page_content": str(text)}:
+                paragraphs.append((str(item.get("title") or ""), text.strip()))
+            case _:
+                raise row.error(
+                    f"the context should be text or a list of passages, but has {item!r:.60}"
+                )
+    return paragraphs
+
+
+def titled(title: str, text: str) -> str:
+    return f"{title}: {text}" if title else text

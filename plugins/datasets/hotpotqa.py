@@ -1,0 +1,64 @@
+"""HotpotQA (Yang et al., 2018)."""
+
+from typing import Literal
+
+import attrs
+
+from reasonlab.core import Passage, Problem, Segment, about
+from reasonlab.plugins.answers import TextFormat
+from reasonlab.plugins.datasets.dataset import Dataset
+from reasonlab.plugins.datasets.fields import read_paragraphs, titled
+from reasonlab.plugins.datasets.rows import Row
+
+
+@attrs.frozen
+class HotpotQA(Dataset):
+    """Questions that take two Wikipedia paragraphs to answer, in the authors' layout or the hub's.
+
+    By default they are asked without their paragraphs, which the intervention `rag` can supply.
+    """
+
+    name = "hotpotqa"
+    columns = ("question", "answer", "context")
+    hub = (
+        "hotpotqa/hotpot_qa",
+        {
+            "train": "distractor/train-00000-of-00002.parquet",
+            "test": "distractor/validation-00000-of-00001.parquet",
+        },
+    )
+
+    context: Literal["none", "supporting", "all"] = attrs.field(
+        default="none", metadata=about("Which of its paragraphs are part of each question.")
+    )
+
+    @property
+    def provides(self) -> tuple[str, ...]:
+        return ("question",) if self.context == "none" else ("context", "question")
+
+    def problem(self, row: Row, name: str) -> Problem:
+        match row.nested("supporting_facts") or []:
+            case {"title": list(titles)}:
+                pass
+            case list(facts) if all(isinstance(fact, list) and fact for fact in facts):
+                titles = [fact[0] for fact in facts]
+            case _:
+                raise row.error("supporting_facts should be a list of [title, sentence number]")
+        paragraphs = read_paragraphs(row.nested("context") or [], row)
+        passages = [Passage(titled(title, text), title in titles) for title, text in paragraphs]
+        shown = [
+            p
+            for p in passages
+            if self.context == "all" or (self.context == "supporting" and p.relevant)
+        ]
+        return Problem(
+            id=name if row.get("id", "_id") is None else row.text("id", "_id"),
+            segments=(
+                *(Segment("context", p.text, "\n\n") for p in shown),
+                Segment("question", row.text("question")),
+            ),
+            format=TextFormat(),
+            gold=row.text("answer"),
+            passages=tuple(passages),
+            factors={key: str(row.get(key)) for key in ("type", "level") if row.get(key)},
+        )

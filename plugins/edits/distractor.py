@@ -1,0 +1,71 @@
+"""Statements that look useful and are not."""
+
+import re
+from random import Random
+
+import attrs
+
+from reasonlab.core import Problem, Segment, about, within
+from reasonlab.plugins.answers.steps import split_sentences
+
+# None has a person or a pronoun in it, so none can change what "he" or "they" refers to.
+_ASIDES = (
+    ("lighthouse steps", "A lighthouse in another town has {} steps."),
+    ("museum paintings", "A museum far away owns {} paintings."),
+    ("ferry seats", "An unrelated ferry has {} seats."),
+    ("orchestra violins", "An orchestra abroad has {} violins."),
+    ("castle windows", "An old castle elsewhere has {} windows."),
+    ("atlas maps", "An atlas printed long ago holds {} maps."),
+    ("vineyard barrels", "A distant vineyard stores {} barrels."),
+    ("observatory lenses", "An observatory overseas keeps {} lenses."),
+    ("harbour cranes", "A harbour on another coast has {} cranes."),
+    ("monastery bells", "A monastery in the mountains has {} bells."),
+    ("tram stops", "A tram line in another city has {} stops."),
+    ("mosaic tiles", "A mosaic in a foreign gallery is missing {} tiles."),
+)
+
+
+@attrs.frozen
+class Distractor:
+    """Add statements that do not bear on the answer.
+
+    A world gets rules in the style of its own. A real question gets sentences with a number in
+    them, about things that it does not mention, before its last sentence.
+    """
+
+    name = "distractor"
+    needs = ("question",)
+    count: int = attrs.field(
+        default=2, validator=within(1, len(_ASIDES)), metadata=about("How many to add.")
+    )
+
+    def apply(self, problem: Problem, rng: Random) -> Problem | None:
+        if hasattr(problem.structure, "distracted"):
+            return problem.structure.distracted(rng, self.count).rewrite(problem)  # type: ignore[no-any-return]
+        said = " ".join([problem.question, problem.gold or "", *problem.gold_steps]).lower()
+        taken = set(re.findall(r"\d+", said))
+        numbers = [number for number in rng.sample(range(13, 98), 85) if str(number) not in taken]
+        asides = [
+            text
+            for words, text in rng.sample(_ASIDES, len(_ASIDES))
+            if words.split()[0] not in said
+        ]
+        place = next(
+            (at for at, one in enumerate(problem.segments) if one.role == "question"), None
+        )
+        if place is None or min(len(asides), len(numbers)) < self.count:
+            return None
+        added = " ".join(
+            text.format(number) for text, number in zip(asides[: self.count], numbers, strict=False)
+        )
+        question = problem.segments[place]
+        sentences = split_sentences(question.text)
+        # "How many are there?" leans on the sentence before it, which must stay next to it.
+        leans = re.search(
+            r"(?i)\b(?:it|its|they|them|their|this|that|these|those|there)\b", sentences[-1]
+        )
+        cut = 0 if leans else question.text.rfind(sentences[-1])
+        text = f"{question.text[:cut]}{added} {question.text[cut:]}"
+        segments = list(problem.segments)
+        segments[place] = Segment(question.role, text, question.end)
+        return attrs.evolve(problem, segments=tuple(segments))

@@ -1,0 +1,107 @@
+"""What everyone knows of units, and so need not be told by a question."""
+
+from collections.abc import Iterable
+
+# Each unit's names, and its size within its family.
+_FAMILIES = (
+    {
+        "second sec s": 1,
+        "minute min": 60,
+        "hour hr h hourly": 3600,
+        "day daily": 86400,
+        "week weekly": 604800,
+    },
+    {
+        "month monthly": 1,
+        "year yr yearly annual annually": 12,
+        "decade": 120,
+        "century centuries": 1200,
+    },
+    {
+        "millimeter millimetre mm": 1,
+        "centimeter centimetre cm": 10,
+        "meter metre m": 1e3,
+        "kilometer kilometre km": 1e6,
+    },
+    {"inch inches": 1, "foot feet ft": 12, "yard yd": 36, "mile": 63360},
+    {"milligram mg": 1, "gram g": 1e3, "kilogram kilo kg": 1e6, "tonne": 1e9},
+    {"ounce oz": 1, "pound lb": 16, "ton": 32000},
+    {"milliliter millilitre ml": 1, "liter litre l": 1e3},
+    {
+        "teaspoon tsp": 1,
+        "tablespoon tbsp": 3,
+        "ounce oz": 6,
+        "cup": 48,
+        "pint": 96,
+        "quart": 192,
+        "gallon": 768,
+    },
+    {"cent penny pennies pence": 1, "nickel": 5, "dime": 10, "quarter": 25, "dollar euro": 100},
+)
+_DAYS = "monday tuesday wednesday thursday friday saturday sunday weekday weekend workday"
+_MONTHS = "january february march april may june july august september october november december"
+# Numbers that a word brings with it.
+_BRINGS = {
+    "second sec": (60, 3600),
+    "minute min": (60,),
+    "hour hr hourly mph": (60, 24, 3600),
+    "day daily night": (24, 7),
+    "week weekly fortnight": (7, 5, 4, 52, 14),
+    "month monthly": (12, 4, 30, 31, 28),
+    "year yearly annual annually": (12, 52, 365, 366, 360, 4),
+    "decade": (10,),
+    "century centuries": (100, 10),
+    "quarterly semiannually": (3, 4, 6, 12),
+    _DAYS: (3, 4, 5, 6, 7),
+    _MONTHS: (28, 29, 30, 31, *range(3, 13)),
+    "dozen": (12, 6),
+    "percent percentage": (100,),
+    "cent penny pennies pence": (100, 0.01),
+    "nickel": (5, 0.05, 100, 20),
+    "dime": (10, 0.1, 100),
+    "quarter": (25, 0.25, 100, 4, 15),
+    "half": (0.5, 50),
+    "inch inches foot feet ft": (12, 3, 144),
+    "yard": (3, 36),
+    "mile": (5280, 1760),
+    "centimeter centimetre cm meter metre millimeter mm": (100, 10, 1000),
+    "kilometer kilometre km kilogram kg gram liter litre milliliter ml kilowatt kwh kw": (1000,),
+    "gigabyte gb megabyte mb": (1000, 1024),
+    "ounce oz pound lb": (16, 8),
+    "ton": (2000, 1000),
+    "gallon quart pint cup tablespoon teaspoon": (3, 4, 8, 16, 32, 128),
+    "leg wheel tire paw": (3, 4, 6, 8),
+    "finger toe": (5, 10, 20),
+    "square rectangle triangle pentagon hexagon octagon cube dice die side": (3, 4, 5, 6, 8),
+    "angle degree circle": (90, 180, 360),
+    "radius diameter circumference pi": (3.14, 3.1416, 3.14159, 22, 7),
+    "fahrenheit celsius": (32, 9, 5, 1.8),
+    "deck": (52, 13, 4, 26),
+    "alphabet vowel": (26, 5, 21),
+}
+
+
+def _spellings(names: str) -> list[str]:
+    return [form for name in names.split() for form in (name, f"{name}s")[: 1 + (len(name) > 1)]]
+
+
+_SIZES = [
+    {form: size for names, size in family.items() for form in _spellings(names)}
+    for family in _FAMILIES
+]
+UNITS = frozenset(form for family in _SIZES for form in family)
+_CONSTANTS: dict[str, set[float]] = {}
+for _names, _values in _BRINGS.items():
+    for _form in _spellings(_names):
+        _CONSTANTS.setdefault(_form, set()).update(_values)
+
+
+def constants(words: Iterable[str]) -> set[float]:
+    return {value for word in _CONSTANTS.keys() & words for value in _CONSTANTS[word]}
+
+
+def factors(source: str, target: str) -> list[float]:
+    """What a count of `source` is multiplied by to count `target`, if they measure one thing."""
+    return [
+        sizes[source] / sizes[target] for sizes in _SIZES if source in sizes and target in sizes
+    ]

@@ -1,0 +1,107 @@
+"""Generators of traces whose first error is known without anyone having labelled it."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import attrs
+
+from reasonlab.core import Completion, Outcome, Problem, Segment, Split, about, derive_rng, within
+from reasonlab.plugins.answers import NumberFormat
+from reasonlab.plugins.answers.numeric import extract_number
+from reasonlab.plugins.datasets.gsm8k import GSM8K
+from reasonlab.plugins.datasets.rows import read_rows
+from reasonlab.plugins.graph.reading import read
+from reasonlab.plugins.graph.records import NOTES
+from reasonlab.plugins.graph.reference import first_departure
+from reasonlab.plugins.learned.planting import lines_of, plant, written
+
+
+def _recorded(steps: Sequence[str], first_error: int | None, by: str) -> Outcome:
+    labels = {"first_error": first_error, "derived": by}
+    return Outcome(Completion("\n".join(steps)), steps=tuple(steps), labels=labels)
+
+
+class _Listed:
+    provides = ("question",)
+    default_model = "none"
+
+    @cached_property
+    def _sizes(self) -> list[int]:
+        return [sum(1 for _ in self.generate(0, "test"))]
+
+    def size(self, split: Split) -> int:
+        return self._sizes[0]
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        raise NotImplementedError
+
+
+@attrs.frozen(slots=False)
+class Planted(_Listed):
+    """GSM8K's worked solutions in varied styles, half of them with one error planted.
+
+    The error is a wrong operand or operation, a dropped or reused fact, a skipped step or a wrong
+    sum, and is carried through to the answer. Use it with `fit-verifier`, or with the
+    intervention `recorded` to test a judge.
+    """
+
+    name = "planted"
+    path: Path = attrs.field(metadata=about("A file in GSM8K's layout."))
+    copies: int = attrs.field(
+        default=1, validator=within(1), metadata=about("Faulty traces for each clean one.")
+    )
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        for problem in GSM8K(self.path).generate(0, "test"):
+            if not (lines := lines_of(problem.gold_steps, problem.factors["calculations"])):
+                continue
+            rng = derive_rng(0, self.name, problem.id)
+            planted = filter(
+                None, (plant(problem.question, lines, rng) for _ in range(self.copies))
+            )
+            for number, (some, first, kind) in enumerate([(lines, None, "none"), *planted]):
+                recorded = _recorded(written(some, rng), first, self.name)
+                yield attrs.evolve(
+                    problem, id=f"{problem.id}#{number}", factors={"error": kind}, recorded=recorded
+                )
+
+
+@attrs.frozen(slots=False)
+class Solutions(_Listed):
+    """Models' solutions as the GSM8K repository publishes them, labelled from the gold solution.
+
+    One with the right answer and no fault that `graph` can show is taken as clean. In one with a
+    wrong answer, the first error is taken to be where it leaves the gold solution.
+    """
+
+    name = "solutions"
+    path: Path = attrs.field(
+        metadata=about("Rows with `question`, `ground_truth` and {`solution`} objects.")
+    )
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        for number, row in enumerate(read_rows(self.path, ("question", "ground_truth"))):
+            question, truth = row.text("question"), row.text("ground_truth")
+            if (gold := extract_number(truth)) is None:
+                raise row.error("the ground truth states no answer")
+            for model, entry in row.fields.items():
+                if not isinstance(entry, dict) or not isinstance(entry.get("solution"), str):
+                    continue
+                steps = [line for line in entry["solution"].split("\n") if line.strip()]
+                reading, answer = read(question, steps), extract_number(entry["solution"])
+                faults = [f.node for f in reading.findings if f.kind not in NOTES]
+                if answer is None or answer.value != gold.value:
+                    departure = first_departure(reading, truth.split("\n"), float(gold.value))
+                    if departure is None:
+                        continue
+                    faults.append(departure)
+                yield Problem(
+                    id=f"{number}-{model}",
+                    segments=(Segment("question", question),),
+                    format=NumberFormat(),
+                    gold=str(gold),
+                    recorded=_recorded(
+                        steps, min((node.step for node in faults), default=None), self.name
+                    ),
+                )

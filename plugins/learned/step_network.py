@@ -1,0 +1,62 @@
+"""A perceptron on each step's embedding. Shapes: B traces, S steps."""
+
+import math
+import re
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+_STRUCTURAL = 7
+_GAMMA, _ALPHA = 2.0, 0.25
+
+
+def structure(steps: Sequence[str]) -> Tensor:
+    """(S, 7): a step's index, relative place, words, numbers and whether it has an equation, and
+    its trace's steps and words."""
+    words = [len(step.split()) for step in steps]
+    whole = [math.log1p(len(steps)), math.log1p(sum(words)) / 3]
+    return torch.tensor(
+        [
+            [
+                math.log1p(at),
+                (at + 0.5) / len(steps),
+                math.log1p(words[at]) / 3,
+                math.log1p(len(re.findall(r"\d+(?:[.,]\d+)*", step))),
+                "=" in step,
+                *whole,
+            ]
+            for at, step in enumerate(steps)
+        ]
+    )
+
+
+class StepNetwork(nn.Module):
+    def __init__(self, embedding: int) -> None:
+        super().__init__()
+        layers: list[nn.Module] = []
+        for before, after in ((embedding + _STRUCTURAL, 512), (512, 256), (256, 128)):
+            layers += [nn.Linear(before, after), nn.ReLU(), nn.Dropout(0.3)]
+        self.layers = nn.Sequential(*layers, nn.Linear(128, 1))
+
+    def _hazards(self, traces: Sequence[Tensor]) -> Tensor:
+        """(B, S): the log odds that a step is wrong, given that those before it are right."""
+        logits = self.layers(torch.cat(list(traces)))[:, 0].split([len(trace) for trace in traces])
+        return nn.utils.rnn.pad_sequence(list(logits), batch_first=True, padding_value=-70)
+
+    def odds(self, traces: Sequence[Tensor]) -> Tensor:
+        """(B, S): the log odds of "the first error is in this step" against "there is none"."""
+        hazards = self._hazards(traces)
+        survives = F.logsigmoid(-hazards)
+        return F.logsigmoid(hazards) - survives.flip(1).cumsum(1).flip(1)
+
+    def loss(self, traces: Sequence[Tensor], firsts: Tensor) -> Tensor:
+        """Focal loss on the steps up to the first error. `firsts` is -1 for a clean trace."""
+        hazards = self._hazards(traces)
+        places = torch.arange(hazards.shape[1])
+        lasts = torch.where(firsts < 0, torch.tensor([len(trace) - 1 for trace in traces]), firsts)
+        wrong = places == firsts[:, None]
+        right = F.logsigmoid(torch.where(wrong, hazards, -hazards))
+        losses = -torch.where(wrong, _ALPHA, 1 - _ALPHA) * (1 - right.exp()) ** _GAMMA * right
+        return losses[places <= lasts[:, None]].mean()

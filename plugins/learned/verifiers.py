@@ -1,0 +1,151 @@
+"""The options of the trained verifiers. torch loads when there is a trace to score."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, ClassVar
+
+import attrs
+
+from reasonlab.core import InputError, Section, Trace, Verdict, about, read_versioned, within
+from reasonlab.plugins.embeddings import MINILM, check_encoder
+from reasonlab.plugins.graph.reading import read
+from reasonlab.plugins.graph.records import NOTES, Reading
+from reasonlab.plugins.verifiers.graph import is_prose
+
+FORMAT = 1
+CONFIG_FILE = "verifier.json"
+WEIGHTS_FILE = "weights.safetensors"
+_SHIPPED = Path(__file__).parent / "weights"
+
+
+@attrs.frozen
+class Learned:
+    name: ClassVar[str]
+    libraries = ("torch", "numpy")
+
+    weights: Path | None = attrs.field(
+        default=None, metadata=about("A folder from `fit-verifier`. Default: the shipped weights.")
+    )
+    threshold: float | None = attrs.field(
+        default=None,
+        validator=within(0, 1),
+        metadata=about(
+            "Flag a step that is at least this likely, set against no error at all. Default: as fitted."
+        ),
+    )
+
+    @property
+    def folder(self) -> Path:
+        return self.weights or _SHIPPED / self.name
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        config = read_versioned(self.folder / CONFIG_FILE, FORMAT)
+        if config.get("verifier") != self.name:
+            raise InputError(
+                f"{self.folder} holds weights for {config.get('verifier')!r}. Use that verifier, not {self.name!r}."
+            )
+        if not (self.folder / WEIGHTS_FILE).is_file():
+            raise InputError(
+                f"{self.folder} has no {WEIGHTS_FILE}. Run `reasonlab fit-verifier` again."
+            )
+        return config
+
+    def check(self) -> None:
+        self.config  # noqa: B018 - raises on a folder that cannot be used
+
+    def fit(
+        self,
+        sources: Mapping[str, Sequence[Trace]],
+        folder: Path,
+        seed: int,
+        progress: Callable[[float], None],
+    ) -> Section:
+        from reasonlab.plugins.learned.fitting import fit
+
+        return fit(self, sources, folder, seed, progress)
+
+    def _verdict(self, trace: Trace, reading: Reading | None) -> Verdict:
+        from reasonlab.plugins.learned.models import load
+
+        odds = load(self).odds(trace, reading)
+        top = max(0.0, *odds)
+        weights = [math.exp(one - top) for one in odds]
+        total = math.exp(-top) + sum(weights)
+        chances = [weight / total for weight in weights]
+        scores = [round(max(0.0, 1 - reached), 4) for reached in accumulate(chances)]
+        likeliest = chances.index(max(chances))
+        threshold = self.config["threshold"] if self.threshold is None else self.threshold
+        flagged = weights[likeliest] >= threshold * (weights[likeliest] + math.exp(-top))
+        details: dict[str, Any] = {"chances": [round(chance, 4) for chance in chances]}
+        if flagged:
+            findings = reading.findings if reading else []
+            shown = [f.reason for f in findings if f.node.step == likeliest and f.kind not in NOTES]
+            hints = [f.reason for f in findings if f.kind == "unused_fact"][:2]
+            guess = f"It is the likeliest first error, at {chances[likeliest]:.0%}."
+            details["reason"] = shown[0] if shown else " ".join([guess, *hints])
+        return Verdict(
+            scores=scores,
+            score=sum(scores) / len(scores),
+            first_error=likeliest if flagged else None,
+            metrics={"error_chance": min(1.0, sum(chances))},
+            details=details,
+        )
+
+
+@attrs.frozen
+class GNN(Learned):
+    """A graph network over `graph`'s nodes, edges and findings, which also catches misreadings.
+
+    A step's score is the chance that nothing is wrong up to and including it. The shipped weights
+    know grade-school word problems, so a trace with no quantities is left unchecked.
+    """
+
+    name = "gnn"
+
+    layers: int = attrs.field(
+        default=2, validator=within(0, 8), metadata=about("Fitting: rounds of message passing.")
+    )
+    members: int = attrs.field(
+        default=5, validator=within(1, 9), metadata=about("Fitting: networks to average.")
+    )
+    steps: int = attrs.field(
+        default=1200, validator=within(1), metadata=about("Fitting: most steps for each.")
+    )
+
+    def score(self, trace: Trace) -> Verdict:
+        reading = read(trace.question, trace.steps, trace.context) if is_prose(trace) else None
+        if reading is None or not any(
+            node.step >= 0 and node.value is not None for node in reading.nodes
+        ):
+            return Verdict(status="unchecked", scores=[None] * len(trace.steps))
+        return self._verdict(trace, reading)
+
+
+@attrs.frozen
+class MLP(Learned):
+    """The distilled verifier of "right for wrong reasons": a sentence embedding of each step and
+    7 structural features, through layers of 512, 256, 128 and 1.
+
+    A step's score is the chance that nothing is wrong up to and including it.
+    """
+
+    name = "mlp"
+    libraries = ("torch", "transformers")
+    members = 1
+
+    encoder: str = attrs.field(default=MINILM, metadata=about("Fitting: the embedding model."))
+    steps: int = attrs.field(
+        default=3000, validator=within(1), metadata=about("Fitting: most steps.")
+    )
+
+    def check(self) -> None:
+        check_encoder(self.config["network"]["encoder"])
+
+    def score(self, trace: Trace) -> Verdict:
+        if not is_prose(trace):
+            return Verdict(status="unchecked", scores=[None] * len(trace.steps))
+        return self._verdict(trace, None)

@@ -1,0 +1,111 @@
+"""An audit is a run whose replies are already there: in a file, or in another run."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from reasonlab.core.errors import InputError
+from reasonlab.core.experiment import Experiment
+from reasonlab.core.options import describe
+from reasonlab.core.preflight import check_components
+from reasonlab.core.rescoring import Rescoring
+from reasonlab.core.results import Run
+from reasonlab.registry.building import Builder
+from reasonlab.registry.discovery import Registry
+from reasonlab.registry.jobs import DEFAULT_EXECUTOR, PathLike, RunJob, open_run
+from reasonlab.registry.resolving import build_analyses
+from reasonlab.registry.specs import as_list
+
+DEFAULT_VERIFIER = "graph"
+
+
+def prepare(
+    source: PathLike,
+    columns: Mapping[str, str] | Sequence[str] | None,
+    flags: Mapping[str, Any],
+    registry: Registry,
+    reuse_calls: bool,
+) -> RunJob:
+    path = Path(source).expanduser()
+    flags = {**flags, "analysis": as_list(flags["analysis"] or ())}
+    if not (flags["judge"] or flags["verifier"]):
+        flags["verifier"] = DEFAULT_VERIFIER
+    if not any(str(given).partition(":")[0] == "worst" for given in flags["analysis"]):
+        flags["analysis"].append("worst")
+    if path.is_dir():
+        if columns or flags["n"] is not None:
+            raise InputError("--map and -n apply to a file. A run directory is rescored whole.")
+        return _rescore(open_run(path, registry), flags, registry, reuse_calls)
+    spec = {
+        "description": f"An audit of {path.name}.",
+        "generator": {
+            "name": "file",
+            "path": path,
+            "map": _columns(columns),
+            "replies": "require",
+            "label": path.name,
+        },
+        "model": {"name": "none", "label": "as recorded"},
+        "intervention": "recorded",
+    }
+    return RunJob.prepare(spec, flags, registry, reuse_calls=reuse_calls)
+
+
+def _columns(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
+    if isinstance(given, Mapping):
+        return dict(given)
+    columns: dict[str, str] = {}
+    for pair in as_list(given or ()):
+        field, _, column = (part.strip() for part in pair.partition("="))
+        if not column or field in columns:
+            raise InputError(
+                f"Cannot use --map {pair!r}. Give each field once, as in --map response=output."
+            )
+        columns[field] = column
+    return columns
+
+
+def _rescore(
+    source: Run, flags: Mapping[str, Any], registry: Registry, reuse_calls: bool
+) -> RunJob:
+    if not any(source.scores(cell.cell_id).rows for cell in source.cells):
+        raise InputError(f"{source.path} holds no traces yet. Finish that run first.")
+    builder, here = Builder(registry), Path.cwd()
+    chosen = {
+        kind: [
+            one for given in as_list(flags[kind] or ()) for one in builder.build(kind, given, here)
+        ]
+        for kind in ("judge", "verifier", "analysis")
+    }
+    scorers = (*chosen["judge"], *chosen["verifier"])
+    check_components(list(chosen.values()))
+    packages = builder.packages(list(chosen.values()))
+    spec: dict[str, Any] = {kind: list(map(describe, some)) for kind, some in chosen.items()}
+    spec["versions"] = source.spec["versions"] | dict(packages.values())
+    experiment = Experiment(
+        cells=(),
+        scorers=scorers,
+        analyses=tuple(build_analyses(chosen["analysis"], builder)),
+        spec=spec,
+        packages=packages,
+    )
+    (executor,) = builder.build("executor", DEFAULT_EXECUTOR, here)
+    return RunJob(registry, Rescoring(source, experiment, reuse_calls=reuse_calls), executor)
+
+
+def breaches(run: Run, limit: float) -> list[str]:
+    """Why a run fails a gate on its share of traces with a wrong step. Each scorer must pass."""
+    found = []
+    for label in run.scorers:
+        column = [
+            v for cell in run.cells for v in run.scores(cell.cell_id).column(f"{label}.any_error")
+        ]
+        wrong, checked = column.count(1), column.count(1) + column.count(0)
+        if not checked:
+            found.append(f"{label} could check no trace, so nothing shows that they pass.")
+        elif wrong / checked > limit:
+            found.append(
+                f"{label} finds a wrong step in {wrong:,} of {checked:,} checked traces "
+                f"({wrong / checked:.1%}), over the limit of {limit:.1%}."
+            )
+    return found
