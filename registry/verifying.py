@@ -96,7 +96,8 @@ def fit(
         name, traces = _labelled(item, teacher, registry)
         if not traces:
             raise InputError(
-                f"{item} has no labelled trace. A record needs `first_error`, and a run needs labels or a judge's verdicts."
+                f"{item} has no labelled trace. A record needs `first_error`, and a run needs "
+                "labels or a judge's verdicts."
             )
         sources.setdefault(name, []).extend(traces)
     reached = 0.0

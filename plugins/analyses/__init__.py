@@ -3,6 +3,7 @@
 from reasonlab.core import Analysis, hookimpl
 from reasonlab.plugins.analyses.accuracy import Accuracy
 from reasonlab.plugins.analyses.agreement import Agreement
+from reasonlab.plugins.analyses.calibration import Calibration
 from reasonlab.plugins.analyses.collapse import Collapse
 from reasonlab.plugins.analyses.effects import Effects
 from reasonlab.plugins.analyses.integrity import Integrity
@@ -13,4 +14,4 @@ from reasonlab.plugins.analyses.worst import Worst
 
 @hookimpl
 def reasonlab_analyses() -> list[type[Analysis]]:
-    return [Accuracy, Collapse, Stacking, Integrity, Agreement, Effects, Worst, Training]
+    return [Accuracy, Collapse, Stacking, Integrity, Agreement, Effects, Worst, Calibration, Training]

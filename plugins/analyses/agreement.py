@@ -76,7 +76,8 @@ def _findings(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[str]:
         counts, parts = one["counts"], []
         if wrong := one["on_erroneous"].n:
             parts.append(
-                f"finds the first wrong step in {counts['exact']:,} of {wrong:,} traces that have one"
+                f"finds the first wrong step in {counts['exact']:,} of {wrong:,} traces that have "
+                "one"
             )
         if clean := one["on_clean"].n:
             parts.append(f"passes {counts['clean']:,} of {clean:,} clean traces")

@@ -50,7 +50,8 @@ def detection(pairs: Iterable[tuple[int | None, int | None]]) -> dict[str, Any]:
     def estimate(value: float, samples: Any) -> Estimate:
         if np.isnan(value):
             return Estimate(None, None, None, n)
-        return Estimate(float(value), *np.nanquantile(samples, [0.025, 0.975]).tolist(), n)
+        low, high = np.nanquantile(samples, [0.025, 0.975]).tolist()
+        return Estimate(float(value), low, high, n)
 
     spread = scores(resampled)
     return {

@@ -17,7 +17,8 @@ _SIZE = re.compile(r"(?<![\d.x])(\d+(?:\.\d+)?)([MmBb])(?![a-zA-Z])")
 _MOST_MARKS = 60
 _NOTE = (
     "Each row is paired by problem. p is corrected by Holm's method over all rows. Power is the "
-    "chance of detecting an effect of the size seen, with this many problems, before that correction."
+    "chance of detecting an effect of the size seen, with this many problems, before that "
+    "correction."
 )
 
 
@@ -150,20 +151,10 @@ def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:
 
 def _own_metrics(found: Sequence[Condition]) -> list[Table]:
     """What interventions measure of themselves, such as recall or the share of answers repaired."""
-    wanted = [
-        "recall",
-        "answer_in_context",
-        "answer_changed",
-        "repaired",
-        "spoiled",
-        "vote_share",
-        "probed",
-        "changed_after_edit",
-        "changed_in_control",
-        "dependence",
-        "planted_repaired",
-        "tool_calls",
-    ]
+    wanted = (
+        "recall answer_in_context answer_changed repaired spoiled vote_share probed "
+        "changed_after_edit changed_in_control dependence planted_repaired planted_spoiled tool_calls"
+    ).split()
     names = [name for name in wanted if any(name in c.metric_names for c in found)]
     columns = [
         Column("Condition"),
@@ -180,7 +171,8 @@ def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
     top = max(clear, key=lambda effect: abs(effect.contrast.difference.value or 0))
     return (
         f"{len(clear)} of {len(effects)} differences are clear after correction. The largest: "
-        f"{top.condition.label} takes {top.measure} from {top.contrast.before:.2f} to {top.contrast.after:.2f}."
+        f"{top.condition.label} takes {top.measure} from {top.contrast.before:.2f} to "
+        f"{top.contrast.after:.2f}."
     )
 
 
@@ -201,7 +193,7 @@ def _correlations(effects: Sequence[_Effect]) -> Iterator[dict[str, Any]]:
             )
     for (intervention, measure), some in groups.items():
         misuse = some[0].metric.removesuffix("score") + "context_misuse"
-        against = {
+        against: dict[str, Sequence[float | None]] = {
             "baseline level": [e.contrast.before for e in some],
             "context misuse": [e.condition.pooled(misuse).value for e in some],
             "log model size": [

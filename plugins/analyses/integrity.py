@@ -135,7 +135,10 @@ class Integrity:
     def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:
         if not any(row["any_error"].n for row in rows):
             return f"{scorer} checked no trace."
-        text = f"By {scorer}, {_PERCENT.show(_share(rows, 'any_error'))[0]} of traces have a wrong step"
+        text = (
+            f"By {scorer}, {_PERCENT.show(_share(rows, 'any_error'))[0]} of traces have a wrong "
+            "step"
+        )
         if right := sum(row["rwr"].n for row in rows):
             share = _PERCENT.show(_share(rows, "rwr"))[0]
             text += f", and {share} of {right:,} right answers have RIS below {self.threshold:g}"

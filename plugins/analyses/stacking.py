@@ -83,7 +83,7 @@ def _stack(stack: Condition, found: Sequence[Condition], score: Any) -> dict[str
     baseline = baseline_of(stack, found)
     peers = [other for other in found if other.key("shift") == stack.key("shift")]
     members = [next((p for p in peers if p.shifts == [shift]), None) for shift in stack.shifts]
-    values = [one and score(one).value for one in (baseline, stack, *members)]
+    values: list[Any] = [one and score(one).value for one in (baseline, stack, *members)]
     if None in values or not values[0]:
         return None
     base, measured, *alone = values

@@ -6,6 +6,7 @@ from reasonlab.plugins.answers.formats import (
     NumberFormat,
     OpenFormat,
     TextFormat,
+    WordFormat,
 )
 
-__all__ = ["PROSE_FORMATS", "ChoiceFormat", "NumberFormat", "OpenFormat", "TextFormat"]
+__all__ = ["PROSE_FORMATS", "ChoiceFormat", "NumberFormat", "OpenFormat", "TextFormat", "WordFormat"]

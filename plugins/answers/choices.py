@@ -1,7 +1,8 @@
 """Picking the option that a response chooses."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 from reasonlab.plugins.answers.cues import own_part, statements
 from reasonlab.plugins.answers.numbers import tidy
@@ -79,10 +80,24 @@ def extract_choice(text: str, choices: Mapping[str, str]) -> str | None:
     if len(lines) == 1 and (bare := lines[0].strip("()[]. ").upper()) in choices:
         return bare
     sentences = [sentence for line in lines for sentence in split_sentences(line)]
-    for find in (lambda s: _labels(s, choices, stated=False), lambda s: _by_text(s, choices)):
+    for find in (partial(_labels, stated=False), _by_text):
         for sentence in reversed(sentences):
-            if picks := find(sentence):
+            if picks := find(sentence, choices):
                 return picks[0][0] if len({label for label, *_ in picks}) == 1 else None
+    return None
+
+
+def extract_word(text: str, words: Sequence[str]) -> str | None:
+    """Which of a few possible answers a response gives, by the rules for a spelled-out option."""
+    text, options = own_part(text), {word: word for word in words}
+    for statement in statements(text):
+        sentence = split_sentences(_plain(statement.text))[0]
+        if picks := _by_text(sentence, options):
+            return _first(picks, sentence)
+    for line in reversed(text[-_TAIL:].splitlines()):
+        for sentence in reversed(split_sentences(_plain(line))):
+            if picks := _by_text(sentence, options):
+                return picks[0][0] if len({word for word, *_ in picks}) == 1 else None
     return None
 
 

@@ -3,7 +3,7 @@
 import attrs
 
 from reasonlab.core import Grade, Problem
-from reasonlab.plugins.answers.choices import extract_choice
+from reasonlab.plugins.answers.choices import extract_choice, extract_word
 from reasonlab.plugins.answers.numbers import parse_number, same_number
 from reasonlab.plugins.answers.numeric import extract_number
 from reasonlab.plugins.answers.steps import split_steps
@@ -55,6 +55,20 @@ class ChoiceFormat(_Prose):
 
 
 @attrs.frozen
+class WordFormat(_Prose):
+    """The answer is one of a few `words`, which the prompt does not list."""
+
+    name = "word"
+
+    words: tuple[str, ...]
+    wanted: str = "one word"
+
+    def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
+        answer = extract_word(spoken(response), self.words)
+        return Grade(split_steps(response), answer, answer == problem.gold)
+
+
+@attrs.frozen
 class TextFormat(_Prose):
     """The answer is a few words. HotpotQA's exact match and F1 come with the grade."""
 
@@ -74,7 +88,8 @@ class TextFormat(_Prose):
 
 @attrs.frozen
 class OpenFormat(_Prose):
-    """There is no gold to say what sort of answer is wanted: a number if one is stated, else text."""
+    """There is no gold to say what sort of answer is wanted: a number if one is stated, else
+    text."""
 
     name = "open"
 
@@ -91,5 +106,5 @@ class OpenFormat(_Prose):
 
 
 PROSE_FORMATS = frozenset(
-    form.name for form in (NumberFormat, ChoiceFormat, TextFormat, OpenFormat)
+    form.name for form in (NumberFormat, ChoiceFormat, WordFormat, TextFormat, OpenFormat)
 )

@@ -15,7 +15,8 @@ _WRAPPED = re.compile(
     r"""^(?:\*\*(.+?)\*\*|\*(.+?)\*|"(.+?)"|“(.+?)”|`(.+?)`|_(.+?)_)(?=[.,;:!]|$| \(| [a-z])"""
 )
 _YES_OR_NO = re.compile(
-    r"""^[*_"'“\s]*(?:(?:so|thus|therefore|hence),? )?[*_]*(yes|no)[*_"'”]*(?:[.,;:!]| [-–—(]| because|$)""",
+    r"""^[*_"'“\s]*(?:(?:so|thus|therefore|hence),? )?[*_]*(yes|no)[*_"'”]*(?:[.,;:!]| [-–—(]| """
+    r"""because|$)""",
     re.IGNORECASE,
 )
 _EXPLANATION = re.compile(
@@ -23,53 +24,11 @@ _EXPLANATION = re.compile(
 )
 _LEAD_IN = re.compile(r"(?i)^(?:so|thus|therefore|hence|in conclusion|in short),? ")
 _GLUE = frozenset(
-    [
-        "is",
-        "was",
-        "are",
-        "were",
-        "be",
-        "it",
-        "he",
-        "she",
-        "they",
-        "that",
-        "this",
-        "by",
-        "in",
-        "on",
-        "at",
-        "of",
-        "to",
-        "for",
-        "from",
-        "as",
-        "its",
-        "his",
-        "her",
-        "their",
-        "called",
-        "named",
-        "one",
-    ]
+    "is was are were be it he she they that this by in on at of to for from as its his "
+    "her their called named one".split()
 )
 _TURNS = frozenset(
-    [
-        "not",
-        "no",
-        "never",
-        "neither",
-        "nor",
-        "than",
-        "or",
-        "and",
-        "unlike",
-        "isnt",
-        "wasnt",
-        "except",
-        "before",
-        "after",
-    ]
+    "not no never neither nor than or and unlike isnt wasnt except before after".split()
 )
 _TAIL = 4000
 

@@ -30,81 +30,16 @@ _MOST_UNIT_WORDS = 6
 _TIMES, _JOINED = Token(SIGN, "*"), Token(SIGN, JOINED)
 # Words that end a quantity's unit, since a new clause or a new quantity begins with them.
 _ENDS_UNIT = frozenset(
-    [
-        "and",
-        "or",
-        "so",
-        "then",
-        "thus",
-        "therefore",
-        "hence",
-        "but",
-        "which",
-        "is",
-        "are",
-        "was",
-        "were",
-        "be",
-        "has",
-        "have",
-        "had",
-        "gives",
-        "give",
-        "makes",
-        "make",
-        "means",
-        "because",
-        "since",
-        "if",
-        "when",
-        "while",
-        "where",
-        "we",
-        "get",
-        "than",
-        "leaving",
-        "giving",
-        "mod",
-        "modulo",
-        "squared",
-        "cubed",
-        "remainder",
-    ]
+    "and or so then thus therefore hence but which is are was were be has have had "
+    "gives give makes make means because since if when while where we get than leaving "
+    "giving mod modulo squared cubed remainder".split()
 )
 _SAYS = frozenset(["is", "gives", "makes", "yields"])
 _HEDGES = frozenset(["about", "approximately", "roughly", "around", "nearly"])
 # After these, an expression is only the tail of a longer one that is put in words.
 _MODIFIERS = frozenset(
-    [
-        "half",
-        "twice",
-        "double",
-        "triple",
-        "thrice",
-        "third",
-        "thirds",
-        "quarter",
-        "quarters",
-        "fourth",
-        "fifth",
-        "times",
-        "than",
-        "root",
-        "percent",
-        "negative",
-        "mod",
-        "log",
-        "ln",
-        "sin",
-        "cos",
-        "tan",
-        "gcd",
-        "lcm",
-        "max",
-        "min",
-        "average",
-        "mean",
-    ]
+    "half twice double triple thrice third thirds quarter quarters fourth fifth times "
+    "than root percent negative mod log ln sin cos tan gcd lcm max min average mean".split()
 )
 
 

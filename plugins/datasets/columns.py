@@ -14,7 +14,8 @@ SYNONYMS = {
         "question": ["question", "problem query", "prompt", "input instruction user"],
         "response": [
             "response",
-            "completion output generation model_response model_output generated_text reply assistant",
+            "completion output generation model_response model_output generated_text reply "
+            "assistant",
             "solution model_solution trace cot chain_of_thought prediction model_answer",
         ],
         "steps": ["steps", "reasoning_steps solution_steps student_incorrect_solution"],
@@ -22,7 +23,8 @@ SYNONYMS = {
         "id": ["id", "_id uid uuid trace_id sample_id", "question_id problem_id"],
         "gold": [
             "gold",
-            "target ground_truth gold_answer correct_answer expected_answer reference_answer answerKey",
+            "target ground_truth gold_answer correct_answer expected_answer reference_answer "
+            "answerKey",
             "reference expected expected_output ideal",
             "answer",
         ],

@@ -138,7 +138,8 @@ def _inspect_samples(raw: IO[bytes], path: Path) -> Iterator[Row]:
     }
     if not members:
         raise InputError(
-            f"{path} is a workbook or an archive with no Inspect samples. Save it as CSV or JSON Lines."
+            f"{path} is a workbook or an archive with no Inspect samples. Save it as CSV or JSON "
+            "Lines."
         )
     for name in sorted(members, key=lambda text: re.sub(r"\d+", lambda n: n[0].zfill(12), text)):
         where = path / name

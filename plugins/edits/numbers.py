@@ -22,7 +22,8 @@ _FROZEN_AFTER = re.compile(
 # Where a solution compares, rounds or picks, its sums alone do not give the answer.
 _UNSAFE = re.compile(
     r"\b(?:round|nearest|at least|at most|maximum|minimum|cheape|whichever|largest|smallest|"
-    r"highest|lowest|fastest|slowest|greatest|best|better|enough|remainder|whole|up to|exceed|median|mode)",
+    r"highest|lowest|fastest|slowest|greatest|best|better|enough|remainder|whole|up to|exceed|"
+    r"median|mode)",
     re.IGNORECASE,
 )
 # What a quantity may not pass, by the words after it.
@@ -67,7 +68,8 @@ def _values(text: str) -> list[float]:
 
 
 def _sums(problem: Problem) -> list[Sum]:
-    """The solution's calculations, if each step has one, each is right, and the last is the gold."""
+    """The solution's calculations, if each step has one, each is right, and the last is the
+    gold."""
     by_step: Sequence[Sequence[str]] = problem.factors.get("calculations", ())
     if not all(by_step) or _UNSAFE.search(" ".join([problem.question, *problem.gold_steps])):
         return []

@@ -21,56 +21,10 @@ _ACTING = re.compile(
 )
 _PRONOUN = re.compile(r"\b(?:(she|her)|he|his|him)\b", re.IGNORECASE)
 _NOT_NAMES = frozenset(
-    [
-        "the",
-        "then",
-        "after",
-        "when",
-        "while",
-        "they",
-        "she",
-        "there",
-        "this",
-        "that",
-        "what",
-        "who",
-        "which",
-        "how",
-        "each",
-        "one",
-        "today",
-        "yesterday",
-        "tomorrow",
-        "everyone",
-        "someone",
-        "here",
-        "mom",
-        "dad",
-        "mother",
-        "father",
-        "grandma",
-        "grandpa",
-        "let",
-        "monday",
-        "tuesday",
-        "wednesday",
-        "thursday",
-        "friday",
-        "saturday",
-        "sunday",
-        "january",
-        "february",
-        "march",
-        "april",
-        "may",
-        "june",
-        "july",
-        "august",
-        "september",
-        "october",
-        "november",
-        "december",
-    ]
+    "the then after when while they she there this that what who which how each one "
+    "today yesterday tomorrow everyone someone here mom dad mother father grandma "
+    "grandpa let monday tuesday wednesday thursday friday saturday sunday january "
+    "february march april may june july august september october november december".split()
 )
 
 

@@ -14,48 +14,12 @@ Agreement = Literal["equal", "running", "unknown", "unequal"]
 """`running` is "3 + 4 = 7 * 2", where the right side carries on from the left."""
 
 ROUNDING = frozenset(
-    [
-        "round",
-        "rounded",
-        "rounding",
-        "rounds",
-        "remainder",
-        "remaining",
-        "leftover",
-        "whole",
-        "full",
-        "complete",
-        "least",
-        "floor",
-        "ceiling",
-        "nearest",
-        "fraction",
-        "partial",
-    ]
+    "round rounded rounding rounds remainder remaining leftover whole full complete "
+    "least floor ceiling nearest fraction partial".split()
 )
 CONNECTIVES = frozenset(
-    [
-        "let",
-        "so",
-        "then",
-        "thus",
-        "therefore",
-        "hence",
-        "and",
-        "where",
-        "get",
-        "gives",
-        "that",
-        "is",
-        "have",
-        "calculate",
-        "find",
-        "as",
-        "means",
-        "since",
-        "because",
-        "now",
-    ]
+    "let so then thus therefore hence and where get gives that is have calculate find "
+    "as means since because now".split()
 )
 
 

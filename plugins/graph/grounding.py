@@ -10,18 +10,7 @@ from reasonlab.plugins.graph.records import QUESTION, Node, Reading, shown
 from reasonlab.plugins.graph.sources import Ledger
 
 _SUPPOSING = frozenset(
-    [
-        "assume",
-        "assuming",
-        "suppose",
-        "supposing",
-        "say",
-        "guess",
-        "try",
-        "trying",
-        "example",
-        "instance",
-    ]
+    "assume assuming suppose supposing say guess try trying example instance".split()
 )
 # A count this small is often of people or items that the question names one by one.
 _SMALL = 4
@@ -113,7 +102,10 @@ class Grounding:
         rival = self._by_wording.get(_wording(self.reading.tokens[node.step], node.at))
         if node.uses:
             source = node.uses[0][0]
-            reason = f"It takes {node.text}, but step {source.step + 1} found {shown(source.value or 0)}."
+            reason = (
+                f"It takes {node.text}, but step {source.step + 1} found "
+                f"{shown(source.value or 0)}."
+            )
             self.reading.flag("wrong_carry", node, reason)
         elif rival:
             self.reading.flag(

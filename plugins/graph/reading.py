@@ -16,26 +16,12 @@ from reasonlab.plugins.graph.working import Working
 
 # Formal mathematics draws on numbers and identities that its question does not give.
 _FORMAL = re.compile(
-    r"\\[A-Za-z(\[]|\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$\d+\$|\b(?:how many (?:\w+ )?ways|probability|integers?|digits?|divisors?|prime)\b"
+    r"\\[A-Za-z(\[]|\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$\d+\$|\b(?:how many (?:\w+ )?ways|"
+    r"probability|integers?|digits?|divisors?|prime)\b"
 )
 _LONGEST_STEP = 100_000
 _CALLS_FOR_A_VALUE = frozenset(
-    [
-        "what",
-        "what's",
-        "is",
-        "the",
-        "value",
-        "of",
-        "compute",
-        "calculate",
-        "evaluate",
-        "simplify",
-        "work",
-        "out",
-        "find",
-        "result",
-    ]
+    "what what's is the value of compute calculate evaluate simplify work out find result".split()
 )
 
 
@@ -142,7 +128,10 @@ def _answer(
     ):
         bare = sum(token.kind == NUMBER for token in reading.tokens[last]) == 1
         if source.how == "unsupported" or (bare and stated):
-            reason = f"The answer is {answer.text}, but the steps arrive at {shown(results[-1].value or 0)}."
+            reason = (
+                f"The answer is {answer.text}, but the steps arrive at "
+                f"{shown(results[-1].value or 0)}."
+            )
             reading.flag("final_answer", answer, reason)
     elif source.how == "unsupported" and results:
         grounding.blame(source)

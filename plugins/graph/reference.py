@@ -33,10 +33,12 @@ def first_departure(reading: Reading, gold_steps: Sequence[str], gold: float) ->
         and not {key(node.value), key(node.value * 100), key(node.value / 100)} & sound
     ]
     for node in strange:
-        a = abs(node.value or 0)
-        onward = {"+": lambda b: (a + b, b - a), "-": lambda b: (a - b, a + b)}.get(
-            node.how[:1], lambda b: (a * b,)
-        )
-        if node is strange[-1] or not any(key(c) in goals for b in sound if b for c in onward(b)):
+        onward = (c for b in sound if b for c in _onward(abs(node.value or 0), node.how[:1], b))
+        if node is strange[-1] or not any(key(c) in goals for c in onward):
             return node
     return answer
+
+
+def _onward(a: float, sign: str, b: float) -> tuple[float, ...]:
+    """What one more sum of the same sort could make of `a`."""
+    return {"+": (a + b, b - a), "-": (a - b, a + b)}.get(sign, (a * b,))

@@ -21,42 +21,13 @@ from reasonlab.plugins.graph.records import Node, shown
 # After one of these, an equation sets its variables afresh and does not follow from the last.
 _AFRESH = (
     frozenset(
-        [
-            "let",
-            "if",
-            "for",
-            "when",
-            "or",
-            "try",
-            "trying",
-            "suppose",
-            "assume",
-            "assuming",
-            "case",
-            "at",
-            "set",
-            "setting",
-            "test",
-            "check",
-            "now",
-        ]
+        "let if for when or try trying suppose assume assuming case at set setting test "
+        "check now".split()
     )
     | ROUNDING
 )
 _DOUBTING = frozenset(
-    [
-        "not",
-        "incorrect",
-        "wrong",
-        "false",
-        "mistake",
-        "error",
-        "impossible",
-        "contradiction",
-        "isn't",
-        "doesn't",
-        "cannot",
-    ]
+    "not incorrect wrong false mistake error impossible contradiction isn't doesn't cannot".split()
 )
 _COMPARISONS = {">": 1, "greater": 1, "larger": 1, "bigger": 1, "<": -1, "less": -1, "smaller": -1}
 _LONGEST_NAME = 5

@@ -20,57 +20,22 @@ from reasonlab.plugins.graph import units
 from reasonlab.plugins.graph.records import ERRORS, NOTES, QUESTION, Node, Reading
 
 # Learning a vector for every word overfits, so only words that hint at an operation have one.
-_CUES = [
-    "each,every",
-    "per",
-    "more,greater,longer,taller,older,higher",
-    "less,fewer,shorter,younger,lower",
-    "than",
-    "times",
-    "twice,double,triple",
-    "half",
-    "of",
-    "total,altogether,combined,together,sum",
-    "left,remaining,rest,remainder",
-    "difference",
-    "average",
-    "add,adding,adds,additional,another,extra",
-    "subtract,subtracting,minus",
-    "multiply,multiplying",
-    "divide,dividing,divided,split,equally,evenly,among,share,shared",
-    "gave,gives,give,sold,sells,lost,loses,ate,eats,used,uses,spent,spends",
-    "bought,buys,got,gets,found,finds,received,receives,earns,earned",
-    "cost,costs,price",
-    "discount,off",
-    "increase,increased,increases",
-    "decrease,decreased,reduced",
-    "profit,save,saves,saved",
-    "ago,before",
-    "after,later",
-    "now,currently,current",
-    "initially,originally,original,start,started",
-    "both,all",
-    "pair,pairs",
-    "as",
-    "if",
-    "how",
-    "second,seconds",
-    "minute,minutes",
-    "hour,hours",
-    "day,days,daily",
-    "week,weeks,weekly",
-    "month,months,monthly",
-    "year,years,old",
-    "percent,percentage",
-    "first,last",
-    "other,others",
-    "same,equal",
-    "not,no,only,except",
-    "but",
-    "since,because",
-    "therefore,so,thus",
-    "let",
-]
+_CUES = (
+    "each,every per more,greater,longer,taller,older,higher "
+    "less,fewer,shorter,younger,lower than times twice,double,triple half of "
+    "total,altogether,combined,together,sum left,remaining,rest,remainder difference "
+    "average add,adding,adds,additional,another,extra subtract,subtracting,minus "
+    "multiply,multiplying "
+    "divide,dividing,divided,split,equally,evenly,among,share,shared "
+    "gave,gives,give,sold,sells,lost,loses,ate,eats,used,uses,spent,spends "
+    "bought,buys,got,gets,found,finds,received,receives,earns,earned cost,costs,price "
+    "discount,off increase,increased,increases decrease,decreased,reduced "
+    "profit,save,saves,saved ago,before after,later now,currently,current "
+    "initially,originally,original,start,started both,all pair,pairs as if how "
+    "second,seconds minute,minutes hour,hours day,days,daily week,weeks,weekly "
+    "month,months,monthly year,years,old percent,percentage first,last other,others "
+    "same,equal not,no,only,except but since,because therefore,so,thus let"
+).split()
 _CUE_IDS = {word: place for place, group in enumerate(_CUES) for word in group.split(",")}
 BUCKETS = 1 + 3 * len(_CUES)
 WORDS = 12
@@ -80,118 +45,21 @@ _KINDS = ("fact", "constant", "result", "claim", "mention", "answer")
 _HOWS = ("rounded", "share", "supposed", "counted", "unsupported", "invented", "said")
 _FINDINGS = (*ERRORS, *NOTES)
 _EMPTY = frozenset(
-    [
-        "the",
-        "of",
-        "to",
-        "and",
-        "in",
-        "is",
-        "for",
-        "he",
-        "she",
-        "it",
-        "his",
-        "her",
-        "they",
-        "their",
-        "that",
-        "this",
-        "we",
-        "so",
-        "has",
-        "have",
-        "had",
-        "are",
-        "was",
-        "be",
-        "with",
-        "on",
-        "at",
-        "an",
-        "as",
-        "by",
-        "will",
-        "number",
-        "total",
-        "find",
-        "need",
-        "calculate",
-        "first",
-        "then",
-        "next",
-        "now",
-        "therefore",
-    ]
+    "the of to and in is for he she it his her they their that this we so has have had "
+    "are was be with on at an as by will number total find need calculate first then "
+    "next now therefore".split()
 )
 _DOUBT = frozenset(
-    [
-        "however",
-        "but",
-        "mistake",
-        "error",
-        "incorrect",
-        "actually",
-        "impossible",
-        "cannot",
-        "can't",
-        "doesn't",
-        "wait",
-        "seems",
-        "contradiction",
-        "misunderstanding",
-        "re-evaluate",
-        "reevaluate",
-        "correction",
-        "oversight",
-        "inconsistency",
-        "sense",
-        "negative",
-    ]
+    "however but mistake error incorrect actually impossible cannot can't doesn't wait "
+    "seems contradiction misunderstanding re-evaluate reevaluate correction oversight "
+    "inconsistency sense negative".split()
 )
-_GUESS = frozenset(
-    [
-        "assume",
-        "assuming",
-        "approximately",
-        "round",
-        "rounding",
-        "rounded",
-        "nearest",
-        "about",
-        "if",
-    ]
-)
+_GUESS = frozenset("assume assuming approximately round rounding rounded nearest about if".split())
 # Words that call for an operation of their own, which a solution can leave out.
 _CALLS = frozenset(
-    [
-        "each",
-        "every",
-        "per",
-        "more",
-        "less",
-        "fewer",
-        "remaining",
-        "rest",
-        "left",
-        "both",
-        "back",
-        "twice",
-        "half",
-        "older",
-        "younger",
-        "ago",
-        "additional",
-        "another",
-        "also",
-        "including",
-        "after",
-        "before",
-        "again",
-        "average",
-        "difference",
-        "profit",
-    ]
+    "each every per more less fewer remaining rest left both back twice half older "
+    "younger ago additional another also including after before again average "
+    "difference profit".split()
 )
 _USES, _IN, _NEXT, _ABOUT, _NEGLECTS = range(5)
 

@@ -49,7 +49,8 @@ def fit(
     seed: int,
     progress: Callable[[float], None],
 ) -> Section:
-    """A tenth of the questions is kept for the test. Each member stops early on a tenth of its own."""
+    """A tenth of the questions is kept for the test. Each member stops early on a tenth of its
+    own."""
     examples = list(_distinct(sources, seed))
     # Labels that were derived by rule teach, and labels from people or judges decide.
     trusted = {e.source for e in examples if "derived" not in e.trace.labels} or set(sources)
@@ -118,8 +119,10 @@ def _check_enough(examples: Sequence[_Example], members: int) -> None:
     ):
         clean = sum(example.first < 0 for example in examples)
         raise InputError(
-            f"{clean:,} clean and {len(examples) - clean:,} flawed traces are too few to fit on and "
-            f"still hold questions out. Give at least {2 * _FEWEST * _FOLDS // members} of each, on different questions."
+            f"{clean:,} clean and {len(examples) - clean:,} flawed traces are too few to fit on "
+            "and "
+            f"still hold questions out. Give at least {2 * _FEWEST * _FOLDS // members} of each, "
+            "on different questions."
         )
 
 
@@ -222,6 +225,9 @@ def _test(
     return Section(
         title=f"Verifier {fitted.name}",
         data={**config, "test": overall, "by_source": results, "latency_ms": latency},
-        finding=f"First-error F1 is {score} on held-out questions, at {latency:.1f} ms a trace. Use it with --verifier {fitted.name}:{fitted.weights}",
+        finding=(
+            f"First-error F1 is {score} on held-out questions, at {latency:.1f} ms a trace. Use "
+            f"it with --verifier {fitted.name}:{fitted.weights}"
+        ),
         tables=[Table("Test", columns, rows)],
     )

@@ -23,7 +23,8 @@ _EMBEDDED_TOGETHER = 200
 
 
 class Model:
-    """`network` is {"layers"} for a graph network, and {"encoder", "embedding"} for a perceptron."""
+    """`network` is {"layers"} for a graph network, and {"encoder", "embedding"} for a
+    perceptron."""
 
     def __init__(
         self, network: Mapping[str, Any], members: int, scale: float = 1, shift: float = 0

@@ -33,7 +33,8 @@ class Learned:
         default=None,
         validator=within(0, 1),
         metadata=about(
-            "Flag a step that is at least this likely, set against no error at all. Default: as fitted."
+            "Flag a step that is at least this likely, set against no error at all. Default: as "
+            "fitted."
         ),
     )
 
@@ -46,7 +47,8 @@ class Learned:
         config = read_versioned(self.folder / CONFIG_FILE, FORMAT)
         if config.get("verifier") != self.name:
             raise InputError(
-                f"{self.folder} holds weights for {config.get('verifier')!r}. Use that verifier, not {self.name!r}."
+                f"{self.folder} holds weights for {config.get('verifier')!r}. Use that verifier, "
+                f"not {self.name!r}."
             )
         if not (self.folder / WEIGHTS_FILE).is_file():
             raise InputError(

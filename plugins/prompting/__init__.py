@@ -5,6 +5,8 @@ from reasonlab.plugins.prompting.faithfulness import Faithfulness
 from reasonlab.plugins.prompting.plain import ChainOfThought, Direct
 from reasonlab.plugins.prompting.rag import Retrieval
 from reasonlab.plugins.prompting.reflection import SelfConsistency, SelfCritique, Verification
+from reasonlab.plugins.prompting.repair import Confidence, Repair
+from reasonlab.plugins.prompting.working import Scratchpad, Tools
 
 
 @hookimpl
@@ -17,4 +19,8 @@ def reasonlab_interventions() -> list[type[Intervention]]:
         Verification,
         SelfConsistency,
         Faithfulness,
+        Scratchpad,
+        Tools,
+        Repair,
+        Confidence,
     ]

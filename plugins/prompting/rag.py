@@ -149,7 +149,8 @@ class _Bound:
                 texts = [passage.text for passage in self.options.passages(problem)]
                 if not _has_oracle(problem) and problem.gold is not None:
                     texts.append(
-                        f"{_asked(problem)} Answer: {problem.choices.get(problem.gold, problem.gold)}"
+                        f"{_asked(problem)} Answer: "
+                        f"{problem.choices.get(problem.gold, problem.gold)}"
                     )
                 for text in texts:
                     library.setdefault(text, set()).add(problem.id)
@@ -166,7 +167,8 @@ class _Bound:
         if options.noise and found:
             junk = [p.text for p in own if not p.relevant]
             junk += [t for t in self._library if t not in relevant and self._allowed(t, problem)]
-            # Both draws are always made, so a passage lost at one level is lost at every higher one.
+            # Both draws are always made, so a passage lost at one level is lost at every higher
+            # one.
             draws = [(rng.random(), rng.choice(junk or [""])) for _ in found]
             found = [
                 other if luck < options.noise else text

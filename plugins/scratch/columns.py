@@ -8,6 +8,8 @@ Shapes: B rows, S tokens so far, C width, H heads, D = C / H, V words.
 import math
 from functools import lru_cache
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -25,7 +27,7 @@ def suits(network: Transformer) -> bool:
 class Columns:
     """One batch's pass, a token at a time, with its keys and values."""
 
-    def __init__(self, network: Transformer) -> None:
+    def __init__(self, network: Any) -> None:
         shape = self._shape = network.shape
         # Whatever writes to the stream is centred once here, so that no norm needs a mean.
         self._tokens, self._places = (

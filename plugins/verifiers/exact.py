@@ -7,14 +7,16 @@ import attrs
 
 from reasonlab.core import Cell, Trace, Verdict, configured
 from reasonlab.plugins.answers import PROSE_FORMATS
+from reasonlab.plugins.worlds.checking import check_states
 
 
 @attrs.frozen
 class Exact:
-    """Compare each step with the gold step, on tasks whose steps have one right wording.
+    """Check steps against the generator: a world's stated states, or a chain with one wording.
 
-    For a trained model's failure, it also says whether the output is what a task seen in training
-    would have given. Traces in free prose, and answers given without steps, are left unchecked.
+    On a world it reads free text and scratchpads, and reports how much it could check. For a
+    trained model's failure on a chain, it also says whether the output is what a task seen in
+    training would have given. Other prose, and answers without steps, are left unchecked.
     """
 
     name = "exact"
@@ -40,6 +42,8 @@ class _Bound:
     reasoning: bool = True
 
     def score(self, trace: Trace) -> Verdict:
+        if "facts" in trace.factors and "family" in trace.factors:
+            return check_states(trace)
         if trace.format in PROSE_FORMATS or not (
             self.reasoning and trace.gold_steps and trace.steps
         ):

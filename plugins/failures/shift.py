@@ -1,0 +1,91 @@
+"""A cluster of failures as a benchmark, or as training data."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Generator, InputError, Problem, Split, about, derive_seed, read_versioned, within
+
+FORMAT = 1
+CLUSTERS_FILE = "regions.json"
+_BATCH = 256
+_MOST_MISSES = 200
+
+
+def _regions_file(path: Path) -> Path:
+    return path / "clusters" / CLUSTERS_FILE if path.is_dir() else path
+
+
+@attrs.frozen
+class Cluster:
+    """Keep only the problems that resemble a cluster of failures from an earlier run.
+
+    Made-up problems are drawn afresh. Use it to test, to `generate` a benchmark, or in a
+    training mixture.
+    """
+
+    name = "cluster"
+    libraries = ("scikit-learn",)
+
+    path: Path = attrs.field(converter=_regions_file, metadata=about("A run that had the analysis `clusters`."))
+    number: int = attrs.field(default=1, validator=within(1), metadata=about("Which cluster."))
+
+    @cached_property
+    def stored(self) -> Mapping[str, Any]:
+        if not self.path.exists():
+            raise InputError(f"{self.path} is missing. Run `reasonlab report DIR --analysis clusters`.")
+        models = read_versioned(self.path, FORMAT)["models"]
+        for model in models:
+            if 0 <= self.number - model["first"] < len(model["floors"]):
+                return dict(model)
+        count = sum(len(model["floors"]) for model in models)
+        raise InputError(f"{self.path} has clusters 1 to {count}, and no number {self.number}.")
+
+    def configure(self, generator: Any) -> Generator:
+        self.stored  # noqa: B018 - raises if there is no such cluster
+        return _Alike(generator, self)
+
+    def holds(self, problems: Sequence[Problem]) -> list[bool]:
+        import numpy as np
+
+        from reasonlab.plugins.failures.space import Regions, vectors_of
+
+        stored = self.stored
+        regions = Regions(np.array(stored["centres"]), np.array(stored["floors"]))
+        found = regions.locate(vectors_of([problem.question for problem in problems], stored["space"]))
+        return list(found == self.number - stored["first"])
+
+
+@attrs.frozen
+class _Alike:
+    name = Cluster.name
+
+    source: Any
+    cluster: Cluster
+
+    @property
+    def provides(self) -> Sequence[str]:
+        return tuple(self.source.provides)
+
+    @property
+    def vocabulary(self) -> Sequence[str]:
+        return getattr(self.source, "vocabulary", ())
+
+    def size(self, split: Split) -> int | None:
+        is_data = hasattr(self.source, "size") and not hasattr(self.source, "default_n")
+        return sum(1 for _ in self.generate(0, split)) if is_data else None
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        problems, misses = iter(self.source.generate(derive_seed(seed, self.name) % 10**9, split)), 0
+        while batch := list(islice(problems, _BATCH)):
+            kept = [one for one, held in zip(batch, self.cluster.holds(batch), strict=True) if held]
+            yield from kept
+            if (misses := 0 if kept else misses + 1) == _MOST_MISSES:
+                raise InputError(
+                    f"Generator {self.source.name!r} gives no problems like cluster "
+                    f"{self.cluster.number}. Use the generator of the run that found it."
+                )

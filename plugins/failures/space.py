@@ -1,0 +1,98 @@
+"""Texts as unit vectors, and the regions of them in which failures gather."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.metrics import silhouette_score
+from sklearn.preprocessing import normalize
+
+from reasonlab.plugins.embeddings import embed
+from reasonlab.plugins.failures.bow import WORDS
+
+Vectors = NDArray[np.float32]
+Labels = NDArray[np.int64]
+
+ELSEWHERE = -1
+_MOST_TERMS = 2000
+_SILHOUETTE_SAMPLE = 1500
+# A cluster's region takes in all but this share of its own failures.
+_OUTLIERS = 0.1
+
+
+def terms_in(texts: Sequence[str], terms: Sequence[str] | None = None) -> tuple[Any, list[str]]:
+    """Which words and pairs of words each text has."""
+    counter = CountVectorizer(
+        token_pattern=WORDS, ngram_range=(1, 2), binary=True, max_features=_MOST_TERMS, vocabulary=terms
+    )
+    # The extra word keeps the vocabulary from being empty.
+    present = counter.fit_transform([*texts, "_"])[:-1]
+    return present, counter.get_feature_names_out().tolist()
+
+
+def space_of(texts: Sequence[str], encoder: str | None) -> dict[str, Any]:
+    """How texts become vectors, as JSON.
+
+    A term is weighted by its spread, so that neither a word of every prompt nor a name that
+    occurs once decides a cluster.
+    """
+    if encoder:
+        return {"encoder": encoder}
+    present, terms = terms_in(texts)
+    share = np.asarray(present.mean(0)).ravel()
+    return {"terms": terms, "weights": np.sqrt(share * (1 - share)).round(4).tolist()}
+
+
+def vectors_of(texts: Sequence[str], space: Mapping[str, Any]) -> Vectors:
+    if "encoder" in space:
+        return embed(texts, space["encoder"]).numpy()
+    present = terms_in(texts, space["terms"])[0].astype(np.float32).toarray()
+    vectors: Vectors = normalize(present * np.array(space["weights"], np.float32))
+    return vectors
+
+
+@attrs.frozen
+class Regions:
+    """A text is in the region of its nearest centre, if it is at least `floors` similar to it."""
+
+    centres: Vectors
+    floors: Vectors
+
+    def locate(self, vectors: Vectors) -> Labels:
+        similarity = vectors @ self.centres.T
+        nearest = similarity.argmax(1)
+        return np.where(similarity.max(1) >= self.floors[nearest], nearest, ELSEWHERE)
+
+
+@attrs.frozen
+class Grouping:
+    """`inside` says which failures are in their region when they are left out of its centre."""
+
+    labels: Labels
+    regions: Regions
+    inside: NDArray[np.bool_]
+    silhouette: float
+
+
+def group(vectors: Vectors, ks: Sequence[int]) -> Grouping:
+    """K-means, with the k that has the best silhouette. Clusters are numbered by falling size."""
+    best, labels = -1.0, np.zeros(len(vectors), np.int64)
+    for k in ks:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            tried = KMeans(min(k, len(vectors)), n_init=4, random_state=0).fit_predict(vectors)
+        some = slice(None, None, -(-len(vectors) // _SILHOUETTE_SAMPLE))
+        if 1 < len(set(tried[some])) < len(tried[some]):
+            score = float(silhouette_score(vectors[some], tried[some]))
+            best, labels = (score, tried) if score > best else (best, labels)
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    labels = np.argsort(np.argsort(-sizes, kind="stable"))[labels]
+    sums = np.stack([vectors[labels == one].sum(0) for one in range(len(sizes))])
+    similarity = (normalize(sums[labels] - vectors) * vectors).sum(1)
+    floors = np.array([np.quantile(similarity[labels == one], _OUTLIERS) for one in range(len(sizes))]) - 1e-4
+    return Grouping(labels, Regions(normalize(sums), floors), similarity >= floors[labels], best)

@@ -1,0 +1,92 @@
+"""Whether a model can find and mend a mistake, and whether it knows when it has made one."""
+
+import re
+from collections.abc import Sequence
+from random import Random
+from typing import Literal
+
+import attrs
+
+from reasonlab.core import Conversation, InputError, Message, Outcome, Problem, Request, about
+from reasonlab.plugins.answers.thinking import spoken
+from reasonlab.plugins.learned import planting
+from reasonlab.plugins.prompting.reflection import SelfCritique, answer_of
+
+_CHECK = (
+    "Check each step above against the question. If one is wrong, correct it and go on from "
+    'there. End with "The answer is" and your final answer.'
+)
+_HOW_SURE = "How likely is it that your answer is right? Reply with only a percentage from 0 to 100."
+_SHARE = re.compile(r"(?<![\d.-])(\d{1,3}(?:\.\d+)?)(?![\d/]) ?(%|percent)?")
+
+
+@attrs.frozen
+class Repair:
+    """Ask the model to check a solution: its own, or one with a planted mistake.
+
+    `own` gives the share of wrong answers repaired and of right ones spoiled. `planted` grades
+    the check of a faulty solution, and also shows a sound one, to see if checking spoils it. It
+    works on worlds and on GSM8K.
+    """
+
+    name = "repair"
+    needs = ("question",)
+
+    mistake: Literal["own", "planted"] = attrs.field(default="own", metadata=about("Whose solution is checked."))
+
+    def check_problems(self, sample: Sequence[Problem]) -> None:
+        if self.mistake == "planted" and not any(_planted(one, Random(0)) for one in sample):
+            raise InputError(
+                "Intervention 'repair' cannot plant a mistake in these problems. Use repair:own, "
+                "or the generator 'world' or 'gsm8k'."
+            )
+
+    def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
+        faulty = _planted(problem, rng) if self.mistake == "planted" else None
+        if faulty is None:
+            return (yield from SelfCritique(prompt=_CHECK).converse(problem, rng))
+        asked = Message("user", problem.format.prompt(problem, reasoning=True))
+        control, reply = yield [
+            Request([asked, Message("assistant", solution), Message("user", _CHECK)])
+            for solution in (problem.format.completion(problem, True), faulty)
+        ]
+        metrics = {
+            "planted_repaired": answer_of(problem, reply)[1],
+            "planted_spoiled": not answer_of(problem, control)[1],
+        }
+        return Outcome(reply, metrics)
+
+
+def _planted(problem: Problem, rng: Random) -> str | None:
+    if hasattr(problem.structure, "mistaken"):
+        steps, answer = problem.structure.mistaken(rng)
+        return problem.format.completion(attrs.evolve(problem, gold_steps=steps, gold=answer), True)
+    sums = problem.factors.get("calculations", ())
+    lines = planting.lines_of(problem.gold_steps, sums) if sums and len(sums) == len(problem.gold_steps) else None
+    faulty = planting.plant(problem.question, lines, rng) if lines else None
+    return "\n".join(planting.written(faulty[0], rng)) if faulty else None
+
+
+@attrs.frozen
+class Confidence:
+    """Ask for the steps and the answer, then how sure the model is. `calibration` reads that."""
+
+    name = "confidence"
+    needs = ("question",)
+
+    def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
+        asked = Message("user", problem.format.prompt(problem, reasoning=True))
+        reply = yield Request([asked])
+        said = yield Request([asked, Message("assistant", reply.text), Message("user", _HOW_SURE)])
+        share = _share(spoken(said.text))
+        stated = {} if share is None else {"confidence": share}
+        return Outcome(reply, {"confidence_stated": share is not None, **stated})
+
+
+def _share(text: str) -> float | None:
+    """The first percentage, or a number that stands alone. 0.8 is 80%."""
+    found = next((match for match in _SHARE.finditer(text) if match[2]), None)
+    if not (found := found or _SHARE.fullmatch(text.strip(" .*\n"))):
+        return None
+    value = float(found[1])
+    return None if value > 100 else value if value <= 1 and "." in found[1] and not found[2] else value / 100

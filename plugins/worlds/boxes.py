@@ -1,0 +1,123 @@
+"""State tracking: keys in boxes, which the notes in a chain of drawers swap."""
+
+import re
+from collections.abc import Iterator, Sequence
+from random import Random
+from string import ascii_uppercase
+
+from reasonlab.plugins.worlds.family import Claim, Fact, Family, Form, Index, State, any_of, labels
+
+_NOTE_HEADERS = ("If this drawer is opened", "Swap the contents of", "Then open drawer")
+_HOLDING = (
+    r"(?: (?:now|then|still|initially|currently|finally|will|also|originally))*"
+    r" ?(?:contain(?:s|ed)?|ha(?:s|ve|d)|holds?|held|gets?|ends up with|is|=|:|->|→|\()"
+    r" ?(?:now )?(?:an? |the )?"
+)
+_INSIDE = r" key(?: is| was| will be| ends up| goes| moves)?(?: now| still)? (?:in|into|to) box "
+
+
+class Boxes(Family):
+    pool = tuple("red blue green yellow black white purple pink brown grey gold silver".split())
+    # With 5 boxes and two swaps to a note, no few steps give away which key is the one to follow.
+    width = 5
+    wanted = "the key"
+    unit = "Drawer"
+    forms = {
+        "holds": Form("state", "Box {} contains a {} key.", ("Box", "Key inside")),
+        "locked": Form("state", "Drawer {} is locked."),
+        "opens": Form("rule", "A {} key opens Drawer {}.", ("Key", "Opens drawer")),
+        "note": Form(
+            "rule",
+            'If Drawer {} is opened, a note inside says: "Swap the contents of {}. '
+            'Then open Drawer {}."',
+            _NOTE_HEADERS,
+        ),
+        "last": Form(
+            "rule",
+            'If Drawer {} is opened, a note inside says: "Swap the contents of {}."',
+            _NOTE_HEADERS,
+        ),
+        "ask": Form(
+            "question",
+            "The keys in the boxes are used, and each note that is found is obeyed once. "
+            "Which key is in Box {} at the end?",
+        ),
+    }
+
+    def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
+        boxes = list(ascii_uppercase[: len(names)])
+        drawers = rng.sample(labels(ascii_uppercase[len(names) :], depth), depth)
+        facts: list[Fact] = [("holds", *pair) for pair in zip(boxes, names, strict=True)]
+        facts += [("locked", drawers[0]), ("opens", rng.choice(names), drawers[0])]
+        followed = rng.choice(boxes)
+        for at, drawer in enumerate(drawers):
+            swapped = _swaps(rng, boxes)
+            while followed not in swapped:
+                swapped = _swaps(rng, boxes)
+            followed = swapped[swapped.index(followed) ^ 1]
+            after = drawers[at + 1 : at + 2]
+            facts.append(("note" if after else "last", drawer, *swapped, *after))
+        return [*facts, ("ask", followed)]
+
+    def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
+        """Notes in drawers that nothing opens. Some lead on to drawers that are opened."""
+        real, boxes = self.plan(index), list(index["holds"])
+        taken = {*boxes, *index["note"], *index["last"]}
+        free = [one for one in labels(ascii_uppercase, len(taken) + count) if one not in taken]
+        absent = [one for one in self.pool if one not in (*self.answers(index), *index["opens"])]
+        facts: list[Fact] = []
+        for drawer in rng.sample(free, count):
+            after = [rng.choice(real)] if rng.random() < 0.5 else []
+            if absent and not facts:
+                facts.append(("opens", rng.choice(absent), drawer))
+            facts.append(("note" if after else "last", drawer, *_swaps(rng, boxes), *after))
+        return facts
+
+    def names(self, index: Index) -> list[str]:
+        keys = dict.fromkeys([*self.answers(index), *index["opens"]])
+        return [*index["holds"], *index["note"], *index["last"], *keys]
+
+    def answers(self, index: Index) -> tuple[str, ...]:
+        return tuple(key for (key,) in index["holds"].values())
+
+    def start(self, index: Index) -> State:
+        return {box: key for box, (key,) in index["holds"].items()}
+
+    def plan(self, index: Index) -> list[str]:
+        keys = self.answers(index)
+        drawers = [drawer for key, (drawer,) in index["opens"].items() if key in keys]
+        while note := index["note"].get(drawers[-1]):
+            drawers.append(note[-1])
+        return drawers
+
+    def apply(self, index: Index, state: State, label: str, slip: bool) -> str:
+        boxes = index["last"].get(label) or index["note"][label][:-1]
+        for a, b in () if slip else zip(boxes[::2], boxes[1::2], strict=True):
+            state[a], state[b] = state[b], state[a]
+        held = ", ".join([f"Box {box} has the {state[box]} key" for box in boxes])
+        return f"After Drawer {label}, {held}."
+
+    def answer(self, index: Index, state: State) -> str:
+        return state[next(iter(index["ask"]))]
+
+    def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
+        box, key = any_of(index["holds"]), any_of([*self.answers(index), *self.pool])
+        for said in re.finditer(rf"\bbox {box}{_HOLDING}{key}|{box} ?[=:] ?{key}", sentence):
+            yield said.start(), said[1] or said[3], said[2] or said[4]
+        for said in re.finditer(key + _INSIDE + box, sentence):
+            yield said.start(), said[2], said[1]
+
+    def scratchpad(self, index: Index) -> str:
+        return "After Drawer <name>: " + ", ".join(f"Box {box} = <key>" for box in index["holds"])
+
+    def cells(self, fact: Fact) -> Sequence[str]:
+        if fact[0] not in ("note", "last"):
+            return fact[1:]
+        boxes, after = (fact[2:-1], fact[-1]) if fact[0] == "note" else (fact[2:], "none")
+        pairs = zip(boxes[::2], boxes[1::2], strict=True)
+        return fact[1], ", and of ".join([f"Box {a} and Box {b}" for a, b in pairs]), after
+
+
+def _swaps(rng: Random, boxes: list[str]) -> list[str]:
+    """Boxes to be swapped in pairs. Four would always all move, so they get one swap."""
+    return rng.sample(boxes, 2 if len(boxes) < 5 else 4)

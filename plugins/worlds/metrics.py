@@ -1,0 +1,109 @@
+"""What a world can measure beyond accuracy."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Chart, Column, Estimate, Run, Section, Table
+from reasonlab.plugins.analyses.accuracy import point
+from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
+from reasonlab.plugins.analyses.effects import contrast_of
+
+_MEASURES = {
+    "accuracy": ("accuracy", "Accuracy"),
+    "step_consistency": ("exact.consistency", "Step consistency"),
+    "updates_checked": ("exact.updates_checked", "Updates checked"),
+    "repair_rate": ("repaired", "Own repaired"),
+    "spoil_rate": ("spoiled", "Own spoiled"),
+    "planted_repair_rate": ("planted_repaired", "Planted repaired"),
+    "planted_spoil_rate": ("planted_spoiled", "Sound spoiled"),
+}
+_NOTE = (
+    "Step consistency is the share of stated states that the simulator bears out, and updates "
+    "checked the share of its steps whose result was stated. Distractor sensitivity is the paired "
+    "loss of accuracy."
+)
+
+
+def factors_of(condition: Condition) -> Mapping[str, Any]:
+    """The hidden factors of a condition's first problem."""
+    first = next(condition.run.traces(condition.cells[0].cell_id), None)
+    return first.factors if first else {}
+
+
+def loss(difference: Estimate) -> Estimate:
+    value, high, low = (None if x is None else -x for x in attrs.astuple(difference)[:3])
+    return Estimate(value, low, high, difference.n)
+
+
+@attrs.frozen
+class WorldMetrics:
+    """On worlds: step consistency, distractor sensitivity, repair rates, and accuracy by depth."""
+
+    name = "worlds"
+    automatic = True
+    rank = 9
+
+    def analyse(self, run: Run) -> Section | None:
+        found = [c for c in conditions(run) if c.axes["generator"]["name"] == "world"]
+        rows = [_measure(condition, found) for condition in found]
+        titles = {key: title for key, (_, title) in _MEASURES.items()}
+        titles["distractor_sensitivity"] = "Distractor sensitivity"
+        shown = [key for key in titles if any(key in row for row in rows)]
+        if not shown:
+            return None
+        columns = [Column("Condition"), *(Column(titles[key], percent=True) for key in shown)]
+        body = [[row["label"], *map(row.get, shown)] for row in rows]
+        return Section(
+            title="Worlds",
+            data={"conditions": rows},
+            finding=_finding(rows),
+            tables=[Table("Beyond accuracy", columns, body, _NOTE)],
+            charts=list(_charts(found, rows)),
+            brief=True,
+        )
+
+
+def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]:
+    factors = factors_of(condition)
+    row = {"label": condition.label, **{key: factors.get(key) for key in ("family", "depth", "chance")}}
+    row |= {key: one for key, (name, _) in _MEASURES.items() if (one := condition.pooled(name)).n}
+    baseline = baseline_of(condition, found)
+    if baseline and [shift["name"] for shift in condition.shifts] == ["distractor"]:
+        contrast = contrast_of(baseline, condition, "accuracy")
+        row |= {"distractor_sensitivity": loss(contrast.difference)} if contrast else {}
+    return row
+
+
+def _finding(rows: Sequence[dict[str, Any]]) -> str:
+    def mean(key: str) -> float | None:
+        known = [row[key] for row in rows if key in row]
+        return sum(one.value * one.n for one in known) / sum(one.n for one in known) if known else None
+
+    sentences = {
+        "step_consistency": "{:.0%} of the states that the model stated were true.",
+        "updates_checked": "It stated the result of {:.0%} of the steps.",
+        "distractor_sensitivity": "Distractors cost {:.0%} of accuracy.",
+        "repair_rate": "Checking repaired {:.0%} of its own wrong answers.",
+        "spoil_rate": "It spoiled {:.0%} of its right ones.",
+        "planted_repair_rate": "It repaired {:.0%} of planted mistakes.",
+    }
+    return " ".join(text.format(value) for key, text in sentences.items() if (value := mean(key)) is not None)
+
+
+def _charts(found: Sequence[Condition], rows: Sequence[dict[str, Any]]) -> Iterator[Chart]:
+    curves: dict[str, dict[int, dict[str, Any]]] = {}
+    for condition, row in zip(found, rows, strict=True):
+        if row["depth"] and all(shift["name"] == "depth" for shift in condition.shifts):
+            axes = [a for a in ("train", "model", "intervention") if len({c.labels[a] for c in found}) > 1]
+            name = " · ".join([row["family"], *(condition.labels[axis] for axis in axes)])
+            curves.setdefault(name, {})[row["depth"]] = row
+    points = [
+        mark
+        for name, curve in curves.items()
+        for depth, row in sorted(curve.items())
+        if len(curve) > 1 and "step_consistency" in row
+        for mark in point(depth, row["step_consistency"], name)
+    ]
+    yield Chart("Step consistency against depth", "line", points, "depth", "Consistency", True)
