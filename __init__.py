@@ -1,7 +1,7 @@
 """reasonlab tells whether a language model reasons or matches patterns.
 
 `run` and `audit` do what the commands of those names do, and `load` opens their result. `check`
-scores one trace. Plugins import `reasonlab.core`.
+scores one trace. Plugins import `reasonlab.core`, and test themselves with `conform`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from reasonlab.core import Run, Verdict
 
-__all__ = ["audit", "check", "load", "run"]
+__all__ = ["audit", "check", "conform", "load", "run"]
 __version__ = "0.1.0"
 
 
@@ -33,12 +33,15 @@ def run(
     seed: int | Sequence[int] | None = None,
     out: str | os.PathLike[str] | None = None,
     cache: bool = True,
+    max_calls: int | None = None,
+    max_tokens: int | None = None,
     progress: bool = True,
 ) -> Run:
     """Run a recipe, a spec file or a mapping, or else the components named here.
 
     Each component is shorthand such as "noise:p=0.1", a table, an instance, or a list of these,
-    and overrides the spec. `cache=False` makes every model call afresh.
+    and overrides the spec. `cache=False` makes every model call afresh, and `max_calls` and
+    `max_tokens` stop the run once that many are spent.
 
     Raises `reasonlab.core.InputError` before any work if the input is bad, and `RunStopped`,
     with the work so far saved, if a backend cannot go on. Calls that fail one by one are counted
@@ -46,7 +49,7 @@ def run(
     """
     from reasonlab.cli.progress import showing_progress
     from reasonlab.registry.discovery import installed
-    from reasonlab.registry.jobs import RunJob, run_directory
+    from reasonlab.registry.jobs import RunJob, budget, run_directory
 
     flags = {
         "generator": generator,
@@ -60,7 +63,14 @@ def run(
         "seed": seed,
     }
     with showing_progress(progress) as display:
-        job = RunJob.prepare(spec, flags, installed(), executor, reuse_calls=cache)
+        job = RunJob.prepare(
+            spec,
+            flags,
+            installed(),
+            executor,
+            reuse_calls=cache,
+            budget=budget(max_calls, max_tokens),
+        )
         return job.execute(run_directory(out), display).finished()
 
 
@@ -74,6 +84,8 @@ def audit(
     n: int | None = None,
     out: str | os.PathLike[str] | None = None,
     cache: bool = True,
+    max_calls: int | None = None,
+    max_tokens: int | None = None,
     progress: bool = True,
 ) -> Run:
     """Score each step of the traces in a file or a run directory, into a new run directory.
@@ -83,11 +95,13 @@ def audit(
     from reasonlab.cli.progress import showing_progress
     from reasonlab.registry.auditing import prepare
     from reasonlab.registry.discovery import installed
-    from reasonlab.registry.jobs import run_directory
+    from reasonlab.registry.jobs import budget, run_directory
 
     flags = {"judge": judge, "verifier": verifier, "analysis": analysis, "n": n}
     with showing_progress(progress) as display:
-        job = prepare(source, map, flags, installed(), reuse_calls=cache)
+        job = prepare(
+            source, map, flags, installed(), reuse_calls=cache, budget=budget(max_calls, max_tokens)
+        )
         return job.execute(run_directory(out), display).finished()
 
 
@@ -118,3 +132,14 @@ def load(path: str | os.PathLike[str]) -> Run:
     from reasonlab.registry.jobs import open_run
 
     return open_run(path, installed())
+
+
+def conform(kind: str, component: Any, *, on: Any = "world") -> None:
+    """Raise `AssertionError`, naming the rule, if a component breaks one for its kind.
+
+    `component` is shorthand or an instance. `on` is the generator that it is tried on. No model
+    is called unless the component is a backend.
+    """
+    from reasonlab.registry import conformance
+
+    conformance.conform(kind, component, on)

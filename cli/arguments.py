@@ -1,6 +1,7 @@
 """The command line's grammar. It imports nothing of the product, so that --help is instant."""
 
 import argparse
+import os
 from difflib import get_close_matches
 from typing import Any, NoReturn
 
@@ -67,7 +68,12 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         return commands.add_parser(name, help=summary, description=description, epilog=epilog)
 
     run = command("run", "run a recipe, a spec, or components named by flag", _SHORTHAND)
-    run.add_argument("spec", nargs="?", metavar="RECIPE|SPEC", help="default: the recipe mirage")
+    _completing(
+        run.add_argument(
+            "spec", nargs="?", metavar="RECIPE|SPEC", help="default: the recipe mirage"
+        ),
+        "recipe",
+    )
     _component(run, "generator", "where problems come from")
     _component(run, "shift", "a move away from the baseline, which always runs too")
     _component(run, "model", "the backend that answers")
@@ -75,7 +81,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     _component(run, "judge", "scores each step by asking a model")
     _component(run, "verifier", "scores each step by computing")
     _component(run, "analysis", "an analysis beyond the automatic ones")
-    run.add_argument("--executor", metavar="C", help="where work runs (default: local)")
+    _completing(
+        run.add_argument("--executor", metavar="C", help="local (the default) or ray"), "executor"
+    )
     run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
     run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
     _outputs(run)
@@ -119,11 +127,52 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     )
 
     plugins = command("plugins", "list components, or show one's options")
-    plugins.add_argument("kind", nargs="?", metavar="KIND")
+    _completing(plugins.add_argument("kind", nargs="?", metavar="KIND"), "kind")
     plugins.add_argument("name", nargs="?", metavar="NAME")
     plugins.add_argument("--json", action="store_true", help="print a JSON list")
 
-    command("recipes", "list the experiments that run by name")
+    plugins.add_argument("--markdown", action="store_true", help="print every option as a page")
+
+    recipes = command("recipes", "list the experiments that run by name, or print one as a spec")
+    _completing(recipes.add_argument("name", nargs="?", metavar="NAME"), "recipe")
+
+    show = command("show", "print a run's traces with each step marked")
+    show.add_argument("dir", metavar="DIR")
+    show.add_argument("id", nargs="?", metavar="ID", help="one problem, with its shifted versions")
+    show.add_argument("--cell", metavar="TEXT", help="cells with this id, or this in their label")
+    show.add_argument(
+        "--only",
+        choices=("wrong", "right", "rwr", "flagged", "failed"),
+        help="rwr: right for wrong reasons",
+    )
+    show.add_argument("--cluster", type=int, metavar="N", help="the members of a failure cluster")
+    show.add_argument(
+        "-n", "--limit", dest="n", type=int, help="default: 10, or all as JSON or CSV"
+    )
+    layout = show.add_mutually_exclusive_group()
+    layout.add_argument("--json", action="store_true", help="print JSON Lines")
+    layout.add_argument("--csv", action="store_true", help="print CSV")
+
+    compare = command("compare", "set run B against run A, problem by problem")
+    compare.add_argument("a", metavar="A")
+    compare.add_argument("b", metavar="B")
+    compare.add_argument("--json", action="store_true", help="print the result as JSON")
+
+    new = command("new", "write a plugin package that is ready to install")
+    _completing(new.add_argument("kind", metavar="KIND", help="such as shift or atoms"), "kind")
+    new.add_argument("name", metavar="NAME")
+    new.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
+
+    cache = command("cache", "show or clear the cache of model calls and trained models")
+    cache.add_argument("--clear", choices=("calls", "models", "all"))
+    cache.add_argument("--json", action="store_true", help="print a JSON object")
+
+    completion = command(
+        "completion",
+        "print a shell's completion script",
+        'example:\n  eval "$(reasonlab completion bash)"',
+    )
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"))
 
     report = command("report", "analyse a run directory again and rewrite its report")
     report.add_argument("dir", metavar="DIR")
@@ -134,6 +183,15 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     export.add_argument("dir", metavar="DIR")
     export.add_argument("--out", required=True, metavar="FOLDER", help="a new or empty folder")
     export.add_argument("--cell", metavar="ID", help="only the model of this cell")
+
+    for loading in (run, audit, fit, generate, plugins, recipes, report, export):
+        loading.add_argument(
+            "--plugin", action="append", metavar="FILE.py", help="load a plugin from a file"
+        )
+    if "_ARGCOMPLETE" in os.environ:
+        import argcomplete
+
+        argcomplete.autocomplete(parser, always_complete_options=False)
 
     if argv and not argv[0].startswith("-") and argv[0] not in commands.choices:
         parser.error(f"unknown command {argv[0]!r}{_guess(argv[0], list(commands.choices))}")
@@ -154,7 +212,28 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
 def _component(
     parser: argparse.ArgumentParser, name: str, help: str, required: bool = False
 ) -> None:
-    parser.add_argument(f"--{name}", action="append", metavar="C", help=help, required=required)
+    flag = parser.add_argument(
+        f"--{name}", action="append", metavar="C", help=help, required=required
+    )
+    _completing(flag, "backend" if name == "model" else name)
+
+
+def _completing(argument: Any, kind: str) -> None:
+    """Have the shell offer the installed names of a kind."""
+
+    def names(prefix: str, **_: object) -> list[str]:
+        from argcomplete.completers import FilesCompleter
+
+        from reasonlab.core.hookspecs import KINDS
+        from reasonlab.registry.discovery import installed
+
+        if kind == "kind":
+            return list(KINDS)
+        known = [entry.name for entry in installed().entries(kind)]
+        files = argument.dest == "spec" and prefix
+        return known + (list(FilesCompleter(("toml", "json"))(prefix)) if files else [])
+
+    argument.completer = names
 
 
 def _outputs(parser: argparse.ArgumentParser) -> None:
@@ -162,6 +241,10 @@ def _outputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-cache", action="store_true", help="neither reuse nor store model calls"
     )
+    parser.add_argument(
+        "--max-calls", type=int, metavar="N", help="stop after this many model calls"
+    )
+    parser.add_argument("--max-tokens", type=int, metavar="N", help="stop after this many in all")
     parser.add_argument("--dry-run", action="store_true", help="check, and count calls and tokens")
     parser.add_argument("--json", action="store_true", help="print summary.json on stdout")
 

@@ -6,13 +6,19 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from reasonlab.cli.terminal import output, plain, print_rows, print_sections, say
+from reasonlab.cli.terminal import output, plain, print_rows, print_sections, print_trace, say
+from reasonlab.core.cache import inspect_cache
 from reasonlab.core.export import export_models
 from reasonlab.core.protocols import Progress
+from reasonlab.core.scheduler import Budget
+from reasonlab.core.sections import csv_line
+from reasonlab.core.selection import select
 from reasonlab.core.store import SUMMARY_FILE
-from reasonlab.registry import auditing, jobs, reference, verifying
-from reasonlab.registry.discovery import installed
+from reasonlab.core.summary import as_json
+from reasonlab.registry import auditing, jobs, reference, scaffolding, verifying
+from reasonlab.registry.discovery import RECIPE, installed
 from reasonlab.registry.shorthand import redact
+from reasonlab.registry.specs import whole_number
 
 _FLAGS = (
     "generator",
@@ -30,7 +36,12 @@ _FLAGS = (
 def run(arguments: Namespace, progress: Progress) -> int:
     flags = {name: getattr(arguments, name) for name in _FLAGS}
     job = jobs.RunJob.prepare(
-        arguments.spec, flags, installed(), arguments.executor, reuse_calls=not arguments.no_cache
+        arguments.spec,
+        flags,
+        installed(),
+        arguments.executor,
+        not arguments.no_cache,
+        _budget(arguments),
     )
     return _execute(job, arguments, progress)
 
@@ -38,9 +49,18 @@ def run(arguments: Namespace, progress: Progress) -> int:
 def audit(arguments: Namespace, progress: Progress) -> int:
     flags = {name: getattr(arguments, name) for name in ("judge", "verifier", "analysis", "n")}
     job = auditing.prepare(
-        arguments.source, arguments.map, flags, installed(), not arguments.no_cache
+        arguments.source,
+        arguments.map,
+        flags,
+        installed(),
+        not arguments.no_cache,
+        _budget(arguments),
     )
     return _execute(job, arguments, progress, arguments.fail_over)
+
+
+def _budget(arguments: Namespace) -> Budget:
+    return jobs.budget(arguments.max_calls, arguments.max_tokens)
 
 
 def _execute(
@@ -72,9 +92,9 @@ def _execute(
     return int(any(faults))
 
 
-def _show_plan(job: jobs.RunJob, as_json: bool) -> int:
+def _show_plan(job: jobs.RunJob, in_json: bool) -> int:
     plan = job.pipeline.plan()
-    if as_json:
+    if in_json:
         print(json.dumps(plan, indent=1))
         return 0
     print_rows(("Cell", "Problems"), ((c["label"], f"{c['problems']:,}") for c in plan["cells"]))
@@ -94,9 +114,9 @@ def _show_plan(job: jobs.RunJob, as_json: bool) -> int:
     return 0
 
 
-def _show_result(result: jobs.Result, as_json: bool) -> None:
+def _show_result(result: jobs.Result, in_json: bool) -> None:
     path: Path = result.run.path
-    if as_json:
+    if in_json:
         sys.stdout.write((path / SUMMARY_FILE).read_text(encoding="utf-8"))
         for warning in result.run.summary["warnings"]:
             say(f"Warning: {warning}", "yellow")
@@ -136,6 +156,9 @@ def generate(arguments: Namespace, _: Progress) -> int:
 
 
 def plugins(arguments: Namespace, _: Progress) -> int:
+    if arguments.markdown:
+        print(reference.markdown(installed()))
+        return 0
     found = reference.components(installed(), arguments.kind, arguments.name)
     if arguments.json:
         print(json.dumps(found, indent=1))
@@ -159,6 +182,89 @@ def _needs(component: dict[str, list[str]]) -> str:
     return f" Needs: {', '.join(component['needs'])}." if component.get("needs") else ""
 
 
-def recipes(_: Namespace, __: Progress) -> int:
-    print_rows(("Recipe", "Package", "Summary"), reference.recipes(installed()))
+def recipes(arguments: Namespace, _: Progress) -> int:
+    if arguments.name is None:
+        print_rows(("Recipe", "Package", "Summary"), reference.recipes(installed()))
+    else:
+        sys.stdout.write(installed().find(RECIPE, arguments.name).value.read_text(encoding="utf-8"))
+    return 0
+
+
+def show(arguments: Namespace, _: Progress) -> int:
+    a, run = arguments, jobs.open_run(arguments.dir, installed())
+    found = select(run, a.id, a.cell, a.only, a.cluster)
+    limit = (None if a.json or a.csv or a.id else 10) if a.n is None else whole_number(a.n, "n", 1)
+    columns = ("id", "status", "correct", "question", "response", "answer", "gold")
+    if a.csv:
+        sys.stdout.write(
+            csv_line(
+                [
+                    "cell",
+                    *columns,
+                    *(
+                        f"{label} {part}"
+                        for label in run.scorers
+                        for part in ("score", "first_error")
+                    ),
+                ]
+            )
+        )
+    for cell, name in found[:limit]:
+        trace = run.trace(cell.cell_id, name)
+        if a.json:
+            print(json.dumps(trace.to_json()))
+        elif a.csv:
+            marks = (
+                getattr(trace.verdicts.get(label), part, None)
+                for label in run.scorers
+                for part in ("score", "first_error")
+            )
+            sys.stdout.write(
+                csv_line([cell.label, *(getattr(trace, key) for key in columns), *marks])
+            )
+        else:
+            print_trace(cell.label, trace)
+    say(f"{len(found[:limit]):,} of {len(found):,} matching traces.", "dim")
+    return 0
+
+
+def compare(arguments: Namespace, _: Progress) -> int:
+    section = jobs.compare(arguments.a, arguments.b, installed())
+    if arguments.json:
+        print(json.dumps(as_json(section.data), indent=1))
+    else:
+        print_sections({"": section}, whole=True)
+    return 0
+
+
+def new(arguments: Namespace, _: Progress) -> int:
+    out = Path(arguments.out).expanduser()
+    example = scaffolding.write_package(arguments.kind, arguments.name, out, installed())
+    print(
+        f"Wrote {out}. Next:\n  pip install -e {shlex.quote(str(out.absolute()))}\n  pytest "
+        f"{shlex.quote(str(out))}\n  {example}"
+    )
+    return 0
+
+
+def cache(arguments: Namespace, _: Progress) -> int:
+    held = inspect_cache(("calls", "models") if arguments.clear == "all" else (arguments.clear,))
+    if arguments.json:
+        print(json.dumps(held, indent=1))
+    else:
+        print(held.pop("folder"))
+        print_rows(
+            ("Part", "Count", "MB"),
+            (
+                (part, f"{one['count']:,}", f"{one['bytes'] / 1e6:,.1f}")
+                for part, one in held.items()
+            ),
+        )
+    return 0
+
+
+def completion(arguments: Namespace, _: Progress) -> int:
+    import argcomplete
+
+    print(argcomplete.shellcode(["reasonlab"], shell=arguments.shell))
     return 0

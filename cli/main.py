@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from pathlib import Path
 
 from reasonlab import __version__
 from reasonlab.cli.arguments import parse
@@ -22,9 +23,12 @@ def main(argv: list[str] | None = None) -> int:
     from reasonlab.cli.progress import showing_progress
     from reasonlab.cli.terminal import say
     from reasonlab.core import InputError, ReasonlabError
+    from reasonlab.registry.discovery import installed
 
     try:
         with showing_progress() as progress:
+            for file in getattr(arguments, "plugin", None) or ():
+                installed().load_file(Path(file).expanduser())
             status: int = getattr(commands, arguments.command.replace("-", "_"))(
                 arguments, progress
             )

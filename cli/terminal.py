@@ -1,6 +1,5 @@
 """Printing. Text from users and models is never read as markup or as escape codes."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,9 +8,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from reasonlab.core import Excerpt, Section, Table
+from reasonlab.core import Excerpt, Section, Table, Trace, visible
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _MAX_ROWS = 40
 _LINE = 400
 _STEPS_AROUND = 3
@@ -28,7 +26,7 @@ def output() -> Console:
 
 
 def plain(text: object, style: str = "") -> Text:
-    return Text(_CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text)), style)
+    return Text(visible(text), style)
 
 
 def say(text: str, style: str = "") -> None:
@@ -45,7 +43,7 @@ def print_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     output().print(table)
 
 
-def print_sections(sections: Mapping[str, Section]) -> None:
+def print_sections(sections: Mapping[str, Section], whole: bool = False) -> None:
     console = output()
     for section in sections.values():
         console.print()
@@ -55,6 +53,9 @@ def print_sections(sections: Mapping[str, Section]) -> None:
         if section.tables and not section.brief:
             console.print()
             _print_table(section.tables[0])
+        for table in section.tables[1:] if whole else ():
+            console.print(plain(f"\n{table.title}", "bold"))
+            _print_table(table)
         for excerpt in () if section.brief else section.excerpts:
             _print_excerpt(excerpt)
         for warning in section.warnings:
@@ -79,6 +80,35 @@ def _print_excerpt(excerpt: Excerpt) -> None:
             line("     ^ ", excerpt.note, "yellow")
 
 
+def print_trace(title: str, trace: Trace) -> None:
+    """A whole trace, with each scorer's mark on each step."""
+
+    def line(text: str, style: str = "") -> None:
+        console.print(plain(text, style), soft_wrap=True)
+
+    console = output()
+    graded = {True: "right", False: "wrong", None: "no gold"}[trace.correct]
+    line(f"{title} · {trace.id}: {graded if trace.status == 'ok' else trace.status}", "bold")
+    line(trace.question, "dim")
+    for place, step in enumerate(trace.steps):
+        firsts = {name: one for name, one in trace.verdicts.items() if one.first_error == place}
+        scores = [
+            f"{name} {one.scores[place]:.2g}"
+            for name, one in trace.verdicts.items()
+            if place < len(one.scores) and one.scores[place] is not None
+        ]
+        line(
+            f"{'>' if firsts else ' '} {place + 1}. {step}"
+            + f"  [{', '.join(scores)}]" * bool(scores),
+            "red" if firsts else "",
+        )
+        for name, verdict in firsts.items():
+            line(f"     ^ {name}: {verdict.details.get('reason', 'the first bad step')}", "yellow")
+    if not trace.steps:
+        line(trace.error or trace.response)
+    line(f"Answer: {trace.answer or 'none'}. Gold: {trace.gold or 'none'}.\n")
+
+
 def _print_table(table: Table) -> None:
     def cells(row: Sequence[Any]) -> Iterable[Text]:
         for column, value in zip(table.columns, row, strict=True):
@@ -89,6 +119,6 @@ def _print_table(table: Table) -> None:
     headers = [column.title for column in table.columns]
     print_rows(headers, (list(cells(row)) for row in table.rows[:_MAX_ROWS]))
     if len(table.rows) > _MAX_ROWS:
-        output().print(plain(f"{len(table.rows) - _MAX_ROWS} more rows are in the report.", "dim"))
+        output().print(plain(f"{len(table.rows) - _MAX_ROWS} more rows are in the files.", "dim"))
     if table.note:
         output().print(plain(table.note, "dim"))

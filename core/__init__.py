@@ -1,10 +1,11 @@
 """Everything a plugin may import. The modules inside this package are private."""
 
 from reasonlab.core.answering import together
+from reasonlab.core.cache import CallCache, cache_folder
 from reasonlab.core.errors import InputError, ReasonlabError, RunStopped, suggest
 from reasonlab.core.experiment import AXES, Cell, Source, Stage
 from reasonlab.core.files import content_hash, read_versioned, write_json, write_text
-from reasonlab.core.hookspecs import hookimpl
+from reasonlab.core.hookspecs import API_VERSION, hookimpl
 from reasonlab.core.options import about, within
 from reasonlab.core.problems import configured, draw
 from reasonlab.core.protocols import (
@@ -46,17 +47,20 @@ from reasonlab.core.records import (
 )
 from reasonlab.core.results import CellRecord, Run, Scores
 from reasonlab.core.scheduler import complete_by_stream
-from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table
+from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table, visible
+from reasonlab.core.selection import clusters, outcomes
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.summary import varying_axes
 from reasonlab.core.training import Example, Lesson
 
 __all__ = [
+    "API_VERSION",
     "AXES",
     "Analysis",
     "AnswerFormat",
     "Atoms",
     "Backend",
+    "CallCache",
     "Cell",
     "CellRecord",
     "Chart",
@@ -104,6 +108,8 @@ __all__ = [
     "Verdict",
     "Verifier",
     "about",
+    "cache_folder",
+    "clusters",
     "complete_by_stream",
     "configured",
     "content_hash",
@@ -113,10 +119,12 @@ __all__ = [
     "estimate",
     "hookimpl",
     "mean_interval",
+    "outcomes",
     "read_versioned",
     "suggest",
     "together",
     "varying_axes",
+    "visible",
     "wilson",
     "within",
     "write_json",

@@ -2,9 +2,13 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import sys
+from collections.abc import Collection
+from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -13,6 +17,7 @@ from reasonlab.core.files import locked
 from reasonlab.core.records import Completion
 
 CALLS_FILE = "calls-v1.sqlite"
+CHECKPOINTS = "checkpoints-v1"
 
 
 def cache_folder() -> Path:
@@ -42,6 +47,16 @@ class CallCache:
         self._path = folder / CALLS_FILE
         self._connection: sqlite3.Connection | None = None
 
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        return CallCache, (self._path.parent,)
+
+    def count(self) -> int:
+        return int(self._execute("SELECT count(*) FROM calls").fetchone()[0])
+
+    def clear(self) -> None:
+        self._execute("DELETE FROM calls")
+        self._execute("VACUUM")
+
     def get(self, key: str) -> Completion | None:
         row = self._execute("SELECT reply FROM calls WHERE key = ?", key).fetchone()
         return Completion(**json.loads(row[0])) if row else None
@@ -52,6 +67,7 @@ class CallCache:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
+        self._connection = None
 
     def _execute(self, statement: str, *values: str) -> sqlite3.Cursor:
         try:
@@ -72,3 +88,22 @@ class CallCache:
                 "CREATE TABLE IF NOT EXISTS calls (key TEXT PRIMARY KEY, reply TEXT NOT NULL);"
             )
         return connection
+
+
+def inspect_cache(clear: Collection[str] = ()) -> dict[str, Any]:
+    """What the cache holds, once the parts named in `clear` ("calls", "models") are removed."""
+    folder = cache_folder()
+    with closing(CallCache(folder)) as calls:
+        if "calls" in clear:
+            calls.clear()
+        count = calls.count()
+    # A model that is still being trained is in a draft folder, and is left alone.
+    models = [one for one in (folder / CHECKPOINTS).glob("*") if one.is_dir() and not one.suffix]
+    while models and "models" in clear:
+        shutil.rmtree(models.pop())
+    weights = sum(file.stat().st_size for one in models for file in one.rglob("*"))
+    return {
+        "folder": str(folder),
+        "calls": {"count": count, "bytes": (folder / CALLS_FILE).stat().st_size},
+        "models": {"count": len(models), "bytes": weights},
+    }

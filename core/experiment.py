@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -69,8 +68,11 @@ class Cell:
     labels: Mapping[str, str] = attrs.field(factory=dict)
     train_level: tuple[str, float] | None = None
 
-    @cached_property
-    def id(self) -> str:
+    # A field, so that it stays the same on a machine where the cell's files lie elsewhere.
+    id: str = attrs.field(init=False)
+
+    @id.default
+    def _id(self) -> str:
         return digest([self.describe(without=("nothing",)), self.n], 12)
 
     def describe(self, without: Collection[str] = ()) -> dict[str, dict[str, Any]]:

@@ -12,6 +12,9 @@ from reasonlab.core.sections import Section
 
 # mypy: disable-error-code="empty-body"
 
+API_VERSION = 1
+"""A plugin module may set `REASONLAB_API` to the version that it was written for."""
+
 hookspec = pluggy.HookspecMarker("reasonlab")
 hookimpl = pluggy.HookimplMarker("reasonlab")
 

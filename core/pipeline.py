@@ -4,18 +4,20 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from reasonlab.core.cache import cache_folder
+from reasonlab.core.cache import CallCache, cache_folder
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import describe, models_in
-from reasonlab.core.protocols import Edit, Executor, Progress, Task
+from reasonlab.core.protocols import Edit, Executor, Progress
 from reasonlab.core.randomness import digest
 from reasonlab.core.rehearsal import plan_of, rehearse
 from reasonlab.core.results import Run
+from reasonlab.core.scheduler import Budget
 from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim, write_cells
 from reasonlab.core.summary import cell_records
 from reasonlab.core.tasks import (
@@ -34,16 +36,21 @@ log = logging.getLogger("reasonlab")
 
 # Single-core cells go to workers in parcels of about this many problems.
 _PARCEL = 4000
+_HEAVY_PARCEL = 500
 
 
 class Pipeline:
     """One experiment on its way into one run directory. It has passed `preflight`."""
 
-    def __init__(self, experiment: Experiment, *, reuse_calls: bool = True) -> None:
+    def __init__(
+        self, experiment: Experiment, *, reuse_calls: bool = True, budget: Budget | None = None
+    ) -> None:
         self.experiment = experiment
         self.records = cell_records(experiment.cells)
         self._cache = cache_folder()
-        self._calls = Caller(experiment.packages, self._cache, reuse_calls)
+        self._calls = Caller(
+            experiment.packages, CallCache(self._cache), reuse_calls, budget or Budget()
+        )
         self._chains = {
             cell.id: plan_checkpoints(cell, experiment, self._cache) for cell in experiment.cells
         }
@@ -85,10 +92,11 @@ class Pipeline:
                     writer.write(line)
                 progress.advance(activity, amount)
 
-            def run_tasks(tasks: Sequence[tuple[Task, bool]]) -> None:
-                executor.run([task for task, single_core in tasks if single_core], handle)
-                for task, single_core in tasks:
-                    if not single_core:
+            def run_tasks(tasks: Sequence[Train | Evaluate]) -> None:
+                sent = [self._can_send(task, executor) for task in tasks]
+                executor.run(list(compress(tasks, sent)), handle)
+                for task, gone in zip(tasks, sent, strict=True):
+                    if not gone:
                         task(handle)
 
             if not (assignments := self._assign(Run(path))):
@@ -97,17 +105,25 @@ class Pipeline:
             if waves := self._training_waves(assignments):
                 progress.start(TRAINING, sum(map(len, waves)))
                 for wave in waves:
-                    run_tasks([(Train(point), _single_core(point.backend)) for point in wave])
+                    run_tasks([Train(point, _single_core(point.backend)) for point in wave])
                 progress.finish(TRAINING)
             self._write_cells(path)
             activities = [ANSWERING, SCORING] if self.experiment.scorers else [ANSWERING]
             for activity in activities:
                 progress.start(activity, sum(item.n - len(item.done) for item in assignments))
-            run_tasks(self._evaluations(assignments))
+            run_tasks(self._evaluations(assignments, _is_cluster(executor)))
             for activity in activities:
                 progress.finish(activity)
             if any(isinstance(shift, Edit) for item in assignments for shift in item.cell.shifts):
                 self._write_cells(path, finished=True)
+
+    def _can_send(self, task: Train | Evaluate, executor: Executor) -> bool:
+        """Calls stay here if they are counted against a limit, or only wait for a server."""
+        if isinstance(task, Evaluate) and (
+            self._calls.budget.is_set or _is_served(task.assignments[0].cell.model)
+        ):
+            return False
+        return task.single_core or _is_cluster(executor)
 
     def _assign(self, run: Run) -> list[Assignment]:
         assignments = []
@@ -135,19 +151,21 @@ class Pipeline:
             log.info("Reusing %d trained model(s) from the cache.", len(cached))
         return [list(waves[depth].values()) for depth in sorted(waves)]
 
-    def _evaluations(self, assignments: Sequence[Assignment]) -> list[tuple[Task, bool]]:
+    def _evaluations(self, assignments: Sequence[Assignment], spread: bool) -> list[Evaluate]:
         scorers = self.experiment.labelled_scorers
         by_model: Mapping[object, list[Assignment]] = defaultdict(list)
         for item in assignments:
             by_model[id(item.cell.model), *(p.folder for p in item.checkpoints)].append(item)
-        tasks: list[tuple[Task, bool]] = []
+        tasks = []
         for group in by_model.values():
             models = models_in([*scorers.values(), *(item.cell.intervention for item in group)])
             single_core = all(map(_single_core, [group[0].cell.model, *models]))
             size = max(1, _PARCEL // group[0].n) if single_core else len(group)
+            if spread and not single_core and not _is_served(group[0].cell.model):
+                size = max(1, _HEAVY_PARCEL // group[0].n)
             for start in range(0, len(group), size):
                 parcel = tuple(group[start : start + size])
-                tasks.append((Evaluate(parcel, scorers, self._calls), single_core))
+                tasks.append(Evaluate(parcel, scorers, self._calls, single_core))
         return tasks
 
     def _write_cells(self, path: Path, finished: bool = False) -> None:
@@ -171,3 +189,11 @@ class Pipeline:
 
 def _single_core(backend: object) -> bool:
     return bool(getattr(backend, "single_core", False))
+
+
+def _is_served(backend: object) -> bool:
+    return bool(getattr(backend, "served", False))
+
+
+def _is_cluster(executor: Executor) -> bool:
+    return bool(getattr(executor, "distributed", False))

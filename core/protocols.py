@@ -81,7 +81,8 @@ class Shift(Component, Protocol):
     """A move away from a generator's distribution: an `Edit` or a `Redraw`.
 
     Optional: `needs`, the segment roles that it works on; `origin(generator)`, the value of its
-    graded option that stands for no shift, where that is not 0.
+    graded option that stands for no shift, where that is not 0; `changes_gold = True` for an edit
+    that rewrites the gold along with the question.
     """
 
 
@@ -106,7 +107,8 @@ class Backend(Component, Protocol):
 
     Optional: `batch_size`; `cache_key(request)`, a JSON value that holds everything on which the
     reply depends, without which calls are not cached; `single_core`, true if copies of it should
-    run side by side; and `check_example(example)`, which refuses a problem that cannot fit.
+    run side by side; `served`, true if it only waits for a server; and
+    `check_example(example)`, which refuses a problem that cannot fit.
     """
 
     def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
@@ -187,7 +189,10 @@ Task = Callable[[Emit], None]
 
 
 class Executor(Component, Protocol):
-    """Runs independent tasks of one core each. It is a context manager that owns its workers."""
+    """Runs independent tasks. It is a context manager that owns its workers.
+
+    It gets only the tasks that are `single_core`, unless it sets `distributed = True`.
+    """
 
     def __enter__(self) -> Executor: ...
 

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import answering
-from reasonlab.core.cache import cache_folder
+from reasonlab.core.cache import CallCache, cache_folder
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.files import content_hash
 from reasonlab.core.options import describe
@@ -19,7 +19,7 @@ from reasonlab.core.randomness import digest
 from reasonlab.core.records import Trace
 from reasonlab.core.rehearsal import MOST_PLAYED, Tally, plan_of
 from reasonlab.core.results import CellRecord, Run
-from reasonlab.core.scheduler import Job
+from reasonlab.core.scheduler import Budget, Job
 from reasonlab.core.store import TRACES_FILE, TraceWriter, claim, write_cells
 from reasonlab.core.tasks import SCORING, Caller
 
@@ -30,10 +30,19 @@ class Rescoring:
     The new directory holds the new verdicts alone; the source keeps its own.
     """
 
-    def __init__(self, source: Run, experiment: Experiment, *, reuse_calls: bool = True) -> None:
+    def __init__(
+        self,
+        source: Run,
+        experiment: Experiment,
+        *,
+        reuse_calls: bool = True,
+        budget: Budget | None = None,
+    ) -> None:
         self.experiment = experiment
         self._source = source
-        self._calls = Caller(experiment.packages, cache_folder(), reuse_calls)
+        self._calls = Caller(
+            experiment.packages, CallCache(cache_folder()), reuse_calls, budget or Budget()
+        )
 
     def plan(self) -> dict[str, Any]:
         tally, cells = Tally(), []

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -65,7 +66,7 @@ class Scores:
         else:
             for name in self._columns:
                 self.column(name)[place] = math.nan
-        self.statuses[place], self.offsets[place] = row["status"], offset
+        self.statuses[place], self.offsets[place] = sys.intern(row["status"]), offset
         self.failures.pop(row["id"], None)
         if failure := _failure(row):
             self.failures[row["id"]] = failure

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core.cache import CallCache
-from reasonlab.core.errors import ReasonlabError
+from reasonlab.core.errors import ReasonlabError, RunStopped
 from reasonlab.core.protocols import Backend, Feed, Streaming
 from reasonlab.core.records import Completion, Request
 
@@ -29,15 +29,44 @@ class _Waiting:
     missing: int = 0
 
 
-_Ticket = tuple[_Waiting, int, str | None]
+_Ticket = tuple[list[tuple[_Waiting, int]], str | None]
+"""Everyone who waits for one call, and its cache key."""
+
+
+@attrs.define
+class Budget:
+    """Limits on what one command may spend. Cached replies are free.
+
+    A reply's tokens are known only when it comes, so the calls in flight can pass that limit.
+    """
+
+    calls: int | None = None
+    tokens: int | None = None
+    spent_calls: int = 0
+    spent_tokens: int = 0
+
+    @property
+    def is_set(self) -> bool:
+        return self.calls is not None or self.tokens is not None
+
+    def allows(self, count: int) -> int:
+        if self.tokens is not None and self.spent_tokens >= self.tokens:
+            return 0
+        return count if self.calls is None else min(count, self.calls - self.spent_calls)
 
 
 class Scheduler:
     """Drives jobs to their end. `key` gives a call's cache key, or None to leave it uncached."""
 
     def __init__(
-        self, jobs: Iterable[Job], cache: CallCache, key: Callable[[Backend, Request], str | None]
+        self,
+        jobs: Iterable[Job],
+        cache: CallCache,
+        key: Callable[[Backend, Request], str | None],
+        budget: Budget,
     ) -> None:
+        self._budget = budget
+        self._asked: dict[str, _Ticket] = {}
         self._jobs = iter(jobs)
         self._cache = cache
         self._key = key
@@ -48,6 +77,11 @@ class Scheduler:
         while self._queued or self._start_next():
             if not self._queued:
                 continue
+            if not self._budget.allows(1):
+                raise RunStopped(
+                    f"The limit is reached, after {self._budget.spent_calls:,} calls and "
+                    f"{self._budget.spent_tokens:,} tokens. Each command gets the limit afresh."
+                )
             backend, queue = max(self._lanes.values(), key=lambda lane: len(lane[1]))
             with closing(_stream(backend, partial(self._take, queue))) as replies:
                 for ticket, reply in replies:
@@ -60,20 +94,37 @@ class Scheduler:
         return job is not None
 
     def _take(self, queue: deque[tuple[_Ticket, Request]], count: int) -> list[tuple[Any, Request]]:
+        count = self._budget.allows(count)
         while len(queue) < count and self._queued - len(queue) < BACKLOG and self._start_next():
             pass
         taken = [queue.popleft() for _ in range(min(count, len(queue)))]
         self._queued -= len(taken)
+        self._budget.spent_calls += len(taken)
         return taken
 
     def _deliver(self, ticket: _Ticket, reply: Completion) -> None:
-        waiting, place, key = ticket
-        if key and reply.error is None:
-            self._cache.put(key, reply)
-        waiting.replies[place] = reply
-        waiting.missing -= 1
-        if not waiting.missing:
-            self._resume(waiting.job, waiting.replies)
+        waiters, key = ticket
+        self._budget.spent_tokens += reply.prompt_tokens + reply.completion_tokens
+        if key:
+            del self._asked[key]
+            if reply.error is None:
+                self._cache.put(key, reply)
+        for waiting, place in waiters:
+            waiting.replies[place] = reply
+            waiting.missing -= 1
+            if not waiting.missing:
+                self._resume(waiting.job, waiting.replies)
+
+    def _ask(self, backend: Backend, request: Request, key: str | None) -> _Ticket:
+        """Queue a call, unless the same one is already on its way."""
+        if key in self._asked:
+            return self._asked[key]
+        ticket: _Ticket = ([], key)
+        if key:
+            self._asked[key] = ticket
+        self._lanes.setdefault(id(backend), (backend, deque()))[1].append((ticket, request))
+        self._queued += 1
+        return ticket
 
     def _resume(self, job: Job, replies: Any) -> None:
         """Advance a job until it ends or needs a reply that the cache does not hold."""
@@ -88,11 +139,8 @@ class Scheduler:
                 cached = self._cache.get(key) if key else None
                 waiting.replies.append(cached)
                 if cached is None:
-                    if id(backend) not in self._lanes:
-                        self._lanes[id(backend)] = (backend, deque())
-                    self._lanes[id(backend)][1].append(((waiting, place, key), request))
+                    self._ask(backend, request, key)[0].append((waiting, place))
                     waiting.missing += 1
-                    self._queued += 1
             if waiting.missing:
                 return
             replies = waiting.replies

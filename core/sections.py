@@ -1,11 +1,16 @@
 """What an analysis returns. These records hold data only; the terminal and the report draw them."""
 
-from collections.abc import Mapping, Sequence
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 
 from reasonlab.core.stats import Estimate
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 Value = str | int | float | Estimate | None
 
@@ -42,6 +47,47 @@ class Table:
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]]
     note: str = ""
+
+    def to_csv(self) -> str:
+        """Numbers at full precision, with each interval in two columns of its own."""
+        wide = [
+            any(isinstance(row[at], Estimate) for row in self.rows)
+            for at in range(len(self.columns))
+        ]
+        header = [
+            f"{column.title}{end}"
+            for column, three in zip(self.columns, wide, strict=True)
+            for end in ("", " low", " high")[: 1 + 2 * three]
+        ]
+        rows = (
+            [
+                part
+                for value, three in zip(row, wide, strict=True)
+                for part in (
+                    attrs.astuple(value) if isinstance(value, Estimate) else (value, None, None)
+                )[: 1 + 2 * three]
+            ]
+            for row in self.rows
+        )
+        return "".join(map(csv_line, (header, *rows)))
+
+
+def visible(text: object) -> str:
+    """Text with its control characters spelled out, so that no terminal acts on them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+
+
+def csv_line(values: Iterable[Any]) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+
+    def guarded(text: str) -> str:
+        return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
+
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(
+        guarded(visible(v)) if isinstance(v, str) else v for v in values
+    )
+    return line.getvalue()
 
 
 @attrs.frozen

@@ -26,7 +26,8 @@ def varying_axes(labels: Sequence[Mapping[str, str]]) -> list[str]:
     def distinct(chosen: Sequence[str]) -> int:
         return len({tuple(label[axis] for axis in chosen) for label in labels})
 
-    for axis in ("generator", "train"):
+    own = all(label["train"] == label["generator"] for label in labels)
+    for axis in ("train", "generator") if own else ("generator", "train"):
         rest = [other for other in axes if other != axis]
         if distinct(rest) == distinct(axes):
             axes = rest

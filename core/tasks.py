@@ -16,7 +16,7 @@ from reasonlab.core.problems import draw
 from reasonlab.core.protocols import Backend, Emit, Scorer
 from reasonlab.core.randomness import digest
 from reasonlab.core.records import Request, Trace
-from reasonlab.core.scheduler import Job, Scheduler
+from reasonlab.core.scheduler import Budget, Job, Scheduler
 from reasonlab.core.training import Checkpoint, mark
 
 TRAINING = "Training"
@@ -30,6 +30,7 @@ Event = tuple[str, float, str | None]
 @attrs.frozen
 class Train:
     checkpoint: Checkpoint
+    single_core: bool
 
     def __call__(self, emit: Emit) -> None:
         reported = 0.0
@@ -49,12 +50,13 @@ class Caller:
     """Makes the model calls of some jobs, through the cache if it is to be `reused`."""
 
     packages: Mapping[type, tuple[str, str]]
-    cache: Path
+    cache: CallCache
     reuse: bool
+    budget: Budget = attrs.field(factory=Budget)
 
     def drive(self, jobs: Iterable[Job]) -> None:
-        with closing(CallCache(self.cache)) as cache:
-            Scheduler(jobs, cache, self._key).run()
+        with closing(self.cache):
+            Scheduler(jobs, self.cache, self._key, self.budget).run()
 
     def _key(self, backend: Any, request: Request) -> str | None:
         if not self.reuse or not hasattr(backend, "cache_key"):
@@ -80,6 +82,7 @@ class Evaluate:
     assignments: tuple[Assignment, ...]
     scorers: Mapping[str, Scorer]
     calls: Caller
+    single_core: bool
 
     def __call__(self, emit: Emit) -> None:
         self.calls.drive(self._jobs(emit))

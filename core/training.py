@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from reasonlab.core.cache import CHECKPOINTS
 from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Cell, Experiment, Source, Stage
 from reasonlab.core.files import locked, read_versioned, write_json
@@ -158,7 +159,7 @@ def plan_checkpoints(cell: Cell, experiment: Experiment, cache: Path) -> tuple[C
     checkpoints: list[Checkpoint] = []
     for place, stage in enumerate(cell.train):
         key = digest([key, stage.describe(), experiment.provenance(stage)], 24)
-        folder = cache / f"checkpoints-v{FORMAT}" / key
+        folder = cache / CHECKPOINTS / key
         start = checkpoints[-1].folder if checkpoints else None
         checkpoints.append(Checkpoint(folder, backend, stage, derive_seed(cell.seed, place), start))
     return tuple(checkpoints)

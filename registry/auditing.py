@@ -10,6 +10,7 @@ from reasonlab.core.options import describe
 from reasonlab.core.preflight import check_components
 from reasonlab.core.rescoring import Rescoring
 from reasonlab.core.results import Run
+from reasonlab.core.scheduler import Budget
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.jobs import DEFAULT_EXECUTOR, PathLike, RunJob, open_run
@@ -25,6 +26,7 @@ def prepare(
     flags: Mapping[str, Any],
     registry: Registry,
     reuse_calls: bool,
+    budget: Budget | None = None,
 ) -> RunJob:
     path = Path(source).expanduser()
     flags = {**flags, "analysis": as_list(flags["analysis"] or ())}
@@ -35,7 +37,7 @@ def prepare(
     if path.is_dir():
         if columns or flags["n"] is not None:
             raise InputError("--map and -n apply to a file. A run directory is rescored whole.")
-        return _rescore(open_run(path, registry), flags, registry, reuse_calls)
+        return _rescore(open_run(path, registry), flags, registry, reuse_calls, budget)
     spec = {
         "description": f"An audit of {path.name}.",
         "generator": {
@@ -48,7 +50,7 @@ def prepare(
         "model": {"name": "none", "label": "as recorded"},
         "intervention": "recorded",
     }
-    return RunJob.prepare(spec, flags, registry, reuse_calls=reuse_calls)
+    return RunJob.prepare(spec, flags, registry, reuse_calls=reuse_calls, budget=budget)
 
 
 def _columns(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
@@ -66,7 +68,11 @@ def _columns(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
 
 
 def _rescore(
-    source: Run, flags: Mapping[str, Any], registry: Registry, reuse_calls: bool
+    source: Run,
+    flags: Mapping[str, Any],
+    registry: Registry,
+    reuse_calls: bool,
+    budget: Budget | None,
 ) -> RunJob:
     if not any(source.scores(cell.cell_id).rows for cell in source.cells):
         raise InputError(f"{source.path} holds no traces yet. Finish that run first.")
@@ -90,7 +96,9 @@ def _rescore(
         packages=packages,
     )
     (executor,) = builder.build("executor", DEFAULT_EXECUTOR, here)
-    return RunJob(registry, Rescoring(source, experiment, reuse_calls=reuse_calls), executor)
+    return RunJob(
+        registry, Rescoring(source, experiment, reuse_calls=reuse_calls, budget=budget), executor
+    )
 
 
 def breaches(run: Run, limit: float) -> list[str]:

@@ -2,11 +2,14 @@
 
 import inspect
 import logging
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from importlib import metadata
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import attrs
@@ -14,7 +17,8 @@ import pluggy
 
 from reasonlab.core import hookspecs
 from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.hookspecs import EXECUTOR, KINDS, Kind
+from reasonlab.core.files import content_hash
+from reasonlab.core.hookspecs import API_VERSION, EXECUTOR, KINDS, Kind
 
 log = logging.getLogger("reasonlab")
 
@@ -65,6 +69,11 @@ class Registry:
 
     def add(self, plugin: object, name: str, package: str, version: str) -> None:
         """Register an object that implements hooks."""
+        if (wanted := getattr(plugin, "REASONLAB_API", API_VERSION)) != API_VERSION:
+            raise InputError(
+                f"it needs version {wanted!r} of the plugin API, and this reasonlab has version "
+                f"{API_VERSION}. Upgrade one of the two."
+            )
         self._origins[name] = (package, version)
         self._entries.clear()
         self.manager.register(plugin, name)
@@ -75,6 +84,30 @@ class Registry:
                     "Package %s implements the unknown hook %s. %s",
                     *(package, hook.name, suggest(hook.name, known)),
                 )
+
+    def load_file(self, path: Path) -> None:
+        """Register a Python file. Its contents stand for its version, so edits miss the cache."""
+        if not path.is_file() or path.suffix != ".py":
+            raise InputError(f"Cannot load the plugin {path}: give an existing .py file.")
+        version = content_hash(path)[:12]
+        # Executors know such a module by its name, and send its classes whole.
+        name = f"reasonlab_file_{version}"
+        if name in self._origins:
+            return
+        module = sys.modules[name] = ModuleType(name)
+        module.__file__ = str(path.absolute())
+        try:
+            SourceFileLoader(name, str(path)).exec_module(module)
+            self.add(module, name, path.name, version)
+        except Exception as error:
+            raise InputError(
+                f"Cannot load the plugin {path}: {type(error).__name__}: {error}"
+            ) from error
+        if not self.manager.get_hookcallers(module):
+            raise InputError(
+                f"{path} implements no hook. Add one, such as `reasonlab_shifts` under @hookimpl, "
+                "that returns its classes."
+            )
 
     def entries(self, kind: str) -> list[Entry]:
         return [entry for _, same in sorted(self._named(kind).items()) for entry in same]

@@ -13,12 +13,13 @@ import attrs
 from reasonlab.core.errors import InputError, RunStopped
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.pipeline import Pipeline
-from reasonlab.core.preflight import preflight, sample_problems
+from reasonlab.core.preflight import check_components, preflight, sample_problems
 from reasonlab.core.problems import count_problems, draw
 from reasonlab.core.protocols import Executor, Progress, Split
 from reasonlab.core.records import Problem
 from reasonlab.core.rescoring import Rescoring
 from reasonlab.core.results import Run
+from reasonlab.core.scheduler import Budget
 from reasonlab.core.sections import Section
 from reasonlab.core.store import hold
 from reasonlab.core.summary import summarise
@@ -63,13 +64,17 @@ class RunJob:
         registry: Registry,
         executor: str | None = None,
         reuse_calls: bool = True,
+        budget: Budget | None = None,
     ) -> "RunJob":
         experiment = resolve(spec, flags, registry)
         executors = Builder(registry).build("executor", executor or DEFAULT_EXECUTOR, Path.cwd())
         if len(executors) > 1:
             raise InputError("A run has one executor, so its options cannot be swept.")
+        check_components(executors[0])
         preflight(experiment)
-        return cls(registry, Pipeline(experiment, reuse_calls=reuse_calls), executors[0])
+        return cls(
+            registry, Pipeline(experiment, reuse_calls=reuse_calls, budget=budget), executors[0]
+        )
 
     def execute(self, path: Path, progress: Progress) -> Result:
         experiment = self.pipeline.experiment
@@ -84,6 +89,21 @@ class RunJob:
                 Run(path, lambda: experiment) if experiment.cells else open_run(path, self.registry)
             )
             return Result(run, _analyse(run, experiment.analyses, self.registry), stopped)
+
+
+def budget(calls: int | None, tokens: int | None) -> Budget:
+    for limit, what in ((calls, "calls"), (tokens, "tokens")):
+        if limit is not None:
+            whole_number(limit, f"The limit on {what}", 0)
+    return Budget(calls, tokens)
+
+
+def compare(first: PathLike, second: PathLike, registry: Registry) -> Section:
+    (analysis,) = Builder(registry).build(
+        "analysis", {"name": "compare", "against": first}, Path.cwd()
+    )
+    section: Section = analysis.analyse(open_run(second, registry))
+    return section
 
 
 def run_directory(out: PathLike | None) -> Path:

@@ -9,7 +9,7 @@ import attrs
 from reasonlab.core.errors import InputError
 from reasonlab.core.options import default_of, main_option, option_fields, show_value
 from reasonlab.registry.building import option_types
-from reasonlab.registry.discovery import RECIPE, Entry, Registry
+from reasonlab.registry.discovery import ALL_KINDS, RECIPE, Entry, Registry
 from reasonlab.registry.specs import read_spec_file
 from reasonlab.registry.values import type_name
 
@@ -62,6 +62,37 @@ def _default(field: "attrs.Attribute[Any]") -> str:
         return "required"
     default = default_of(field)
     return "derived" if default is attrs.NOTHING else show_value(default)
+
+
+def markdown(registry: Registry) -> str:
+    """Every component with its options, as a page."""
+
+    def cell(text: str) -> str:
+        return text.replace("|", "\\|").replace("\n", " ")
+
+    lines = [
+        "# Components",
+        "",
+        "`reasonlab plugins --markdown` writes this page from the classes. A bold option is the "
+        "one that `name:value` sets.",
+    ]
+    for kind in ALL_KINDS:
+        lines += ["", f"## {kind}"]
+        for one in map(details, registry.entries(kind)):
+            needs = f" Needs: {', '.join(one['needs'])}." if "needs" in one else ""
+            lines += ["", f"### `{one['name']}`", "", one["help"] + needs]
+            if one["options"]:
+                lines += ["", "| Option | Type | Default | Meaning |", "|---|---|---|---|"]
+            for option in one["options"]:
+                name = f"**{option['name']}**" if option["main"] else option["name"]
+                default = f"`{option['default']}`" if len(option["default"]) < 60 else "built in"
+                lines.append(
+                    f"| {' | '.join(map(cell, (name, option['type'], default, option['help'])))} |"
+                )
+    lines += ["", "## recipe", "", "| Recipe | What it runs |", "|---|---|"]
+    return "\n".join(
+        [*lines, *(f"| `{name}` | {cell(text)} |" for name, _, text in recipes(registry))]
+    )
 
 
 def recipes(registry: Registry) -> list[tuple[str, str, str]]:

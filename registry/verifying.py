@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import answering
-from reasonlab.core.cache import cache_folder
+from reasonlab.core.cache import CallCache, cache_folder
 from reasonlab.core.errors import InputError, suggest
 from reasonlab.core.files import write_json
 from reasonlab.core.preflight import check_components
@@ -69,7 +69,7 @@ def check(
     def job() -> Job:
         found.append((yield from answering.score(trace, {"": scorer}, 0)))
 
-    Caller({}, cache_folder(), reuse=False).drive([job()])
+    Caller({}, CallCache(cache_folder()), reuse=False).drive([job()])
     return found[0].verdicts[""]
 
 

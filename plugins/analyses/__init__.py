@@ -5,6 +5,7 @@ from reasonlab.plugins.analyses.accuracy import Accuracy
 from reasonlab.plugins.analyses.agreement import Agreement
 from reasonlab.plugins.analyses.calibration import Calibration
 from reasonlab.plugins.analyses.collapse import Collapse
+from reasonlab.plugins.analyses.compare import Compare
 from reasonlab.plugins.analyses.effects import Effects
 from reasonlab.plugins.analyses.integrity import Integrity
 from reasonlab.plugins.analyses.stacking import Stacking
@@ -14,4 +15,15 @@ from reasonlab.plugins.analyses.worst import Worst
 
 @hookimpl
 def reasonlab_analyses() -> list[type[Analysis]]:
-    return [Accuracy, Collapse, Stacking, Integrity, Agreement, Effects, Worst, Calibration, Training]
+    return [
+        Accuracy,
+        Collapse,
+        Stacking,
+        Integrity,
+        Agreement,
+        Effects,
+        Worst,
+        Calibration,
+        Compare,
+        Training,
+    ]

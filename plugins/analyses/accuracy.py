@@ -55,8 +55,10 @@ class Accuracy:
     automatic = True
     rank = 0
 
-    def analyse(self, run: Run) -> Section:
+    def analyse(self, run: Run) -> Section | None:
         found = conditions(run)
+        if not any(c.pooled("accuracy").n or _count(c, "error") for c in found):
+            return None
         present = dict.fromkeys(name for condition in found for name in condition.metric_names)
         shown = [name for name in _COLUMNS if name in present]
         parts = [name for name in present if name.startswith(("reasoning_", "answer_"))]
@@ -73,7 +75,7 @@ class Accuracy:
             finding=_finding(found, headline),
             warnings=list(_warnings(found)),
             tables=tables,
-            charts=list(_charts(found, shown, headline)),
+            charts=[*_charts(found, shown, headline), *_heat_map(run, found, headline)],
             brief=not any(c.pooled("accuracy").n for c in found),
         )
 
@@ -190,3 +192,24 @@ def _charts(found: Sequence[Condition], shown: list[str], headline: str) -> Iter
         if len(on_curves) < len(found) <= _MOST_BARS:
             bars = [mark for c in found for mark in point(c.label, c.pooled(name))]
             yield Chart(column.title, "bar", bars, y_label=column.title, percent=column.percent)
+
+
+def _heat_map(run: Run, found: Sequence[Condition], metric: str) -> Iterator[Chart]:
+    axes = [axis for axis in label_axes(run) if axis != "shift"]
+    rows: dict[str, list[Condition]] = {}
+    for condition in found:
+        rows.setdefault(" · ".join(condition.labels[axis] for axis in axes), []).append(condition)
+    rows = {name: row for name, row in rows.items() if len(row) > 1}
+    points = [
+        mark
+        for name, row in rows.items()
+        for c in row
+        for mark in point(c.labels["shift"], c.pooled(metric), name)
+    ]
+    shifts = len({mark.x for mark in points})
+    if (
+        1 < len(rows) <= _MOST_BARS
+        and shifts <= _MOST_BARS
+        and 2 * len(points) > len(rows) * shifts
+    ):
+        yield Chart(f"{metric_column(metric).title} by shift", "heat", points, percent=True)

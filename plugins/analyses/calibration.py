@@ -34,13 +34,24 @@ class Calibration:
         pairs = {condition: some for condition in found if (some := _pairs(condition))}
         if not pairs:
             return None
-        rows = {condition: {"label": condition.label, **_measure(some)} for condition, some in pairs.items()}
+        rows = {
+            condition: {"label": condition.label, **_measure(some)}
+            for condition, some in pairs.items()
+        }
         whole = _measure([pair for some in pairs.values() for pair in some])
         keys = ("confidence", "accuracy", "ece", "brier")
         titles = ("Confidence", "Accuracy", "Calibration error", "Brier score")
-        columns = [Column("Condition"), Column("n"), *(Column(t, percent="Brier" not in t) for t in titles)]
-        body = [[row["label"], row["accuracy"].n, *(row[key] for key in keys)] for row in rows.values()]
-        note = f"Calibration error is the mean gap over {_BINS} equal bins. Few problems inflate it."
+        columns = [
+            Column("Condition"),
+            Column("n"),
+            *(Column(t, percent="Brier" not in t) for t in titles),
+        ]
+        body = [
+            [row["label"], row["accuracy"].n, *(row[key] for key in keys)] for row in rows.values()
+        ]
+        note = (
+            f"Calibration error is the mean gap over {_BINS} equal bins. Few problems inflate it."
+        )
         return Section(
             title="Calibration",
             data={"overall": whole, "conditions": list(rows.values())},
@@ -56,7 +67,9 @@ def _pairs(condition: Condition) -> list[_Pair]:
     source = next((name for name in _SOURCES if name in condition.metric_names), None)
     scored = [condition.run.scores(cell.cell_id) for cell in condition.cells] if source else []
     both = (zip(one.column(source or ""), one.column("accuracy"), strict=True) for one in scored)
-    return [(sure, right) for some in both for sure, right in some if sure == sure and right == right]
+    return [
+        (sure, right) for some in both for sure, right in some if sure == sure and right == right
+    ]
 
 
 def _bin(confidence: float) -> int:
@@ -87,10 +100,14 @@ def _reliability(pairs: dict[Condition, list[_Pair]]) -> Chart:
     points = [
         mark
         for (model, _), some in sorted(bins.items())
-        for mark in point(fmean(s for s, _ in some), wilson(sum(r for _, r in some), len(some)), model)
+        for mark in point(
+            fmean(s for s, _ in some), wilson(sum(r for _, r in some), len(some)), model
+        )
     ]
     ideal = [Point(end, end, series=points[0].series) for end in (0.0, 1.0)]
-    return Chart("Accuracy against confidence", "line", points, "confidence", "Accuracy", True, fits=ideal)
+    return Chart(
+        "Accuracy against confidence", "line", points, "confidence", "Accuracy", True, fits=ideal
+    )
 
 
 def _along_sweeps(found: Sequence[Condition], rows: dict[Condition, Any]) -> Iterator[Chart]:

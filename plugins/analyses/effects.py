@@ -153,7 +153,8 @@ def _own_metrics(found: Sequence[Condition]) -> list[Table]:
     """What interventions measure of themselves, such as recall or the share of answers repaired."""
     wanted = (
         "recall answer_in_context answer_changed repaired spoiled vote_share probed "
-        "changed_after_edit changed_in_control dependence planted_repaired planted_spoiled tool_calls"
+        "changed_after_edit changed_in_control dependence planted_repaired planted_spoiled "
+        "tool_calls"
     ).split()
     names = [name for name in wanted if any(name in c.metric_names for c in found)]
     columns = [

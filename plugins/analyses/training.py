@@ -68,7 +68,9 @@ class Training:
             title="Training",
             data={"models": models},
             finding=f"{learned} of {len(models)} trained model{'s' * (len(models) > 1)} reached "
-            f"{self.learned:.0%} in distribution." if any(m["learned"] is not None for m in models) else "",
+            f"{self.learned:.0%} in distribution."
+            if any(m["learned"] is not None for m in models)
+            else f"{len(models)} model(s) were trained.",
             warnings=list(self._warnings(models)),
             tables=[Table("Trained models", columns, [[m[key] for key in keys] for m in models])],
             charts=[Chart("Loss", "line", curves, "step", "loss", log_y=True)] if curves else [],
@@ -92,7 +94,9 @@ class Training:
             **{key: record.get(key) for key in ("checkpoint", "parameters", "steps", "examples")},
             "seconds": round(record["seconds"]),
             "in_distribution": accuracy,
-            "learned": None if accuracy is None or record.get("weak_by_design") else (accuracy.value or 0) >= self.learned,
+            "learned": None
+            if accuracy is None or record.get("weak_by_design")
+            else (accuracy.value or 0) >= self.learned,
             "overlap": wilson(sum(seen), len(seen)),
         }
 

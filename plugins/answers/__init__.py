@@ -8,5 +8,14 @@ from reasonlab.plugins.answers.formats import (
     TextFormat,
     WordFormat,
 )
+from reasonlab.plugins.answers.steps import split_steps
 
-__all__ = ["PROSE_FORMATS", "ChoiceFormat", "NumberFormat", "OpenFormat", "TextFormat", "WordFormat"]
+__all__ = [
+    "PROSE_FORMATS",
+    "ChoiceFormat",
+    "NumberFormat",
+    "OpenFormat",
+    "TextFormat",
+    "WordFormat",
+    "split_steps",
+]

@@ -46,6 +46,7 @@ class Numbers:
     """
 
     name = "numbers"
+    changes_gold = True
     needs = ("quantities",)
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:

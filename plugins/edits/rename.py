@@ -37,6 +37,7 @@ class Rename:
     """
 
     name = "rename"
+    changes_gold = True
     needs = ("question",)
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:

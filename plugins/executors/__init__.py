@@ -2,8 +2,9 @@
 
 from reasonlab.core import Executor, hookimpl
 from reasonlab.plugins.executors.local import Local
+from reasonlab.plugins.executors.ray_options import Ray
 
 
 @hookimpl
 def reasonlab_executors() -> list[type[Executor]]:
-    return [Local]
+    return [Local, Ray]

@@ -30,6 +30,13 @@ _BOOT = (
 )
 
 
+def send_files_whole(pickler: Any) -> None:
+    """A plugin that was loaded from a file cannot be imported elsewhere."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("reasonlab_file_"):
+            pickler.register_pickle_by_value(module)
+
+
 def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -100,6 +107,8 @@ class Local:
                 task(emit)
             return
         import cloudpickle
+
+        send_files_whole(cloudpickle)
 
         self._pool += [_Worker(self._inbox) for _ in range(size - len(self._pool))]
         waiting, idle = deque(tasks), list(self._pool)

@@ -21,7 +21,12 @@ _PLACES = "garden barn picture story museum valley market harbour".split()
 _NAMES = "Ada Ben Cleo Dev Eli Fay Gus Hana Ivo Jun Kai Lia".split()
 _ORDERS = (("is taller than", "is shorter than"), ("is older than", "is younger than"), (">", "<"))
 # Every type uses every frame, so the frame says nothing of the type.
-_FRAMES = ("Is it true that {}?", "Can we say that {}?", "True or false: {}.", "Does it hold that {}?")
+_FRAMES = (
+    "Is it true that {}?",
+    "Can we say that {}?",
+    "True or false: {}.",
+    "Does it hold that {}?",
+)
 _FORMAT = WordFormat(("yes", "no"), "yes or no")
 
 _Drawn = tuple[str, str, list[str]]
@@ -61,7 +66,11 @@ def _transitive(rng: Random, truth: bool) -> _Drawn:
     links = [f"{says(a, b)}. " for a, b in pairwise(names)]
     first, last = names[0], names[-1]
     steps = [f"{first} {more} {name}." for name in names[1:]]
-    return "".join(rng.sample(links, len(links))), says(first, last) if truth else says(last, first), steps
+    return (
+        "".join(rng.sample(links, len(links))),
+        says(first, last) if truth else says(last, first),
+        steps,
+    )
 
 
 _TYPES: dict[str, Callable[[Random, bool], _Drawn]] = {

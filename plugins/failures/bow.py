@@ -8,7 +8,17 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Backend, Completion, InputError, Lesson, Request, about, read_versioned, within, write_json
+from reasonlab.core import (
+    Backend,
+    Completion,
+    InputError,
+    Lesson,
+    Request,
+    about,
+    read_versioned,
+    within,
+    write_json,
+)
 
 FORMAT = 1
 MODEL_FILE = "bow.json"
@@ -19,7 +29,7 @@ _MOST_CLASSES = 1000
 
 @attrs.frozen
 class BagOfWords:
-    """Logistic regression on counts of words. It gives an answer that it saw in training, and no steps.
+    """Logistic regression on counts of words. It gives an answer seen in training, and no steps.
 
     A later stage is fitted on its own examples together with those of the stages before.
     """
@@ -28,8 +38,12 @@ class BagOfWords:
     libraries = ("scikit-learn",)
     batch_size = 1024
 
-    examples: int = attrs.field(default=4000, validator=within(10), metadata=about("Examples in each stage."))
-    ngrams: int = attrs.field(default=1, validator=within(1, 6), metadata=about("Count runs of up to this many words."))
+    examples: int = attrs.field(
+        default=4000, validator=within(10), metadata=about("Examples in each stage.")
+    )
+    ngrams: int = attrs.field(
+        default=1, validator=within(1, 6), metadata=about("Count runs of up to this many words.")
+    )
     checkpoint: Path | None = attrs.field(default=None, metadata=about("Test this saved model."))
 
     @property

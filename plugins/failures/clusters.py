@@ -5,7 +5,20 @@ from typing import Any, Literal
 
 import attrs
 
-from reasonlab.core import CellRecord, Chart, Column, Run, Section, Table, Trace, about, derive_rng, wilson, within, write_json
+from reasonlab.core import (
+    CellRecord,
+    Chart,
+    Column,
+    Run,
+    Section,
+    Table,
+    Trace,
+    about,
+    derive_rng,
+    wilson,
+    within,
+    write_json,
+)
 from reasonlab.plugins.embeddings import MINILM, check_encoder
 from reasonlab.plugins.failures.shift import CLUSTERS_FILE, FORMAT
 
@@ -14,7 +27,8 @@ _MOST_CLUSTERS = 10
 _ALPHA = 0.01
 _NOTE = "Similar problems are all those in a cluster's region, whether they failed or not."
 _FACTOR_NOTE = (
-    "p is from shuffling the factor. If any problems match it as well as the failures do, the match "
+    "p is from shuffling the factor. If any problems match it as well as the failures do, the "
+    "match "
     "shows only that the wording gives the factor away."
 )
 
@@ -31,10 +45,20 @@ class Clusters:
     libraries = ("scikit-learn",)
     rank = 15
 
-    features: Literal["words", "embeddings"] = attrs.field(default="words", metadata=about("Words and pairs of words, or a sentence encoder."))
-    text: Literal["question", "response"] = attrs.field(default="question", metadata=about("What is clustered."))
-    k: int | None = attrs.field(default=None, validator=within(2, 50), metadata=about("Default: the best silhouette from 2 to 10."))
-    sample: int = attrs.field(default=6000, validator=within(100), metadata=about("Most traces of one model to use."))
+    features: Literal["words", "embeddings"] = attrs.field(
+        default="words", metadata=about("Words and pairs of words, or a sentence encoder.")
+    )
+    text: Literal["question", "response"] = attrs.field(
+        default="question", metadata=about("What is clustered.")
+    )
+    k: int | None = attrs.field(
+        default=None,
+        validator=within(2, 50),
+        metadata=about("Default: the best silhouette from 2 to 10."),
+    )
+    sample: int = attrs.field(
+        default=6000, validator=within(100), metadata=about("Most traces of one model to use.")
+    )
     encoder: str = attrs.field(default=MINILM, metadata=about("The model for `embeddings`."))
 
     def check(self) -> None:
@@ -50,14 +74,26 @@ class Clusters:
             name = model if len({one for _, one in groups}) == 1 else f"{model} · {train}"
             traces = [t for t in self._sample(run, cells) if _failed(t) is not None]
             outcomes = [bool(_failed(trace)) for trace in traces]
-            data: dict[str, Any] = {"model": name, "failure_rate": wilson(sum(outcomes), len(traces)), "failures": sum(outcomes), "clusters": []}
+            data: dict[str, Any] = {
+                "model": name,
+                "failure_rate": wilson(sum(outcomes), len(traces)),
+                "failures": sum(outcomes),
+                "clusters": [],
+            }
             if sum(outcomes) >= _FEWEST_FAILURES:
                 from reasonlab.plugins.failures.profiles import cluster
 
                 ks = [self.k] if self.k else range(2, min(_MOST_CLUSTERS, sum(outcomes) // 10) + 1)
                 texts = [getattr(trace, self.text) for trace in traces]
                 first = 1 + sum(len(one["clusters"]) for one in models)
-                found = cluster(traces, texts, outcomes, ks, self.encoder if self.features == "embeddings" else None, first)
+                found = cluster(
+                    traces,
+                    texts,
+                    outcomes,
+                    ks,
+                    self.encoder if self.features == "embeddings" else None,
+                    first,
+                )
                 data |= found.data
                 stored.append(found.stored)
                 charts.append(Chart(f"Map of the failures of {name}", "scatter", found.marks))
@@ -65,11 +101,24 @@ class Clusters:
             models.append(data | {"structured": p is not None and p < _ALPHA / len(groups)})
         exported = bool(stored) and self.text == "question"
         if exported:
-            _export(run, stored, [(cells, data) for cells, data in zip(groups.values(), models, strict=True)])
+            _export(
+                run,
+                stored,
+                [(cells, data) for cells, data in zip(groups.values(), models, strict=True)],
+            )
         finding = " ".join(_finding(one, len(models) > 1) for one in models)
         if exported and (best := _worst(models)) and (run.path / f"clusters/{best}.json").exists():
-            finding += f" To test cluster {best} on fresh problems: reasonlab run {run.path}/clusters/{best}.json"
-        return Section("Failure clusters", {"models": models}, finding, tables=list(_tables(models)), charts=charts)
+            finding += (
+                f" To test cluster {best} on fresh problems: reasonlab run "
+                f"{run.path}/clusters/{best}.json"
+            )
+        return Section(
+            "Failure clusters",
+            {"models": models},
+            finding,
+            tables=list(_tables(models)),
+            charts=charts,
+        )
 
     def _sample(self, run: Run, cells: Sequence[CellRecord]) -> Iterator[Trace]:
         total = sum(len(run.scores(cell.cell_id).rows) for cell in cells)
@@ -89,7 +138,9 @@ def _failed(trace: Trace) -> bool | None:
 
 def _worst(models: Sequence[Mapping[str, Any]]) -> int | None:
     clusters = [one for model in models if model["structured"] for one in model["clusters"]]
-    return max(clusters, key=lambda one: one["similar_failure_rate"].low or 0, default={}).get("number")
+    return max(clusters, key=lambda one: one["similar_failure_rate"].low or 0, default={}).get(
+        "number"
+    )
 
 
 def _finding(model: Mapping[str, Any], named: bool) -> str:
@@ -97,7 +148,10 @@ def _finding(model: Mapping[str, Any], named: bool) -> str:
     if not model["clusters"]:
         return f"{lead}{count} failure(s) are too few to cluster: it takes {_FEWEST_FAILURES}."
     if (p := model["structure_p"]) is None:
-        return f"{lead}Too few problems passed, or failed, to tell whether the failures have structure."
+        return (
+            f"{lead}Too few problems passed, or failed, to tell whether the failures have "
+            "structure."
+        )
     if not model["structured"]:
         return (
             f"{lead}The {count:,} failures show no structure (p = {p:.3f}). The groups below are "
@@ -116,13 +170,32 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
     clusters = [one for model in models for one in model["clusters"]]
     if not clusters:
         return
-    columns = [*map(Column, ("Cluster", "Size", "Words")), *(Column(title, percent=True) for title in ("Negation", "Symbols", "Similar problems fail")), Column("Telling words")]
+    columns = [
+        *map(Column, ("Cluster", "Size", "Words")),
+        *(
+            Column(title, percent=True)
+            for title in ("Negation", "Symbols", "Similar problems fail")
+        ),
+        Column("Telling words"),
+    ]
     rows = [
-        [one["number"], one["size"], f"{one['mean_length']:.1f}", one["negation_rate"].value, one["symbol_rate"].value, one["similar_failure_rate"], ", ".join(one["telling_words"])]
+        [
+            one["number"],
+            one["size"],
+            f"{one['mean_length']:.1f}",
+            one["negation_rate"].value,
+            one["symbol_rate"].value,
+            one["similar_failure_rate"],
+            ", ".join(one["telling_words"]),
+        ]
         for one in clusters
     ]
     yield Table("Clusters", columns, rows, _NOTE)
-    if matches := [[m["model"], name, *one.values()] for m in models for name, one in m.get("factors", {}).items()]:
+    if matches := [
+        [m["model"], name, *one.values()]
+        for m in models
+        for name, one in m.get("factors", {}).items()
+    ]:
         titles = ("Model", "Factor", "Purity", "By chance", "AMI", "p", "AMI of any problems")
         yield Table("Against hidden factors", list(map(Column, titles)), matches, _FACTOR_NOTE)
         counts = [
@@ -130,12 +203,20 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
             for one in clusters
             for name, values in one["factors"].items()
         ]
-        yield Table("Hidden factors in each cluster", list(map(Column, ("Cluster", "Factor", "Counts"))), counts)
+        yield Table(
+            "Hidden factors in each cluster",
+            list(map(Column, ("Cluster", "Factor", "Counts"))),
+            counts,
+        )
     examples = [[one["number"], text] for one in clusters for text in one["examples"]]
     yield Table("Typical members", [Column("Cluster"), Column("Text")], examples)
 
 
-def _export(run: Run, stored: Sequence[Any], models: Sequence[tuple[Sequence[CellRecord], Mapping[str, Any]]]) -> None:
+def _export(
+    run: Run,
+    stored: Sequence[Any],
+    models: Sequence[tuple[Sequence[CellRecord], Mapping[str, Any]]],
+) -> None:
     """Save the regions, and for each cluster a spec that tests it and trains on it."""
     folder = run.path / "clusters"
     folder.mkdir(exist_ok=True)
@@ -159,5 +240,8 @@ def _export(run: Run, stored: Sequence[Any], models: Sequence[tuple[Sequence[Cel
             if stages := cell["train"]["options"].get("stages"):
                 mixed = stages[-1] | {"mix": [*stages[-1]["mix"], {"shift": shift, "weight": 1}]}
                 spec["description"] += " Does training on it help?"
-                spec["train"] = [{"label": "as before", "stages": stages}, {"label": "half from the cluster", "stages": [*stages[:-1], mixed]}]
+                spec["train"] = [
+                    {"label": "as before", "stages": stages},
+                    {"label": "half from the cluster", "stages": [*stages[:-1], mixed]},
+                ]
             write_json(folder / f"{one['number']}.json", spec)

@@ -1,6 +1,6 @@
 """Permutation tests of what clusters mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,9 @@ _FEWEST = 5
 
 def _table(rows: Labels, columns: Labels) -> Any:
     width = columns.max() + 1
-    return np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(-1, width)
+    return np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(
+        -1, width
+    )
 
 
 def _information(table: Any) -> float:
@@ -29,27 +31,38 @@ def _permuted(rows: Labels, columns: Labels) -> tuple[Any, list[Any], float]:
     rng, table = np.random.default_rng(0), _table(rows, columns)
     shuffles = [_table(rows, rng.permutation(columns)) for _ in range(_PERMUTATIONS)]
     seen = _information(table) - 1e-9
-    return table, shuffles, (1 + sum(_information(one) >= seen for one in shuffles)) / (1 + _PERMUTATIONS)
+    return (
+        table,
+        shuffles,
+        (1 + sum(_information(one) >= seen for one in shuffles)) / (1 + _PERMUTATIONS),
+    )
 
 
 def structure_p(
-    vectors: Vectors, failed: NDArray[np.bool_], sources: Sequence[str], ks: Sequence[int]
+    vectorise: Callable[[NDArray[np.bool_]], Vectors],
+    failed: NDArray[np.bool_],
+    sources: Sequence[str],
+    ks: Sequence[int],
 ) -> float | None:
     """Whether clusters of failures foretell which other problems fail.
 
     Templates cluster whether or not a model fails on them, so tight clusters show nothing. These
     are found in half of the problems, and tested on the other half, each of which counts once.
+    `vectorise` gives every problem's vector, in a space that is learned from the chosen ones.
     """
     teaching = np.array([derive_seed("half", source) % 2 == 0 for source in sources])
     tested = list({sources[at]: at for at in np.flatnonzero(~teaching)}.values())
     outcomes = failed[tested].astype(np.int64)
     if min((teaching & failed).sum(), outcomes.sum(), len(tested) - outcomes.sum()) < _FEWEST:
         return None
+    vectors = vectorise(teaching)
     regions = group(vectors[teaching & failed], ks).regions
     return _permuted(regions.locate(vectors[tested]) + 1, outcomes)[2]
 
 
-def recovery(labels: Labels, values: Sequence[str], control: tuple[Labels, Sequence[str]]) -> dict[str, float]:
+def recovery(
+    labels: Labels, values: Sequence[str], control: tuple[Labels, Sequence[str]]
+) -> dict[str, float]:
     """How well clusters match a hidden factor, and how well those of any problems would."""
     table, shuffles, p = _permuted(labels, np.unique(values, return_inverse=True)[1])
     return {

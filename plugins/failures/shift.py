@@ -8,7 +8,16 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Generator, InputError, Problem, Split, about, derive_seed, read_versioned, within
+from reasonlab.core import (
+    Generator,
+    InputError,
+    Problem,
+    Split,
+    about,
+    derive_seed,
+    read_versioned,
+    within,
+)
 
 FORMAT = 1
 CLUSTERS_FILE = "regions.json"
@@ -31,13 +40,17 @@ class Cluster:
     name = "cluster"
     libraries = ("scikit-learn",)
 
-    path: Path = attrs.field(converter=_regions_file, metadata=about("A run that had the analysis `clusters`."))
+    path: Path = attrs.field(
+        converter=_regions_file, metadata=about("A run that had the analysis `clusters`.")
+    )
     number: int = attrs.field(default=1, validator=within(1), metadata=about("Which cluster."))
 
     @cached_property
     def stored(self) -> Mapping[str, Any]:
         if not self.path.exists():
-            raise InputError(f"{self.path} is missing. Run `reasonlab report DIR --analysis clusters`.")
+            raise InputError(
+                f"{self.path} is missing. Run `reasonlab report DIR --analysis clusters`."
+            )
         models = read_versioned(self.path, FORMAT)["models"]
         for model in models:
             if 0 <= self.number - model["first"] < len(model["floors"]):
@@ -56,7 +69,9 @@ class Cluster:
 
         stored = self.stored
         regions = Regions(np.array(stored["centres"]), np.array(stored["floors"]))
-        found = regions.locate(vectors_of([problem.question for problem in problems], stored["space"]))
+        found = regions.locate(
+            vectors_of([problem.question for problem in problems], stored["space"])
+        )
         return list(found == self.number - stored["first"])
 
 
@@ -80,7 +95,10 @@ class _Alike:
         return sum(1 for _ in self.generate(0, split)) if is_data else None
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
-        problems, misses = iter(self.source.generate(derive_seed(seed, self.name) % 10**9, split)), 0
+        problems, misses = (
+            iter(self.source.generate(derive_seed(seed, self.name) % 10**9, split)),
+            0,
+        )
         while batch := list(islice(problems, _BATCH)):
             kept = [one for one, held in zip(batch, self.cluster.holds(batch), strict=True) if held]
             yield from kept

@@ -24,36 +24,57 @@ _MOST_TERMS = 2000
 _SILHOUETTE_SAMPLE = 1500
 # A cluster's region takes in all but this share of its own failures.
 _OUTLIERS = 0.1
+_CLEAR, _COMMON, _FAINT = 4.0, 20, 0.25
 
 
 def terms_in(texts: Sequence[str], terms: Sequence[str] | None = None) -> tuple[Any, list[str]]:
     """Which words and pairs of words each text has."""
     counter = CountVectorizer(
-        token_pattern=WORDS, ngram_range=(1, 2), binary=True, max_features=_MOST_TERMS, vocabulary=terms
+        token_pattern=WORDS,
+        ngram_range=(1, 2),
+        binary=True,
+        max_features=_MOST_TERMS,
+        vocabulary=terms,
     )
     # The extra word keeps the vocabulary from being empty.
     present = counter.fit_transform([*texts, "_"])[:-1]
     return present, counter.get_feature_names_out().tolist()
 
 
-def space_of(texts: Sequence[str], encoder: str | None) -> dict[str, Any]:
+def space_of(
+    texts: Sequence[str], failed: NDArray[np.bool_], encoder: str | None
+) -> dict[str, Any]:
     """How texts become vectors, as JSON.
 
     A term is weighted by its spread, so that neither a word of every prompt nor a name that
-    occurs once decides a cluster.
+    occurs once decides a cluster. One that is beyond doubt more or less common in failures counts
+    for more, or the clusters would be those of the templates.
     """
     if encoder:
         return {"encoder": encoder}
     present, terms = terms_in(texts)
     share = np.asarray(present.mean(0)).ravel()
-    return {"terms": terms, "weights": np.sqrt(share * (1 - share)).round(4).tolist()}
+    spread = np.sqrt(share * (1 - share))
+    excess = present.T @ (failed - failed.mean())
+    clear = abs(excess) > _CLEAR * spread * failed.std() * len(texts) ** 0.5
+    # A rare term's count is far from normal.
+    clear &= share * len(texts) >= _COMMON
+    weights = spread * np.where(clear, 1, _FAINT)
+    # Seen from the mean problem that passes, what failures have in common with it drops out.
+    origin = np.asarray(present[~failed].mean(0)).ravel() if not failed.all() else share
+    return {
+        "terms": terms,
+        "weights": weights.round(4).tolist(),
+        "origin": origin.round(4).tolist(),
+    }
 
 
 def vectors_of(texts: Sequence[str], space: Mapping[str, Any]) -> Vectors:
     if "encoder" in space:
         return embed(texts, space["encoder"]).numpy()
     present = terms_in(texts, space["terms"])[0].astype(np.float32).toarray()
-    vectors: Vectors = normalize(present * np.array(space["weights"], np.float32))
+    origin, weights = (np.array(space[key], np.float32) for key in ("origin", "weights"))
+    vectors: Vectors = normalize((present - origin) * weights)
     return vectors
 
 
@@ -94,5 +115,8 @@ def group(vectors: Vectors, ks: Sequence[int]) -> Grouping:
     labels = np.argsort(np.argsort(-sizes, kind="stable"))[labels]
     sums = np.stack([vectors[labels == one].sum(0) for one in range(len(sizes))])
     similarity = (normalize(sums[labels] - vectors) * vectors).sum(1)
-    floors = np.array([np.quantile(similarity[labels == one], _OUTLIERS) for one in range(len(sizes))]) - 1e-4
+    floors = (
+        np.array([np.quantile(similarity[labels == one], _OUTLIERS) for one in range(len(sizes))])
+        - 1e-4
+    )
     return Grouping(labels, Regions(normalize(sums), floors), similarity >= floors[labels], best)

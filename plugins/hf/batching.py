@@ -14,6 +14,10 @@ log = logging.getLogger("reasonlab")
 
 # Prompts join a step until it holds this many tokens, which bounds its activations.
 _STEP_TOKENS = 1024
+# On a CPU, this many keep them in its cache.
+_CPU_STEP_TOKENS = 320
+# Room is made at once for this much of a reply.
+_AHEAD = 256
 
 
 def _shared_length(first: list[int], second: list[int]) -> int:
@@ -50,8 +54,10 @@ class SlotBatch:
         running, device = self._running, self._model.device
         starts = [len(row.tokens) - 1 for row in self.rows[:running]]
         borrowed, total = {}, 0
+        longest = max(row.prompt_length + min(row.limit, _AHEAD) for row in self.rows)
+        self.slots.expected = (len(self.rows), longest)
         for slot in range(running, len(self.rows)):
-            if total > _STEP_TOKENS:
+            if total > (_CPU_STEP_TOKENS if device.type == "cpu" else _STEP_TOKENS):
                 break
             prompt = self.rows[slot].tokens[:-1]
             shared = [_shared_length(prompt, row.tokens) for row in self.rows[:slot]]

@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from transformers import AttentionInterface
 
 ATTENTION = "reasonlab_slots"
-_GROWTH = 64
+_GROWTH = 128
 _UNSUPPORTED = ("softcap", "s_aux", "position_bias", "head_mask")
 
 
@@ -26,6 +26,8 @@ class Slots:
     def __init__(self) -> None:
         self._layers: dict[int, list[Tensor]] = {}
         self.saw_window = False
+        self.expected = (0, 0)
+        """The slots and length to make room for at the next growth, since growing copies."""
 
     def layer(
         self, module: object, states: Sequence[Tensor], slots: int, length: int
@@ -37,8 +39,8 @@ class Slots:
         N, G, S, _ = pair[0].shape
         if slots > N or length > S:
             for which, old in enumerate(pair):
-                size = max(S, -(-length // _GROWTH) * _GROWTH)
-                pair[which] = old.new_zeros(max(N, slots), G, size, old.shape[-1])
+                size = S if length <= S else max(length + _GROWTH * bool(S), self.expected[1])
+                pair[which] = old.new_zeros(max(N, slots, self.expected[0]), G, size, old.shape[-1])
                 pair[which][:N, :, :S] = old
         return pair
 
@@ -68,6 +70,7 @@ class Step:
         self._running, self._borrowed, self._device = running, borrowed, device
         self._rows = torch.arange(running, device=device)
         self._places = torch.tensor(starts[:running], dtype=torch.long, device=device)
+        self._bags: dict[tuple[int, ...], tuple[Tensor, Tensor, Tensor]] = {}
         self._masks: dict[tuple[int, int | None], Tensor] = {}
 
     def attend(
@@ -91,9 +94,13 @@ class Step:
             # The query heads that share a key head stand in for a sequence of queries.
             grouped = q[:, :n].transpose(0, 1).reshape(n, G, H // G, -1)
             mask = self._mask(-1, window, q.dtype)[:, None, None]
-            output = F.scaled_dot_product_attention(
-                grouped, keys[:n, :, :S], values[:n, :, :S], mask, scale=scale
-            )
+            if q.is_cpu and q.dtype == torch.float32:
+                scores = (grouped * (scale or q.shape[-1] ** -0.5)) @ keys[:n, :, :S].mT
+                output = self._weigh(scores.add_(mask).softmax(-1), values)
+            else:
+                output = F.scaled_dot_product_attention(
+                    grouped, keys[:n, :, :S], values[:n, :, :S], mask, scale=scale
+                )
             outputs.append(output.reshape(n, H, -1))
         at = n
         for slot in range(n, len(self._ends)):
@@ -114,6 +121,25 @@ class Step:
             outputs.append(output[0].transpose(0, 1))
             at = new.stop
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
+
+    def _weigh(self, weights: Tensor, values: Tensor) -> Tensor:
+        """weights (N, G, H / G, S) times the values that each slot really has.
+
+        On a CPU, a weighted lookup is twice as fast as many thin products, and skips the padding.
+        """
+        shape = (*weights.shape, values.shape[2])
+        if shape not in self._bags:
+            _, G, per, S, room = shape
+            lengths = (self._places + 1).repeat_interleave(G * per)
+            bag, place = (torch.arange(S) < lengths[:, None]).nonzero().T
+            self._bags[shape] = (
+                bag // per * room + place,
+                lengths.cumsum(0) - lengths,
+                bag * S + place,
+            )
+        rows, offsets, kept = self._bags[shape]
+        table, shares = values.flatten(0, 2), weights.flatten().index_select(0, kept)
+        return F.embedding_bag(rows, table, offsets, mode="sum", per_sample_weights=shares)
 
     def _mask(self, slot: int, window: int | None, dtype: torch.dtype) -> Tensor:
         """What each new token of a slot may see; for slot -1, each running slot's one token."""

@@ -77,7 +77,8 @@ def fit(
                 progress(_PREPARING + (1 - _PREPARING) * (fold + share) / options.members)
             with torch.no_grad():
                 unseen += [(member.odds([e.inputs])[0], e.first) for e in held]
-    model.scale, model.shift, threshold = _calibrate(unseen)
+    model.scale, model.shift, best = _calibrate(unseen)
+    threshold = best if options.threshold is None else options.threshold
     config = {
         "format": FORMAT,
         "verifier": options.name,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -78,7 +78,9 @@ class Learned:
         weights = [math.exp(one - top) for one in odds]
         total = math.exp(-top) + sum(weights)
         chances = [weight / total for weight in weights]
-        scores = [round(max(0.0, 1 - reached), 4) for reached in accumulate(chances)]
+        # What is left of certainty after each step, as a share of what was left before it.
+        left = [max(1 - reached, 1e-9) for reached in accumulate(chances, initial=0.0)]
+        scores = [round(after / before, 4) for before, after in pairwise(left)]
         likeliest = chances.index(max(chances))
         threshold = self.config["threshold"] if self.threshold is None else self.threshold
         flagged = weights[likeliest] >= threshold * (weights[likeliest] + math.exp(-top))
@@ -102,7 +104,7 @@ class Learned:
 class GNN(Learned):
     """A graph network over `graph`'s nodes, edges and findings, which also catches misreadings.
 
-    A step's score is the chance that nothing is wrong up to and including it. The shipped weights
+    A step's score is the chance that it is right if those before it are. The shipped weights
     know grade-school word problems, so a trace with no quantities is left unchecked.
     """
 
@@ -132,7 +134,7 @@ class MLP(Learned):
     """The distilled verifier of "right for wrong reasons": a sentence embedding of each step and
     7 structural features, through layers of 512, 256, 128 and 1.
 
-    A step's score is the chance that nothing is wrong up to and including it.
+    A step's score is the chance that it is right if those before it are.
     """
 
     name = "mlp"

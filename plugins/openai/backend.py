@@ -52,6 +52,7 @@ class OpenAI:
 
     name = "openai"
     libraries = ("aiohttp",)
+    served = True
 
     model: str = attrs.field(metadata=about("The model's name on the server."))
     base_url: str = attrs.field(

@@ -16,7 +16,9 @@ _CHECK = (
     "Check each step above against the question. If one is wrong, correct it and go on from "
     'there. End with "The answer is" and your final answer.'
 )
-_HOW_SURE = "How likely is it that your answer is right? Reply with only a percentage from 0 to 100."
+_HOW_SURE = (
+    "How likely is it that your answer is right? Reply with only a percentage from 0 to 100."
+)
 _SHARE = re.compile(r"(?<![\d.-])(\d{1,3}(?:\.\d+)?)(?![\d/]) ?(%|percent)?")
 
 
@@ -32,7 +34,9 @@ class Repair:
     name = "repair"
     needs = ("question",)
 
-    mistake: Literal["own", "planted"] = attrs.field(default="own", metadata=about("Whose solution is checked."))
+    mistake: Literal["own", "planted"] = attrs.field(
+        default="own", metadata=about("Whose solution is checked.")
+    )
 
     def check_problems(self, sample: Sequence[Problem]) -> None:
         if self.mistake == "planted" and not any(_planted(one, Random(0)) for one in sample):
@@ -62,7 +66,11 @@ def _planted(problem: Problem, rng: Random) -> str | None:
         steps, answer = problem.structure.mistaken(rng)
         return problem.format.completion(attrs.evolve(problem, gold_steps=steps, gold=answer), True)
     sums = problem.factors.get("calculations", ())
-    lines = planting.lines_of(problem.gold_steps, sums) if sums and len(sums) == len(problem.gold_steps) else None
+    lines = (
+        planting.lines_of(problem.gold_steps, sums)
+        if sums and len(sums) == len(problem.gold_steps)
+        else None
+    )
     faulty = planting.plant(problem.question, lines, rng) if lines else None
     return "\n".join(planting.written(faulty[0], rng)) if faulty else None
 
@@ -89,4 +97,10 @@ def _share(text: str) -> float | None:
     if not (found := found or _SHARE.fullmatch(text.strip(" .*\n"))):
         return None
     value = float(found[1])
-    return None if value > 100 else value if value <= 1 and "." in found[1] and not found[2] else value / 100
+    return (
+        None
+        if value > 100
+        else value
+        if value <= 1 and "." in found[1] and not found[2]
+        else value / 100
+    )

@@ -6,14 +6,25 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Completion, Conversation, Message, Outcome, Problem, Request, about, within
+from reasonlab.core import (
+    Completion,
+    Conversation,
+    Message,
+    Outcome,
+    Problem,
+    Request,
+    about,
+    within,
+)
 from reasonlab.plugins.answers.cues import statements
 from reasonlab.plugins.arithmetic import calculate
 
 _ANY_LINE = "<what you work out> = <its value>"
 _CALL = re.compile(r"\b(calc|step)\(([^\n]{1,300})\)", re.IGNORECASE)
 _CALCULATOR = "Write calc(EXPRESSION) to have a sum worked out, such as calc(12 * 7)."
-_SIMULATOR = "Write step(NAME), with {}, to have a simulator take that step and tell you the result."
+_SIMULATOR = (
+    "Write step(NAME), with {}, to have a simulator take that step and tell you the result."
+)
 _PROTOCOL = "You have tools. {} Make one call at a time, then stop and wait for its result."
 _LAST = "You have no calls left. Give your final answer."
 
@@ -45,7 +56,9 @@ class Tools:
     name = "tools"
     needs = ("question",)
 
-    calls: int = attrs.field(default=24, validator=within(1), metadata=about("Most calls for one problem."))
+    calls: int = attrs.field(
+        default=24, validator=within(1), metadata=about("Most calls for one problem.")
+    )
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
         world = problem.structure

@@ -9,7 +9,9 @@ from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
 from reasonlab.core import Chart, Point
@@ -39,7 +41,7 @@ def draw(chart: Chart, salt: str) -> str:
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": salt}), warnings.catch_warnings():
         # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
         warnings.filterwarnings("ignore", "Glyph")
-        figure = _bars(chart) if chart.kind in ("bar", "forest") else _lines(chart)
+        figure = _KINDS[chart.kind](chart)
         svg = io.StringIO()
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(svg, format="svg", transparent=True, bbox_inches="tight", metadata=blank)
@@ -83,22 +85,27 @@ def _bars(chart: Chart) -> Figure:
     height = 0.75 / len(series)
     for place, (name, points) in enumerate(series.items()):
         offset = (place - (len(series) - 1) / 2) * height
-        axes.barh(
-            [categories.index(point.x) + offset for point in points],
-            [point.y for point in points],
-            height,
-            xerr=_errors(points),
-            color=_COLOURS[place % len(_COLOURS)],
-            error_kw={"ecolor": _INK, "elinewidth": 1, "capsize": 2, "clip_on": False},
-            label=_text(name),
-        )
+        places = [categories.index(point.x) + offset for point in points]
+        values = [point.y for point in points]
+        style: Any = {
+            "xerr": _errors(points),
+            "color": _COLOURS[place % len(_COLOURS)],
+            "label": _text(name),
+        }
+        if chart.kind == "forest":
+            axes.errorbar(values, places, fmt="s", markersize=5, capsize=2, **style)
+            axes.axvline(0, color=_INK, linewidth=0.8, linestyle=":")
+            axes.set_ylim(-0.6, len(categories) - 0.4)
+        else:
+            whiskers = {"ecolor": _INK, "elinewidth": 1, "capsize": 2, "clip_on": False}
+            axes.barh(places, values, height, error_kw=whiskers, **style)
     axes.set_yticks(range(len(categories)), labels)
     axes.invert_yaxis()
     axes.set_xlabel(_text(chart.y_label))
     axes.grid(axis="x")
     if chart.percent:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        if min(point.y for point in chart.points) >= 0:
+        if chart.kind == "bar" and min(point.y for point in chart.points) >= 0:
             axes.set_xlim(0, 1)
     _legend(axes, len(series))
     return figure
@@ -147,6 +154,72 @@ def _lines(chart: Chart) -> Figure:
     return figure
 
 
+def _heat(chart: Chart) -> Figure:
+    columns, rows = (
+        list(dict.fromkeys(point.x for point in chart.points)),
+        list(_by_series(chart.points)),
+    )
+    figure = Figure((min(_WIDTH, 0.6 + 0.75 * len(columns)), 0.3 + 0.4 * len(rows)))
+    axes = figure.subplots()
+    values = [point.y for point in chart.points]
+    scale = Normalize(0, 1) if chart.percent else Normalize(min(values), max(values))
+    for point in chart.points:
+        x, y, level = columns.index(point.x), rows.index(point.series), float(scale(point.y))
+        axes.add_patch(
+            Rectangle(
+                (x - 0.48, y - 0.46),
+                0.96,
+                0.92,
+                color=matplotlib.colormaps["viridis"](level),
+                linewidth=0,
+            )
+        )
+        if len(columns) <= 14:
+            text = f"{point.y:.0%}" if chart.percent else f"{point.y:.2g}"
+            axes.text(
+                x,
+                y,
+                text,
+                ha="center",
+                va="center",
+                fontsize=9,
+                color="black" if level > 0.55 else "white",
+            )
+    axes.set_xticks(
+        range(len(columns)),
+        [_text(one, 28) for one in columns],
+        rotation=35,
+        ha="right",
+        rotation_mode="anchor",
+    )
+    axes.set_yticks(range(len(rows)), list(map(_text, rows)))
+    axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
+    axes.tick_params(length=0)
+    return figure
+
+
+def _scatter(chart: Chart) -> Figure:
+    figure = Figure((_WIDTH, 3.6))
+    axes, series = figure.subplots(), _by_series(chart.points)
+    for place, (name, points) in enumerate(series.items()):
+        look: Any = {
+            "color": _COLOURS[place % len(_COLOURS)],
+            "marker": _MARKERS[place % len(_MARKERS)],
+        }
+        axes.plot(
+            [float(p.x) for p in points],
+            [p.y for p in points],
+            linestyle="",
+            markersize=3.5,
+            alpha=0.7,
+            label=_text(name),
+            **look,
+        )
+    axes.set(xlabel=_text(chart.x_label), ylabel=_text(chart.y_label))
+    _legend(axes, len(series))
+    return figure
+
+
 def _legend(axes: Axes, series: int) -> None:
     if series > 1:
         labels = axes.get_legend_handles_labels()[1]
@@ -154,3 +227,6 @@ def _legend(axes: Axes, series: int) -> None:
         axes.legend(
             loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, frameon=False, fontsize=9
         )
+
+
+_KINDS = {"bar": _bars, "forest": _bars, "line": _lines, "heat": _heat, "scatter": _scatter}

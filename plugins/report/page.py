@@ -1,60 +1,79 @@
-"""Filling the report's template."""
+"""Filling the report's template, and writing its figures and tables beside it."""
 
+import base64
+import hashlib
 import re
 from collections.abc import Mapping
-from itertools import islice
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
 
-from reasonlab.core import Run, Section, Trace, write_text
-from reasonlab.plugins.report.charts import draw, themed
+from reasonlab.core import Run, Section, write_text
+from reasonlab.plugins.answers.steps import split_sentences
+from reasonlab.plugins.report.browser import page_data
 
-_EXAMPLE_CELLS = 24
-_EXAMPLES_SCANNED = 200
+_HERE = Path(__file__).parent
 
 
 def write_report(run: Run, sections: Mapping[str, Section]) -> None:
-    folder = run.path / "figures"
     figures: dict[str, list[dict[str, Any]]] = {}
+    tables: dict[str, list[Any]] = {}
     for label, section in sections.items():
-        figures[label] = []
+        figures[label], tables[label] = [], []
         for number, chart in enumerate((c for c in section.charts if c.points), 1):
-            stem = re.sub(r"[^a-z0-9]+", "-", f"{label} {number} {chart.title}".lower())[:80]
+            from reasonlab.plugins.report.charts import draw, themed
+
+            stem = _stem(label, number, chart.title)
             svg = draw(chart, salt=stem)
-            folder.mkdir(exist_ok=True)
-            write_text(folder / f"{stem}.svg", svg)
-            figures[label].append({"title": chart.title, "svg": Markup(themed(svg))})
+            _save(run.path / "figures" / f"{stem}.svg", svg)
+            figures[label].append({"title": chart.title, "stem": stem, "svg": Markup(themed(svg))})
+        for number, table in enumerate((t for t in section.tables if t.rows), 1):
+            stem = _stem(label, number, table.title)
+            _save(run.path / "tables" / f"{stem}.csv", table.to_csv())
+            tables[label].append((table, stem))
+
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(_HERE),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    saved = sum(len(run.scores(cell.cell_id).rows) for cell in run.cells)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["encoded"] = lambda text: quote(text, errors="backslashreplace")
+    script = "".join(
+        (_HERE / f"{name}.js").read_text(encoding="utf-8")
+        for name in ("saving", "threshold", "graph", "traces")
+    )
     page = environment.get_template("report.jinja").render(
         run=run,
         name=run.path.resolve().name,
+        lead=_lead(sections),
         sections=sections,
         figures=figures,
-        saved=saved,
+        tables=tables,
+        saved=sum(len(run.scores(cell.cell_id).rows) for cell in run.cells),
         planned=sum(cell.planned - cell.skipped for cell in run.cells),
-        examples=_examples(run),
+        data=page_data(run),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     write_text(run.path / "report.html", page)
 
 
-def _examples(run: Run) -> list[tuple[str, list[Trace]]]:
-    """For each cell of the first seed, its first trace of each outcome."""
-    cells = [cell for cell in run.cells if cell.seed == run.cells[0].seed][:_EXAMPLE_CELLS]
-    examples = []
-    for cell in cells:
-        firsts: dict[object, Trace] = {}
-        for trace in islice(run.traces(cell.cell_id), _EXAMPLES_SCANNED):
-            firsts.setdefault((trace.status, trace.correct), trace)
-        if firsts:
-            examples.append((cell.label, list(firsts.values())))
-    return examples
+def _stem(label: str, number: int, title: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", f"{label} {number} {title}".lower())[:80]
+
+
+def _save(path: Path, text: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    write_text(path, text)
+
+
+def _lead(sections: Mapping[str, Section]) -> str:
+    """The first two sentences of the findings, in the order of their analyses."""
+    findings = (section.finding for section in sections.values() if section.finding)
+    return " ".join([sentence for text in findings for sentence in split_sentences(text)][:2])

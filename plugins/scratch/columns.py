@@ -7,7 +7,6 @@ Shapes: B rows, S tokens so far, C width, H heads, D = C / H, V words.
 
 import math
 from functools import lru_cache
-
 from typing import Any
 
 import torch

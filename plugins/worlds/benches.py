@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import ClassVar
 
 from reasonlab.plugins.worlds.family import BEING, Claim, Fact, Family, Form, Index, State, any_of
 
@@ -14,7 +15,7 @@ class Benches(Family):
     width = 4
     wanted = "the tool"
     unit = "bench"
-    forms = {
+    forms: ClassVar = {
         "part": Form("state", "The part is {}.", ("Condition of the part",)),
         "fits": Form("rule", "A {} part needs the {}.", ("Condition", "Tool needed")),
         "bench": Form("rule", "At bench {}, {}.", ("Bench", "What each tool does")),
@@ -45,7 +46,8 @@ class Benches(Family):
         arising = [one for one in conditions if one in next(iter(index["bench"].values()))]
         spare = [one for one in _CONDITIONS if one not in conditions]
         facts: list[Fact] = [
-            ("fits", one, rng.choice(tools)) for one in rng.sample(spare, min(count // 2, len(spare)))
+            ("fits", one, rng.choice(tools))
+            for one in rng.sample(spare, min(count // 2, len(spare)))
         ]
         first = len(index["bench"]) + 1
         benches = range(first, first + count - len(facts))
@@ -74,7 +76,9 @@ class Benches(Family):
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
         condition, tool = any_of(index["fits"]), any_of(self.answers(index))
-        effects = list(re.finditer(rf"(?:leav|mak)(?:es?|ing) (?:it|the part) {condition}", sentence))
+        effects = list(
+            re.finditer(rf"(?:leav|mak)(?:es?|ing) (?:it|the part) {condition}", sentence)
+        )
         uses = [
             *re.finditer(rf"\b(?:us(?:es?|ed|ing)|tool {BEING}) (?:the |an? )?{tool}", sentence),
             *re.finditer(rf"{tool} (?:is|was) used", sentence),
@@ -100,7 +104,11 @@ class Benches(Family):
 
 
 def _bench(number: int, tools: Sequence[str], results: Sequence[str]) -> Fact:
-    return "bench", str(number), *[name for pair in zip(tools, results, strict=True) for name in pair]
+    return (
+        "bench",
+        str(number),
+        *[name for pair in zip(tools, results, strict=True) for name in pair],
+    )
 
 
 def _state(index: Index, condition: str) -> State:

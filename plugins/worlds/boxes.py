@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from random import Random
 from string import ascii_uppercase
+from typing import ClassVar
 
 from reasonlab.plugins.worlds.family import Claim, Fact, Family, Form, Index, State, any_of, labels
 
@@ -22,7 +23,7 @@ class Boxes(Family):
     width = 5
     wanted = "the key"
     unit = "Drawer"
-    forms = {
+    forms: ClassVar = {
         "holds": Form("state", "Box {} contains a {} key.", ("Box", "Key inside")),
         "locked": Form("state", "Drawer {} is locked."),
         "opens": Form("rule", "A {} key opens Drawer {}.", ("Key", "Opens drawer")),

@@ -38,7 +38,9 @@ class _Follower:
                         family.apply(index, history[-1], label, False)
             history = history[-1:]
         self._history: list[State] = [{k.lower(): v.lower() for k, v in s.items()} for s in history]
-        self._anchor = re.compile(rf"\b{family.unit.lower()} {any_of(self.plan)}") if family.unit else None
+        self._anchor = (
+            re.compile(rf"\b{family.unit.lower()} {any_of(self.plan)}") if family.unit else None
+        )
         self._now = 0
         self._named: int | None = None
         self.reached: set[object] = set()

@@ -56,13 +56,16 @@ class Diagnosis:
     def analyse(self, run: Run) -> Section | None:
         groups: dict[str, list[Condition]] = {}
         for condition in conditions(run):
-            trained = f" trained on {condition.labels['train']}" if condition.cells[0].training else ""
+            trained = (
+                f" trained on {condition.labels['train']}" if condition.cells[0].training else ""
+            )
             groups.setdefault(condition.labels["model"] + trained, []).append(condition)
         results = [r for name, some in groups.items() if (r := self._diagnose(name, _plain(some)))]
         if not results:
             return None
         rows = [
-            [r["model"]] * (len(results) > 1) + [e["what"], e["cause"], e["loss"].n, e["loss"], e["reading"]]
+            [r["model"]] * (len(results) > 1)
+            + [e["what"], e["cause"], e["loss"].n, e["loss"], e["reading"]]
             for r in results
             for e in r["evidence"]
         ]
@@ -77,8 +80,12 @@ class Diagnosis:
             title="Diagnosis",
             data={"margin": self.margin, "models": results},
             finding=" ".join(f"{r['model']}: {r['verdict']}. {r['because']}" for r in results),
-            tables=[Table("Evidence", [Column(t, percent=t == "Loss") for t in titles], rows, note)],
-            charts=[Chart("Accuracy lost to each cause", "forest", marks, y_label="Loss", percent=True)],
+            tables=[
+                Table("Evidence", [Column(t, percent=t == "Loss") for t in titles], rows, note)
+            ],
+            charts=[
+                Chart("Accuracy lost to each cause", "forest", marks, y_label="Loss", percent=True)
+            ],
         )
 
     def _diagnose(self, model: str, found: Sequence[Condition]) -> dict[str, Any] | None:
@@ -91,7 +98,9 @@ class Diagnosis:
         shown = sorted((e for e in evidence if readings[e] == "shown"), key=lambda e: -e.value)
         open_ = [e for e in evidence if readings[e] == "open" and e.cause != NOISE]
         untested = [
-            cause for cause in _TO_TEST if not any(e.cause == cause and not e.floor for e in evidence)
+            cause
+            for cause in _TO_TEST
+            if not any(e.cause == cause and not e.floor for e in evidence)
         ]
         errors = _rate(NOISE, "", [not right for _, _, _, right in answers])
         more = None
@@ -110,7 +119,10 @@ class Diagnosis:
             verdict = NOISE
             because = f"{errors.value:.0%} of answers are wrong, whatever the depth or the format."
         else:
-            verdict, because = SOUND, f"{1 - errors.value:.0%} of answers are right, and no shift tells."
+            verdict, because = (
+                SOUND,
+                f"{1 - errors.value:.0%} of answers are right, and no shift tells.",
+            )
         return {
             "model": model,
             "verdict": verdict,
@@ -120,7 +132,9 @@ class Diagnosis:
                 {
                     "what": e.what,
                     "cause": e.cause,
-                    "loss": Estimate(e.value, max(-1, e.value - z * e.error), min(1, e.value + z * e.error), e.n),
+                    "loss": Estimate(
+                        e.value, max(-1, e.value - z * e.error), min(1, e.value + z * e.error), e.n
+                    ),
                     "reading": readings[e],
                 }
                 for e in evidence
@@ -161,10 +175,17 @@ def _answers(found: Sequence[Condition]) -> list[_Answer]:
         factors = factors_of(condition)
         for cell in condition.cells:
             scores = condition.run.scores(cell.cell_id)
-            for name, status, right in zip(scores.sources, scores.statuses, scores.column("accuracy"), strict=True):
+            for name, status, right in zip(
+                scores.sources, scores.statuses, scores.column("accuracy"), strict=True
+            ):
                 if right == right:
                     key = (condition.labels["generator"], name)
-                    answers[key] = (factors.get("depth"), factors.get("chance", 0), status == "ok", right == 1)
+                    answers[key] = (
+                        factors.get("depth"),
+                        factors.get("chance", 0),
+                        status == "ok",
+                        right == 1,
+                    )
     return list(answers.values())
 
 
@@ -184,9 +205,13 @@ def _unshifted(answers: Sequence[_Answer]) -> Iterator[_Evidence]:
     yield _rate(WORLD, "readable answers that are wrong", [not a[3] for a in read], floor)
     depths = sorted({answer[0] for answer in read if answer[0] is not None})
     if len(depths) > 1:
-        low, high = (_rate(WORLD, "", [a[3] for a in read if a[0] == d]) for d in (depths[0], depths[-1]))
+        low, high = (
+            _rate(WORLD, "", [a[3] for a in read if a[0] == d]) for d in (depths[0], depths[-1])
+        )
         what = f"loss from depth {depths[0]} to depth {depths[-1]}"
-        yield _Evidence(WORLD, what, low.value - high.value, math.hypot(low.error, high.error), low.n + high.n)
+        yield _Evidence(
+            WORLD, what, low.value - high.value, math.hypot(low.error, high.error), low.n + high.n
+        )
 
 
 def _edits(found: Sequence[Condition]) -> Iterator[_Evidence]:
@@ -195,7 +220,9 @@ def _edits(found: Sequence[Condition]) -> Iterator[_Evidence]:
         names = [shift["name"] for shift in condition.shifts]
         causes = {_CAUSES.get(name) for name in names}
         if len(causes) == 1 and (cause := causes.pop()) and (base := baseline_of(condition, found)):
-            before, after = (c.by_problem(lambda s: s.column("accuracy")) for c in (base, condition))
+            before, after = (
+                c.by_problem(lambda s: s.column("accuracy")) for c in (base, condition)
+            )
             lost = [fmean(before[name]) - fmean(after[name]) for name in after if name in before]
             changes.setdefault((cause, "+".join(names)), []).extend(lost)
     for (cause, shift), lost in changes.items():
@@ -203,4 +230,10 @@ def _edits(found: Sequence[Condition]) -> Iterator[_Evidence]:
             # Bonett and Price's one change each way does the same for paired outcomes.
             smooth = [*lost, 1, -1]
             variance = fmean(x * x for x in smooth) - fmean(smooth) ** 2
-            yield _Evidence(cause, f"loss under {shift}", fmean(lost), math.sqrt(variance / len(smooth)), len(lost))
+            yield _Evidence(
+                cause,
+                f"loss under {shift}",
+                fmean(lost),
+                math.sqrt(variance / len(smooth)),
+                len(lost),
+            )

@@ -25,7 +25,9 @@ class Worlds:
     family: Literal["state", "tool", "symbolic", "horizon"] = attrs.field(
         default="state", metadata=about("The failure to isolate.")
     )
-    depth: int = attrs.field(default=3, validator=within(1, 100), metadata=about("Steps to the answer."))
+    depth: int = attrs.field(
+        default=3, validator=within(1, 100), metadata=about("Steps to the answer.")
+    )
     width: int | None = attrs.field(
         default=None,
         validator=within(2, 8),

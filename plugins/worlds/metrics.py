@@ -67,7 +67,10 @@ class WorldMetrics:
 
 def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]:
     factors = factors_of(condition)
-    row = {"label": condition.label, **{key: factors.get(key) for key in ("family", "depth", "chance")}}
+    row = {
+        "label": condition.label,
+        **{key: factors.get(key) for key in ("family", "depth", "chance")},
+    }
     row |= {key: one for key, (name, _) in _MEASURES.items() if (one := condition.pooled(name)).n}
     baseline = baseline_of(condition, found)
     if baseline and [shift["name"] for shift in condition.shifts] == ["distractor"]:
@@ -79,7 +82,9 @@ def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]
 def _finding(rows: Sequence[dict[str, Any]]) -> str:
     def mean(key: str) -> float | None:
         known = [row[key] for row in rows if key in row]
-        return sum(one.value * one.n for one in known) / sum(one.n for one in known) if known else None
+        return (
+            sum(one.value * one.n for one in known) / sum(one.n for one in known) if known else None
+        )
 
     sentences = {
         "step_consistency": "{:.0%} of the states that the model stated were true.",
@@ -89,14 +94,20 @@ def _finding(rows: Sequence[dict[str, Any]]) -> str:
         "spoil_rate": "It spoiled {:.0%} of its right ones.",
         "planted_repair_rate": "It repaired {:.0%} of planted mistakes.",
     }
-    return " ".join(text.format(value) for key, text in sentences.items() if (value := mean(key)) is not None)
+    return " ".join(
+        text.format(value) for key, text in sentences.items() if (value := mean(key)) is not None
+    )
 
 
 def _charts(found: Sequence[Condition], rows: Sequence[dict[str, Any]]) -> Iterator[Chart]:
     curves: dict[str, dict[int, dict[str, Any]]] = {}
     for condition, row in zip(found, rows, strict=True):
         if row["depth"] and all(shift["name"] == "depth" for shift in condition.shifts):
-            axes = [a for a in ("train", "model", "intervention") if len({c.labels[a] for c in found}) > 1]
+            axes = [
+                a
+                for a in ("train", "model", "intervention")
+                if len({c.labels[a] for c in found}) > 1
+            ]
             name = " · ".join([row["family"], *(condition.labels[axis] for axis in axes)])
             curves.setdefault(name, {})[row["depth"]] = row
     points = [

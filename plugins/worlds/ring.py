@@ -7,6 +7,7 @@ order, so the last day depends on the first.
 import re
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import ClassVar
 
 from reasonlab.plugins.worlds.family import BEING, Claim, Fact, Family, Form, Index, State, any_of
 
@@ -23,8 +24,12 @@ class Ring(Family):
     width = 5
     wanted = "the town"
     unit = "day"
-    forms = {
-        "road": Form("state", "Clockwise, the towns on a ring road are {}.", ("Towns on a ring road, clockwise",)),
+    forms: ClassVar = {
+        "road": Form(
+            "state",
+            "Clockwise, the towns on a ring road are {}.",
+            ("Towns on a ring road, clockwise",),
+        ),
         "at": Form("state", "{} is in {}, facing clockwise.", ("Who", "Town, facing clockwise")),
         "walk": Form("rule", "On day {}, {} {}.", _HEADERS),
         "ask": Form("question", "Which town is {} in at the end?"),
@@ -80,14 +85,20 @@ class Ring(Family):
             state["facing"] = "clockwise" if forwards else "anticlockwise"
             place = towns.index(state["town"]) + (length if forwards else -length)
             state["town"] = towns[place % len(towns)]
-        return f"On day {label}, {who} walks {_towns(length)} {state['facing']} and reaches {state['town']}."
+        return (
+            f"On day {label}, {who} walks {_towns(length)} {state['facing']} and reaches "
+            f"{state['town']}."
+        )
 
     def answer(self, index: Index, state: State) -> str:
         return state["town"]
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
         others = {day.split()[0] for day in index["walk"]} - {_who(index)}
-        if not (others and re.search(any_of(list(others)), sentence)) and "towns on" not in sentence:
+        if (
+            not (others and re.search(any_of(list(others)), sentence))
+            and "towns on" not in sentence
+        ):
             for said in re.finditer(f"{_ARRIVING} {any_of(self.answers(index))}", sentence):
                 yield said.start(), "town", said[1]
 

@@ -9,7 +9,8 @@ from reasonlab.core import Problem
 
 @attrs.frozen
 class Shuffle:
-    """Tell a world's state, and its rules, in another order. Its rules still say what comes when."""
+    """Tell a world's state, and its rules, in another order. Its rules still say what comes
+    when."""
 
     name = "shuffle"
     needs = ("state", "rule")

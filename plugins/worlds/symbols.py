@@ -3,8 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 from random import Random
+from typing import ClassVar
 
-from reasonlab.plugins.worlds.family import BEING, Claim, Fact, Family, Form, Index, State, any_of, labels
+from reasonlab.plugins.worlds.family import (
+    BEING,
+    Claim,
+    Fact,
+    Family,
+    Form,
+    Index,
+    State,
+    any_of,
+    labels,
+)
 
 _LETTERS = "bcdfghjknpqrstvwz"
 _HEADERS = ("Symbol", "Is the last digit of")
@@ -15,7 +26,7 @@ class Symbols(Family):
     pool = tuple(_LETTERS)
     width = 3
     wanted = "the digit"
-    forms = {
+    forms: ClassVar = {
         "given": Form("state", "{} stands for {}.", ("Symbol", "Stands for")),
         "define": Form("rule", "{} stands for the last digit of {}.", _HEADERS),
         "ask": Form("question", "Which digit does {} stand for?"),

@@ -68,7 +68,9 @@ class World:
         """The fields of a problem that follow from this world."""
         steps, answer = self.solve()
         answers = self.family.answers(self.index)
-        form: AnswerFormat = NumberFormat() if answer.isdigit() else WordFormat(answers, self.family.wanted)
+        form: AnswerFormat = (
+            NumberFormat() if answer.isdigit() else WordFormat(answers, self.family.wanted)
+        )
         factors = {"family": self.kind, "depth": len(steps), "chance": 1 / len(answers)}
         return {
             "segments": self._segments(),

@@ -17,7 +17,8 @@ def cells(spec, **flags):
 
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_resolved_recipe_resolves_to_itself(recipe):
-    first = resolve(recipe, {}, installed())
+    flags = {"model": "none"} if recipe.startswith(("rwr", "worlds")) else {}
+    first = resolve(recipe, flags, installed())
 
     second = resolve(json.loads(json.dumps(first.spec)), {}, installed())
 

@@ -49,3 +49,7 @@ def sums(count):
 def spawn(*arguments, **options):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes, **options)
+
+
+def fixture(name):
+    return ROOT / "tests" / "fixtures" / name

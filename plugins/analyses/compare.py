@@ -1,0 +1,156 @@
+"""One run against another, problem by problem."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Chart, Column, InputError, Run, Section, Table, about
+from reasonlab.plugins.analyses.accuracy import point
+from reasonlab.plugins.analyses.conditions import Condition, conditions
+from reasonlab.plugins.analyses.inference import ALPHA, holm, paired
+
+_AXES = ("model", "train", "intervention", "generator", "shift")
+_FLIPS_SHOWN = 20
+
+
+@attrs.frozen
+class Compare:
+    """Paired differences from another run, and the problems that flipped. See `reasonlab compare`.
+
+    Conditions are matched on as many axes as the two runs share, and problems by their questions.
+    """
+
+    name = "compare"
+    rank = 4
+
+    against: Path = attrs.field(metadata=about("The run directory to take as the baseline."))
+
+    def analyse(self, run: Run) -> Section:
+        other = Run(self.against)
+        metrics = [
+            "accuracy",
+            *(f"{label}.score" for label in run.scorers if label in other.scorers),
+        ]
+        rows: list[dict[str, Any]] = []
+        flips: list[dict[str, Any]] = []
+        for before, after in _matched(conditions(other), conditions(run)):
+            first, second = _problems(before, metrics), _problems(after, metrics)
+            shared = [key for key in first if key in second]
+            for place, metric in enumerate(metrics):
+                both = {
+                    key: (a, b)
+                    for key in shared
+                    if (a := first[key].mean(place)) is not None
+                    and (b := second[key].mean(place)) is not None
+                }
+                if not both:
+                    continue
+                contrast = paired(*zip(*both.values(), strict=True))
+                rows.append(
+                    {
+                        "a": before.label,
+                        "b": after.label,
+                        "metric": metric,
+                        **attrs.asdict(contrast, recurse=False),
+                    }
+                )
+                if metric == "accuracy":
+                    flips += [
+                        {
+                            "condition": after.label,
+                            "id": second[key].id,
+                            "became": "right" if b > a else "wrong",
+                            "a": first[key].answer,
+                            "b": second[key].answer,
+                            "gold": second[key].gold,
+                        }
+                        for key, (a, b) in both.items()
+                        if (a > 0.5) != (b > 0.5)
+                    ]
+        if not rows:
+            raise InputError(
+                f"{other.path} and {run.path} share no scored problem. Run both with the same "
+                "generator, shifts and seeds."
+            )
+        for row, p in zip(rows, holm([row["p"] for row in rows]), strict=True):
+            row["p_holm"] = p
+        return _section(rows, flips)
+
+
+@attrs.frozen
+class _Problem:
+    id: str
+    answer: str | None
+    gold: str | None
+    repeats: list[list[float]] = attrs.field(factory=list)
+
+    def mean(self, place: int) -> float | None:
+        known = [one[place] for one in self.repeats if one[place] == one[place]]
+        return fmean(known) if known else None
+
+
+def _problems(condition: Condition, metrics: Sequence[str]) -> dict[int, _Problem]:
+    found: dict[int, _Problem] = {}
+    for cell in condition.cells:
+        columns = map(condition.run.scores(cell.cell_id).column, metrics)
+        for trace, *values in zip(condition.run.traces(cell.cell_id), *columns, strict=True):
+            problem = _Problem(trace.id, trace.answer, trace.gold)
+            found.setdefault(hash(trace.question), problem).repeats.append(values)
+    return found
+
+
+def _matched(
+    first: Sequence[Condition], second: Sequence[Condition]
+) -> Iterator[tuple[Condition, Condition]]:
+    for count in range(len(_AXES) + 1):
+        for free in combinations(_AXES, count):
+            if pairs := [(a, b) for a in first for b in second if a.key(*free) == b.key(*free)]:
+                yield from pairs
+                return
+
+
+def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section:
+    def name(row: dict[str, Any]) -> str:
+        return str(row["b"] if row["a"] == row["b"] else f"{row['a']} → {row['b']}")
+
+    titles = ("Condition", "Measure", "n", "A", "B", "B - A", "p")
+    body = [
+        [
+            name(r),
+            r["metric"],
+            r["difference"].n,
+            r["before"],
+            r["after"],
+            r["difference"],
+            r["p_holm"],
+        ]
+        for r in rows
+    ]
+    tables = [
+        Table(
+            "Paired differences",
+            list(map(Column, titles)),
+            body,
+            "p is corrected by Holm's method.",
+        )
+    ]
+    if flips:
+        columns = list(map(Column, ("Condition", "Problem", "Became", "A said", "B said", "Gold")))
+        shown = [[str(value)[:60] for value in flip.values()] for flip in flips[:_FLIPS_SHOWN]]
+        note = f"The first {_FLIPS_SHOWN}. The JSON has them all." * (len(flips) > _FLIPS_SHOWN)
+        tables.append(Table("Problems that flipped", columns, shown, note))
+    clear = sum(row["p_holm"] < ALPHA for row in rows)
+    gained = sum(flip["became"] == "right" for flip in flips)
+    marks = [mark for row in rows for mark in point(name(row), row["difference"], row["metric"])]
+    return Section(
+        title="Comparison",
+        data={"differences": rows, "flipped": flips},
+        finding=f"{clear} of {len(rows)} differences are clear. {gained:,} problem(s) became "
+        f"right, and {len(flips) - gained:,} wrong.",
+        tables=tables,
+        charts=[Chart("Change from the other run", "forest", marks, y_label="Difference")],
+    )

@@ -1,0 +1,100 @@
+"""Moving a task, with the files and code that it needs, to a machine that shares no disk."""
+
+import hashlib
+import io
+import pickle
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import cloudpickle
+
+from reasonlab.core import CallCache, Task, cache_folder
+from reasonlab.plugins.executors.local import send_files_whole
+
+Files = dict[str, bytes]
+"""Contents by relative path."""
+
+CACHE, INPUTS, CODE = "cache", "inputs", "code"
+
+
+def read_files(path: Path) -> Files:
+    """A file or a folder, by paths that start with its own name."""
+    found = [path] if path.is_file() else (one for one in path.rglob("*") if one.is_file())
+    return {
+        one.relative_to(path.parent).as_posix(): one.read_bytes()
+        for one in found
+        if one.suffix != ".pyc"
+    }
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+@attrs.frozen
+class Parcel:
+    """`needs` maps each place in a worker's own folder to the local path that belongs there."""
+
+    task: bytes
+    needs: Mapping[str, Path]
+
+
+def pack(task: Task) -> Parcel:
+    needs: dict[str, Path] = {}
+    cache = cache_folder()
+
+    def send(area: str, path: Path) -> str:
+        # A folder for each source keeps files with one name apart.
+        place = f"{area}/{hashlib.sha256(bytes(path)).hexdigest()[:16]}/{path.name}"
+        needs[place] = path
+        return place
+
+    class Packer(cloudpickle.Pickler):  # type: ignore[misc]
+        def persistent_id(self, value: Any) -> str | None:
+            if isinstance(value, CallCache):
+                return ""
+            if isinstance(value, Path) and value.is_relative_to(cache):
+                place = f"{CACHE}/{value.relative_to(cache).as_posix()}"
+                needs.update({place: value} if value.exists() else {})
+                return place
+            if isinstance(value, Path) and value.exists():
+                return send(INPUTS, value)
+            if isinstance(value, type) and (source := _plugin_source(value)):
+                send(CODE, source)
+            return None
+
+    send_files_whole(cloudpickle)
+    Packer(packed := io.BytesIO()).dump(task)
+    return Parcel(packed.getvalue(), needs)
+
+
+def _plugin_source(cls: type) -> Path | None:
+    """The module or package of a third party's component."""
+    top = cls.__module__.partition(".")[0]
+    if not (attrs.has(cls) and hasattr(cls, "name")) or top == "reasonlab":
+        return None
+    spec = getattr(sys.modules.get(top), "__spec__", None)
+    if top == "__main__" or not (spec and spec.has_location):
+        return None
+    return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+
+
+def unpack(task: bytes, home: Path, fetch: Mapping[str, Callable[[], Files]], calls: Any) -> Task:
+    """The task, with its paths leading into `home` and its call cache replaced by `calls`."""
+    for place, files in fetch.items():
+        folder = (home / place).parent
+        write_files(folder, files())
+        if place.startswith(CODE):
+            sys.path.insert(0, str(folder))
+
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, place: str) -> Any:
+            return home / place if place else calls
+
+    unpacked: Task = Unpacker(io.BytesIO(task)).load()
+    return unpacked

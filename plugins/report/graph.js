@@ -1,0 +1,45 @@
+// A trace's dependency graph: a row for the question's facts, and one for each step.
+
+function drawGraph(nodes) {
+  const [ROW, HEIGHT, LEFT, GAP, LETTER] = [58, 24, 70, 14, 7];
+  function shape(tag, attributes, ...children) {
+    const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.append(...children);
+    return element;
+  }
+
+  const steps = [...new Set(nodes.map(([, step]) => step))].sort((a, b) => a - b);
+  const ends = steps.map(() => LEFT);
+  const boxes = new Map();
+  for (const [id, step, text, state, uses] of nodes) {
+    const row = steps.indexOf(step);
+    const width = 14 + LETTER * text.length;
+    // Under its sources if there is room, which keeps edges short.
+    const above = uses.filter((one) => boxes.has(one)).map((one) => boxes.get(one).middle);
+    const x = Math.max(ends[row], above.reduce((a, b) => a + b, 0) / (above.length || 1) - width / 2);
+    boxes.set(id, { x, y: 2 + ROW * row, width, middle: x + width / 2, text, state, uses });
+    ends[row] = x + width + GAP;
+  }
+
+  const size = { width: Math.max(...ends), height: ROW * (steps.length - 1) + HEIGHT + 4 };
+  const svg = shape("svg", { class: "graph", role: "img", "aria-label": "Dependency graph", ...size });
+  steps.forEach((step, row) => {
+    svg.append(shape("text", { x: 0, y: ROW * row + 18 }, step < 0 ? "Question" : `Step ${step + 1}`));
+  });
+  for (const to of boxes.values()) {
+    for (const from of to.uses.map((id) => boxes.get(id)).filter(Boolean)) {
+      const [start, end] = [from.y + HEIGHT, to.y];
+      const d = from.y === to.y
+        ? `M${from.middle},${end + HEIGHT / 2}H${to.middle}`
+        : `M${from.middle},${start}C${from.middle},${start + 22} ${to.middle},${end - 22} ${to.middle},${end}`;
+      svg.append(shape("path", { d }));
+    }
+  }
+  for (const { x, y, width, middle, text, state } of boxes.values()) {
+    const box = shape("rect", { x, y, width, height: HEIGHT, rx: 4 });
+    const label = shape("text", { x: middle, y: y + 16, "text-anchor": "middle" }, text);
+    svg.append(shape("g", { class: state }, box, label));
+  }
+  return svg;
+}

@@ -1,0 +1,27 @@
+// The threshold slider. Its counts cover every trace of the run.
+
+function showThreshold() {
+  const { good, bad } = data.thresholds[byId("threshold-score").selectedIndex];
+  const cut = Number(byId("threshold-slider").value);
+  const total = (counts) => counts.reduce((sum, count) => sum + count, 0);
+  const [hits, misses] = [total(bad.slice(0, cut)), total(bad.slice(cut))];
+  const [alarms, passes] = [total(good.slice(0, cut)), total(good.slice(cut))];
+  const rates = {
+    precision: hits / (hits + alarms),
+    recall: hits / (hits + misses),
+    f1: (2 * hits) / (2 * hits + alarms + misses),
+    accuracy: (hits + passes) / (hits + passes + alarms + misses),
+  };
+  for (const [name, rate] of Object.entries(rates)) {
+    byId(`threshold-${name}`).textContent = isNaN(rate) ? "-" : `${(100 * rate).toFixed(1)}%`;
+  }
+  byId("threshold-value").textContent = (cut / 100).toFixed(2);
+  byId("threshold-counts").textContent =
+    `${hits} caught, ${misses} missed, ${alarms} false alarms, ${passes} rightly passed.`;
+}
+
+if (data.thresholds.length) {
+  byId("threshold-score").append(...data.thresholds.map((one) => new Option(one.name)));
+  byId("threshold").oninput = showThreshold;
+  showThreshold();
+}

@@ -1,0 +1,110 @@
+import json
+from pathlib import Path
+
+import attrs
+import pytest
+
+import reasonlab
+from reasonlab.core import Verdict
+from reasonlab.plugins.embeddings import MINILM, check_encoder
+from reasonlab.plugins.learned import verifiers
+from reasonlab.plugins.learned.cascade import Cascade
+from reasonlab.plugins.verifiers.graph import Graph
+
+from support import unavailable, write_lines
+
+QUESTION = "A shop has 17 boxes of 6 mugs. It sells 25 mugs. How many are left?"
+
+
+def labelled(count):
+    for i in range(count):
+        a, wrong = 20 + i, i % 3
+        product = a * 6 + 10 * (wrong == 0)
+        yield {
+            "question": f"A shop has {a} boxes of 6 mugs and sells 15. How many are left?",
+            "steps": [
+                f"It has {a} * 6 = {product} mugs.",
+                f"{product} - 15 = {product - 15 + (wrong == 1)} are left.",
+            ],
+            "first_error": -1 if wrong == 2 else wrong,
+        }
+
+
+@pytest.fixture
+def encoder():
+    try:
+        check_encoder(MINILM)
+    except Exception:
+        unavailable(f"{MINILM} cannot be fetched")
+
+
+def test_a_fitted_gnn_learns_and_runs_by_name(tmp_path, cli):
+    data = write_lines(tmp_path / "data.jsonl", labelled(300))
+
+    fitted = cli("fit-verifier", "gnn:members=2,steps=60", data, "--out", "mine", "--json")
+    audited = cli("audit", data, "--verifier", "gnn:mine", "--json")
+
+    assert json.loads(fitted.out)["test"]["first_error_f1"]["value"] > 0.9
+    assert (
+        json.loads(audited.out)["analyses"]["agreement"]["scorers"]["gnn"]["macro_f1"]["value"]
+        > 0.9
+    )
+    assert cli("audit", data, "--verifier", "mlp:mine").status == 2
+
+
+def test_an_mlp_is_fitted_on_a_runs_verdicts(tmp_path, cli, encoder):
+    rows = [{key: row[key] for key in ("question", "steps")} for row in labelled(200)]
+    cli("audit", write_lines(tmp_path / "data.jsonl", rows), "--out", "judged")
+
+    result = cli(
+        "fit-verifier", "mlp:steps=20", "judged", "--teacher", "graph", "--out", "mine", "--json"
+    )
+
+    assert 0 < json.loads(result.out)["trained_on"]["judged"] < 200
+    assert len(reasonlab.check(QUESTION, ["One.", "Two."], verifier="mlp:mine").scores) == 2
+
+
+def test_too_little_data_is_refused_and_leaves_nothing(tmp_path, cli):
+    result = cli(
+        "fit-verifier", "gnn", write_lines(tmp_path / "few.jsonl", labelled(6)), "--out", "mine"
+    )
+
+    assert (result.status, Path("mine").exists()) == (2, False)
+    assert "too few" in result.err
+
+
+def test_the_shipped_gnn_sees_a_dropped_fact_that_rules_cannot_blame():
+    dropped, sound = (
+        ["It has 17 * 6 = 102 mugs.", "The answer is 102."],
+        ["It has 17 * 6 = 102 mugs.", "102 - 25 = 77 are left.", "The answer is 77."],
+    )
+
+    assert reasonlab.check(QUESTION, dropped).first_error is None
+    assert reasonlab.check(QUESTION, dropped, verifier="gnn").first_error is not None
+    assert reasonlab.check(QUESTION, sound, verifier="gnn").first_error is None
+
+
+@pytest.mark.parametrize("verifier", [verifiers.GNN(), verifiers.MLP()], ids=["gnn", "mlp"])
+def test_shipped_weights_are_small_and_never_saw_processbench(verifier):
+    assert (verifier.folder / verifiers.WEIGHTS_FILE).stat().st_size < 5e6
+    assert not any("processbench" in name for name in verifier.config["trained_on"])
+
+
+@attrs.frozen
+class Noting:
+    name = "noting"
+    seen: list = attrs.field(factory=list, init=False, eq=False)
+
+    def score(self, trace):
+        self.seen.append(trace)
+        return Verdict(scores=[0.0], score=0.0, first_error=0)
+
+
+def test_a_cascade_sends_only_the_unsure_step_with_its_premises():
+    steps = ["It has 17 * 6 = 102 mugs.", "Mugs are never sold on Sundays.", "102 - 25 = 77."]
+    judge = Noting()
+
+    verdict = reasonlab.check(QUESTION, steps, verifier=Cascade(judge, Graph()))
+
+    assert [trace.steps for trace in judge.seen] == [(steps[1],)]
+    assert verdict.scores == (1, 0, 1)
