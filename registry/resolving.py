@@ -1,6 +1,7 @@
 """Turning a spec, and the flags that override it, into an experiment."""
 
 import platform
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from importlib import metadata
@@ -209,6 +210,16 @@ def _axis(settings: _Settings, builder: Builder, key: str, kind: str, default: A
                 values.append(
                     (value, f"{label} {own}" if label and len(built) > 1 else label or own)
                 )
+    return _without_shared(values) if kind in ("generator", "backend") else values
+
+
+def _without_shared(values: _Labelled) -> _Labelled:
+    """Shorter labels, less the plain options and the publisher that all of them have."""
+    found = [set(re.findall(r",\w+=[\w.-]+(?=,|$)|(?<=:)[\w.-]+/", label)) for _, label in values]
+    if len(values) < 2 or any("[" in label for _, label in values):
+        return values
+    for part in set.intersection(*found):
+        values = [(value, label.replace(part, "", 1)) for value, label in values]
     return values
 
 

@@ -11,7 +11,7 @@ from reasonlab.registry.discovery import Registry
 _TEMPLATES = Path(__file__).parent / "templates"
 _FLAGS = {
     "atoms": "--generator alchemy:atoms=$name",
-    "transformation": "--generator 'alchemy:[$name]'",
+    "transformation": "--generator alchemy:f1f1,transformations=$name",
     "generator": "--generator $name --model bow",
     "shift": "--generator binary --shift $name:p=0.2,p=0.5,p=0.8",
     "backend": "--generator binary --model $name",

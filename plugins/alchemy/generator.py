@@ -149,7 +149,7 @@ class Alchemy:
             if word not in places:
                 raise ValueError(
                     f"the chain {text!r} has the step {word!r}, which is not among its "
-                    f"transformations. {suggest(word, places)}"
+                    f"transformations. Add it with transformations=[...]. {suggest(word, places)}"
                 )
         return tuple(places[word] for word in words)
 

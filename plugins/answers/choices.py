@@ -90,10 +90,13 @@ def extract_choice(text: str, choices: Mapping[str, str]) -> str | None:
 def extract_word(text: str, words: Sequence[str]) -> str | None:
     """Which of a few possible answers a response gives, by the rules for a spelled-out option."""
     text, options = own_part(text), {word: word for word in words}
-    for statement in statements(text):
-        sentence = split_sentences(_plain(statement.text))[0]
+    stated = [split_sentences(_plain(statement.text))[0] for statement in statements(text)]
+    for sentence in stated:
         if picks := _by_text(sentence, options):
             return _first(picks, sentence)
+    # An answer that is none of them is wrong, not missing.
+    if other := next(filter(None, (sentence.strip(" .") for sentence in stated)), None):
+        return other
     for line in reversed(text[-_TAIL:].splitlines()):
         for sentence in reversed(split_sentences(_plain(line))):
             if picks := _by_text(sentence, options):

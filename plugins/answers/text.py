@@ -55,7 +55,7 @@ def extract_text(text: str) -> str | None:
     """The last stated answer; without one, an opening yes or no, or else the last sentence."""
     text = own_part(text)
     for statement in statements(text):
-        said = statement.text if statement.whole else split_sentences(statement.text.strip())[0]
+        said = statement.text if statement.whole else _first_sentence(statement.text)
         if answer := _trim(said):
             return answer
     lines = [line for line in text[-_TAIL:].splitlines() if line.strip()]
@@ -64,6 +64,14 @@ def extract_text(text: str) -> str | None:
     last = split_sentences(lines[-1].strip())[-1]
     verdict = _YES_OR_NO.match(last) or _YES_OR_NO.match(text)
     return verdict[1].lower() if verdict else _trim(_LEAD_IN.sub("", last)) or None
+
+
+def _first_sentence(text: str) -> str:
+    """An initial does not end it, as in "J. R. R. Tolkien"."""
+    first, *rest = split_sentences(text.strip())
+    while rest and re.search(r"(?:^|\b[A-Z]\. |\b(?:by|is|was) )[A-Z]\.$", first):
+        first = f"{first} {rest.pop(0)}"
+    return first
 
 
 def _trim(said: str) -> str:

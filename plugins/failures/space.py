@@ -54,7 +54,7 @@ def space_of(
         return {"encoder": encoder}
     present, terms = terms_in(texts)
     share = np.asarray(present.mean(0)).ravel()
-    spread = np.sqrt(share * (1 - share))
+    spread = np.sqrt((share * (1 - share)).clip(0))
     excess = present.T @ (failed - failed.mean())
     clear = abs(excess) > _CLEAR * spread * failed.std() * len(texts) ** 0.5
     # A rare term's count is far from normal.

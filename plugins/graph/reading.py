@@ -28,8 +28,8 @@ _CALLS_FOR_A_VALUE = frozenset(
 def read(question: str, steps: Sequence[str], context: Sequence[str] = ()) -> Reading:
     """A trace's quantities, what each rests on, and every fault that can be shown."""
     steps = [step[:_LONGEST_STEP] for step in steps]
-    reading = Reading([*map(tokenise, steps), tokenise(question[-_LONGEST_STEP:])])
     formal = bool(_FORMAL.search(question))
+    reading = Reading([*map(tokenise, steps), tokenise(question[-_LONGEST_STEP:])], formal)
     grounding = Grounding(reading, strict=not formal)
     # A question with no quantities is answered from knowledge, which is not invention.
     grounding.strict &= bool(grounding.required) and not _lists_options(question)
@@ -133,10 +133,36 @@ def _answer(
                 f"{shown(results[-1].value or 0)}."
             )
             reading.flag("final_answer", answer, reason)
+    elif (
+        grounding.strict
+        and stated
+        and source.step == last
+        and results
+        and _is_afterthought(reading, source, results[-1])
+    ):
+        reason = (
+            f"The answer is {answer.text}, but the steps arrive at {shown(results[-1].value or 0)}."
+        )
+        reading.flag("final_answer", answer, reason)
     elif source.how == "unsupported" and results:
         grounding.blame(source)
     source.used = True
     return answer
+
+
+def _is_afterthought(reading: Reading, claim: Node, result: Node) -> bool:
+    """Whether a bare answer could come from the last result only by using something up twice."""
+    worked = {
+        source.id for node in reading.nodes if node.kind == "result" for source, _ in node.uses
+    }
+    others = [source for source, _ in claim.uses if source is not result]
+    bare = sum(token.kind == NUMBER for token in reading.tokens[claim.step]) == 1
+    return (
+        bare
+        and claim.how in tuple("+-*/")
+        and bool(others)
+        and all(one.id in worked for one in others)
+    )
 
 
 def _check_shape(reading: Reading, grounding: Grounding, answer: Node | None) -> None:
@@ -153,7 +179,7 @@ def _check_shape(reading: Reading, grounding: Grounding, answer: Node | None) ->
             if node.kind == "result" and node.value is not None and not node.used:
                 reading.flag("dead_end", node, f"Nothing uses {shown(node.value)}.")
         elif (
-            node.how in ("supposed", "invented")
+            (node.how == "supposed" or (node.how == "invented" and grounding.strict))
             and node is not final
             and node.value == answer.value
         ):

@@ -49,6 +49,7 @@ class Reading:
     """All that was made of one trace. `tokens[QUESTION]` are the question's."""
 
     tokens: list[list[Token]]
+    formal: bool
     nodes: list[Node] = attrs.field(factory=list)
     findings: list[Finding] = attrs.field(factory=list)
 

@@ -61,7 +61,7 @@ class Planted(_Listed):
                 None, (plant(problem.question, lines, rng) for _ in range(self.copies))
             )
             for number, (some, first, kind) in enumerate([(lines, None, "none"), *planted]):
-                recorded = _recorded(written(some, rng), first, self.name)
+                recorded = _recorded(written(some, rng, problem.question), first, self.name)
                 yield attrs.evolve(
                     problem, id=f"{problem.id}#{number}", factors={"error": kind}, recorded=recorded
                 )

@@ -39,6 +39,10 @@ _CUES = (
 _CUE_IDS = {word: place for place, group in enumerate(_CUES) for word in group.split(",")}
 BUCKETS = 1 + 3 * len(_CUES)
 WORDS = 12
+# A wordier trace has more nodes to suspect, and is no likelier to be wrong for that.
+_USUAL_NODES = 25
+# Formal mathematics rightly does much that would be suspect in a word problem.
+_UNFAMILIAR = 1.0
 NODE_WIDTH, EDGE_WIDTH, TRACE_WIDTH = 72, 28, 20
 
 _KINDS = ("fact", "constant", "result", "claim", "mention", "answer")
@@ -75,6 +79,7 @@ class Arrays:
     edges: NDArray[np.float32]  # (E, EDGE_WIDTH)
     trace: NDArray[np.float32]  # (TRACE_WIDTH,)
     count: int
+    prior: float
 
 
 @attrs.define
@@ -414,4 +419,5 @@ def arrays_of(reading: Reading) -> Arrays:
         np.array(builder.edges, np.float32).reshape(-1, EDGE_WIDTH),
         np.array(builder.trace(), np.float32),
         len(reading.tokens) - 1,
+        -math.log(max(1, len(rows) / _USUAL_NODES)) - _UNFAMILIAR * reading.formal,
     )

@@ -23,6 +23,7 @@ class Batch:
         self.sources, self.targets = torch.from_numpy(ends.T.copy())
         self.owners = torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes))
         self.trace = torch.from_numpy(np.stack([graph.trace for graph in graphs]))
+        self.prior = torch.tensor([[graph.prior] for graph in graphs])
         self.longest = max(graph.count for graph in graphs)
 
 
@@ -98,4 +99,4 @@ class GraphNetwork(nn.Module):
         logits: Tensor = (totals.view(len(batch.trace), -1)[:, 1:] + 1e-30).log() - self.sound(
             batch.trace
         )
-        return logits
+        return logits + batch.prior

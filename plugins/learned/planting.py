@@ -6,6 +6,7 @@ from random import Random
 
 import attrs
 
+from reasonlab.plugins.answers.steps import split_sentences
 from reasonlab.plugins.arithmetic import calculate
 from reasonlab.plugins.graph.records import shown
 
@@ -17,6 +18,12 @@ _FIRST_OPERAND = re.compile(
     r"\$?\(*\$?[\d.][\d,.]*%?\)?(?: ?[A-Za-z/]+){0,3} ?[-+*/x×÷–] ?\(?\$?[\d.]"
 )
 KINDS = ("operation", "operand", "dropped_fact", "skipped_step", "reused_fact", "arithmetic")
+_LEADS = (
+    "Let us work this out.",
+    "Next, calculate the following.",
+    "Now, we determine this amount.",
+    "We find the number that we need.",
+)
 _WEIGHTS = (3, 4, 3, 4, 2, 1)
 
 
@@ -149,8 +156,14 @@ def answer_of(lines: Sequence[Line]) -> float:
     return [line.result for line in lines if line.working][-1]
 
 
-def written(lines: Sequence[Line], rng: Random) -> list[str]:
-    """A step for each line, in one of several styles, and then the answer."""
+def written(lines: Sequence[Line], rng: Random, question: str = "") -> list[str]:
+    """A step for each line, in one of several styles, and then the answer.
+
+    Given the `question`, half are wordy, as a chat model is: they recall what is given, and say
+    each result again.
+    """
+    wordy = bool(question) and rng.random() < 0.5
+    told = split_sentences(question)[:-1] if wordy else []
     times, over, gap = rng.choice(
         [
             ("*", "/", ""),
@@ -167,6 +180,15 @@ def written(lines: Sequence[Line], rng: Random) -> list[str]:
             lambda sign: gap + {"*": times, "/": over}.get(sign[0], sign[0]) + gap, line.working
         )
         worked = f"{opening}{working} = {_write(line.result)}{closing}" if working else ""
-        steps.append(f"{line.before}{worked}{line.after}")
+        step = f"{line.before}{worked}{line.after}"
+        if wordy and working:
+            recalled = [one for one in told if set(_values(one)) & set(_values(line.working))]
+            told = [one for one in told if one not in recalled]
+            said = f"{line.before}{_write(line.result)}{line.after}".rstrip(".")
+            lead = [rng.choice(_LEADS), *recalled * (rng.random() < 0.7)]
+            step = " ".join(
+                [*lead, step.rstrip(".") + ".", *[f"So, {said}."] * (rng.random() < 0.6)]
+            )
+        steps.append(step)
     ending = rng.choice(["#### {}", "The answer is {}.", "Therefore, the answer is \\boxed{{{}}}."])
     return [*steps, ending.format(_write(answer_of(lines)))]

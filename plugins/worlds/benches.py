@@ -2,10 +2,21 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from random import Random
 from typing import ClassVar
 
-from reasonlab.plugins.worlds.family import BEING, Claim, Fact, Family, Form, Index, State, any_of
+from reasonlab.plugins.worlds.family import (
+    BEING,
+    Claim,
+    Fact,
+    Family,
+    Form,
+    Index,
+    State,
+    any_of,
+    walk,
+)
 
 _CONDITIONS = "rusty wet bent dusty greasy rough cracked sticky dull loose scratched dented".split()
 
@@ -28,16 +39,14 @@ class Benches(Family):
 
     def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
         conditions = rng.sample(_CONDITIONS, len(names))
-        now = rng.randrange(len(names))
-        facts: list[Fact] = [("part", conditions[now])]
+        path = walk(rng, len(names), depth)
+        facts: list[Fact] = [("part", conditions[path[0]])]
         facts += [("fits", *pair) for pair in zip(conditions, names, strict=True)]
-        results = conditions.copy()
-        for bench in range(1, depth + 1):
+        for bench, (now, then) in enumerate(pairwise(path), 1):
+            results = conditions[:then] + conditions[then + 1 :]
             rng.shuffle(results)
-            while results[now] == conditions[now]:
-                rng.shuffle(results)
+            results.insert(now, conditions[then])
             facts.append(_bench(bench, names, results))
-            now = conditions.index(results[now])
         return [*facts, ("ask", str(depth))]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:

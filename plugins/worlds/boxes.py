@@ -6,7 +6,17 @@ from random import Random
 from string import ascii_uppercase
 from typing import ClassVar
 
-from reasonlab.plugins.worlds.family import Claim, Fact, Family, Form, Index, State, any_of, labels
+from reasonlab.plugins.worlds.family import (
+    Claim,
+    Fact,
+    Family,
+    Form,
+    Index,
+    State,
+    any_of,
+    labels,
+    walk,
+)
 
 _NOTE_HEADERS = ("If this drawer is opened", "Swap the contents of", "Then open drawer")
 _HOLDING = (
@@ -50,15 +60,12 @@ class Boxes(Family):
         drawers = rng.sample(labels(ascii_uppercase[len(names) :], depth), depth)
         facts: list[Fact] = [("holds", *pair) for pair in zip(boxes, names, strict=True)]
         facts += [("locked", drawers[0]), ("opens", rng.choice(names), drawers[0])]
-        followed = rng.choice(boxes)
+        path = [boxes[place] for place in walk(rng, len(boxes), depth)]
         for at, drawer in enumerate(drawers):
-            swapped = _swaps(rng, boxes)
-            while followed not in swapped:
-                swapped = _swaps(rng, boxes)
-            followed = swapped[swapped.index(followed) ^ 1]
+            swapped = _swaps(rng, boxes, path[at : at + 2])
             after = drawers[at + 1 : at + 2]
             facts.append(("note" if after else "last", drawer, *swapped, *after))
-        return [*facts, ("ask", followed)]
+        return [*facts, ("ask", path[-1])]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
         """Notes in drawers that nothing opens. Some lead on to drawers that are opened."""
@@ -71,7 +78,14 @@ class Boxes(Family):
             after = [rng.choice(real)] if rng.random() < 0.5 else []
             if absent and not facts:
                 facts.append(("opens", rng.choice(absent), drawer))
-            facts.append(("note" if after else "last", drawer, *_swaps(rng, boxes), *after))
+            facts.append(
+                (
+                    "note" if after else "last",
+                    drawer,
+                    *_swaps(rng, boxes, rng.sample(boxes, 2)),
+                    *after,
+                )
+            )
         return facts
 
     def names(self, index: Index) -> list[str]:
@@ -119,6 +133,8 @@ class Boxes(Family):
         return fact[1], ", and of ".join([f"Box {a} and Box {b}" for a, b in pairs]), after
 
 
-def _swaps(rng: Random, boxes: list[str]) -> list[str]:
-    """Boxes to be swapped in pairs. Four would always all move, so they get one swap."""
-    return rng.sample(boxes, 2 if len(boxes) < 5 else 4)
+def _swaps(rng: Random, boxes: list[str], pair: list[str]) -> list[str]:
+    """`pair` and another, in any order. Four boxes would always all move, so they get one swap."""
+    pair = pair[:: rng.choice((1, -1))]
+    other = rng.sample([box for box in boxes if box not in pair], 2) if len(boxes) > 4 else []
+    return pair + other if rng.random() < 0.5 else other + pair

@@ -42,6 +42,18 @@ def _pairs(letters: str) -> list[str]:
     return ["".join(pair) for pair in product(letters, repeat=2)]
 
 
+def walk(rng: Random, size: int, depth: int) -> list[int]:
+    """Places from 0 to `size`, each other than the last. Where it can, it ends anywhere alike."""
+    places = [rng.randrange(size)]
+    for _ in range(depth):
+        places.append((places[-1] + rng.randrange(1, size)) % size)
+    if depth > 1 and size > 2:
+        places[-1] = rng.randrange(size)
+        while places[-2] in (places[-1], places[-3]):
+            places[-2] = rng.randrange(size)
+    return places
+
+
 def any_of(names: Sequence[str] | Mapping[str, object]) -> str:
     """A pattern that captures one of these names, in a sentence in lower case."""
     return rf"\b({'|'.join(re.escape(name.lower()) for name in names)})\b"

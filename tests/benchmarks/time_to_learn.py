@@ -2,7 +2,7 @@
 
 Both use one thread and are judged on the same 10,000 held-out problems. The baseline has the
 paper's settings and is stopped as soon as it gets there; making its data and evaluating it are
-not counted. `scratch` pays for its data, its own checks and saving. It takes about an hour.
+not counted. `scratch` pays for its data, its own checks and saving. It takes about ten minutes.
 """
 
 import json

@@ -102,7 +102,8 @@ def test_a_true_sum_passes_and_a_false_one_does_not(left, right, times):
 
 
 PIECES = [
-    *"0 1 7 3.5 1,200 25% x y a = ≈ + - * / ^ ( ) [ ] { } $ . , : of is and half let hours cents million".split(),
+    *"0 1 7 3.5 1,200 25% x y a = ≈ + - * / ^ ( ) [ ] { } $ . , :".split(),
+    *"of is and half let hours cents million".split(),
     *"\\frac{ }{ \\sqrt \\boxed{ << >> 3:30 1/0 ½ ² ٣ 1e999 answer than".split(),
     "\n",
     " ",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import attrs
 import pytest
+from sklearn import metrics
 
 import reasonlab
 from reasonlab.core import Completion
@@ -108,16 +109,25 @@ def test_the_browser_filters_marks_steps_and_shows_the_source_and_the_graph(page
     assert page.locator(".graph .faulty").count() >= 1
 
 
-def test_the_slider_recomputes_its_rates(page):
+def test_the_slider_recomputes_its_rates(page, run):
     def rates():
         return [
             page.inner_text(f"#threshold-{name}")
             for name in ("precision", "recall", "f1", "accuracy")
         ]
 
-    assert rates() == ["50.0%", "100.0%", "66.7%", "66.7%"]
-    page.fill("#threshold-slider", "0")
-    assert rates() == ["-", "0.0%", "0.0%", "66.7%"]
+    scored = [(t.verdicts["graph"].score, not t.correct) for t in run.traces()]
+    scores, wrong = zip(*(pair for pair in scored if pair[0] is not None), strict=True)
+    for cut in (80, 101):
+        page.fill("#threshold-slider", str(cut))
+        flagged = [score < cut / 100 for score in scores]
+        theirs = (
+            metrics.precision_score,
+            metrics.recall_score,
+            metrics.f1_score,
+            metrics.accuracy_score,
+        )
+        assert rates() == [f"{score(wrong, flagged):.1%}" for score in theirs]
 
 
 def test_hostile_text_stays_text_in_the_page_and_its_csv(page):

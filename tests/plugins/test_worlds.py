@@ -99,7 +99,7 @@ def test_shortcuts_do_no_better_than_chance(family, depth):
         }
         hits.update(name for name, guess in guesses.items() if guess == problem.gold)
 
-    assert max(hits.values()) / 800 < tests[0].factors["chance"] + 0.11, hits
+    assert max(hits.values()) / 800 < tests[0].factors["chance"] + 0.06, hits
 
 
 @families

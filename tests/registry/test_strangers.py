@@ -88,7 +88,7 @@ def test_the_examples_compose_with_the_builtins(examples):
     dna = summary(
         examples,
         "--generator",
-        "alchemy:[complement.reverse],atoms=dna,length=6",
+        "alchemy:f1f2,atoms=dna,transformations=[complement,reverse],length=6",
         "--shift",
         "noise",
         "-n",
