@@ -19,7 +19,7 @@ lint: $(READY)
 	rm -rf $(LINKS) && mkdir -p $(LINKS)/reasonlab
 	for part in *.py cli core plugins registry; do ln -s "$(CURDIR)/$$part" $(LINKS)/reasonlab/; done
 	cd $(LINKS) && $(BIN)/mypy --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p reasonlab
-	cd $(LINKS) && $(BIN)/lint-imports --config "$(CURDIR)/pyproject.toml" --no-cache --no-logo
+	cd $(LINKS) && $(BIN)/lint-imports "$(CURDIR)/pyproject.toml" --no-cache --no-logo
 
 env: $(READY)
 

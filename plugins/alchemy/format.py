@@ -1,7 +1,5 @@
 """DataAlchemy's line format, and its metrics on the reasoning, the answer and the full chain."""
 
-import re
-
 import attrs
 
 from reasonlab.core import Grade, Problem
@@ -9,7 +7,10 @@ from reasonlab.plugins.alchemy.similarity import bleu, edit_distance
 
 THINK = "<think>"
 ANSWER = "<answer>"
-_MARKER = re.compile(f"{THINK}|{ANSWER}")
+_CHAIN, _ANSWER, _REASONING = (
+    [part + name for name in ("exact_match", "edit_distance", "bleu")]
+    for part in ("", "answer_", "reasoning_")
+)
 
 
 def write_chain(steps: tuple[str, ...]) -> str:
@@ -31,19 +32,22 @@ class ChainFormat:
 
     def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
         gold = self.completion(problem, reasoning)
-        gold_reasoning, _, gold_answer = (part.strip() for part in gold.rpartition(ANSWER))
+        gold_reasoning, _, gold_answer = map(str.strip, gold.rpartition(ANSWER))
         response = " ".join(response.split())
-        thought, marker, answer = (part.strip() for part in response.rpartition(ANSWER))
+        thought, marker, answer = map(str.strip, response.rpartition(ANSWER))
         # Without a marker the output is the answer only if the prompt itself ended in one.
         if gold_reasoning and not marker:
             thought, answer = response, ""
-        parts = [("", response, gold), ("answer_", answer, gold_answer)]
+        parts = [(_CHAIN, response, gold), (_ANSWER, answer, gold_answer)]
         if gold_reasoning:
-            parts.append(("reasoning_", thought, gold_reasoning))
+            parts.append((_REASONING, thought, gold_reasoning))
         metrics = {}
-        for prefix, written, expected in parts:
-            metrics[prefix + "exact_match"] = float(written == expected)
-            metrics[prefix + "edit_distance"] = edit_distance(written, expected)
-            metrics[prefix + "bleu"] = bleu(written, expected)
-        steps = tuple(filter(None, map(str.strip, _MARKER.split(response))))
+        for (exact, distance, overlap), written, expected in parts:
+            if written == expected and written.count(" ") > 2:
+                metrics[exact], metrics[distance], metrics[overlap] = 1.0, 0.0, 1.0
+            else:
+                metrics[exact] = float(written == expected)
+                metrics[distance] = edit_distance(written, expected)
+                metrics[overlap] = bleu(written, expected)
+        steps = tuple(filter(None, map(str.strip, response.replace(THINK, ANSWER).split(ANSWER))))
         return Grade(steps, answer or None, answer == gold_answer, metrics)

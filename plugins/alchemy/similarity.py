@@ -1,6 +1,7 @@
 """How close an output is to its reference."""
 
 import math
+from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
@@ -22,14 +23,15 @@ def bleu(output: str, reference: str) -> float:
     written, expected = output.split(), reference.split()
     if written == expected and len(written) >= _ORDERS:
         return 1.0
-    grams, wanted = written, expected
+    grams: list[Any] = written
+    wanted: list[Any] = expected
     product = 1.0
     matches = 1
     for order in range(_ORDERS):
         if matches:
             if order:
-                grams = [f"{a} {b}" for a, b in zip(grams, written[order:], strict=False)]
-                wanted = [f"{a} {b}" for a, b in zip(wanted, expected[order:], strict=False)]
+                grams = list(zip(grams, written[order:], strict=False))
+                wanted = list(zip(wanted, expected[order:], strict=False))
             matches = _clipped_matches(grams, wanted)
             if not matches and not order:
                 return 0.0
@@ -38,7 +40,7 @@ def bleu(output: str, reference: str) -> float:
     return float(brevity * product ** (1 / _ORDERS))
 
 
-def _clipped_matches(grams: list[str], wanted: list[str]) -> int:
+def _clipped_matches(grams: list[Any], wanted: list[Any]) -> int:
     distinct = set(grams)
     shared = distinct.intersection(wanted)
     if len(distinct) == len(grams):

@@ -34,7 +34,7 @@ class Calibration:
         pairs = {condition: some for condition in found if (some := _pairs(condition))}
         if not pairs:
             return None
-        rows = {
+        rows: dict[Condition, dict[str, Any]] = {
             condition: {"label": condition.label, **_measure(some)}
             for condition, some in pairs.items()
         }

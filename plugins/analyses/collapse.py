@@ -82,7 +82,7 @@ class Collapse:
         after = next((at for at, distance in enumerate(distances) if distance >= point), 0)
         return {
             "shift": curve.x_label,
-            "curve": curve.label,
+            "curve": curve.label if sign > 0 else f"{curve.label} downwards".strip(),
             "baseline": pooled[0],
             "level": Estimate(value, low, high, sum(one.n for one in pooled)),
             "between": levels[after - 1 : after + 1] if after else [],

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 
 import attrs
 
@@ -127,6 +128,7 @@ def find_numbers(text: str) -> Iterator[Number]:
         )
 
 
+@lru_cache(maxsize=4096)
 def parse_number(text: str) -> Number | None:
     """The one number that a gold answer holds, perhaps with a unit."""
     numbers = list(find_numbers(tidy(text)))
@@ -138,6 +140,8 @@ def _decimal(text: str) -> Fraction:
 
 
 def _value(match: re.Match[str]) -> Fraction:
+    if match[0].isdecimal():
+        return Fraction(int(match[0]))
     half = Fraction(1, 2) if match["half"] or match["word_half"] else 0
     if match["whole"]:
         return int(match["whole"]) + Fraction(int(match["top"]), int(match["bottom"]))

@@ -1,7 +1,6 @@
 """Picking the number that a response gives as its answer. The gold plays no part in it."""
 
 import re
-from fractions import Fraction
 
 from reasonlab.plugins.answers.cues import Statement, own_part, statements
 from reasonlab.plugins.answers.numbers import Number, find_numbers, tidy
@@ -31,7 +30,6 @@ _TAIL = 4000
 def extract_number(text: str, question: str = "") -> Number | None:
     """The last stated answer; without one, the number that the last sentence with any is about."""
     text = own_part(text)
-    given = {number.value for number in find_numbers(tidy(question))}
     for statement in statements(text):
         sentence = split_sentences(tidy(statement.text))[0]
         numbers = _candidates(sentence)
@@ -39,7 +37,7 @@ def extract_number(text: str, question: str = "") -> Number | None:
             continue
         if len(numbers) > 1 and _is_hedge(sentence, *numbers[:2]):
             return None
-        return _stated(sentence, numbers, given)
+        return _stated(sentence, numbers, question)
     lines = [_LIST_MARK.sub("", line) for line in text[-_TAIL:].splitlines()]
     sentences = [s for line in lines for s in split_sentences(line) if not _CONDITIONAL.match(s)]
     for place, sentence in enumerate(reversed(sentences)):
@@ -52,7 +50,7 @@ def extract_number(text: str, question: str = "") -> Number | None:
         ]
         if numbers:
             bold = [n for span in _BOLD.findall(sentence) for n in find_numbers(tidy(span))]
-            return bold[0] if len(bold) == 1 else _concluded(plain, numbers, given)
+            return bold[0] if len(bold) == 1 else _concluded(plain, numbers, question)
     return None
 
 
@@ -85,11 +83,11 @@ def _is_hedge(sentence: str, first: Number, second: Number) -> bool:
     return bool(between) and not two_units and abs(shares[0] - shares[1]) > abs(shares[0]) / 100
 
 
-def _stated(sentence: str, numbers: list[Number], given: set[Fraction]) -> Number:
+def _stated(sentence: str, numbers: list[Number], question: str) -> Number:
     """The number that follows a cue; if it begins a sum, the sum's result."""
     chosen = numbers[0]
     if len(sentence[: chosen.start].split()) > 2:
-        return _concluded(sentence, numbers, given)
+        return _concluded(sentence, numbers, question)
     while (working := _SUM.match(sentence, chosen.end)) and not _REASON.search(working[0]):
         result = next((n for n in numbers if n.start >= working.end()), None)
         if result is None or (sentence[chosen.end : working.end()].strip() == "≈"):
@@ -101,13 +99,16 @@ def _stated(sentence: str, numbers: list[Number], given: set[Fraction]) -> Numbe
     return chosen
 
 
-def _concluded(sentence: str, numbers: list[Number], given: set[Fraction]) -> Number:
+def _concluded(sentence: str, numbers: list[Number], question: str) -> Number:
     """The number that a sentence arrives at, rather than one that sets its scene."""
     reason = _REASON.search(sentence, numbers[0].end)
     if reason and "=" not in sentence[reason.end() :]:
         numbers = [number for number in numbers if number.start < reason.start()]
     equals = max(sentence.rfind("="), sentence.rfind("≈"))
     numbers = [number for number in numbers if number.start > equals] or numbers
+    if len(numbers) == 1:
+        return numbers[0]
+    given = {number.value for number in find_numbers(tidy(question))}
 
     def merit(number: Number) -> tuple[bool, bool, bool, int]:
         before = _before(sentence, number).rstrip("$")

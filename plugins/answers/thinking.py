@@ -23,4 +23,5 @@ def split_thinking(response: str) -> list[tuple[bool, str]]:
 
 def spoken(response: str) -> str:
     """The response without its thinking. The answer is looked for here alone."""
-    return "\n".join(text for thinking, text in split_thinking(response) if not thinking).strip()
+    said = "\n".join(text for thinking, text in split_thinking(response) if not thinking)
+    return said.replace("\xa0", " ").strip()

@@ -192,7 +192,7 @@ def _recorded(row: Row, extra: dict[str, Any], problem: Problem) -> Outcome:
 def _labels(row: Row, steps: tuple[str, ...] | None, reply: Completion) -> dict[str, Any]:
     field = "first_error" if "first_error" in row.fields else "label"
     value = row.get(field)
-    written = re.fullmatch(r"(-?\d{1,9})(?:\.0*)?", str(value).strip())
+    written = re.fullmatch(r"(-?\d{1,9})(?:\.0*)?", str(value).strip().replace("−", "-"))
     # A `label` that is not a whole number is some other label.
     if field not in row.fields or (field == "label" and not written):
         return {}

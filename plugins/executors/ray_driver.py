@@ -20,7 +20,7 @@ from reasonlab.plugins.executors.shipping import CACHE, Files, pack, read_files,
 log = logging.getLogger("reasonlab")
 
 _POLL_SECONDS = 0.2
-_QUIET = {"log_to_driver": False, "logging_level": logging.ERROR}
+_QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 
 
 class Cluster:

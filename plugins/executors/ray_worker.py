@@ -73,7 +73,9 @@ def perform(task: bytes, needs: Mapping[str, Any], office: Any, number: int) -> 
     try:
         with tempfile.TemporaryDirectory(prefix="reasonlab-") as name:
             home = Path(name)
-            fetch = {place: partial(ray.get, reference) for place, reference in needs.items()}
+            fetch: dict[str, Any] = {
+                place: partial(ray.get, reference) for place, reference in needs.items()
+            }
             unpack(task, home, fetch, courier)(courier.event)
             made = (one for one in (home / CACHE).glob("*/*") if one.is_dir())
             places = {one.relative_to(home).as_posix(): one for one in made}

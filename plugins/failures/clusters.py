@@ -17,10 +17,8 @@ from reasonlab.core import (
     derive_rng,
     wilson,
     within,
-    write_json,
 )
 from reasonlab.plugins.embeddings import MINILM, check_encoder
-from reasonlab.plugins.failures.shift import CLUSTERS_FILE, FORMAT
 
 _FEWEST_FAILURES = 20
 _MOST_CLUSTERS = 10
@@ -69,7 +67,8 @@ class Clusters:
         groups: dict[tuple[str, str], list[CellRecord]] = {}
         for cell in run.cells:
             groups.setdefault((cell.labels["model"], cell.labels["train"]), []).append(cell)
-        models, stored, charts = [], [], []
+        models: list[dict[str, Any]] = []
+        stored, charts = [], []
         for (model, train), cells in groups.items():
             name = model if len({one for _, one in groups}) == 1 else f"{model} · {train}"
             traces = [t for t in self._sample(run, cells) if _failed(t) is not None]
@@ -138,9 +137,8 @@ def _failed(trace: Trace) -> bool | None:
 
 def _worst(models: Sequence[Mapping[str, Any]]) -> int | None:
     clusters = [one for model in models if model["structured"] for one in model["clusters"]]
-    return max(clusters, key=lambda one: one["similar_failure_rate"].low or 0, default={}).get(
-        "number"
-    )
+    ranked = sorted(clusters, key=lambda one: one["similar_failure_rate"].low or 0)
+    return int(ranked[-1]["number"]) if ranked else None
 
 
 def _finding(model: Mapping[str, Any], named: bool) -> str:
@@ -210,38 +208,3 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
         )
     examples = [[one["number"], text] for one in clusters for text in one["examples"]]
     yield Table("Typical members", [Column("Cluster"), Column("Text")], examples)
-
-
-def _export(
-    run: Run,
-    stored: Sequence[Any],
-    models: Sequence[tuple[Sequence[CellRecord], Mapping[str, Any]]],
-) -> None:
-    """Save the regions, and for each cluster a spec that tests it and trains on it."""
-    folder = run.path / "clusters"
-    folder.mkdir(exist_ok=True)
-    for old in folder.glob("[0-9]*.json"):
-        old.unlink()
-    write_json(folder / CLUSTERS_FILE, {"format": FORMAT, "models": stored})
-    for cells, data in models:
-        for one in data["clusters"]:
-            cell = next(cell for cell in cells if cell.cell_id == one["members"][0][0]).cell
-            if cell["model"]["name"] == "none":
-                continue
-            shift = {"name": "cluster", "path": CLUSTERS_FILE, "number": one["number"]}
-            spec = {
-                "format": 1,
-                "description": f"Is cluster {one['number']} harder on fresh problems?",
-                "n": min(cells[0].planned, 1000),
-                "seed": sorted({one.seed for one in cells}),
-                **{axis: cell[axis] for axis in ("generator", "model", "intervention")},
-                "shift": [shift | {"label": f"cluster {one['number']}"}],
-            }
-            if stages := cell["train"]["options"].get("stages"):
-                mixed = stages[-1] | {"mix": [*stages[-1]["mix"], {"shift": shift, "weight": 1}]}
-                spec["description"] += " Does training on it help?"
-                spec["train"] = [
-                    {"label": "as before", "stages": stages},
-                    {"label": "half from the cluster", "stages": [*stages[:-1], mixed]},
-                ]
-            write_json(folder / f"{one['number']}.json", spec)

@@ -51,7 +51,7 @@ def structure_p(
     `vectorise` gives every problem's vector, in a space that is learned from the chosen ones.
     """
     teaching = np.array([derive_seed("half", source) % 2 == 0 for source in sources])
-    tested = list({sources[at]: at for at in np.flatnonzero(~teaching)}.values())
+    tested = list({sources[at]: at for at in np.flatnonzero(~teaching).tolist()}.values())
     outcomes = failed[tested].astype(np.int64)
     if min((teaching & failed).sum(), outcomes.sum(), len(tested) - outcomes.sum()) < _FEWEST:
         return None

@@ -7,7 +7,6 @@ import queue
 import random
 import time
 from collections.abc import Iterator
-from concurrent.futures import Future
 from functools import cached_property
 from typing import Any
 
@@ -62,22 +61,25 @@ class Client:
 
     def stream(self, feed: Feed) -> Iterator[tuple[Any, Completion]]:
         self.served  # noqa: B018 - waits for a server that is loading, and stops if there is none
-        finished: queue.SimpleQueue[Future[Completion]] = queue.SimpleQueue()
-        flying: dict[Future[Completion], Any] = {}
+        finished: queue.SimpleQueue[tuple[Any, asyncio.Task[Completion]]] = queue.SimpleQueue()
+        flying = 0
         with Session(self._options.base_url, self._key) as session:
             while True:
-                for ticket, request in feed(max(0, self._limit - len(flying))):
-                    future = session.submit(self._call(session, self._options.body(request)))
-                    flying[future] = ticket
-                    future.add_done_callback(finished.put)
-                if not flying:
+                fed = feed(max(0, self._limit - flying))
+                calls = [
+                    (ticket, self._call(session, self._options.body(one))) for ticket, one in fed
+                ]
+                session.start(calls, finished.put)
+                if not (flying := flying + len(fed)):
                     return
-                future = finished.get()
-                if future.exception() is not None:
-                    # Replies that are already paid for are handed over before the run stops.
-                    done = [one for one in flying if one.done() and not one.exception()]
-                    yield from ((flying[one], one.result()) for one in done)
-                yield flying.pop(future), future.result()
+                # Replies are taken in bunches, since each turn between the threads has a cost.
+                done = [finished.get()]
+                while not finished.empty():
+                    done.append(finished.get())
+                flying -= len(done)
+                # Replies that are already paid for are handed over before the run stops.
+                for ticket, task in sorted(done, key=lambda one: one[1].exception() is not None):
+                    yield ticket, task.result()
 
     async def _list_models(self, session: Session) -> dict[str, dict[str, Any]]:
         deadline = time.monotonic() + self._options.timeout

@@ -2,8 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -24,6 +25,8 @@ class Session:
         direct = url.hostname in _LOOPBACK or proxy_bypass(url.netloc)
         self._proxy = None if direct else getproxies().get(url.scheme)
         self._loop = asyncio.new_event_loop()
+        # The loop holds its tasks only weakly.
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
 
     def __enter__(self) -> "Session":
@@ -39,6 +42,28 @@ class Session:
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    def start(
+        self,
+        works: Sequence[tuple[Any, Coroutine[Any, Any, T]]],
+        done: Callable[[tuple[Any, "asyncio.Task[T]"]], None],
+    ) -> None:
+        """Start several coroutines in one turn of the loop. Each is reported with its ticket."""
+
+        def report(ticket: Any, task: "asyncio.Task[T]") -> None:
+            self._tasks.discard(task)
+            # Looking at an error keeps asyncio from logging those that follow a fatal one.
+            if not task.cancelled():
+                task.exception()
+                done((ticket, task))
+
+        def begin() -> None:
+            for ticket, work in works:
+                self._tasks.add(task := self._loop.create_task(work))
+                task.add_done_callback(partial(report, ticket))
+
+        if works:
+            self._loop.call_soon_threadsafe(begin)
 
     async def send(
         self, path: str, body: Mapping[str, Any] | None, seconds: float

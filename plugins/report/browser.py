@@ -22,7 +22,8 @@ def page_data(run: Run) -> dict[str, Any]:
     places = {cell.cell_id: place for place, cell in enumerate(run.cells)}
     drawn = any(one["name"] in _DRAWS_GRAPHS for one in run.spec["verifier"])
     baselines = _baselines(run)
-    traces, size = [], 0
+    traces: list[dict[str, Any]] = []
+    size = 0
     for cell_id, name, tags in islice(_sample(run, members), _MOST_TRACES):
         trace = run.trace(cell_id, name)
         row = _row(trace, drawn) | {

@@ -34,21 +34,19 @@ class Columns:
         )
         self._blocks = []
         for block in network.blocks:
-            qkv = block.qkv.weight.clone()
-            qkv[: shape.width] *= shape.head_width**-0.5
-            self._blocks.append(
-                (qkv, _centred(block.mix.weight), block.up.weight, _centred(block.down.weight))
-            )
+            q, kv = block.qkv.weight.tensor_split([shape.width])
+            mix, down = _centred(block.mix.weight), _centred(block.down.weight)
+            self._blocks.append((q * shape.head_width**-0.5, kv, mix, block.up.weight, down))
         self._head = network.tokens.weight * network.norm.weight
         self._offset = (network.tokens.weight @ network.norm.bias)[:, None]
         self._mean = torch.full((1, shape.width), 1 / shape.width)
         self._memory = torch.empty(0)
-        self._cache: list[Tensor] = []  # each (room, 3, H, D, B)
+        self._cache: list[Tensor] = []  # each (room, 2, H, D, B)
         self._length = 0
 
     def start(self, ids: Tensor) -> Tensor:
         shape = self._shape
-        room = (shape.layers, ids.shape[1] + 16, 3, shape.heads, shape.head_width, len(ids))
+        room = (shape.layers, ids.shape[1] + 16, 2, shape.heads, shape.head_width, len(ids))
         # Fresh memory for each batch would cost a page fault for every thousand numbers.
         if (size := math.prod(room)) > len(self._memory):
             self._memory = torch.empty(size)
@@ -73,14 +71,14 @@ class Columns:
         if at == len(self._cache[0]):
             self._cache = [torch.cat([cache, torch.empty_like(cache)]) for cache in self._cache]
         x = self._tokens.index_select(1, tokens).add_(self._places[:, at, None])  # (C, B)
-        for (qkv, mix, up, down), cache in zip(self._blocks, self._cache, strict=True):
-            torch.mm(qkv, self._norm(x), out=cache[at].view(len(qkv), -1))
+        for (q, kv, mix, up, down), cache in zip(self._blocks, self._cache, strict=True):
+            normed = self._norm(x)
+            torch.mm(kv, normed, out=cache[at].view(len(kv), -1))
             if not wanted and cache is self._cache[-1]:
                 break
-            weights = (
-                (cache[: at + 1, 1] * cache[at, 0]).sum(2, keepdim=True).softmax(0)
-            )  # (S, H, 1, B)
-            x.addmm_(mix, (cache[: at + 1, 2] * weights).sum(0).view(x.shape))
+            keys, values = cache[: at + 1].unbind(1)
+            scores = (keys * (q @ normed).view(keys.shape[1:])).sum(2, keepdim=True)  # (S, H, 1, B)
+            x.addmm_(mix, (values * scores.softmax(0)).sum(0).view(x.shape))
             x.addmm_(down, (up @ self._norm(x)).relu_())
         return x
 

@@ -13,7 +13,8 @@ from reasonlab.plugins.scratch.vocabulary import END
 _FIRST_ROOM = 12
 # Rows are decoded in slices whose cache holds about this many numbers for each position.
 _SLICE = 2**17
-_NARROW_SLICE = 2**16
+# Not a power of two, which would make the rows of a column contend for the same cache lines.
+_NARROW_SLICE = 2**16 + 2**11
 
 
 @torch.inference_mode()

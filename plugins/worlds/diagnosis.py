@@ -79,7 +79,7 @@ class Diagnosis:
         return Section(
             title="Diagnosis",
             data={"margin": self.margin, "models": results},
-            finding=" ".join(f"{r['model']}: {r['verdict']}. {r['because']}" for r in results),
+            finding=" ".join(_finding(result, len(results) > 1) for result in results),
             tables=[
                 Table("Evidence", [Column(t, percent=t == "Loss") for t in titles], rows, note)
             ],
@@ -95,7 +95,10 @@ class Diagnosis:
         evidence = [*_unshifted(answers), *_edits(found)]
         z = NormalDist().inv_cdf(1 - 0.025 / len(evidence))
         readings = {one: self._read(one, z) for one in evidence}
-        shown = sorted((e for e in evidence if readings[e] == "shown"), key=lambda e: -e.value)
+        # An unreadable reply costs only as much as a readable one would have earned.
+        earned = fmean([right for _, _, read, right in answers if read] or [1])
+        shown = [one for one in evidence if readings[one] == "shown"]
+        shown.sort(key=lambda one: -one.value * (earned if one.cause == NOISE else 1))
         open_ = [e for e in evidence if readings[e] == "open" and e.cause != NOISE]
         untested = [
             cause
@@ -151,6 +154,16 @@ class Diagnosis:
         """How many times the problems would bring an interval clear of 0 or of the margin."""
         excess = one.value - one.floor
         return (z * one.error / max(excess, self.margin - excess)) ** 2
+
+
+def _finding(result: dict[str, Any], named: bool) -> str:
+    subject, verdict = result["model"] if named else "this model", result["verdict"]
+    said = {
+        UNDECIDED: "The data do not decide why {} fails.",
+        SOUND: "There is no failure of {} to explain.",
+    }
+    sentence = said.get(verdict, f"For {{}}, the evidence points to a {verdict}.")
+    return f"{sentence.format(subject)} {result['because']}"
 
 
 _Answer = tuple[int | None, float, bool, bool]

@@ -83,7 +83,8 @@ class World:
 
     def rewrite(self, problem: Problem) -> Problem:
         posed = self.posed()
-        return attrs.evolve(problem, **posed | {"factors": {**problem.factors, **posed["factors"]}})
+        posed["factors"] = {**problem.factors, **posed["factors"]}
+        return attrs.evolve(problem, **posed)
 
     def renamed(self, rng: Random) -> "World":
         names = self.family.names(self.index)
