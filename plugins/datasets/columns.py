@@ -28,6 +28,7 @@ SYNONYMS = {
             "reference expected expected_output ideal",
             "answer",
         ],
+        "gold_steps": ["gold_steps", "gold_solution reference_solution"],
         "choices": ["choices", "options"],
         "context": ["context", "contexts passages documents retrieved_contexts"],
         "first_error": ["first_error", "mistake_index incorrect_index first_error_step error_step"],

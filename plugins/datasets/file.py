@@ -48,9 +48,9 @@ def _known_fields(_: Any, __: Any, chosen: dict[str, str]) -> None:
 class File:
     """Your own questions, from JSON Lines, JSON, CSV, TSV, or a chat, lm-eval or Inspect log.
 
-    A record has a `question`, and may have `id`, `gold`, `choices` and `context`. With a
-    `response` or `steps` it can be audited, and with `first_error` its scorers can be. Common
-    synonyms of these names are found.
+    A record has a `question`, and may have `id`, `gold`, `gold_steps`, `choices` and `context`.
+    With a `response` or `steps` it can be audited, and with `first_error` its scorers can be.
+    Common synonyms of these names are found.
     """
 
     name = "file"
@@ -140,9 +140,20 @@ class File:
             segments=tuple(segments),
             format=form,
             gold=gold,
+            gold_steps=_gold_steps(row),
             choices=choices if form.name == "choice" else {},
             passages=passages,
         )
+
+
+def _gold_steps(row: Row) -> tuple[str, ...]:
+    """The worked solution: in a field of its own, or as a gold that ends in "#### 18"."""
+    gold = row.get("gold")
+    given = row.nested("gold_steps") or (
+        gold.rpartition("####")[0] if isinstance(gold, str) else ""
+    )
+    lines = given if isinstance(given, list) else str(given).split("\n")
+    return tuple(filter(None, (str(line).strip() for line in lines)))
 
 
 def _missing(row: Row, field: str) -> InputError:

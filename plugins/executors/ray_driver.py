@@ -4,7 +4,7 @@ import logging
 import tempfile
 from collections import Counter, deque
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -123,7 +123,9 @@ def _connect(address: str | None) -> None:
         with private_ray():
             ray.init("local", include_dashboard=False, _node_ip_address=LOOPBACK, **_QUIET)
         return
+    local = address.rpartition(":")[0] in (LOOPBACK, "localhost")
     try:
-        ray.init(address, **_QUIET)
+        with private_ray() if local else nullcontext():
+            ray.init(address, **_QUIET)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise RunStopped(f"Cannot join the Ray cluster at {address}: {error}") from error

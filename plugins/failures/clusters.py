@@ -19,6 +19,7 @@ from reasonlab.core import (
     within,
 )
 from reasonlab.plugins.embeddings import MINILM, check_encoder
+from reasonlab.plugins.failures.exporting import export
 
 _FEWEST_FAILURES = 20
 _MOST_CLUSTERS = 10
@@ -100,7 +101,7 @@ class Clusters:
             models.append(data | {"structured": p is not None and p < _ALPHA / len(groups)})
         exported = bool(stored) and self.text == "question"
         if exported:
-            _export(
+            export(
                 run,
                 stored,
                 [(cells, data) for cells, data in zip(groups.values(), models, strict=True)],

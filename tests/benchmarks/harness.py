@@ -53,8 +53,8 @@ class Server:
             writer.close()
 
 
-def measure(command, folder, **settings):
-    """Seconds by the clock, and peak memory in MiB, with an empty cache."""
+def measure(command, folder, by_clock=True, **settings):
+    """Seconds by the clock or of CPU time, and peak memory in MiB, with an empty cache."""
     with tempfile.TemporaryDirectory() as cache, tempfile.TemporaryFile() as log:
         offline = {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1", "REASONLAB_CACHE": cache}
         began = time.perf_counter()
@@ -70,4 +70,4 @@ def measure(command, folder, **settings):
         if status:
             log.seek(0)
             sys.exit(log.read().decode()[-3000:])
-    return seconds, usage.ru_maxrss / 1024
+    return seconds if by_clock else usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024

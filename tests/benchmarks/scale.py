@@ -1,4 +1,4 @@
-"""Time and memory of `run` and `audit` as traces grow tenfold, report included.
+"""CPU time and memory of `run` and `audit` as traces grow tenfold, report included.
 
 Usage: scale.py [LARGEST]. `run` uses `bow`, so that the pipeline is what is measured.
 """
@@ -35,7 +35,7 @@ for command in (run, audit):
     for count in (count for count in (10_000, 100_000, 1_000_000) if count <= largest):
         with tempfile.TemporaryDirectory() as name:
             seconds, memory = measure(
-                [*REASONLAB, *command(Path(name), count), "--out", "out"], name
+                [*REASONLAB, *command(Path(name), count), "--out", "out"], name, by_clock=False
             )
             page = Path(name, "out", "report.html").stat().st_size / 1e6
         first = first or (seconds / count, memory)

@@ -116,6 +116,23 @@ def test_other_tools_logs_are_read(name):
     assert all("<think>" in trace.response for trace in traces) == ("reasoning" in name)
 
 
+def test_with_a_gold_solution_graph_also_finds_a_misreading(tmp_path):
+    row = {
+        "question": "Al has 12 pens and loses 5.",
+        "steps": ["12 + 5 = 17.", "The answer is 17."],
+        "gold": "12-5=7\n#### 7",
+    }
+
+    run = reasonlab.audit(
+        write_lines(tmp_path / "t.jsonl", [row]),
+        verifier="graph:reads_gold=false,reads_gold=true",
+        progress=False,
+    )
+
+    assert [verdict.first_error for verdict in next(run.traces()).verdicts.values()] == [None, 0]
+    assert run.scorers == {"graph-1": False, "graph-2": True}
+
+
 def test_a_run_is_rescored_without_its_model(server, questions):
     run = reasonlab.run(generator=questions, model=server.model, progress=False)
     calls = len(server.bodies)

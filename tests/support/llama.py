@@ -46,7 +46,8 @@ def write_gguf(folder, target):
         if count := {"q_proj": heads, "k_proj": groups}.get(name.split(".")[-2]):
             # llama.cpp rotates neighbouring pairs, where transformers pairs a head's two halves.
             weight = weight.unflatten(0, (count, 2, -1)).transpose(1, 2).flatten(0, 2)
-        stored = weight.half() if weight.ndim == 2 else weight.float()
+        # conda-forge builds for any CPU, and so converts half precision in software, very slowly.
+        stored = weight.float()
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), stored.numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -61,6 +62,7 @@ def llama_server(program, model, slots=4):
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --alias smol -np {slots} -c {1024 * slots}"
+    options += " -ctk f32 -ctv f32 -fa off"
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([program, "-m", model, *options.split()], **quiet) as process:
         try:
