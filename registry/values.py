@@ -69,7 +69,13 @@ def convert(
 def _convert_union(
     value: Any, options: tuple[Any, ...], base: Path, inject: Callable[[str, Any], list[Any]]
 ) -> list[Any]:
-    if NoneType in options and (value is None or (isinstance(value, Raw) and value == "none")):
+    # Where "none" is itself a choice, it does not mean that the option is unset.
+    unset = (
+        isinstance(value, Raw)
+        and value == "none"
+        and all("none" not in get_args(one) for one in options)
+    )
+    if NoneType in options and (value is None or unset):
         return [None]
     *others, last = (one for one in options if one is not NoneType)
     for hint in others:

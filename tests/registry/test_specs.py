@@ -92,3 +92,9 @@ def test_two_files_with_one_name_get_different_labels():
 def test_a_malformed_spec_names_its_fault(spec, message):
     with pytest.raises(InputError, match=message):
         cells({"generator": "alchemy"} | spec)
+
+
+def test_none_is_a_choice_where_an_option_offers_it():
+    (cell,) = cells({"generator": "alchemy:depth=none", "model": "scratch:positions=none"})
+
+    assert (cell.generator.depth, cell.model.shape.positions) == (None, "none")
