@@ -76,7 +76,6 @@ class Accuracy:
             warnings=list(_warnings(found)),
             tables=tables,
             charts=[*_charts(found, shown, headline), *_heat_map(run, found, headline)],
-            brief=not any(c.pooled("accuracy").n for c in found),
         )
 
 

@@ -255,7 +255,7 @@ def test_workers_end_with_the_command(fresh_cache, how):
     workers = psutil.Process(process.pid).children()
 
     process.send_signal(how)
-    _, err = process.communicate()
+    _, err = process.communicate(timeout=60)
 
     assert len(workers) == 2
     assert "Traceback" not in err

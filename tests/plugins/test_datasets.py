@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import zipfile
 
 import pyarrow.parquet
 import pytest
@@ -53,6 +54,12 @@ FORMS = {
 }
 
 
+def workbook():
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+    return packed.getvalue()
+
+
 @pytest.mark.parametrize("name", FORMS)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
     problems = read(tmp_path, name, FORMS[name])
@@ -86,7 +93,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
         ("a.csv", 'question,answer\nq,1\n"open,2\nq,3\n', "line 3: broken quoting"),
         ("a.csv", "question,Question,answer\n", "two columns"),
         ("a.csv", "one,two\n1,2\n", "is a header"),
-        ("a.xlsx", b"PK\x03\x04....", "workbook"),
+        ("a.xlsx", workbook(), "workbook"),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
