@@ -80,7 +80,9 @@ def _trim(said: str) -> str:
         return verdict[1].lower()
     wrapped = _WRAPPED.match(said)
     if wrapped and not re.match(r",? (?:or|and) ", said[wrapped.end() :]):
-        return _trim(next(filter(None, wrapped.groups())))
+        # A year is part of a title, where any other aside is not.
+        year = re.match(r" \(\d{4}\)", said[wrapped.end() :])
+        return _trim(next(filter(None, wrapped.groups()))) + (year[0] if year else "")
     return _EXPLANATION.split(said)[0].strip(" *_`$").removesuffix(".").strip('*_"“” ')
 
 

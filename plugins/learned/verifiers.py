@@ -122,9 +122,9 @@ class GNN(Learned):
 
     def score(self, trace: Trace) -> Verdict:
         reading = read(trace.question, trace.steps, trace.context) if is_prose(trace) else None
-        if reading is None or not any(
-            node.step >= 0 and node.value is not None for node in reading.nodes
-        ):
+        nodes = reading.nodes if reading else []
+        worked = any(node.kind in ("fact", "result") for node in nodes)
+        if not (worked and any(node.step >= 0 and node.value is not None for node in nodes)):
             return Verdict(status="unchecked", scores=[None] * len(trace.steps))
         return self._verdict(trace, reading)
 

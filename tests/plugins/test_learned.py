@@ -108,3 +108,9 @@ def test_a_cascade_sends_only_the_unsure_step_with_its_premises():
 
     assert [trace.steps for trace in judge.seen] == [(steps[1],)]
     assert verdict.scores == (1, 0, 1)
+
+
+def test_the_gnn_leaves_a_question_of_knowledge_unchecked():
+    verdict = reasonlab.check("When did the mill open?", ["It opened in 1931."], verifier="gnn")
+
+    assert verdict.status == "unchecked"
