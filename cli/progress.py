@@ -9,20 +9,9 @@ from datetime import timedelta
 from rich import progress as bars
 
 from reasonlab.cli.terminal import errors, say
-from reasonlab.core.protocols import Progress
+from reasonlab.core.protocols import NoProgress, Progress
 
 _LINE_SECONDS = 10
-
-
-class _Silent:
-    def start(self, activity: str, total: float) -> None:
-        pass
-
-    def advance(self, activity: str, amount: float) -> None:
-        pass
-
-    def finish(self, activity: str) -> None:
-        pass
 
 
 class _Display:
@@ -111,7 +100,7 @@ class _Notices(logging.Handler):
 @contextmanager
 def showing_progress(enabled: bool = True) -> Iterator[Progress]:
     if not enabled:
-        yield _Silent()
+        yield NoProgress()
         return
     log = logging.getLogger("reasonlab")
     level, propagate = log.level, log.propagate

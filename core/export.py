@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.files import check_unused
 from reasonlab.core.results import CellRecord, Run
 
 
@@ -20,8 +21,7 @@ def export_models(run: Run, out: Path, cell_id: str | None) -> Iterator[Path]:
             models.setdefault(Path(cell.training[-1]["checkpoint"]), cell)
     if not models:
         raise InputError(f"No model was trained in {run.path}, so there is none to export.")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} is in use. Give --out a new or empty folder.")
+    check_unused(out)
     for checkpoint, cell in models.items():
         backend: Any = run.components(cell.cell_id).model
         if not hasattr(backend, "export"):

@@ -45,6 +45,12 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return stored
 
 
+def check_unused(out: Path) -> None:
+    """Refuse an output folder that holds anything."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} is in use. Give --out a new or empty folder.")
+
+
 def content_hash(path: Path) -> str:
     """SHA-256 of a file, or of the names and contents of the files directly in a folder."""
     if path.is_dir():

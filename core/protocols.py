@@ -212,6 +212,16 @@ class Progress(Protocol):
     def finish(self, activity: str) -> None: ...
 
 
+class NoProgress:
+    """Shows nothing."""
+
+    def start(self, activity: str, total: float) -> None: ...
+
+    def advance(self, activity: str, amount: float) -> None: ...
+
+    def finish(self, activity: str) -> None: ...
+
+
 @runtime_checkable
 class Checkable(Protocol):
     def check(self) -> None: ...

@@ -16,7 +16,7 @@ from reasonlab.core import answering
 from reasonlab.core.experiment import Cell
 from reasonlab.core.options import describe, is_component, option_fields
 from reasonlab.core.problems import draw
-from reasonlab.core.protocols import Backend, Edit
+from reasonlab.core.protocols import Backend, Edit, NoProgress
 from reasonlab.core.records import Completion, Problem, Request, Trace
 from reasonlab.core.rehearsal import Tally
 from reasonlab.core.summary import as_json
@@ -226,16 +226,10 @@ class _StandIn:
         return [Completion(f"The answer is {request.seed % 10}.") for request in requests]
 
 
-class _Quiet:
-    def start(self, activity: str, total: float) -> None: ...
-    def advance(self, activity: str, amount: float) -> None: ...
-    def finish(self, activity: str) -> None: ...
-
-
 def _run(component: Any, generator: Any, **flags: Any) -> None:
     job = RunJob.prepare(None, {"generator": generator, "n": _COUNT, **flags}, installed())
     with tempfile.TemporaryDirectory() as folder:
-        run = job.execute(Path(folder), _Quiet()).finished()
+        run = job.execute(Path(folder), NoProgress()).finished()
         _require(
             not run.failures and not run.summary["failed_analyses"],
             component,

@@ -5,6 +5,7 @@ from pathlib import Path
 from string import Template
 
 from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.files import check_unused
 from reasonlab.core.hookspecs import API_VERSION, KINDS
 from reasonlab.registry.discovery import Registry
 
@@ -33,8 +34,7 @@ def write_package(kind: str, name: str, out: Path, registry: Registry) -> str:
         )
     if taken := [entry.package for entry in registry.entries(kind) if entry.name == name]:
         raise InputError(f"Package {taken[0]} already has a {kind} {name!r}. Choose another name.")
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} is in use. Give --out a new or empty folder.")
+    check_unused(out)
     words = re.split("[-_]", name.lower())
     module = "_".join(["reasonlab", *words])
     values = {

@@ -11,7 +11,7 @@ import attrs
 from reasonlab.core import answering
 from reasonlab.core.cache import CallCache, cache_folder
 from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.files import write_json
+from reasonlab.core.files import check_unused, write_json
 from reasonlab.core.preflight import check_components
 from reasonlab.core.problems import count_problems, draw
 from reasonlab.core.protocols import Progress
@@ -89,8 +89,7 @@ def fit(
         raise InputError(
             f"Verifier {verifier.name!r} is not trained. Choose one of: {', '.join(able)}."
         )
-    if out.exists() and (out.is_file() or any(out.iterdir())):
-        raise InputError(f"{out} is in use. Give --out a new or empty folder.")
+    check_unused(out)
     sources: dict[str, list[Trace]] = {}
     for item in data:
         name, traces = _labelled(item, teacher, registry)
