@@ -117,7 +117,7 @@ def check(
     The verdict has `first_error`, `scores` and, for a flagged step, `details["reason"]`. Its
     `status` is "unchecked" if no step could be checked.
     """
-    from reasonlab.plugins.answers.steps import split_steps
+    from reasonlab.plugins.toolkit.answers import split_steps
     from reasonlab.registry import verifying
     from reasonlab.registry.discovery import installed
 

@@ -11,7 +11,7 @@ import attrs
 
 from reasonlab.core import Element, Lesson, Stage, configured, draw
 from reasonlab.plugins.alchemy.generator import Alchemy, Chain
-from reasonlab.plugins.analyses.conditions import Condition
+from reasonlab.plugins.toolkit.stats import Condition
 
 _TEST_SAMPLE = 500
 _TRAIN_SAMPLE = 1000

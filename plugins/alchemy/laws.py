@@ -9,9 +9,7 @@ import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, about, within
 from reasonlab.plugins.alchemy.discrepancy import measure
-from reasonlab.plugins.analyses.accuracy import graded_scores
-from reasonlab.plugins.analyses.conditions import Condition, conditions
-from reasonlab.plugins.analyses.sweeps import Curve, curves
+from reasonlab.plugins.toolkit.stats import Condition, Curve, conditions, curves, graded_scores
 
 _LAWS: dict[str, tuple[tuple[str, ...], Callable[..., float]]] = {
     "exponential": (("kappa", "tau"), lambda d, kappa, tau: math.exp(-kappa * max(0.0, d - tau))),

@@ -7,7 +7,7 @@ import attrs
 
 from reasonlab.core import Chart, Column, Point, Run, Section, Table, about, within
 from reasonlab.plugins.alchemy.discrepancy import measure
-from reasonlab.plugins.analyses.conditions import conditions
+from reasonlab.plugins.toolkit.stats import conditions
 
 _MEASURES = {
     "total_variation": "Total variation",

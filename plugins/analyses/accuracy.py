@@ -1,50 +1,28 @@
 """The main table and charts of every run."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table
-from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions, label_axes
-from reasonlab.plugins.analyses.sweeps import Curve, curves
+from reasonlab.core import Chart, Column, Run, Section, Table
+from reasonlab.plugins.toolkit.stats import (
+    MAIN_COLUMNS,
+    Condition,
+    Curve,
+    baseline_of,
+    conditions,
+    curves,
+    headline_metric,
+    label_axes,
+    metric_column,
+    point,
+)
 
 _PERCENT = Column("", percent=True)
-_COLUMNS = {
-    "accuracy": Column("Accuracy", percent=True),
-    "exact_match": Column("Exact match", percent=True),
-    "f1": Column("F1"),
-    "edit_distance": Column("Edit distance"),
-    "bleu": Column("BLEU"),
-}
 _ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
 _ANSWER_TROUBLE |= {"skipped": "Skipped"}
 _MOST_BARS = 40
-
-
-def headline_metric(found: Sequence[Condition]) -> str:
-    """Exact match of the whole chain where there is one, since an answer can be right by luck."""
-    chains = all("edit_distance" in c.metric_names for c in found if c.pooled("accuracy").n)
-    return "exact_match" if chains and any(c.pooled("accuracy").n for c in found) else "accuracy"
-
-
-def graded_scores(found: Sequence[Condition]) -> dict[str, Callable[[Condition], Estimate]]:
-    """Scores from 0 to 1, by name: the headline, and any that gives partial credit."""
-    headline = headline_metric(found)
-
-    scores = {metric_column(headline).title.lower(): lambda c: c.pooled(headline)}
-    if headline == "exact_match":
-        scores["edit similarity"] = lambda c: c.pooled("edit_distance").complement()
-    return scores
-
-
-def metric_column(name: str) -> Column:
-    title = name.replace("_", " ").capitalize().replace("bleu", "BLEU")
-    return _COLUMNS.get(name, Column(title, percent=name.endswith("exact_match")))
-
-
-def point(x: float | str, value: Estimate, series: str = "") -> list[Point]:
-    return [] if value.value is None else [Point(x, value.value, value.low, value.high, series)]
 
 
 @attrs.frozen
@@ -60,7 +38,7 @@ class Accuracy:
         if not any(c.pooled("accuracy").n or _count(c, "error") for c in found):
             return None
         present = dict.fromkeys(name for condition in found for name in condition.metric_names)
-        shown = [name for name in _COLUMNS if name in present]
+        shown = [name for name in MAIN_COLUMNS if name in present]
         parts = [name for name in present if name.startswith(("reasoning_", "answer_"))]
         headline = headline_metric(found)
         tables = [_main_table(run, found, shown, headline)]

@@ -7,8 +7,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Column, Run, Section, Table
-from reasonlab.plugins.analyses.detection import TITLES, detection
-from reasonlab.plugins.analyses.inference import fleiss_kappa
+from reasonlab.plugins.toolkit.stats import TITLES, detection, fleiss_kappa
 
 _NOTE = (
     "First-error F1 is the harmonic mean of the next two columns. Precision and recall are of "

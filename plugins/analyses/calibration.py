@@ -7,9 +7,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, estimate, wilson
-from reasonlab.plugins.analyses.accuracy import point
-from reasonlab.plugins.analyses.conditions import Condition, conditions
-from reasonlab.plugins.analyses.sweeps import curves
+from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, point
 
 _SOURCES = ("confidence", "vote_share")
 _BINS = 10

@@ -7,9 +7,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Column, Estimate, Run, Section, Table, about, within
-from reasonlab.plugins.analyses.accuracy import headline_metric
-from reasonlab.plugins.analyses.conditions import Condition, conditions
-from reasonlab.plugins.analyses.sweeps import Curve, curves
+from reasonlab.plugins.toolkit.stats import Condition, Curve, conditions, curves, headline_metric
 
 _RESAMPLES = 1000
 _Side = Sequence[tuple[float, Condition]]

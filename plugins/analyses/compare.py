@@ -9,9 +9,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, InputError, Run, Section, Table, about
-from reasonlab.plugins.analyses.accuracy import point
-from reasonlab.plugins.analyses.conditions import Condition, conditions
-from reasonlab.plugins.analyses.inference import ALPHA, holm, paired
+from reasonlab.plugins.toolkit.stats import ALPHA, Condition, conditions, holm, paired, point
 
 _AXES = ("model", "train", "intervention", "generator", "shift")
 _FLIPS_SHOWN = 20

@@ -3,15 +3,23 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 from typing import Any
 
 import attrs
 
 from reasonlab.core import Chart, Column, Point, Run, Section, Table, about
-from reasonlab.plugins.analyses.accuracy import point
-from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
-from reasonlab.plugins.analyses.inference import ALPHA, Contrast, correlation, holm, paired
+from reasonlab.plugins.toolkit.stats import (
+    ALPHA,
+    Condition,
+    Contrast,
+    baseline_of,
+    conditions,
+    contrast_of,
+    correlation,
+    holm,
+    is_edited,
+    point,
+)
 
 _SIZE = re.compile(r"(?<![\d.x])(\d+(?:\.\d+)?)([MmBb])(?![a-zA-Z])")
 _MOST_MARKS = 60
@@ -112,23 +120,6 @@ class Effects:
                 and (unshifted := baseline_of(condition, found))
             ):
                 yield condition, unshifted, "shift"
-
-
-def is_edited(condition: Condition) -> bool:
-    """Whether its problems are edits of others, with which they can be paired."""
-    scores = condition.run.scores(condition.cells[0].cell_id)
-    return bool(scores.rows) and next(iter(scores.rows)) != scores.sources[0]
-
-
-def contrast_of(before: Condition, after: Condition, metric: str) -> Contrast | None:
-    """A problem that several seeds share counts once, by its mean."""
-    a, b = (one.by_problem(lambda scores: scores.column(metric)) for one in (before, after))
-    shared = [source for source in a if source in b]
-    return (
-        paired(*([fmean(one[source]) for source in shared] for one in (a, b)))
-        if len(shared) > 1
-        else None
-    )
 
 
 def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:

@@ -19,9 +19,7 @@ from reasonlab.core import (
     wilson,
     within,
 )
-from reasonlab.plugins.analyses.accuracy import point
-from reasonlab.plugins.analyses.conditions import Condition, conditions
-from reasonlab.plugins.analyses.sweeps import curves
+from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, point
 
 _THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
 _OWN = ("checked", "failed", "any_error", "score", "error_position")

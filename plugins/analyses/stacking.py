@@ -9,8 +9,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Point, Run, Section, Table
-from reasonlab.plugins.analyses.accuracy import graded_scores
-from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
+from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions, graded_scores
 
 _RULES: dict[str, Callable[[Sequence[float]], float]] = {
     "multiply": math.prod,

@@ -3,10 +3,10 @@
 import attrs
 
 from reasonlab.core import Problem, Segment
-from reasonlab.plugins.answers import ChoiceFormat
 from reasonlab.plugins.datasets.dataset import Dataset
 from reasonlab.plugins.datasets.fields import choices_segment, read_choices
-from reasonlab.plugins.datasets.rows import Row
+from reasonlab.plugins.toolkit.answers import ChoiceFormat
+from reasonlab.plugins.toolkit.data import Row
 
 
 @attrs.frozen

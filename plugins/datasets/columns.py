@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reasonlab.core import suggest
-from reasonlab.plugins.datasets.rows import Row, field_name
+from reasonlab.plugins.toolkit.data import Row, field_name
 
 # For each field, groups of names from the surest to the least sure. The first group that is
 # present decides, and two different values within it are ambiguous.

@@ -8,7 +8,7 @@ from typing import ClassVar
 import attrs
 
 from reasonlab.core import InputError, Problem, Split, about, derive_rng
-from reasonlab.plugins.datasets.rows import Row, read_rows
+from reasonlab.plugins.toolkit.data import Row, read_rows
 
 
 @attrs.frozen

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reasonlab.core import Segment
-from reasonlab.plugins.datasets.rows import Row
+from reasonlab.plugins.toolkit.data import Row
 
 
 def read_choices(value: Any, row: Row) -> dict[str, str]:

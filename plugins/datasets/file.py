@@ -23,13 +23,12 @@ from reasonlab.core import (
     about,
     suggest,
 )
-from reasonlab.plugins.answers.choices import listed_choices
-from reasonlab.plugins.answers.steps import split_steps
 from reasonlab.plugins.datasets.columns import HEADER_NAMES, SYNONYMS, Columns
 from reasonlab.plugins.datasets.fields import choices_segment, read_choices, read_paragraphs, titled
 from reasonlab.plugins.datasets.golds import read_gold
 from reasonlab.plugins.datasets.logs import content_of, flatten
-from reasonlab.plugins.datasets.rows import Row, read_rows
+from reasonlab.plugins.toolkit.answers import listed_choices, split_steps
+from reasonlab.plugins.toolkit.data import Row, read_rows
 
 log = logging.getLogger("reasonlab")
 

@@ -5,10 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from reasonlab.core import AnswerFormat
-from reasonlab.plugins.answers import ChoiceFormat, NumberFormat, OpenFormat, TextFormat
-from reasonlab.plugins.answers.cues import statements
-from reasonlab.plugins.answers.numbers import find_numbers, tidy
-from reasonlab.plugins.datasets.rows import Row
+from reasonlab.plugins.toolkit.answers import (
+    ChoiceFormat,
+    NumberFormat,
+    OpenFormat,
+    TextFormat,
+    find_numbers,
+    statements,
+    tidy,
+)
+from reasonlab.plugins.toolkit.data import Row
 
 _LABEL = re.compile(r"\(?([A-Za-z]|\d{1,2})(?:[.):]|$)")
 # What may stand beside a number that is still only a number: a currency, or a unit in lower case.

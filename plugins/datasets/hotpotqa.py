@@ -5,10 +5,10 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import Passage, Problem, Segment, about
-from reasonlab.plugins.answers import TextFormat
 from reasonlab.plugins.datasets.dataset import Dataset
 from reasonlab.plugins.datasets.fields import read_paragraphs, titled
-from reasonlab.plugins.datasets.rows import Row
+from reasonlab.plugins.toolkit.answers import TextFormat
+from reasonlab.plugins.toolkit.data import Row
 
 
 @attrs.frozen

@@ -7,7 +7,7 @@ from typing import Any
 
 from reasonlab.core import Message
 from reasonlab.plugins.datasets.columns import SYNONYMS
-from reasonlab.plugins.datasets.rows import Row
+from reasonlab.plugins.toolkit.data import Row
 
 _ROLES: dict[str, Any] = {
     "system": "system",

@@ -6,7 +6,7 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem, Segment, about, within
-from reasonlab.plugins.answers.steps import split_sentences
+from reasonlab.plugins.toolkit.answers import split_sentences
 
 # None has a person or a pronoun in it, so none can change what "he" or "they" refers to.
 _ASIDES = (

@@ -9,10 +9,8 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem
-from reasonlab.plugins.arithmetic import calculate
-from reasonlab.plugins.arithmetic.tokens import tokenise
-from reasonlab.plugins.graph import units
-from reasonlab.plugins.graph.facts import quantities
+from reasonlab.plugins.toolkit.arithmetic import calculate, tokenise
+from reasonlab.plugins.toolkit.graph import quantities, units
 
 _NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+")
 _FROZEN_AFTER = re.compile(

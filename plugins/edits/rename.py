@@ -7,7 +7,7 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem
-from reasonlab.plugins.names import HE, SHE
+from reasonlab.plugins.toolkit.names import HE, SHE
 
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b")
 _POOLS = dict.fromkeys(SHE, SHE) | dict.fromkeys(HE, HE)

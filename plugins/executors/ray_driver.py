@@ -12,7 +12,6 @@ import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from reasonlab.core import Emit, InputError, RunStopped, Task, cache_folder
-from reasonlab.plugins.executors.ray_options import Ray
 from reasonlab.plugins.executors.ray_start import LOOPBACK, private_ray
 from reasonlab.plugins.executors.ray_worker import Office, perform
 from reasonlab.plugins.executors.shipping import CACHE, Files, pack, read_files, write_files
@@ -24,11 +23,11 @@ _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR
 
 
 class Cluster:
-    def __init__(self, options: Ray) -> None:
-        self._options = options
+    def __init__(self, address: str | None, gpus: float | None, cpus: int, retries: int) -> None:
+        self._address, self._gpus, self._cpus, self._retries = address, gpus, cpus, retries
         self._ours = not ray.is_initialized()
         if self._ours:
-            _connect(options.address)
+            _connect(address)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
         office: Any = ray.remote(Office)
         self._office = office.options(num_cpus=0, scheduling_strategy=here).remote(cache_folder())
@@ -68,7 +67,7 @@ class Cluster:
                     del seen[number], repeats[number]
                     continue
                 deaths[number] += 1
-                if deaths[number] > self._options.retries:
+                if deaths[number] > self._retries:
                     raise RunStopped(
                         f"Ray workers died {deaths[number]} times on one task, perhaps for lack "
                         "of memory."
@@ -90,14 +89,14 @@ class Cluster:
             return {"num_cpus": 1}
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         cpus, most = (max(node.get(name, 0) for node in nodes) for name in ("CPU", "GPU"))
-        gpus = min(1, most) if self._options.gpus is None else self._options.gpus
+        gpus = min(1, most) if self._gpus is None else self._gpus
         if gpus > most:
-            if self._options.address is None and self._ours:
+            if self._address is None and self._ours:
                 raise InputError(
                     f"Executor 'ray' asks for {gpus:g} GPU(s), and this machine has {most:g}."
                 )
             log.warning("No node has %g GPU(s). Tasks will wait until one joins.", gpus)
-        return {"num_cpus": min(self._options.cpus, max(cpus, 1)), "num_gpus": gpus}
+        return {"num_cpus": min(self._cpus, max(cpus, 1)), "num_gpus": gpus}
 
     def _finish(self, reference: Any) -> bool:
         """Take a task's result. False if its worker died."""

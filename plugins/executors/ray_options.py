@@ -61,5 +61,7 @@ class Ray:
         if tasks:
             from reasonlab.plugins.executors.ray_driver import Cluster
 
-            self._cluster = self._cluster or Cluster(self)
+            self._cluster = self._cluster or Cluster(
+                self.address, self.gpus, self.cpus, self.retries
+            )
             self._cluster.run(tasks, emit)

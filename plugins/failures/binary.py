@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import Problem, Segment, Split, about, derive_rng, derive_seed
-from reasonlab.plugins.answers import WordFormat
+from reasonlab.plugins.toolkit.answers import WordFormat
 
 Type = Literal["simple", "negation", "compositional", "transitive"]
 

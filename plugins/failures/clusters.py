@@ -18,8 +18,8 @@ from reasonlab.core import (
     wilson,
     within,
 )
-from reasonlab.plugins.embeddings import MINILM, check_encoder
 from reasonlab.plugins.failures.exporting import export
+from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 
 _FEWEST_FAILURES = 20
 _MOST_CLUSTERS = 10

@@ -13,8 +13,8 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize
 
-from reasonlab.plugins.embeddings import embed
 from reasonlab.plugins.failures.bow import WORDS
+from reasonlab.plugins.toolkit.embeddings import embed
 
 Vectors = NDArray[np.float32]
 Labels = NDArray[np.int64]

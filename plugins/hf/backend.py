@@ -1,13 +1,11 @@
-"""The `hf` backend's options. torch and transformers load when the first request comes."""
+"""The `hf` backend. torch and transformers load when the first request comes."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import attrs
-from attrs.converters import optional
 
 from reasonlab.core import (
     Backend,
@@ -17,17 +15,15 @@ from reasonlab.core import (
     Lesson,
     Request,
     Stage,
-    about,
     complete_by_stream,
-    within,
 )
-from reasonlab.plugins.devices import check_device, is_device
-from reasonlab.plugins.hf import locate
-from reasonlab.plugins.hf.locate import ADAPTER_CONFIG, MODEL_CONFIG, Located
+from reasonlab.plugins.hf.options import HuggingFaceOptions
+from reasonlab.plugins.toolkit import hub
+from reasonlab.plugins.toolkit.devices import check_device
 
 
 @attrs.frozen
-class HuggingFace:
+class HuggingFace(HuggingFaceOptions):
     """A causal language model from the Hugging Face hub or a folder, with any peft adapter.
 
     Decoding is greedy unless `temperature` is set, whatever the model's own generation settings
@@ -38,96 +34,14 @@ class HuggingFace:
     needs_training = False
     libraries = ("torch", "transformers", "tokenizers", "peft")
 
-    model: str = attrs.field(
-        converter=locate.absolute_if_local, metadata=about("A hub name or a folder.")
-    )
-    revision: str | None = attrs.field(default=None, metadata=about("A branch, tag or commit."))
-    adapter: str | None = attrs.field(
-        default=None,
-        converter=optional(locate.absolute_if_local),
-        metadata=about("A peft adapter: a hub name or a folder."),
-    )
-    max_tokens: int = attrs.field(
-        default=512,
-        validator=within(1),
-        metadata=about("Most tokens in a reply.", affects="decoding"),
-    )
-    temperature: float = attrs.field(
-        default=0.0, validator=within(0), metadata=about("0 is greedy.", affects="decoding")
-    )
-    top_p: float = attrs.field(
-        default=1.0,
-        validator=within(0, 1, open_low=True),
-        metadata=about("Sample among the likeliest tokens with this mass.", affects="decoding"),
-    )
-    system: str | None = attrs.field(default=None, metadata=about("A system message."))
-    chat: bool = attrs.field(
-        default=True, metadata=about("Use the chat template, if there is one.")
-    )
-    template: dict[str, Any] = attrs.field(
-        factory=dict, metadata=about('Chat template variables, such as {"enable_thinking":false}.')
-    )
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = attrs.field(
-        default="auto", metadata=about("`auto` is float32 on a CPU, else the checkpoint's own.")
-    )
-    device: str = attrs.field(
-        default="auto",
-        validator=is_device,
-        metadata=about("cpu, mps, cuda or cuda:N; `auto` takes the best.", affects="nothing"),
-    )
-    batch_size: int = attrs.field(
-        default=64,
-        validator=within(1),
-        metadata=about("Most replies in progress. Halved if memory runs out.", affects="nothing"),
-    )
-    trust_remote_code: bool = attrs.field(
-        default=False, metadata=about("Run Python code that comes with the model.")
-    )
-    tune: Literal["lora", "full"] = attrs.field(
-        default="lora", metadata=about("Training: a LoRA adapter, or every weight.")
-    )
-    lora_rank: int = attrs.field(
-        default=16, validator=within(1), metadata=about("Training: the adapter's rank.")
-    )
-    steps: int = attrs.field(
-        default=200, validator=within(1), metadata=about("Training: steps in a stage.")
-    )
-    train_batch: int = attrs.field(
-        default=16, validator=within(1), metadata=about("Training: examples in a step.")
-    )
-    learning_rate: float | None = attrs.field(
-        default=None,
-        validator=within(0, open_low=True),
-        metadata=about("Training: the peak rate. Default: 1e-3 for lora, 1e-4 for full."),
-    )
-
-    @cached_property
-    def weights(self) -> tuple[Located, Located | None]:
-        """The model and its adapter. An adapter given as the model brings its own base."""
-        found = locate.locate(self.model, self.revision, (MODEL_CONFIG, ADAPTER_CONFIG))
-        if self.adapter:
-            base = locate.locate(self.model, self.revision, (MODEL_CONFIG,))
-            return base, locate.locate(self.adapter, None, (ADAPTER_CONFIG,))
-        if found.is_adapter:
-            return locate.locate(locate.base_of(found), None, (MODEL_CONFIG,)), found
-        return found, None
-
     def check(self) -> None:
         check_device(self.device)
-        locate.forget()
+        hub.forget()
         self.base_key()
 
     def check_stage(self, stage: Stage) -> None:
         if stage.packing != "none":
             raise InputError(f"Model 'hf' trains with packing 'none', not {stage.packing!r}.")
-
-    def base_key(self) -> list[list[str]]:
-        return [found.identity for found in self.weights if found]
-
-    def decoding(self, request: Request) -> tuple[int, float]:
-        """A request's token limit and temperature."""
-        temperature = self.temperature if request.temperature is None else request.temperature
-        return request.max_tokens or self.max_tokens, temperature
 
     def cache_key(self, request: Request) -> list[Any]:
         limit, temperature = self.decoding(request)

@@ -11,11 +11,11 @@ import attrs
 import torch
 
 from reasonlab.core import Completion, Feed, Request, RunStopped
-from reasonlab.plugins.devices import out_of_memory
 from reasonlab.plugins.hf import loading
-from reasonlab.plugins.hf.backend import HuggingFace
 from reasonlab.plugins.hf.batching import PaddedBatch, SlotBatch, enable_slots
+from reasonlab.plugins.hf.options import HuggingFaceOptions
 from reasonlab.plugins.hf.rows import Row
+from reasonlab.plugins.toolkit.devices import out_of_memory
 
 log = logging.getLogger("reasonlab")
 
@@ -34,7 +34,7 @@ class Loaded:
 _loaded: dict[str, Loaded] = {}
 
 
-def load(options: HuggingFace) -> Loaded:
+def load(options: HuggingFaceOptions) -> Loaded:
     key = json.dumps([options.base_key(), options.dtype, options.device, options.trust_remote_code])
     if key not in _loaded:
         while len(_loaded) >= _KEPT:
@@ -54,7 +54,7 @@ def load(options: HuggingFace) -> Loaded:
     return _loaded[key]
 
 
-def stream(options: HuggingFace, feed: Feed) -> Iterator[tuple[Any, Completion]]:
+def stream(options: HuggingFaceOptions, feed: Feed) -> Iterator[tuple[Any, Completion]]:
     loaded = load(options)
     batch, size = loaded.batch(loaded.model, loaded.ends), options.batch_size
     waiting: deque[Row] = deque()
@@ -94,7 +94,7 @@ def stream(options: HuggingFace, feed: Feed) -> Iterator[tuple[Any, Completion]]
             yield row.ticket, _finish(loaded, row)
 
 
-def _start(options: HuggingFace, loaded: Loaded, ticket: Any, request: Request) -> Row:
+def _start(options: HuggingFaceOptions, loaded: Loaded, ticket: Any, request: Request) -> Row:
     tokens, opening = loading.encode(options, loaded.tokenizer, request.messages)
     limit, temperature = options.decoding(request)
     if context := getattr(loaded.model.config.get_text_config(), "max_position_embeddings", None):

@@ -13,14 +13,14 @@ from torch.nn import functional as F
 
 from reasonlab.core import Example, Lesson, Message, RunStopped
 from reasonlab.plugins.hf import loading
-from reasonlab.plugins.hf.backend import HuggingFace
+from reasonlab.plugins.hf.options import HuggingFaceOptions
 
 _RATES = {"lora": 1e-3, "full": 1e-4}
 _IGNORED = -100
 _CHECK_EXAMPLES = 256
 
 
-def finetune(options: HuggingFace, lesson: Lesson, folder: Path) -> dict[str, Any]:
+def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[str, Any]:
     with torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
         # In half precision, the small updates of full tuning would be rounded away.
@@ -60,7 +60,7 @@ def finetune(options: HuggingFace, lesson: Lesson, folder: Path) -> dict[str, An
     }
 
 
-def _trainable(options: HuggingFace, base: Any) -> Any:
+def _trainable(options: HuggingFaceOptions, base: Any) -> Any:
     adapter = options.weights[1]
     if options.tune == "full":
         merged = loading.with_adapter(base, adapter).merge_and_unload() if adapter else base
@@ -80,7 +80,7 @@ _Line = tuple[list[int], list[int]]
 
 
 def _lines(
-    options: HuggingFace, tokenizer: Any, examples: Iterator[Example], end: list[int]
+    options: HuggingFaceOptions, tokenizer: Any, examples: Iterator[Example], end: list[int]
 ) -> Iterator[_Line]:
     """Each example's prompt, exactly as testing will send it, and its completion."""
     gap = "" if loading.uses_chat(options, tokenizer) else " "

@@ -10,14 +10,14 @@ import transformers
 from jinja2 import TemplateError
 
 from reasonlab.core import InputError, Message
-from reasonlab.plugins.devices import pick_device
-from reasonlab.plugins.hf.backend import HuggingFace
-from reasonlab.plugins.hf.locate import Located
+from reasonlab.plugins.hf.options import HuggingFaceOptions
+from reasonlab.plugins.toolkit.devices import pick_device
+from reasonlab.plugins.toolkit.hub import Located
 
 log = logging.getLogger("reasonlab")
 
 
-def load_base(options: HuggingFace, dtype: str | None = None) -> tuple[Any, Any]:
+def load_base(options: HuggingFaceOptions, dtype: str | None = None) -> tuple[Any, Any]:
     """The model without its adapter, on its device, and the tokenizer."""
     base, _ = options.weights
     device = pick_device(options.device)
@@ -86,7 +86,7 @@ def end_tokens(model: Any, tokenizer: Any) -> list[int]:
     return [token for token in dict.fromkeys(tokens) if token is not None]
 
 
-def uses_chat(options: HuggingFace, tokenizer: Any) -> bool:
+def uses_chat(options: HuggingFaceOptions, tokenizer: Any) -> bool:
     return options.chat and bool(tokenizer.chat_template)
 
 
@@ -97,7 +97,7 @@ def _as_plain_text(messages: Sequence[Message]) -> str:
 
 
 def encode(
-    options: HuggingFace, tokenizer: Any, messages: Sequence[Message]
+    options: HuggingFaceOptions, tokenizer: Any, messages: Sequence[Message]
 ) -> tuple[list[int], str]:
     """A prompt's tokens, and the opening of the reply if the chat template writes one."""
     if options.system and messages[0].role != "system":

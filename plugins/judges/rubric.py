@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Verdict
-from reasonlab.plugins.answers.thinking import spoken
+from reasonlab.plugins.toolkit.answers import spoken
 
 ERROR_TYPES = ("calculation", "hallucination", "logical_leap", "other")
 SCORES = (1.0, 0.5, 0.0)

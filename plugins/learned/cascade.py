@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import attrs
 
 from reasonlab.core import Conversation, Judge, Trace, Verdict, Verifier, about, together, within
-from reasonlab.plugins.answers.steps import split_sentences
-from reasonlab.plugins.arithmetic.tokens import tokenise
-from reasonlab.plugins.graph.reading import read
-from reasonlab.plugins.graph.records import QUESTION, Reading
 from reasonlab.plugins.learned.verifiers import GNN
+from reasonlab.plugins.toolkit.answers import split_sentences
+from reasonlab.plugins.toolkit.arithmetic import tokenise
+from reasonlab.plugins.toolkit.graph import QUESTION, Reading, read
 
 
 @attrs.frozen

@@ -7,14 +7,10 @@ from pathlib import Path
 import attrs
 
 from reasonlab.core import Completion, Outcome, Problem, Segment, Split, about, derive_rng, within
-from reasonlab.plugins.answers import NumberFormat
-from reasonlab.plugins.answers.numeric import extract_number
-from reasonlab.plugins.datasets.gsm8k import GSM8K
-from reasonlab.plugins.datasets.rows import read_rows
-from reasonlab.plugins.graph.reading import read
-from reasonlab.plugins.graph.records import NOTES
-from reasonlab.plugins.graph.reference import first_departure
-from reasonlab.plugins.learned.planting import lines_of, plant, written
+from reasonlab.plugins.toolkit.answers import NumberFormat, extract_number
+from reasonlab.plugins.toolkit.data import gsm8k_problem, read_rows
+from reasonlab.plugins.toolkit.graph import NOTES, first_departure, read
+from reasonlab.plugins.toolkit.planting import lines_of, plant, written
 
 
 def _recorded(steps: Sequence[str], first_error: int | None, by: str) -> Outcome:
@@ -53,7 +49,8 @@ class Planted(_Listed):
     )
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
-        for problem in GSM8K(self.path).generate(0, "test"):
+        for place, row in enumerate(read_rows(self.path, ("question", "answer"))):
+            problem = gsm8k_problem(row, f"gsm8k-test-{place}")
             if not (lines := lines_of(problem.gold_steps, problem.factors["calculations"])):
                 continue
             rng = derive_rng(0, self.name, problem.id)

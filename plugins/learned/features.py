@@ -14,10 +14,8 @@ import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
-from reasonlab.plugins.arithmetic.plain import TIGHT
-from reasonlab.plugins.arithmetic.tokens import EQUALS, LETTER, NUMBER, SIGN, WORD, Token
-from reasonlab.plugins.graph import units
-from reasonlab.plugins.graph.records import ERRORS, NOTES, QUESTION, Node, Reading
+from reasonlab.plugins.toolkit.arithmetic import EQUALS, LETTER, NUMBER, SIGN, TIGHT, WORD, Token
+from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, QUESTION, Node, Reading, units
 
 # Learning a vector for every word overfits, so only words that hint at an operation have one.
 _CUES = (

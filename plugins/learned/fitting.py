@@ -16,10 +16,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from reasonlab.core import Column, InputError, Section, Table, Trace, derive_seed, write_json
-from reasonlab.plugins.analyses.detection import TITLES, detection
-from reasonlab.plugins.embeddings import check_encoder, embed
 from reasonlab.plugins.learned.models import Model
-from reasonlab.plugins.learned.verifiers import CONFIG_FILE, FORMAT, WEIGHTS_FILE
+from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
+from reasonlab.plugins.toolkit.embeddings import check_encoder, embed
+from reasonlab.plugins.toolkit.stats import TITLES, detection
 
 _FOLDS = 10
 _TEST = _FOLDS - 1

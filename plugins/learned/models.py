@@ -10,14 +10,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from reasonlab.core import InputError, Trace
-from reasonlab.plugins.embeddings import embed
-from reasonlab.plugins.graph.reading import read
-from reasonlab.plugins.graph.records import Reading
+from reasonlab.core import InputError, Trace, read_versioned
 from reasonlab.plugins.learned.features import arrays_of
 from reasonlab.plugins.learned.graph_network import GraphNetwork
 from reasonlab.plugins.learned.step_network import StepNetwork, structure
-from reasonlab.plugins.learned.verifiers import WEIGHTS_FILE, Learned
+from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
+from reasonlab.plugins.toolkit.embeddings import embed
+from reasonlab.plugins.toolkit.graph import Reading, read
 
 _EMBEDDED_TOGETHER = 200
 
@@ -70,20 +69,19 @@ class Model:
         return odds
 
 
-def load(verifier: Learned) -> Model:
-    path = verifier.folder / WEIGHTS_FILE
-    return _load(verifier, path, path.stat().st_mtime_ns)
+def load(folder: Path) -> Model:
+    return _load(folder, (folder / WEIGHTS_FILE).stat().st_mtime_ns)
 
 
 @lru_cache(maxsize=8)
-def _load(verifier: Learned, path: Path, _modified: int) -> Model:
+def _load(folder: Path, _modified: int) -> Model:
     try:
-        config = verifier.config
+        config = read_versioned(folder / CONFIG_FILE, FORMAT)
         with torch.random.fork_rng(devices=[]):
             model = Model(config["network"], config["members"], config["scale"], config["shift"])
-        model.members.load_state_dict(load_file(path))
+        model.members.load_state_dict(load_file(folder / WEIGHTS_FILE))
     except (SafetensorError, RuntimeError, KeyError) as error:
         raise InputError(
-            f"{verifier.folder} is damaged ({str(error).splitlines()[0]}). Fit it again."
+            f"{folder} is damaged ({str(error).splitlines()[0]}). Fit it again."
         ) from error
     return model

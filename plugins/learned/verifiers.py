@@ -10,14 +10,11 @@ from typing import Any, ClassVar
 import attrs
 
 from reasonlab.core import InputError, Section, Trace, Verdict, about, read_versioned, within
-from reasonlab.plugins.embeddings import MINILM, check_encoder
-from reasonlab.plugins.graph.reading import read
-from reasonlab.plugins.graph.records import NOTES, Reading
-from reasonlab.plugins.verifiers.graph import is_prose
+from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
+from reasonlab.plugins.toolkit.answers import is_prose
+from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
+from reasonlab.plugins.toolkit.graph import NOTES, Reading, read
 
-FORMAT = 1
-CONFIG_FILE = "verifier.json"
-WEIGHTS_FILE = "weights.safetensors"
 _SHIPPED = Path(__file__).parent / "weights"
 
 
@@ -73,7 +70,7 @@ class Learned:
     def _verdict(self, trace: Trace, reading: Reading | None) -> Verdict:
         from reasonlab.plugins.learned.models import load
 
-        odds = load(self).odds(trace, reading)
+        odds = load(self.folder).odds(trace, reading)
         top = max(0.0, *odds)
         weights = [math.exp(one - top) for one in odds]
         total = math.exp(-top) + sum(weights)

@@ -13,7 +13,7 @@ from typing import Any
 import aiohttp
 
 from reasonlab.core import Completion, Feed, RunStopped, suggest
-from reasonlab.plugins.openai.backend import OpenAI
+from reasonlab.plugins.openai.options import OpenAIOptions
 from reasonlab.plugins.openai.replies import LONGEST_WAIT, Fault, read_response
 from reasonlab.plugins.openai.session import Session
 
@@ -35,7 +35,7 @@ _ADVICE = {
 class Client:
     """What one backend has learned about its server."""
 
-    def __init__(self, options: OpenAI) -> None:
+    def __init__(self, options: OpenAIOptions) -> None:
         self._options = options
         self._key = options.key
         self._limit = options.concurrency

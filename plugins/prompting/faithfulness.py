@@ -7,8 +7,8 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import Conversation, Message, Outcome, Problem, Request, about
-from reasonlab.plugins.answers import PROSE_FORMATS
 from reasonlab.plugins.prompting.reflection import answer_of
+from reasonlab.plugins.toolkit.answers import PROSE_FORMATS
 
 _NUMBER = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3}){1,4}|(?<![\w.,])\d{1,15}")
 _STEP_MARK = re.compile(r"\W*(?:step\s*\d+|\d+[.)]\s)", re.IGNORECASE)

@@ -23,10 +23,10 @@ from reasonlab.core import (
     draw,
     within,
 )
-from reasonlab.plugins.answers.numbers import find_numbers, parse_number, tidy
-from reasonlab.plugins.datasets.rows import read_rows
-from reasonlab.plugins.embeddings import MINILM, check_encoder
 from reasonlab.plugins.prompting.retrievers import BM25, Dense
+from reasonlab.plugins.toolkit.answers import find_numbers, parse_number, tidy
+from reasonlab.plugins.toolkit.data import read_rows
+from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 
 log = logging.getLogger("reasonlab")
 

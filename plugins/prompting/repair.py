@@ -8,9 +8,9 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import Conversation, InputError, Message, Outcome, Problem, Request, about
-from reasonlab.plugins.answers.thinking import spoken
-from reasonlab.plugins.learned import planting
 from reasonlab.plugins.prompting.reflection import SelfCritique, answer_of
+from reasonlab.plugins.toolkit import planting
+from reasonlab.plugins.toolkit.answers import spoken
 
 _CHECK = (
     "Check each step above against the question. If one is wrong, correct it and go on from "

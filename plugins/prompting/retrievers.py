@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from reasonlab.plugins.embeddings import embed
+from reasonlab.plugins.toolkit.embeddings import embed
 
 _K1, _B = 1.5, 0.75
 

@@ -16,8 +16,8 @@ from reasonlab.core import (
     about,
     within,
 )
-from reasonlab.plugins.answers.cues import statements
-from reasonlab.plugins.arithmetic import calculate
+from reasonlab.plugins.toolkit.answers import statements
+from reasonlab.plugins.toolkit.arithmetic import calculate
 
 _ANY_LINE = "<what you work out> = <its value>"
 _CALL = re.compile(r"\b(calc|step)\(([^\n]{1,300})\)", re.IGNORECASE)

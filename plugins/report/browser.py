@@ -5,9 +5,8 @@ from itertools import islice, zip_longest
 from typing import Any
 
 from reasonlab.core import Run, Trace, clusters, outcomes, visible
-from reasonlab.plugins.graph.reading import read
-from reasonlab.plugins.graph.records import NOTES
-from reasonlab.plugins.verifiers.graph import is_prose
+from reasonlab.plugins.toolkit.answers import is_prose
+from reasonlab.plugins.toolkit.graph import NOTES, read
 
 _MOST_TRACES = 1500
 _MOST_CHARACTERS = 5_000_000

@@ -12,8 +12,8 @@ import jinja2
 from markupsafe import Markup
 
 from reasonlab.core import Run, Section, write_text
-from reasonlab.plugins.answers.steps import split_sentences
 from reasonlab.plugins.report.browser import page_data
+from reasonlab.plugins.toolkit.answers import split_sentences
 
 _HERE = Path(__file__).parent
 

@@ -13,21 +13,21 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 
 from reasonlab.core import Completion, InputError, Lesson, Request
-from reasonlab.plugins.devices import pick_device
-from reasonlab.plugins.scratch.backend import Scratch
 from reasonlab.plugins.scratch.batches import lines
 from reasonlab.plugins.scratch.decoding import decode
 from reasonlab.plugins.scratch.network import Transformer
+from reasonlab.plugins.scratch.options import ScratchOptions
 from reasonlab.plugins.scratch.shape import WEIGHTS_FILE, read_config, write_config
 from reasonlab.plugins.scratch.trainer import Trainer
 from reasonlab.plugins.scratch.vocabulary import END, Vocabulary
+from reasonlab.plugins.toolkit.devices import pick_device
 
 # Examples read to find the words of a generator that does not declare them.
 _WORD_SAMPLE = 5000
 
 
 @contextmanager
-def _computing(options: Scratch) -> Iterator[torch.device]:
+def _computing(options: ScratchOptions) -> Iterator[torch.device]:
     """A small model keeps to one thread, so its results do not depend on the number of workers."""
     if not options.single_core:
         yield pick_device(options.device)
@@ -54,7 +54,7 @@ def load(folder: Path) -> tuple[Transformer, Vocabulary]:
     return network.eval(), vocabulary
 
 
-def train(options: Scratch, lesson: Lesson, folder: Path) -> dict[str, Any]:
+def train(options: ScratchOptions, lesson: Lesson, folder: Path) -> dict[str, Any]:
     settings, shape = options.settings, options.shape
     start = lesson.start or options.checkpoint
     earlier, vocabulary = load(start) if start else (None, Vocabulary())
@@ -82,7 +82,7 @@ def _loaded(folder: Path, _modified: int, device: torch.device) -> tuple[Transfo
     return network.to(device), vocabulary
 
 
-def complete(options: Scratch, requests: Sequence[Request]) -> list[Completion]:
+def complete(options: ScratchOptions, requests: Sequence[Request]) -> list[Completion]:
     if (folder := options.checkpoint) is None:
         raise InputError("An untrained 'scratch' model cannot answer. Give it checkpoint=FOLDER.")
     with _computing(options) as device:

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Cell, Trace, Verdict, configured
-from reasonlab.plugins.answers import PROSE_FORMATS
+from reasonlab.plugins.toolkit.answers import PROSE_FORMATS
 from reasonlab.plugins.worlds.checking import check_states
 
 

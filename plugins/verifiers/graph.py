@@ -6,11 +6,8 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Trace, Verdict, about
-from reasonlab.plugins.answers import PROSE_FORMATS
-from reasonlab.plugins.answers.numbers import parse_number
-from reasonlab.plugins.graph.reading import read
-from reasonlab.plugins.graph.records import ERRORS, NOTES, Reading
-from reasonlab.plugins.graph.reference import first_departure
+from reasonlab.plugins.toolkit.answers import is_prose, parse_number
+from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, Reading, first_departure, read
 
 _INHERITED = 0.5
 
@@ -49,10 +46,6 @@ class Graph:
                 "departs_from_gold", node, f"The gold solution has no use for {node.text}."
             )
         return verdict_of(reading, len(trace.steps))
-
-
-def is_prose(trace: Trace) -> bool:
-    return bool(trace.steps) and trace.format in ("", *PROSE_FORMATS)
 
 
 def verdict_of(reading: Reading, count: int) -> Verdict:

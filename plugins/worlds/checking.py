@@ -6,8 +6,7 @@ from contextlib import suppress
 from statistics import fmean
 
 from reasonlab.core import Trace, Verdict
-from reasonlab.plugins.answers.cues import statements
-from reasonlab.plugins.answers.steps import split_sentences
+from reasonlab.plugins.toolkit.answers import split_sentences, statements
 from reasonlab.plugins.worlds.family import State, any_of
 from reasonlab.plugins.worlds.world import World
 

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, about, within
-from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
+from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions
 from reasonlab.plugins.worlds.metrics import factors_of
 
 WORLD, FORMAT, NOISE = "weak world model", "brittle format", "noisy evaluation"

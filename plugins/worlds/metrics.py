@@ -6,9 +6,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Run, Section, Table
-from reasonlab.plugins.analyses.accuracy import point
-from reasonlab.plugins.analyses.conditions import Condition, baseline_of, conditions
-from reasonlab.plugins.analyses.effects import contrast_of
+from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions, contrast_of, point
 
 _MEASURES = {
     "accuracy": ("accuracy", "Accuracy"),

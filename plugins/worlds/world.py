@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import AnswerFormat, Problem, Segment
-from reasonlab.plugins.answers import NumberFormat, WordFormat
+from reasonlab.plugins.toolkit.answers import NumberFormat, WordFormat
 from reasonlab.plugins.worlds.benches import Benches
 from reasonlab.plugins.worlds.boxes import Boxes
 from reasonlab.plugins.worlds.family import Fact, Family, Index, State

@@ -1,8 +1,8 @@
 """The accuracy analysis."""
 
 import reasonlab
-from reasonlab.plugins.analyses.conditions import conditions
-from reasonlab.plugins.analyses.sweeps import curves
+from reasonlab.plugins.toolkit.stats.conditions import conditions
+from reasonlab.plugins.toolkit.stats.sweeps import curves
 
 from support.toys import Adder, Sums
 

@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import reasonlab
-from reasonlab.plugins.arithmetic import calculate
-from reasonlab.plugins.graph.reading import read
+from reasonlab.plugins.toolkit.arithmetic import calculate
+from reasonlab.plugins.toolkit.graph.reading import read
 
 from support import fixture, read_lines, shared
 

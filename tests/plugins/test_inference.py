@@ -6,8 +6,8 @@ from scipy import stats
 from statsmodels.stats import contingency_tables, inter_rater, multitest
 from statsmodels.stats.power import TTestPower
 
-from reasonlab.plugins.analyses import inference
-from reasonlab.plugins.analyses.detection import detection
+from reasonlab.plugins.toolkit.stats import inference
+from reasonlab.plugins.toolkit.stats.detection import detection
 
 
 @pytest.fixture(params=range(3))

@@ -6,9 +6,9 @@ import pytest
 
 import reasonlab
 from reasonlab.core import Verdict
-from reasonlab.plugins.embeddings import MINILM, check_encoder
 from reasonlab.plugins.learned import verifiers
 from reasonlab.plugins.learned.cascade import Cascade
+from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 from reasonlab.plugins.verifiers.graph import Graph
 
 from support import unavailable, write_lines

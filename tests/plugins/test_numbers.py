@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reasonlab.core import Problem, Segment
-from reasonlab.plugins.answers import NumberFormat
-from reasonlab.plugins.answers.numbers import parse_number, write_number
-from reasonlab.plugins.answers.steps import split_steps
+from reasonlab.plugins.toolkit.answers import NumberFormat
+from reasonlab.plugins.toolkit.answers.numbers import parse_number, write_number
+from reasonlab.plugins.toolkit.answers.steps import split_steps
 
 from support import read_lines, shared
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 import reasonlab
 from reasonlab.core import Completion, Trace, derive_rng, draw
-from reasonlab.plugins.answers import split_steps
 from reasonlab.plugins.edits.distractor import Distractor
 from reasonlab.plugins.edits.rename import Rename
+from reasonlab.plugins.toolkit.answers import split_steps
 from reasonlab.plugins.verifiers.exact import Exact
 from reasonlab.plugins.worlds.generator import Worlds
 from reasonlab.plugins.worlds.shifts import Shuffle, Tabulate

@@ -1,0 +1,5 @@
+"""The files of a trained verifier."""
+
+FORMAT = 1
+CONFIG_FILE = "verifier.json"
+WEIGHTS_FILE = "weights.safetensors"

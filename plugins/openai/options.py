@@ -1,0 +1,147 @@
+"""The `openai` backend's options, and the body of a request."""
+
+import os
+from typing import Any
+from urllib.parse import urlsplit
+
+import attrs
+
+from reasonlab.core import InputError, Request, about, within
+
+DEFAULT_URL = "https://api.openai.com/v1"
+_KEY_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "openrouter.ai": "OPENROUTER_API_KEY"}
+_GO_ON = "Go on from exactly where you stopped. Do not repeat or change what you have written."
+_OWN_FIELDS = ("model", "messages", "stream", "n", "api_key")
+
+
+def _base_url(url: str) -> str:
+    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    parts = urlsplit(url)
+    if parts.username or parts.password or parts.query:
+        raise ValueError(
+            "base_url is stored with the run, so it cannot hold a user, a password or a query. "
+            "Put the key in OPENAI_API_KEY"
+        )
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(f"base_url must look like http://127.0.0.1:8080/v1, but is {url!r}")
+    return url
+
+
+def _is_variable(_: Any, field: Any, name: str | None) -> None:
+    if name is not None and not name.isidentifier():
+        raise ValueError(f"{field.name} takes the name of an environment variable, not a key")
+
+
+def _is_extra(_: Any, field: Any, extra: dict[str, Any]) -> None:
+    if taken := [name for name in _OWN_FIELDS if name in extra]:
+        raise ValueError(f"{field.name} cannot set {taken[0]!r}")
+
+
+@attrs.frozen
+class OpenAIOptions:
+    model: str = attrs.field(metadata=about("The model's name on the server."))
+    base_url: str = attrs.field(
+        factory=lambda: os.environ.get("OPENAI_BASE_URL") or DEFAULT_URL,
+        converter=_base_url,
+        metadata=about("The server's address, up to /v1. OPENAI_BASE_URL sets the default."),
+    )
+    max_tokens: int = attrs.field(
+        default=1024, validator=within(1), metadata=about("Most tokens in a reply, with thinking.")
+    )
+    temperature: float | None = attrs.field(
+        default=0.0,
+        validator=within(0),
+        metadata=about("0 is greedy. `none` sends no sampling settings, as some models require."),
+    )
+    top_p: float = attrs.field(
+        default=1.0,
+        validator=within(0, 1, open_low=True),
+        metadata=about("Sample among the likeliest tokens with this mass."),
+    )
+    system: str | None = attrs.field(default=None, metadata=about("A system message."))
+    prefill: bool = attrs.field(
+        default=False,
+        metadata=about("The server can continue a begun reply. If not, the model is asked to."),
+    )
+    provider: str | None = attrs.field(
+        default=None, metadata=about("On OpenRouter: use this provider and no other.")
+    )
+    extra: dict[str, Any] = attrs.field(
+        factory=dict,
+        validator=_is_extra,
+        metadata=about('More fields for each request, such as {"reasoning_effort":"low"}.'),
+    )
+    concurrency: int = attrs.field(
+        default=8, validator=within(1), metadata=about("Most calls in flight.", affects="nothing")
+    )
+    retries: int = attrs.field(
+        default=5,
+        validator=within(0),
+        metadata=about("Further tries after a passing fault.", affects="nothing"),
+    )
+    timeout: float = attrs.field(
+        default=600.0,
+        validator=within(0, open_low=True),
+        metadata=about("Seconds by the clock for one try.", affects="nothing"),
+    )
+    api_key_env: str | None = attrs.field(
+        default=None,
+        validator=_is_variable,
+        metadata=about("Read the key from this environment variable.", affects="nothing"),
+    )
+    api_key: str | None = attrs.field(
+        default=None,
+        repr=False,
+        metadata=about("The key itself, for use from Python. It is never stored.", secret=True),
+    )
+
+    @property
+    def key_variable(self) -> str:
+        usual = _KEY_VARIABLES.get(urlsplit(self.base_url).hostname or "", "OPENAI_API_KEY")
+        return self.api_key_env or usual
+
+    @property
+    def key(self) -> str:
+        fallback = None if self.api_key_env else os.environ.get("OPENAI_API_KEY")
+        return (self.api_key or os.environ.get(self.key_variable) or fallback or "").strip()
+
+    def check(self) -> None:
+        if not self.key and (
+            self.api_key_env or urlsplit(self.base_url).hostname in _KEY_VARIABLES
+        ):
+            variable = (
+                "the variable that api_key_env names" if self.api_key_env else self.key_variable
+            )
+            raise InputError(
+                f"Model {self.model!r} at {self.base_url} needs a key. Set {variable}, or give "
+                "your own server's address, as in base_url=http://127.0.0.1:8080/v1."
+            )
+        if not (self.key.isascii() and self.key.isprintable()):
+            raise InputError(f"The key in {self.key_variable} has characters that no key has.")
+
+    def body(self, request: Request) -> dict[str, Any]:
+        messages = [{"role": turn.role, "content": turn.content} for turn in request.messages]
+        if self.system and messages[0]["role"] != "system":
+            messages.insert(0, {"role": "system", "content": self.system})
+        if messages[-1]["role"] == "assistant" and not self.prefill:
+            messages.append({"role": "user", "content": _GO_ON})
+        # `max_tokens`, because Ollama silently ignores the newer name.
+        body = {
+            "model": self.model,
+            "messages": messages,
+            "max_tokens": request.max_tokens or self.max_tokens,
+        }
+        # Servers fill unset sampling values in their own ways, so ours are always sent.
+        if self.temperature is not None:
+            temperature = self.temperature if request.temperature is None else request.temperature
+            body |= {"temperature": temperature, "top_p": self.top_p}
+        if self.extra.get("temperature", body.get("temperature")) != 0:
+            body["seed"] = request.seed % 2**31
+        if self.provider:
+            pinned = {
+                "order": [self.provider],
+                "allow_fallbacks": False,
+                "require_parameters": True,
+            }
+            body["provider"] = pinned
+        return body | self.extra

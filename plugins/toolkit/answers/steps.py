@@ -1,0 +1,106 @@
+"""Splitting a response into steps."""
+
+import re
+
+from reasonlab.plugins.toolkit.answers.thinking import split_thinking
+
+_NUMBERED = re.compile(
+    r"(?:#{1,6}\s*)?(?:\*\*|__)?(?:step\s*\d{1,4}\b|\(?\d{1,4}[.)](?:\*\*|__)?(?=\s))",
+    re.IGNORECASE,
+)
+_INLINE_STEP = re.compile(r"(?<=[.!?]) +(?=(?:\*\*)?Step \d{1,4}\s*[:.])")
+_HEADING = re.compile(r"#{1,6}\s+\D.*|(?:\*\*|__)[^\d=]*(?:\*\*|__):?")
+_RULE = re.compile(r"[-*_=]{3,}")
+_BULLET = re.compile(r"[-*•+]\s")
+_DISPLAY = re.compile(r"\\\[|\$\$|\\begin\{|```")
+_CONCLUSION = re.compile(r"(?:\*\*)?(?:####\s*[-$\d]|(?:the )?(?:final )?answer\b)", re.IGNORECASE)
+_OPENERS = re.compile(r"(?<!\\)\\\[|\\begin\{")
+_CLOSERS = re.compile(r"\\\]|\\end\{")
+_SENTENCE_END = re.compile(r"""[.!?]["')*]{0,3}\s+(?=["'(*$\\]{0,3}[A-Z\d])""")
+_ABBREVIATION = re.compile(
+    r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|Mt|No|vs|approx|e\.g|i\.e|Inc|Co|Fig)|\b[A-Z]\. ?[A-Z]"
+    r"|(?:^|[:.] )\d+|[Ss]tep \d+)$"
+)
+_INITIAL = re.compile(r"\b[A-Z][a-z]+\.? [A-Z]$")
+
+
+def split_steps(response: str) -> tuple[str, ...]:
+    """Split at the largest unit that the text has: numbered items, paragraphs, lines or sentences.
+
+    Displayed mathematics stays whole and with the words that lead into it, as do headings.
+    Thinking is split like the rest, and its tags are dropped.
+    """
+    return tuple(step for _, text in split_thinking(response) for step in _split(text))
+
+
+def _split(text: str) -> list[str]:
+    lines = _lines(_INLINE_STEP.sub("\n", text.strip()))
+    if len(lines) == 1 and "\n" not in lines[0][1]:
+        return split_sentences(lines[0][1].strip())
+    indent = min((_indent(line) for _, line in lines if _NUMBERED.match(line.lstrip())), default=0)
+    items = [_indent(line) <= indent + 1 and _NUMBERED.match(line.lstrip()) for _, line in lines]
+    if any(item and "step" in item[0].lower() for item in items):
+        # Under "Step 1" headings, a numbered list is the inside of a step.
+        items = [item if item and "step" in item[0].lower() else None for item in items]
+    starts = [at for at, item in enumerate(items) if item]
+    # A lone gap before the final answer does not turn the lines above it into one paragraph.
+    paragraphs = any(gap for gap, _ in lines[2:-1])
+    steps: list[str] = []
+    for at, (gap, line) in enumerate(lines):
+        bare = line.strip()
+        if not steps:
+            begins = True
+        elif items[at]:
+            begins = not _leads_in(steps[-1]) or bool(_NUMBERED.match(steps[-1]))
+        elif _leads_in(steps[-1]) or _DISPLAY.match(bare):
+            begins = False
+        elif _CONCLUSION.match(bare):
+            begins = True
+        elif len(starts) > 1 and at > starts[0]:
+            begins = at > starts[-1] and gap and not _indent(line) and not _BULLET.match(bare)
+        else:
+            begins = gap or not paragraphs
+        if begins:
+            steps.append(bare)
+        else:
+            steps[-1] += "\n" + line.rstrip()
+    return steps
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
+def _leads_in(step: str) -> bool:
+    last = step[step.rfind("\n") + 1 :].strip()
+    return last.rstrip("*_").endswith(":") or bool(_HEADING.fullmatch(last))
+
+
+def _lines(text: str) -> list[tuple[bool, str]]:
+    """Lines with a displayed block as one, each with whether a blank line came before it."""
+    lines: list[tuple[bool, str]] = []
+    block: list[str] = []
+    gap, depth, fences = False, 0, 0
+    for line in text.splitlines():
+        if not block and (not line.strip() or _RULE.fullmatch(line.strip())):
+            gap = True
+            continue
+        block.append(line)
+        depth += len(_OPENERS.findall(line)) - len(_CLOSERS.findall(line))
+        fences += line.count("$$") + line.count("```")
+        if depth <= 0 and fences % 2 == 0:
+            lines.append((gap, "\n".join(block)))
+            block, gap, depth = [], False, 0
+    # A block that never closes was not one.
+    return lines + [(gap, line) for line in block if line.strip()]
+
+
+def split_sentences(text: str) -> list[str]:
+    sentences, start = [], 0
+    for end in _SENTENCE_END.finditer(text):
+        before = text[max(start, end.start() - 30) : end.start()]
+        name = _INITIAL.search(before) and not re.search(r"(?i)\b(option|choice|box) \w$", before)
+        if end[0][0] != "." or not (_ABBREVIATION.search(before) or name):
+            sentences.append(text[start : end.end()].strip())
+            start = end.end()
+    return [*sentences, text[start:].strip()]

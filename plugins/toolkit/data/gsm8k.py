@@ -1,0 +1,29 @@
+"""Rows in GSM8K's layout, whose worked solutions mark each calculation as `<<3*4=12>>`."""
+
+import re
+
+from reasonlab.core import Problem, Segment
+from reasonlab.plugins.toolkit.answers import NumberFormat, parse_number, write_number
+from reasonlab.plugins.toolkit.data.rows import Row
+
+_CALCULATION = re.compile(r"<<([^<>]*)>>")
+
+
+def gsm8k_problem(row: Row, name: str) -> Problem:
+    """The problem in a row. `name` is its id, unless the row has its own."""
+    question = row.text("question")
+    solution, _, final = row.text("answer").rpartition("####")
+    if (gold := parse_number(final)) is None:
+        raise row.error(f"the answer should end in '#### NUMBER', but ends in {final[-40:]!r}")
+    steps = [line.strip() for line in solution.split("\n") if line.strip()]
+    return Problem(
+        id=name if row.get("id") is None else row.text("id"),
+        segments=(Segment("question", question),),
+        format=NumberFormat(),
+        gold=write_number(gold.value),
+        gold_steps=tuple(_CALCULATION.sub("", step) for step in steps),
+        factors={
+            "depth": len(steps),
+            "calculations": [_CALCULATION.findall(step) for step in steps],
+        },
+    )

@@ -1,0 +1,20 @@
+"""The dependency graph of a trace: its facts, what each step derives from them, and its faults."""
+
+from reasonlab.plugins.toolkit.graph import units
+from reasonlab.plugins.toolkit.graph.facts import quantities
+from reasonlab.plugins.toolkit.graph.reading import read
+from reasonlab.plugins.toolkit.graph.records import ERRORS, NOTES, QUESTION, Node, Reading, shown
+from reasonlab.plugins.toolkit.graph.reference import first_departure
+
+__all__ = [
+    "ERRORS",
+    "NOTES",
+    "QUESTION",
+    "Node",
+    "Reading",
+    "first_departure",
+    "quantities",
+    "read",
+    "shown",
+    "units",
+]

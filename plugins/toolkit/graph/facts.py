@@ -1,0 +1,108 @@
+"""The quantities that a question gives, in digits or in words."""
+
+from collections.abc import Iterator
+
+from reasonlab.plugins.toolkit.arithmetic import CLOCK, NUMBER, TIGHT, WORD, Token
+
+_PARTS = {"half": 2, "halves": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6}
+_PARTS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10, "twelfth": 12}
+_PARTS |= {f"{word}s": count for word, count in _PARTS.items()}
+_MULTIPLES = dict.fromkeys(("twice", "double", "doubled", "doubles", "doubling"), 2)
+_MULTIPLES |= dict.fromkeys(("thrice", "triple", "tripled", "triples"), 3)
+_MULTIPLES |= dict.fromkeys(("quadruple", "quadrupled", "quadruples"), 4) | {"dozen": 12}
+_SCALES = {
+    "k": 1000,
+    "K": 1000,
+    "hundred": 100,
+    "thousand": 1000,
+    "million": 10**6,
+    "billion": 10**9,
+}
+
+Given = tuple[int, str, list[float], bool]
+"""A quantity's place, its text, the values that may stand for it, and whether it must be used."""
+
+
+def quantities(tokens: list[Token]) -> Iterator[Given]:
+    done = 0
+    for at, token in enumerate(tokens):
+        if at < done:
+            continue
+        if token.kind == NUMBER:
+            done, given = _number(tokens, at)
+            yield given
+        elif token.kind == CLOCK:
+            yield (
+                at,
+                token.text,
+                [token.value, int(token.value), int(token.value) + 12, round(token.value % 1 * 60)],
+                False,
+            )
+        elif token.kind == WORD:
+            if token.value:
+                yield at, token.text, [token.value, token.value - 1], False
+            elif count := _MULTIPLES.get(token.text) or _SCALES.get(token.text):
+                yield at, token.text, [count], True
+            elif count := _PARTS.get(token.text, 0):
+                share = token.text == "half" or (
+                    tokens[at + 1].text == "of" and tokens[at - 1].text != "the"
+                )
+                yield (
+                    at,
+                    token.text,
+                    [1 / count, count, 100 / count] if share else [count, 1 / count],
+                    share,
+                )
+
+
+def _number(tokens: list[Token], at: int) -> tuple[int, Given]:
+    token = tokens[at]
+    value, end = token.value, at + 1
+    if (
+        tokens[end].text == "+"
+        and tokens[at - 1].text == "("
+        and tokens[end + 2].text == TIGHT
+        and (bottom := tokens[end + 3].value)
+    ):
+        top = tokens[end + 1].value
+        return end + 4, (
+            at,
+            f"{value:g} {top:g}/{bottom:g}",
+            [value + top / bottom, value, top, bottom, top / bottom, value * bottom + top],
+            True,
+        )
+    if tokens[end].text == TIGHT and (bottom := tokens[end + 1].value):
+        share = value / bottom
+        return end + 2, (at, f"{token.text}/{bottom:g}", [share, value, bottom, 100 * share], True)
+    end += tokens[end].text == "-"
+    if token.spelled and (bottom := _PARTS.get(tokens[end].text, 0)):
+        return end + 1, (
+            at,
+            f"{token.text} {tokens[end].text}",
+            [value / bottom, value, bottom, 100 * value / bottom],
+            True,
+        )
+    values, end = [value], at + 1
+    while tokens[end].text in _SCALES or (
+        len(values) > 1 and tokens[end + (tokens[end].text == "and")].spelled
+    ):
+        end += tokens[end].text == "and"
+        scale = _SCALES.get(tokens[end].text)
+        values.insert(0, values[0] * scale if scale else values[0] + tokens[end].value)
+        end += 1
+        if len(values) > 6:
+            break
+    if [t.text for t in tokens[end : end + 3]] == ["and", "a", "half"]:
+        values, end = [values[0] + 0.5, *values, 0.5], end + 3
+    if token.percent:
+        values.append(100 * value)
+    elif tokens[end].text in ("percent", "cent", "cents"):
+        values.append(values[0] / 100)
+    elif token.grain > 1:
+        values += [value / scale for scale in (1e3, 1e6, 1e9)]
+    return end, (
+        at,
+        token.text,
+        values,
+        not (token.spelled and values[0] == 1) and token.text != "1",
+    )

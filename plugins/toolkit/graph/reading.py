@@ -1,0 +1,194 @@
+"""Reading a whole trace into its graph."""
+
+import re
+from collections.abc import Sequence
+
+from reasonlab.plugins.toolkit.answers import extract_number, statements
+from reasonlab.plugins.toolkit.arithmetic import NUMBER, WORD, evaluate, find_chains, tokenise
+from reasonlab.plugins.toolkit.graph.context import link_to_context
+from reasonlab.plugins.toolkit.graph.equalities import close, rounds_to
+from reasonlab.plugins.toolkit.graph.grounding import Grounding
+from reasonlab.plugins.toolkit.graph.records import QUESTION, Node, Reading, shown
+from reasonlab.plugins.toolkit.graph.working import Working
+
+# Formal mathematics draws on numbers and identities that its question does not give.
+_FORMAL = re.compile(
+    r"\\[A-Za-z(\[]|\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$\d+\$|\b(?:how many (?:\w+ )?ways|"
+    r"probability|integers?|digits?|divisors?|prime)\b"
+)
+_LONGEST_STEP = 100_000
+_CALLS_FOR_A_VALUE = frozenset(
+    "what what's is the value of compute calculate evaluate simplify work out find result".split()
+)
+
+
+def read(question: str, steps: Sequence[str], context: Sequence[str] = ()) -> Reading:
+    """A trace's quantities, what each rests on, and every fault that can be shown."""
+    steps = [step[:_LONGEST_STEP] for step in steps]
+    formal = bool(_FORMAL.search(question))
+    reading = Reading([*map(tokenise, steps), tokenise(question[-_LONGEST_STEP:])], formal)
+    grounding = Grounding(reading, strict=not formal)
+    # A question with no quantities is answered from knowledge, which is not invention.
+    grounding.strict &= bool(grounding.required) and not _lists_options(question)
+    for passage in context:
+        grounding.admit(passage)
+    target = _asked_value(reading)
+    grounding.strict &= target is None
+    working = Working(grounding, formal)
+    for step in range(len(steps)):
+        working.read(step)
+        if target is not None and step == 0:
+            _check_rewriting(reading, working, target)
+    answer = _answer(reading, grounding, steps, target) if steps else None
+    if context:
+        link_to_context(reading, steps, context)
+    _check_shape(reading, grounding, answer)
+    reading.findings.sort(key=lambda finding: (finding.node.step, finding.node.id))
+    return reading
+
+
+def _lists_options(question: str) -> bool:
+    return bool(re.search(r"^\(?A[.)] .*\n\(?B[.)] ", question, re.MULTILINE))
+
+
+def _asked_value(reading: Reading) -> float | None:
+    """The value of a question that is itself a sum."""
+    tokens = reading.tokens[QUESTION]
+    if any(token.kind == WORD and token.text not in _CALLS_FOR_A_VALUE for token in tokens):
+        return None
+    chains = list(find_chains(tokens))
+    if len(chains) != 1 or len(chains[0]) != 1 or (side := chains[0][0]).cut or side.lone:
+        return None
+    whole = all(
+        token.kind == WORD or token.text in "=?.:\n"
+        for token in (*tokens[: side.start], *tokens[side.end :])
+    )
+    value = evaluate(side.items, {})
+    return (
+        value
+        if whole and isinstance(value, float) and side.end - side.start == len(side.items)
+        else None
+    )
+
+
+def _check_rewriting(reading: Reading, working: Working, target: float) -> None:
+    """A first step that restates the sum with letters must keep its value."""
+    for side in working.loose_ends[:1]:
+        value = evaluate(side.items, working.system.known)
+        if isinstance(value, float) and not side.cut:
+            node = reading.add("result", 0, side.start, value, str(side))
+            node.verified = node.used = close(value, target)
+            if not node.verified:
+                reading.flag(
+                    "contradiction",
+                    node,
+                    f"{side} comes to {shown(value)}, and the question to {shown(target)}.",
+                )
+
+
+def _answer(
+    reading: Reading, grounding: Grounding, steps: Sequence[str], target: float | None
+) -> Node | None:
+    """The node of the final answer, which must be something that the steps arrived at."""
+    last = len(steps) - 1
+    own = [node for node in reading.nodes if node.step == last and node.value is not None]
+    if not own:
+        return None
+    stated = bool(statements(steps[last][-600:]))
+    number = extract_number(steps[last][-600:]) if stated or len(own) > 1 else None
+    if number is not None and abs(number.value) < 1e100:
+        value = float(number.value)
+        own = [
+            n
+            for n in own
+            if any(close(abs(n.value or 0), abs(value) / scale) for scale in (1, 100))
+        ] or own
+    said = own[-1]
+    source = said.uses[0][0] if said.kind == "mention" else said
+    answer = reading.add("answer", last, said.at, said.value, shown(said.value or 0))
+    answer.uses.append((source, said.at))
+    results = [node for node in reading.nodes if node.kind == "result" and node.value is not None]
+    if target is not None and number is not None:
+        answer.verified = rounds_to(target, float(number.value), 10.0**-number.places)
+        if not answer.verified:
+            reading.flag(
+                "final_answer", answer, f"The question comes to {shown(target)}, not {number}."
+            )
+    elif source.kind == "result" or source.how == "rounded":
+        answer.verified = source.verified or source.how == "rounded"
+    elif (
+        results
+        and not results[-1].used
+        and source.step == last
+        and source.how in ("unsupported", "counted", "known")
+        and (grounding.strict or source.uses)
+    ):
+        bare = sum(token.kind == NUMBER for token in reading.tokens[last]) == 1
+        if source.how == "unsupported" or (bare and stated):
+            reason = (
+                f"The answer is {answer.text}, but the steps arrive at "
+                f"{shown(results[-1].value or 0)}."
+            )
+            reading.flag("final_answer", answer, reason)
+    elif (
+        grounding.strict
+        and stated
+        and source.step == last
+        and results
+        and _is_afterthought(reading, source, results[-1])
+    ):
+        reason = (
+            f"The answer is {answer.text}, but the steps arrive at {shown(results[-1].value or 0)}."
+        )
+        reading.flag("final_answer", answer, reason)
+    elif source.how == "unsupported" and results:
+        grounding.blame(source)
+    source.used = True
+    return answer
+
+
+def _is_afterthought(reading: Reading, claim: Node, result: Node) -> bool:
+    """Whether a bare answer could come from the last result only by using something up twice."""
+    worked = {
+        source.id for node in reading.nodes if node.kind == "result" for source, _ in node.uses
+    }
+    others = [source for source, _ in claim.uses if source is not result]
+    bare = sum(token.kind == NUMBER for token in reading.tokens[claim.step]) == 1
+    return (
+        bare
+        and claim.how in tuple("+-*/")
+        and bool(others)
+        and all(one.id in worked for one in others)
+    )
+
+
+def _check_shape(reading: Reading, grounding: Grounding, answer: Node | None) -> None:
+    """Find circular support, dead ends and unused facts."""
+    import networkx as nx
+
+    if answer is None:
+        return
+    graph, nodes = reading.graph, reading.nodes
+    needed = nx.ancestors(graph, answer.id)
+    final = answer.uses[0][0]
+    for node in nodes:
+        if node.id not in needed:
+            if node.kind == "result" and node.value is not None and not node.used:
+                reading.flag("dead_end", node, f"Nothing uses {shown(node.value)}.")
+        elif (
+            (node.how == "supposed" or (node.how == "invented" and grounding.strict))
+            and node is not final
+            and node.value == answer.value
+        ):
+            graph.add_edge(final.id, node.id)
+            reading.findings[:] = [
+                finding for finding in reading.findings if finding.node is not node
+            ]
+            reading.flag(
+                "circular",
+                node,
+                f"The answer {node.text} is assumed here, and then derived from itself.",
+            )
+    for fact in grounding.required:
+        if not fact.used:
+            reading.flag("unused_fact", fact, f"The question's {fact.text} is never used.")
