@@ -28,6 +28,7 @@ def run(
     judge: Any = None,
     verifier: Any = None,
     analysis: Any = None,
+    format: Any = None,
     executor: str | None = None,
     n: int | None = None,
     seed: int | Sequence[int] | None = None,
@@ -47,9 +48,9 @@ def run(
     with the work so far saved, if a backend cannot go on. Calls that fail one by one are counted
     in `Run.failures`.
     """
-    from reasonlab.cli.progress import showing_progress
+    from reasonlab.cli.workflows.run import RunJob, budget, run_directory
+    from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
-    from reasonlab.registry.jobs import RunJob, budget, run_directory
 
     flags = {
         "generator": generator,
@@ -61,6 +62,7 @@ def run(
         "analysis": analysis,
         "n": n,
         "seed": seed,
+        "answer_format": format,
     }
     with showing_progress(progress) as display:
         job = RunJob.prepare(
@@ -81,6 +83,8 @@ def audit(
     judge: Any = None,
     verifier: Any = None,
     analysis: Any = None,
+    format: Any = None,
+    executor: str | None = None,
     n: int | None = None,
     out: str | os.PathLike[str] | None = None,
     cache: bool = True,
@@ -92,15 +96,21 @@ def audit(
 
     `map` names the column of a field, as in {"response": "bot"}. The rest is as for `run`.
     """
-    from reasonlab.cli.progress import showing_progress
-    from reasonlab.registry.auditing import prepare
+    from reasonlab.cli.workflows.audit import prepare
+    from reasonlab.cli.workflows.run import budget, run_directory
+    from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
-    from reasonlab.registry.jobs import budget, run_directory
 
-    flags = {"judge": judge, "verifier": verifier, "analysis": analysis, "n": n}
+    flags = {
+        "judge": judge,
+        "verifier": verifier,
+        "analysis": analysis,
+        "n": n,
+        "answer_format": format,
+    }
     with showing_progress(progress) as display:
         job = prepare(
-            source, map, flags, installed(), reuse_calls=cache, budget=budget(max_calls, max_tokens)
+            source, map, flags, installed(), cache, budget(max_calls, max_tokens), executor
         )
         return job.execute(run_directory(out), display).finished()
 
@@ -117,19 +127,17 @@ def check(
     The verdict has `first_error`, `scores` and, for a flagged step, `details["reason"]`. Its
     `status` is "unchecked" if no step could be checked.
     """
-    from reasonlab.plugins.toolkit.answers import split_steps
-    from reasonlab.registry import verifying
+    from reasonlab.cli.workflows import check as workflow
     from reasonlab.registry.discovery import installed
 
-    steps = split_steps(response) if isinstance(response, str) else response
     passages = [context] if isinstance(context, str) else context
-    return verifying.check(question, steps, passages, verifier, installed())
+    return workflow.check(question, response, passages, verifier, installed())
 
 
 def load(path: str | os.PathLike[str]) -> Run:
     """Open a run directory, for its `summary`, `cells`, `traces()` and `rows()`."""
+    from reasonlab.cli.workflows.report import open_run
     from reasonlab.registry.discovery import installed
-    from reasonlab.registry.jobs import open_run
 
     return open_run(path, installed())
 
@@ -140,6 +148,6 @@ def conform(kind: str, component: Any, *, on: Any = "world") -> None:
     `component` is shorthand or an instance. `on` is the generator that it is tried on. No model
     is called unless the component is a backend.
     """
-    from reasonlab.registry import conformance
+    from reasonlab.cli.workflows import conform as workflow
 
-    conformance.conform(kind, component, on)
+    workflow.conform(kind, component, on)

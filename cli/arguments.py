@@ -81,9 +81,6 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     _component(run, "judge", "scores each step by asking a model")
     _component(run, "verifier", "scores each step by computing")
     _component(run, "analysis", "an analysis beyond the automatic ones")
-    _completing(
-        run.add_argument("--executor", metavar="C", help="local (the default) or ray"), "executor"
-    )
     run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
     run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
     _outputs(run)
@@ -142,8 +139,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     show.add_argument("--cell", metavar="TEXT", help="cells with this id, or this in their label")
     show.add_argument(
         "--only",
-        choices=("wrong", "right", "rwr", "flagged", "failed"),
-        help="rwr: right for wrong reasons",
+        metavar="TAG[,TAG]",
+        help="right, wrong, failed, flagged (a step is), rwr (right for wrong reasons), or any "
+        "other tag that an analysis gave",
     )
     show.add_argument("--cluster", type=int, metavar="N", help="the members of a failure cluster")
     show.add_argument(
@@ -237,6 +235,12 @@ def _completing(argument: Any, kind: str) -> None:
 
 
 def _outputs(parser: argparse.ArgumentParser) -> None:
+    grading = parser.add_argument(
+        "--format", dest="answer_format", metavar="C", help="grade by this answer format"
+    )
+    _completing(grading, "format")
+    executor = parser.add_argument("--executor", metavar="C", help="local (the default) or ray")
+    _completing(executor, "executor")
     parser.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
     parser.add_argument(
         "--no-cache", action="store_true", help="neither reuse nor store model calls"

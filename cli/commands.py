@@ -6,16 +6,23 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from reasonlab.cli.terminal import output, plain, print_rows, print_sections, print_trace, say
+from reasonlab.cli.terminal import output, plain, print_rows, print_sections, print_trace
+from reasonlab.cli.workflows import audit as auditing
+from reasonlab.cli.workflows import fit, scaffold
+from reasonlab.cli.workflows import report as reporting
+from reasonlab.cli.workflows.export import export_models
+from reasonlab.cli.workflows.generate import generate as draw_problems
+from reasonlab.cli.workflows.run import RunJob, budget, run_directory
+from reasonlab.cli.workflows.show import fill_tags, select
 from reasonlab.core.cache import inspect_cache
-from reasonlab.core.export import export_models
 from reasonlab.core.protocols import Progress
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.sections import csv_line
-from reasonlab.core.selection import select
+from reasonlab.core.selection import OUTCOMES
 from reasonlab.core.store import SUMMARY_FILE
 from reasonlab.core.summary import as_json
-from reasonlab.registry import auditing, jobs, reference, scaffolding, verifying
+from reasonlab.plugins.toolkit.progress import say
+from reasonlab.registry import reference
 from reasonlab.registry.discovery import RECIPE, installed
 from reasonlab.registry.shorthand import redact
 from reasonlab.registry.specs import whole_number
@@ -30,12 +37,13 @@ _FLAGS = (
     "analysis",
     "n",
     "seed",
+    "answer_format",
 )
 
 
 def run(arguments: Namespace, progress: Progress) -> int:
     flags = {name: getattr(arguments, name) for name in _FLAGS}
-    job = jobs.RunJob.prepare(
+    job = RunJob.prepare(
         arguments.spec,
         flags,
         installed(),
@@ -47,7 +55,10 @@ def run(arguments: Namespace, progress: Progress) -> int:
 
 
 def audit(arguments: Namespace, progress: Progress) -> int:
-    flags = {name: getattr(arguments, name) for name in ("judge", "verifier", "analysis", "n")}
+    flags = {
+        name: getattr(arguments, name)
+        for name in ("judge", "verifier", "analysis", "n", "answer_format")
+    }
     job = auditing.prepare(
         arguments.source,
         arguments.map,
@@ -55,20 +66,21 @@ def audit(arguments: Namespace, progress: Progress) -> int:
         installed(),
         not arguments.no_cache,
         _budget(arguments),
+        arguments.executor,
     )
     return _execute(job, arguments, progress, arguments.fail_over)
 
 
 def _budget(arguments: Namespace) -> Budget:
-    return jobs.budget(arguments.max_calls, arguments.max_tokens)
+    return budget(arguments.max_calls, arguments.max_tokens)
 
 
 def _execute(
-    job: jobs.RunJob, arguments: Namespace, progress: Progress, fail_over: float | None = None
+    job: RunJob, arguments: Namespace, progress: Progress, fail_over: float | None = None
 ) -> int:
     if arguments.dry_run:
         return _show_plan(job, arguments.json)
-    path = jobs.run_directory(arguments.out)
+    path = run_directory(arguments.out)
     words = ["reasonlab", *arguments.argv, *(() if arguments.out else ("--out", str(path)))]
     again = shlex.join(map(redact, words))
     try:
@@ -92,7 +104,7 @@ def _execute(
     return int(any(faults))
 
 
-def _show_plan(job: jobs.RunJob, in_json: bool) -> int:
+def _show_plan(job: RunJob, in_json: bool) -> int:
     plan = job.pipeline.plan()
     if in_json:
         print(json.dumps(plan, indent=1))
@@ -114,7 +126,7 @@ def _show_plan(job: jobs.RunJob, in_json: bool) -> int:
     return 0
 
 
-def _show_result(result: jobs.Result, in_json: bool) -> None:
+def _show_result(result: reporting.Result, in_json: bool) -> None:
     path: Path = result.run.path
     if in_json:
         sys.stdout.write((path / SUMMARY_FILE).read_text(encoding="utf-8"))
@@ -127,22 +139,22 @@ def _show_result(result: jobs.Result, in_json: bool) -> None:
 
 def fit_verifier(arguments: Namespace, progress: Progress) -> int:
     a, out = arguments, Path(arguments.out).expanduser()
-    section = verifying.fit(a.verifier, a.data, out, a.teacher, a.seed, installed(), progress)
+    section = fit.fit(a.verifier, a.data, out, a.teacher, a.seed, installed(), progress)
     if a.json:
-        sys.stdout.write((out / verifying.REPORT_FILE).read_text(encoding="utf-8"))
+        sys.stdout.write((out / fit.REPORT_FILE).read_text(encoding="utf-8"))
     else:
         print_sections({"": section})
     return 0
 
 
 def report(arguments: Namespace, _: Progress) -> int:
-    result = jobs.report(arguments.dir, installed(), arguments.analysis)
+    result = reporting.report(arguments.dir, installed(), arguments.analysis)
     _show_result(result, arguments.json)
     return int(bool(result.run.summary["failed_analyses"]))
 
 
 def export(arguments: Namespace, _: Progress) -> int:
-    run = jobs.open_run(arguments.dir, installed())
+    run = reporting.open_run(arguments.dir, installed())
     for folder in export_models(run, Path(arguments.out).expanduser(), arguments.cell):
         print(folder)
     return 0
@@ -150,7 +162,7 @@ def export(arguments: Namespace, _: Progress) -> int:
 
 def generate(arguments: Namespace, _: Progress) -> int:
     a = arguments
-    for problem in jobs.generate(a.generator, a.shift, a.n, a.seed, a.split, installed()):
+    for problem in draw_problems(a.generator, a.shift, a.n, a.seed, a.split, installed()):
         print(json.dumps(problem.to_json()))
     return 0
 
@@ -191,8 +203,11 @@ def recipes(arguments: Namespace, _: Progress) -> int:
 
 
 def show(arguments: Namespace, _: Progress) -> int:
-    a, run = arguments, jobs.open_run(arguments.dir, installed())
-    found = select(run, a.id, a.cell, a.only, a.cluster)
+    a, run = arguments, reporting.open_run(arguments.dir, installed())
+    only = a.only.split(",") if a.only else []
+    if set(only) - set(OUTCOMES):
+        fill_tags(run, installed())
+    found = select(run, a.id, a.cell, only, a.cluster)
     limit = (None if a.json or a.csv or a.id else 10) if a.n is None else whole_number(a.n, "n", 1)
     columns = ("id", "status", "correct", "question", "response", "answer", "gold")
     if a.csv:
@@ -229,7 +244,7 @@ def show(arguments: Namespace, _: Progress) -> int:
 
 
 def compare(arguments: Namespace, _: Progress) -> int:
-    section = jobs.compare(arguments.a, arguments.b, installed())
+    section = reporting.compare(arguments.a, arguments.b, installed())
     if arguments.json:
         print(json.dumps(as_json(section.data), indent=1))
     else:
@@ -239,7 +254,7 @@ def compare(arguments: Namespace, _: Progress) -> int:
 
 def new(arguments: Namespace, _: Progress) -> int:
     out = Path(arguments.out).expanduser()
-    example = scaffolding.write_package(arguments.kind, arguments.name, out, installed())
+    example = scaffold.write_package(arguments.kind, arguments.name, out, installed())
     print(
         f"Wrote {out}. Next:\n  pip install -e {shlex.quote(str(out.absolute()))}\n  pytest "
         f"{shlex.quote(str(out))}\n  {example}"

@@ -20,18 +20,15 @@ def main(argv: list[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
 
     from reasonlab.cli import commands
-    from reasonlab.cli.progress import showing_progress
-    from reasonlab.cli.terminal import say
     from reasonlab.core import InputError, ReasonlabError
+    from reasonlab.plugins.toolkit.progress import say, showing_progress
     from reasonlab.registry.discovery import installed
 
     try:
         with showing_progress() as progress:
-            for file in getattr(arguments, "plugin", None) or ():
+            for file in vars(arguments).get("plugin") or ():
                 installed().load_file(Path(file).expanduser())
-            status: int = getattr(commands, arguments.command.replace("-", "_"))(
-                arguments, progress
-            )
+            status: int = vars(commands)[arguments.command.replace("-", "_")](arguments, progress)
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:

@@ -15,8 +15,6 @@ _LINE = 400
 _STEPS_AROUND = 3
 _PIPE_WIDTH = 200
 
-errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
-
 
 def output() -> Console:
     console = Console(markup=False, highlight=False, emoji=False)
@@ -27,11 +25,6 @@ def output() -> Console:
 
 def plain(text: object, style: str = "") -> Text:
     return Text(visible(text), style)
-
-
-def say(text: str, style: str = "") -> None:
-    """Write one message to stderr, unwrapped so that paths and commands can be copied."""
-    errors.print(plain(text, style), soft_wrap=True)
 
 
 def print_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,57 +1,75 @@
 """Everything a plugin may import. The modules inside this package are private."""
 
 from reasonlab.core.answering import together
+from reasonlab.core.bases import (
+    BaseAnalysis,
+    BaseBackend,
+    BaseComponent,
+    BaseExecutor,
+    BaseFormat,
+    BaseGenerator,
+    BaseIntervention,
+    BaseScorer,
+    BaseShift,
+    Split,
+    adapt,
+)
 from reasonlab.core.cache import CallCache, cache_folder
+from reasonlab.core.cells import AXES, Cell, CellAware, Source, Stage
+from reasonlab.core.drawing import configured, draw
 from reasonlab.core.errors import InputError, ReasonlabError, RunStopped, suggest
-from reasonlab.core.experiment import AXES, Cell, Source, Stage
+from reasonlab.core.experiment import Analysis
 from reasonlab.core.files import content_hash, read_versioned, write_json, write_text
 from reasonlab.core.hookspecs import API_VERSION, hookimpl
-from reasonlab.core.options import about, within
-from reasonlab.core.problems import configured, draw
-from reasonlab.core.protocols import (
-    Analysis,
-    AnswerFormat,
-    Atoms,
+from reasonlab.core.messages import (
     Backend,
+    Cacheable,
+    Channel,
+    Completion,
     Conversation,
+    Feed,
+    Logprob,
+    Message,
+    Request,
+    Streaming,
+    ToolCall,
+    arguments_text,
+)
+from reasonlab.core.options import about, within
+from reasonlab.core.problems import AnswerFormat, Example, Grade, Outcome, Passage, Problem, Segment
+from reasonlab.core.protocols import (
+    Atoms,
+    BatchScorer,
     Edit,
     Element,
     Emit,
     Executor,
-    Feed,
+    Fittable,
+    Formattable,
     Generator,
+    Imitable,
     Intervention,
     Judge,
+    NoProgress,
+    Progress,
     Redraw,
     Scorer,
     Shift,
-    Split,
-    Streaming,
+    StepChecker,
     Task,
-    Trainable,
     Transformation,
     Verifier,
 )
 from reasonlab.core.randomness import derive_rng, derive_seed
-from reasonlab.core.records import (
-    Completion,
-    Grade,
-    Message,
-    Outcome,
-    Passage,
-    Problem,
-    Request,
-    Segment,
-    Trace,
-    Verdict,
-)
-from reasonlab.core.results import CellRecord, Run, Scores
+from reasonlab.core.results import CellRecord, Run, Scores, ShiftTraits, Traits
 from reasonlab.core.scheduler import complete_by_stream
 from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table, visible
 from reasonlab.core.selection import clusters, outcomes
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.summary import varying_axes
-from reasonlab.core.training import Example, Lesson
+from reasonlab.core.thinking import split_thinking, spoken
+from reasonlab.core.traces import GraphNode, Trace, Verdict
+from reasonlab.core.training import Exportable, Lesson, Trainable
 
 __all__ = [
     "API_VERSION",
@@ -60,9 +78,22 @@ __all__ = [
     "AnswerFormat",
     "Atoms",
     "Backend",
+    "BaseAnalysis",
+    "BaseBackend",
+    "BaseComponent",
+    "BaseExecutor",
+    "BaseFormat",
+    "BaseGenerator",
+    "BaseIntervention",
+    "BaseScorer",
+    "BaseShift",
+    "BatchScorer",
+    "Cacheable",
     "CallCache",
     "Cell",
+    "CellAware",
     "CellRecord",
+    "Channel",
     "Chart",
     "Column",
     "Completion",
@@ -74,18 +105,26 @@ __all__ = [
     "Example",
     "Excerpt",
     "Executor",
+    "Exportable",
     "Feed",
+    "Fittable",
+    "Formattable",
     "Generator",
     "Grade",
+    "GraphNode",
+    "Imitable",
     "InputError",
     "Intervention",
     "Judge",
     "Lesson",
+    "Logprob",
     "Message",
+    "NoProgress",
     "Outcome",
     "Passage",
     "Point",
     "Problem",
+    "Progress",
     "ReasonlabError",
     "Redraw",
     "Request",
@@ -96,18 +135,24 @@ __all__ = [
     "Section",
     "Segment",
     "Shift",
+    "ShiftTraits",
     "Source",
     "Split",
     "Stage",
+    "StepChecker",
     "Streaming",
     "Table",
     "Task",
+    "ToolCall",
     "Trace",
     "Trainable",
+    "Traits",
     "Transformation",
     "Verdict",
     "Verifier",
     "about",
+    "adapt",
+    "arguments_text",
     "cache_folder",
     "clusters",
     "complete_by_stream",
@@ -121,6 +166,8 @@ __all__ = [
     "mean_interval",
     "outcomes",
     "read_versioned",
+    "split_thinking",
+    "spoken",
     "suggest",
     "together",
     "varying_axes",

@@ -6,15 +6,18 @@ from typing import Any, TypeVar
 
 import attrs
 
-from reasonlab.core.errors import ReasonlabError
-from reasonlab.core.experiment import Cell
-from reasonlab.core.protocols import Backend, Conversation, Intervention, Scorer
+from reasonlab.core.bases import BaseBackend, BaseFormat, BaseIntervention, adapt
+from reasonlab.core.cells import Cell
+from reasonlab.core.errors import InputError, ReasonlabError
+from reasonlab.core.messages import Backend, Completion, Conversation, Message, Request
+from reasonlab.core.problems import Grade, Outcome, Problem, Segment
+from reasonlab.core.protocols import BatchScorer, Intervention, Scorer
 from reasonlab.core.randomness import derive_rng, derive_seed
-from reasonlab.core.records import Completion, Outcome, Problem, Request, Status, Trace, Verdict
-from reasonlab.core.scheduler import Call
+from reasonlab.core.scheduler import BatchItem, Call
+from reasonlab.core.traces import Status, Trace, Verdict
 
 T = TypeVar("T")
-Calls = Generator[list[Call], list[Completion], T]
+Calls = Generator[list[Call] | BatchItem, Any, T]
 
 
 class _CallFailed(Exception):
@@ -27,7 +30,7 @@ class _Exchange:
     def __init__(self, model: Backend | None, *seed_parts: str | int) -> None:
         self._model = model
         self._seed_parts = seed_parts
-        self._thread: list[tuple[str, str]] = []
+        self._thread: list[str] = []
         self.turns: list[dict[str, Any]] = []
         self.usage = {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0}
 
@@ -53,26 +56,35 @@ class _Exchange:
         model = request.model or self._model
         if model is None:
             raise ReasonlabError("A scorer's request must name its model: Request(..., model=...).")
-        seed = derive_seed(*self._seed_parts, len(request.messages), request.sample)
-        return model, attrs.evolve(request, model=None, seed=seed)
+        messages = request.messages
+        if not request.tools:
+            messages = tuple(map(_as_text, messages))
+        elif not adapt(model, BaseBackend).takes_tools:
+            raise InputError(f"Model {model.name!r} cannot be offered tools. Choose one that can.")
+        seed = derive_seed(*self._seed_parts, len(messages), request.sample)
+        return model, attrs.evolve(request, messages=messages, model=None, seed=seed)
 
     def _record(self, request: Request, reply: Completion) -> None:
-        sent = [(message.role, message.content) for message in request.messages]
+        sent = [f"{message.role}:{message.content}" for message in request.messages]
         # A request that continues the last one adds only its new messages to the record.
         known = len(self._thread) if sent[: len(self._thread)] == self._thread else 0
-        self.turns += [{"role": role, "content": content} for role, content in sent[known:]]
-        self._thread = [*sent, ("assistant", reply.text)]
+        if known:
+            # The intervention may have found a tool call in the text of the last reply.
+            self.turns[-1] |= request.messages[known - 1].to_json()
+        self.turns += [message.to_json() for message in request.messages[known:]]
+        self._thread = [*sent, f"assistant:{reply.text}"] if reply.error is None else []
         self.usage["calls"] += 1
         self.usage["prompt_tokens"] += reply.prompt_tokens
         self.usage["completion_tokens"] += reply.completion_tokens
         if reply.error is None:
-            thinking = {"reasoning": reply.reasoning} if reply.reasoning else {}
-            self.turns.append({"role": "assistant", "content": reply.text, **thinking})
+            self.turns.append(reply.message.to_json())
 
 
-def bound(component: T, cell: Cell) -> T:
-    """An intervention or a scorer, as it applies to one cell."""
-    return component.for_cell(cell) if hasattr(component, "for_cell") else component
+def _as_text(message: Message) -> Message:
+    if message.role == "tool":
+        return Message("user", message.content)
+    plain = not (message.tool_calls or message.reasoning)
+    return message if plain else Message(message.role, message.content)
 
 
 def answer(
@@ -84,28 +96,81 @@ def answer(
 ) -> Calls[Trace]:
     """Put a problem to the model and grade the reply. `extra` joins the trace's metrics."""
     exchange = _Exchange(model, cell.seed, "model", problem.id)
-    known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage}
     rng = derive_rng(cell.seed, intervention.name, problem.id)
     try:
         result = yield from exchange.relay(intervention.converse(problem, rng))
     except _CallFailed as failure:
-        return Trace(**known, turns=exchange.turns, status="error", error=str(failure))
+        result = Completion(error=str(failure))
     outcome = result if isinstance(result, Outcome) else Outcome(result)
-    known["turns"] = [*map(attrs.asdict, outcome.turns), *exchange.turns]
-    if outcome.reply.error is not None:
-        return Trace(**known, status="error", error=outcome.reply.error)
-    shown = [segment.text for segment in problem.segments if segment.role == "context"]
-    response = outcome.reply.full_text
-    grade = problem.format.grade(problem, response, getattr(intervention, "reasoning", True))
+    turns = [*(turn.to_json() for turn in outcome.turns), *exchange.turns]
+    known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage, "turns": turns}
+    reasoning = adapt(intervention, BaseIntervention).reasoning
+    return (yield from _graded(known, problem, outcome, reasoning, cell.seed, extra))
+
+
+def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]:
+    """A stored trace, graded again by another answer format. Its steps stay as they were cut."""
+    problem = Problem(
+        id=trace.id,
+        source_id=trace.source_id,
+        segments=(Segment("question", trace.question),),
+        format=form,
+        gold=trace.gold,
+        gold_steps=trace.gold_steps,
+        gold_follows=trace.gold_follows,
+        factors=trace.factors,
+        choices=trace.choices,
+    )
+    problem = adapt(form, BaseFormat).adopt(problem)
+    outcome = Outcome(
+        Completion(trace.response, truncated=trace.status == "truncated", logprobs=trace.logprobs),
+        details=trace.details,
+        context=trace.context,
+        steps=trace.steps,
+        channels=trace.channels,
+        samples=trace.samples,
+        labels=trace.labels,
+    )
+    known = {"cell_id": trace.cell_id, **problem.to_json()}
+    known |= {"usage": dict(trace.usage), "turns": trace.turns}
+    return (yield from _graded(known, problem, outcome, reasoning, seed, {}))
+
+
+def _graded(
+    known: dict[str, Any],
+    problem: Problem,
+    outcome: Outcome,
+    reasoning: bool,
+    seed: int,
+    extra: Mapping[str, float],
+) -> Calls[Trace]:
+    reply, form = outcome.reply, adapt(problem.format, BaseFormat)
+    known["prose"] = form.prose
+    if reply.error is not None:
+        return Trace(**known, status="error", error=reply.error)
+    grade = form.grade_reply(problem, reply, reasoning)
+    if not isinstance(grade, Grade):
+        exchange = _Exchange(None, seed, problem.format.name, problem.id)
+        try:
+            grade = yield from exchange.relay(grade)
+        except _CallFailed as failure:
+            known["usage"]["calls"] += exchange.usage["calls"]
+            return Trace(**known, response=reply.full_text, status="error", error=str(failure))
     status: Status = "ok" if grade.answer is not None else "no_answer"
-    if outcome.reply.truncated:
+    if reply.truncated:
         status = "truncated"
+    cut = grade if outcome.steps is None else outcome
+    steps = cut.steps or ()
+    shown = [segment.text for segment in problem.segments if segment.role == "context"]
     return Trace(
         **known,
         context=(*shown, *outcome.context),
         labels=outcome.labels,
-        response=response,
-        steps=grade.steps if outcome.steps is None else outcome.steps,
+        response=reply.full_text,
+        steps=steps,
+        channels=cut.channels or reply.channels_of(steps),
+        logprobs=reply.logprobs,
+        samples=outcome.samples,
         answer=grade.answer,
         correct=None if problem.gold is None else bool(grade.correct) and status == "ok",
         status=status,
@@ -118,7 +183,11 @@ def score(trace: Trace, scorers: Mapping[str, Scorer], seed: int) -> Calls[Trace
     """Add each scorer's verdict to a trace."""
     verdicts = dict(trace.verdicts)
     for label, scorer in scorers.items():
-        result = scorer.score(trace.as_seen_by(scorer))
+        view = trace.as_seen_by(scorer)
+        if issubclass(type(scorer), BatchScorer):
+            result = yield BatchItem(scorer, view)
+        else:
+            result = scorer.score(view)
         if not isinstance(result, Verdict):
             exchange = _Exchange(None, seed, scorer.name, trace.id)
             try:

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import sqlite3
-import sys
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
@@ -13,23 +12,23 @@ from typing import Any
 import attrs
 
 from reasonlab.core.errors import InputError, RunStopped
-from reasonlab.core.files import locked
-from reasonlab.core.records import Completion
+from reasonlab.core.files import locked, structure
+from reasonlab.core.messages import Completion
 
 CALLS_FILE = "calls-v1.sqlite"
 CHECKPOINTS = "checkpoints-v1"
+KEY_PREFIX = "v2:"
+"""Starts the key of each row in format 2. A format-1 key is bare hex, and so sorts before it."""
 
 
 def cache_folder() -> Path:
     """`REASONLAB_CACHE`, or else the platform's cache folder. It is made if need be."""
     if chosen := os.environ.get("REASONLAB_CACHE"):
         folder = Path(chosen).expanduser().absolute()
-    elif sys.platform == "win32":
-        folder = Path(os.environ.get("LOCALAPPDATA") or Path.home()) / "reasonlab" / "Cache"
-    elif sys.platform == "darwin":
-        folder = Path.home() / "Library" / "Caches" / "reasonlab"
     else:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "reasonlab"
+        from platformdirs import user_cache_path
+
+        folder = user_cache_path("reasonlab", appauthor=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -59,7 +58,11 @@ class CallCache:
 
     def get(self, key: str) -> Completion | None:
         row = self._execute("SELECT reply FROM calls WHERE key = ?", key).fetchone()
-        return Completion(**json.loads(row[0])) if row else None
+        return structure(json.loads(row[0]), Completion) if row else None
+
+    def has_format_1(self) -> bool:
+        query = "SELECT 1 FROM calls WHERE key < ? LIMIT 1"
+        return bool(self._execute(query, KEY_PREFIX).fetchone())
 
     def put(self, key: str, reply: Completion) -> None:
         self._execute("REPLACE INTO calls VALUES (?, ?)", key, json.dumps(attrs.asdict(reply)))

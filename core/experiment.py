@@ -1,99 +1,25 @@
 """An experiment: a list of cells, and what scores and analyses them."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Protocol
 
 import attrs
 
+from reasonlab.core.cells import Cell
 from reasonlab.core.files import content_hash
-from reasonlab.core.options import describe, is_component, walk
-from reasonlab.core.protocols import Analysis, Backend, Generator, Intervention, Scorer, Shift
-from reasonlab.core.randomness import digest
-
-AXES = ("train", "generator", "shift", "model", "intervention", "seed")
-NONE = "none"
-Supervision = Literal["trace", "answer"]
-Packing = Literal["none", "pad", "group"]
+from reasonlab.core.options import is_component, walk
+from reasonlab.core.protocols import Component, Scorer
+from reasonlab.core.results import Run
+from reasonlab.core.sections import Section
 
 
-@attrs.frozen
-class Source:
-    """Part of a training mixture. `limit` caps how many distinct problems it gives."""
+class Analysis(Component, Protocol):
+    """Turns a run into findings. `BaseAnalysis` has its optional members."""
 
-    generator: Generator
-    shifts: tuple[Shift, ...] = ()
-    weight: float = 1.0
-    limit: int | None = None
-
-
-@attrs.frozen
-class Stage:
-    """One round of training on a weighted mixture. `steps` overrides the backend's own."""
-
-    mix: tuple[Source, ...]
-    supervision: Supervision = "trace"
-    packing: Packing = "none"
-    steps: int | None = None
-
-    def describe(self) -> dict[str, Any]:
-        mix = [
-            {
-                "generator": describe(source.generator),
-                "shift": {"stack": [describe(shift) for shift in source.shifts]},
-                "weight": source.weight,
-                "limit": source.limit,
-            }
-            for source in self.mix
-        ]
-        return attrs.asdict(self, recurse=False) | {"mix": mix}
-
-
-@attrs.frozen(kw_only=True)
-class Cell:
-    """One point of the grid. `labels` names its place on each axis, for people.
-
-    `n` is the number of problems asked for, if the user said. `train_level` is the swept option
-    of its training, as (name, value).
-    """
-
-    generator: Generator
-    model: Backend
-    intervention: Intervention
-    shifts: tuple[Shift, ...] = ()
-    train: tuple[Stage, ...] = ()
-    seed: int = 0
-    n: int | None = None
-    labels: Mapping[str, str] = attrs.field(factory=dict)
-    train_level: tuple[str, float] | None = None
-
-    # A field, so that it stays the same on a machine where the cell's files lie elsewhere.
-    id: str = attrs.field(init=False)
-
-    @id.default
-    def _id(self) -> str:
-        return digest([self.describe(without=("nothing",)), self.n], 12)
-
-    def describe(self, without: Collection[str] = ()) -> dict[str, dict[str, Any]]:
-        """Each axis as `{"name", "options"}`."""
-        stages = {"stages": [stage.describe() for stage in self.train]} if self.train else {}
-        return {
-            "train": {"name": "stages" if stages else NONE, "options": stages},
-            "generator": describe(self.generator, without),
-            "shift": _describe_stack(self.shifts, without),
-            "model": describe(self.model, without),
-            "intervention": describe(self.intervention, without),
-            "seed": {"name": str(self.seed), "options": {"seed": self.seed}},
-        }
-
-
-def _describe_stack(shifts: Sequence[Shift], without: Collection[str]) -> dict[str, Any]:
-    described = [describe(shift, without) for shift in shifts]
-    if len(described) == 1:
-        return described[0]
-    name = "+".join(shift.name for shift in shifts)
-    return {"name": name or NONE, "options": {"stack": described} if described else {}}
+    def analyse(self, run: Run) -> Section | None:
+        """The result, or None if the run holds nothing to analyse."""
 
 
 @attrs.frozen(kw_only=True)

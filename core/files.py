@@ -3,14 +3,15 @@
 import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from reasonlab.core.errors import InputError
+
+T = TypeVar("T")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -45,6 +46,16 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return stored
 
 
+def structure(stored: object, record: type[T]) -> T:
+    """A record from its JSON form. Raises `ValueError`, naming the field, if it does not fit."""
+    import cattrs
+
+    try:
+        return cattrs.structure(stored, record)
+    except cattrs.BaseValidationError as error:
+        raise ValueError("; ".join(cattrs.transform_error(error)[:3])) from error
+
+
 def check_unused(out: Path) -> None:
     """Refuse an output folder that holds anything."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
@@ -73,25 +84,14 @@ def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
 
     Waits for the lock, unless `busy` gives a message to refuse with.
     """
-    with path.open("ab") as file:
-        while not _acquire(file.fileno(), wait=busy is None):
-            if busy is not None:
-                raise InputError(busy)
-        yield
+    import filelock
 
-
-def _acquire(descriptor: int, *, wait: bool) -> bool:
+    lock = filelock.FileLock(path, blocking=busy is None)
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_LOCK if wait else msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except OSError as error:
-        if sys.platform == "win32" or isinstance(error, BlockingIOError):
-            return False
-        raise
-    return True
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import attrs
 
@@ -13,15 +13,21 @@ Validator = Callable[[Any, "attrs.Attribute[Any]", Any], None]
 
 
 def about(
-    help: str, *, main: bool = False, affects: Affects = "everything", secret: bool = False
+    help: str,
+    *,
+    main: bool = False,
+    affects: Affects = "everything",
+    secret: bool = False,
+    added: bool = False,
 ) -> dict[str, Any]:
     """Metadata for an option: `attrs.field(default=1, metadata=about("What it does."))`.
 
     `main` marks the option that `name:value` sets; otherwise the first one is. `affects` keeps
     an option out of checkpoint keys ("decoding") or out of every key ("nothing"). A `secret`
-    is never stored or shown.
+    is never stored or shown. Mark an option that joins a released component as `added`: at its
+    default it stays out of every key, so earlier runs still resume and checkpoints are reused.
     """
-    return {"help": help, "main": main, "affects": affects, "secret": secret}
+    return {"help": help, "main": main, "affects": affects, "secret": secret, "added": added}
 
 
 def within(low: float, high: float | None = None, *, open_low: bool = False) -> Validator:
@@ -62,7 +68,9 @@ def is_component(value: object) -> bool:
 def _options(component: Any, without: Collection[str]) -> Iterator[tuple[Any, Any]]:
     for field in option_fields(type(component)):
         if not field.metadata.get("secret") and field.metadata.get("affects") not in without:
-            yield field, getattr(component, field.name)
+            value = getattr(component, field.name)
+            if not (field.metadata.get("added") and value == default_of(field)):
+                yield field, value
 
 
 def describe(component: Any, without: Collection[str] = ()) -> dict[str, Any]:
@@ -92,9 +100,14 @@ def walk(value: Any) -> Iterator[Any]:
             yield from walk(item)
 
 
+@runtime_checkable
+class _Completes(Protocol):
+    def complete(self, requests: Any) -> Any: ...
+
+
 def models_in(value: Any) -> list[Any]:
     """The backends that are nested anywhere in `value`."""
-    return [part for part in walk(value) if is_component(part) and hasattr(part, "complete")]
+    return [part for part in walk(value) if is_component(part) and isinstance(part, _Completes)]
 
 
 def shorthand(component: Any, always: Collection[str] = ()) -> str:

@@ -1,4 +1,4 @@
-"""Running an experiment: train what is missing, then answer what is missing."""
+"""Running an experiment: train what is missing, then get and score the traces that are missing."""
 
 import logging
 from collections import defaultdict
@@ -10,19 +10,20 @@ from typing import Any
 
 import attrs
 
+from reasonlab.core.bases import BaseBackend, BaseExecutor, adapt
 from reasonlab.core.cache import CallCache, cache_folder
+from reasonlab.core.dry_run import plan
 from reasonlab.core.experiment import Experiment
-from reasonlab.core.options import describe, models_in
-from reasonlab.core.protocols import Edit, Executor, Progress
-from reasonlab.core.randomness import digest
-from reasonlab.core.rehearsal import plan_of, rehearse
+from reasonlab.core.options import models_in
+from reasonlab.core.protocols import Executor, Progress
 from reasonlab.core.results import Run
 from reasonlab.core.scheduler import Budget
+from reasonlab.core.sources import TraceSource
 from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim, write_cells
-from reasonlab.core.summary import cell_records
 from reasonlab.core.tasks import (
     ANSWERING,
     SCORING,
+    SKIPPED,
     TRAINING,
     Assignment,
     Caller,
@@ -30,170 +31,156 @@ from reasonlab.core.tasks import (
     Event,
     Train,
 )
-from reasonlab.core.training import Checkpoint, plan_checkpoints
+from reasonlab.core.training import Checkpoint
 
 log = logging.getLogger("reasonlab")
 
-# Single-core cells go to workers in parcels of about this many problems.
-_PARCEL = 4000
-_HEAVY_PARCEL = 500
+# Cells go to workers in chunks of about this many problems: fewer if their model is large.
+CHUNK_SIZE = 4000
+LARGE_MODEL_CHUNK_SIZE = 500
 
 
 class Pipeline:
-    """One experiment on its way into one run directory. It has passed `preflight`."""
+    """The traces of one source, on their way through the scorers into one run directory."""
 
     def __init__(
-        self, experiment: Experiment, *, reuse_calls: bool = True, budget: Budget | None = None
+        self,
+        experiment: Experiment,
+        source: TraceSource,
+        *,
+        reuse_calls: bool = True,
+        budget: Budget | None = None,
     ) -> None:
-        self.experiment = experiment
-        self.records = cell_records(experiment.cells)
-        self._cache = cache_folder()
-        self._calls = Caller(
-            experiment.packages, CallCache(self._cache), reuse_calls, budget or Budget()
-        )
-        self._chains = {
-            cell.id: plan_checkpoints(cell, experiment, self._cache) for cell in experiment.cells
-        }
-
-    @property
-    def checkpoints(self) -> dict[Path, Checkpoint]:
-        return {point.folder: point for chain in self._chains.values() for point in chain}
+        self.experiment, self._source = experiment, source
+        cache = CallCache(cache_folder())
+        self._calls = Caller(experiment.packages, cache, reuse_calls, budget or Budget())
 
     def plan(self) -> dict[str, Any]:
         """What a run would do, for a dry run."""
-        counts = [record.planned for record in self.records]
-        cells = list(zip(self.records, counts, strict=True))
-        trained = [point.exists for point in self.checkpoints.values()]
-        return plan_of(cells, rehearse(self.experiment, counts), trained)
+        return plan(self._source, self.experiment.labelled_scorers)
 
     @contextmanager
     def claim(self, path: Path) -> Iterator[None]:
         """Hold `path` as this run's directory. A different run's is refused."""
-        experiment = self.experiment
-        others = (*experiment.scorers, *experiment.analyses)
-        asked = [describe(c, ("nothing",)) for c in others if not getattr(c, "automatic", False)]
-        spec = {
-            "format": FORMAT,
-            **experiment.spec,
-            "inputs": experiment.inputs,
-            "fingerprint": digest([[cell.id for cell in experiment.cells], asked]),
-        }
-        with claim(path, spec):
-            if not (path / CELLS_FILE).exists():
-                self._write_cells(path)
+        with claim(path, {**self._source.spec(), "format": FORMAT}):
+            self._write_cells(path)
             yield
 
     def run(self, path: Path, executor: Executor, progress: Progress) -> None:
+        distributed = adapt(executor, BaseExecutor).distributed
+        skipped: dict[str, int] = {}
         with closing(TraceWriter(path)) as writer, executor:
+            if not (assignments := self._assign(Run(path))):
+                log.info("Every problem is already answered.")
+                return
+            activities = [ANSWERING] * any(item.model for item in assignments)
+            activities += [SCORING] * bool(self.experiment.scorers)
 
             def handle(event: Event) -> None:
-                activity, amount, line = event
-                if line is not None:
-                    writer.write(line)
-                progress.advance(activity, amount)
+                activity, amount, text = event
+                if activity == SKIPPED:
+                    skipped[text or ""] = int(amount)
+                elif text is not None:
+                    writer.write(text)
+                if activity in (TRAINING, *activities):
+                    progress.advance(activity, amount)
 
             def run_tasks(tasks: Sequence[Train | Evaluate]) -> None:
-                sent = [self._can_send(task, executor) for task in tasks]
+                sent = [self._can_send(task, distributed) for task in tasks]
                 executor.run(list(compress(tasks, sent)), handle)
                 for task, gone in zip(tasks, sent, strict=True):
                     if not gone:
                         task(handle)
 
-            if not (assignments := self._assign(Run(path))):
-                log.info("Every problem is already answered.")
-                return
-            if waves := self._training_waves(assignments):
+            if waves := _training_waves(assignments):
                 progress.start(TRAINING, sum(map(len, waves)))
                 for wave in waves:
                     run_tasks([Train(point, _single_core(point.backend)) for point in wave])
                 progress.finish(TRAINING)
-            self._write_cells(path)
-            activities = [ANSWERING, SCORING] if self.experiment.scorers else [ANSWERING]
+                self._write_cells(path)
             for activity in activities:
-                progress.start(activity, sum(item.n - len(item.done) for item in assignments))
-            run_tasks(self._evaluations(assignments, _is_cluster(executor)))
+                progress.start(activity, sum(item.count for item in assignments))
+            try:
+                run_tasks(self._evaluations(assignments, distributed))
+            finally:
+                if skipped:
+                    self._write_cells(path, skipped)
             for activity in activities:
                 progress.finish(activity)
-            if any(isinstance(shift, Edit) for item in assignments for shift in item.cell.shifts):
-                self._write_cells(path, finished=True)
 
-    def _can_send(self, task: Train | Evaluate, executor: Executor) -> bool:
+    def _can_send(self, task: Train | Evaluate, distributed: bool) -> bool:
         """Calls stay here if they are counted against a limit, or only wait for a server."""
-        if isinstance(task, Evaluate) and (
-            self._calls.budget.is_set or _is_served(task.assignments[0].cell.model)
-        ):
-            return False
-        return task.single_core or _is_cluster(executor)
+        if isinstance(task, Evaluate):
+            first = task.assignments[0]
+            asked = [first.model] if first.model else models_in([*task.scorers.values()])
+            if self._calls.budget.is_set or any(map(_is_served, asked)):
+                return False
+        return task.single_core or distributed
 
     def _assign(self, run: Run) -> list[Assignment]:
         assignments = []
         kept = 0
-        for cell, record in zip(self.experiment.cells, run.cells, strict=True):
-            done = run.scores(cell.id).done
+        for place, record in enumerate(run.cells):
+            done = run.scores(record.cell_id).done
             kept += len(done)
             if len(done) < record.planned - record.skipped:
-                assignments.append(Assignment(cell, record.planned, done, self._chains[cell.id]))
+                assignments.append(self._source.assign(place, done))
         if kept and assignments:
             log.info("Resuming: %s traces are already saved.", f"{kept:,}")
-        return assignments
+        return [item for item in assignments if item.count]
 
-    def _training_waves(self, assignments: Sequence[Assignment]) -> list[list[Checkpoint]]:
-        """The checkpoints still to train, in waves that depend only on earlier waves."""
-        waves: dict[int, dict[Path, Checkpoint]] = defaultdict(dict)
-        cached = set()
-        for assignment in assignments:
-            for depth, point in enumerate(assignment.checkpoints):
-                if point.exists:
-                    cached.add(point.folder)
-                else:
-                    waves[depth][point.folder] = point
-        if cached:
-            log.info("Reusing %d trained model(s) from the cache.", len(cached))
-        return [list(waves[depth].values()) for depth in sorted(waves)]
-
-    def _evaluations(self, assignments: Sequence[Assignment], spread: bool) -> list[Evaluate]:
+    def _evaluations(self, assignments: Sequence[Assignment], distributed: bool) -> list[Evaluate]:
         scorers = self.experiment.labelled_scorers
         by_model: Mapping[object, list[Assignment]] = defaultdict(list)
         for item in assignments:
-            by_model[id(item.cell.model), *(p.folder for p in item.checkpoints)].append(item)
+            by_model[id(item.model), *(point.folder for point in item.checkpoints)].append(item)
         tasks = []
         for group in by_model.values():
-            models = models_in([*scorers.values(), *(item.cell.intervention for item in group)])
-            single_core = all(map(_single_core, [group[0].cell.model, *models]))
-            size = max(1, _PARCEL // group[0].n) if single_core else len(group)
-            if spread and not single_core and not _is_served(group[0].cell.model):
-                size = max(1, _HEAVY_PARCEL // group[0].n)
+            model = group[0].model
+            models = models_in([model, *scorers.values(), *(item.components for item in group)])
+            single_core = all(map(_single_core, models))
+            size = max(1, CHUNK_SIZE // group[0].count) if single_core else len(group)
+            if distributed and not single_core and not _is_served(model):
+                size = max(1, LARGE_MODEL_CHUNK_SIZE // group[0].count)
             for start in range(0, len(group), size):
-                parcel = tuple(group[start : start + size])
-                tasks.append(Evaluate(parcel, scorers, self._calls, single_core))
+                chunk = tuple(group[start : start + size])
+                tasks.append(Evaluate(chunk, scorers, self._calls, single_core))
         return tasks
 
-    def _write_cells(self, path: Path, finished: bool = False) -> None:
-        """Store each cell with the records of its training, which outlive the cache.
-
-        Once the run has `finished`, any problem that it lacks is one that a shift skipped.
-        """
-        run = Run(path)
-        trained = {folder: p.record() for folder, p in self.checkpoints.items() if p.exists}
+    def _write_cells(self, path: Path, skipped: Mapping[str, int] = {}) -> None:
+        """Store each cell with the records of its training, which outlive the cache."""
+        records = self._source.records
+        stored = Run(path).cells if (path / CELLS_FILE).exists() else records
         cells = []
-        for record in run.cells if (path / CELLS_FILE).exists() else self.records:
-            cell = attrs.asdict(record, recurse=False)
-            chain = [trained[p.folder] for p in self._chains[record.cell_id] if p.folder in trained]
-            if len(chain) >= len(record.training):
-                cell["training"] = chain
-            if finished:
-                cell["skipped"] = record.planned - len(run.scores(record.cell_id).rows)
-            cells.append(cell)
+        for place, (record, before) in enumerate(zip(records, stored, strict=True)):
+            trained = [point.record() for point in self._source.checkpoints(place) if point.exists]
+            cell = attrs.evolve(
+                record,
+                training=[*trained] if len(trained) >= len(before.training) else before.training,
+                skipped=skipped.get(record.cell_id, before.skipped),
+            )
+            cells.append(attrs.asdict(cell))
         write_cells(path, cells, self.experiment.labelled_scorers)
 
 
+def _training_waves(assignments: Sequence[Assignment]) -> list[list[Checkpoint]]:
+    """The checkpoints still to train, in waves that depend only on earlier waves."""
+    waves: dict[int, dict[Path, Checkpoint]] = defaultdict(dict)
+    cached = set()
+    for assignment in assignments:
+        for depth, point in enumerate(assignment.checkpoints):
+            if point.exists:
+                cached.add(point.folder)
+            else:
+                waves[depth][point.folder] = point
+    if cached:
+        log.info("Reusing %d trained model(s) from the cache.", len(cached))
+    return [list(waves[depth].values()) for depth in sorted(waves)]
+
+
 def _single_core(backend: object) -> bool:
-    return bool(getattr(backend, "single_core", False))
+    return adapt(backend, BaseBackend).single_core
 
 
 def _is_served(backend: object) -> bool:
-    return bool(getattr(backend, "served", False))
-
-
-def _is_cluster(executor: Executor) -> bool:
-    return bool(getattr(executor, "distributed", False))
+    return adapt(backend, BaseBackend).served

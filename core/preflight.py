@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from reasonlab.core.bases import BaseBackend, BaseComponent, BaseIntervention, Split, adapt
+from reasonlab.core.cells import Cell
+from reasonlab.core.drawing import check_needs, configured, count_problems, draw, problems_of
 from reasonlab.core.errors import InputError
-from reasonlab.core.experiment import Cell, Experiment
+from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import is_component, shorthand, walk
-from reasonlab.core.problems import check_needs, configured, count_problems, draw
-from reasonlab.core.protocols import Checkable, Generator, Redraw, Shift, Split, Trainable
-from reasonlab.core.records import Problem
-from reasonlab.core.training import example_of
+from reasonlab.core.problems import Problem, example_of
+from reasonlab.core.protocols import Generator, Redraw, Shift
+from reasonlab.core.training import Trainable
 
 log = logging.getLogger("reasonlab")
 
@@ -21,8 +23,7 @@ _SAMPLE = 16
 def check_components(value: Any) -> None:
     """Run `check()` once on each component in `value`, nested ones included."""
     for part in {id(part): part for part in walk(value) if is_component(part)}.values():
-        if isinstance(part, Checkable):
-            part.check()
+        adapt(part, BaseComponent).check()
 
 
 def sample_problems(
@@ -58,26 +59,26 @@ def preflight(experiment: Experiment) -> None:
     for cell in cells:
         check_needs("intervention", cell.intervention, cell.generator)
         problems = sample(cell.generator, cell.shifts, cell.n, "test")
-        if hasattr(cell.intervention, "check_problems"):
-            cell.intervention.check_problems(problems)
-        _check_fit(cell, problems, getattr(cell.intervention, "reasoning", True))
+        if cell.format:
+            problems = list(islice(problems_of(cell, cell.n), _SAMPLE))
+        intervention = adapt(cell.intervention, BaseIntervention)
+        intervention.check_problems(problems)
+        _check_fit(cell, problems, intervention.reasoning)
         for stage in cell.train:
             if not isinstance(cell.model, Trainable):
                 raise InputError(
                     f"Model {cell.model.name!r} cannot be trained, but the spec has training "
                     "stages. Choose a model that can, or a spec without `train`."
                 )
-            if hasattr(cell.model, "check_stage"):
-                cell.model.check_stage(stage)
+            adapt(cell.model, BaseBackend).check_stage(stage)
             for source in stage.mix:
                 problems = sample(source.generator, source.shifts, None, "train")
                 _check_fit(cell, problems, stage.supervision == "trace")
     # Models come last: checking one may need the network.
     check_components([cell.intervention for cell in cells] + [*experiment.analyses])
-    check_components([*experiment.scorers] + [cell.model for cell in cells])
+    check_components([*experiment.scorers] + [(cell.format, cell.model) for cell in cells])
 
 
 def _check_fit(cell: Cell, problems: Sequence[Problem], reasoning: bool) -> None:
-    if hasattr(cell.model, "check_example"):
-        for problem in problems:
-            cell.model.check_example(example_of(problem, reasoning))
+    for problem in problems:
+        adapt(cell.model, BaseBackend).check_example(example_of(problem, reasoning))

@@ -1,92 +1,145 @@
-"""Drawing problems from a generator through a stack of shifts."""
+"""A problem, the reply to it, and the answer format that connects the two."""
 
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
 
 import attrs
 
-from reasonlab.core.errors import InputError
-from reasonlab.core.options import shorthand
-from reasonlab.core.protocols import Edit, Generator, Redraw, Shift, Split
-from reasonlab.core.randomness import derive_rng
-from reasonlab.core.records import Problem
-
-DEFAULT_N = 100
+from reasonlab.core.messages import Channel, Completion, Message
 
 
-def check_needs(kind: str, component: Any, generator: Generator) -> None:
-    if missing := sorted(set(getattr(component, "needs", ())) - set(generator.provides)):
-        raise InputError(
-            f"{kind.capitalize()} {component.name!r} needs {', '.join(missing)} segments, but "
-            f"generator {generator.name!r} gives only: {', '.join(generator.provides)}. "
-            f"Run `reasonlab plugins {kind}` to see what each {kind} needs."
-        )
+@attrs.frozen
+class Outcome:
+    """What an intervention returns when it has more to say than the reply to grade.
+
+    `context` is any text that it showed the model, for scorers to check against. `samples` are
+    other responses to the same problem. `steps`, with their `channels`, replace those that the
+    format cuts from the reply. A recorded reply may also bring its `turns`, and `labels` such as
+    {"first_error": 2}.
+    """
+
+    reply: Completion
+    metrics: Mapping[str, float] = attrs.field(factory=dict)
+    details: Mapping[str, Any] = attrs.field(factory=dict)
+    context: tuple[str, ...] = ()
+    steps: tuple[str, ...] | None = None
+    turns: tuple[Message, ...] = ()
+    labels: Mapping[str, Any] = attrs.field(factory=dict)
+    channels: tuple[Channel, ...] = attrs.field(default=(), kw_only=True)
+    samples: tuple[str, ...] = attrs.field(default=(), kw_only=True)
 
 
-def configured(generator: Generator, shifts: Sequence[Shift]) -> Generator:
-    """The generator after every shift in the stack that changes its settings."""
-    for shift in shifts:
-        check_needs("shift", shift, generator)
-        if isinstance(shift, Redraw):
-            try:
-                generator = shift.configure(generator)
-            except InputError:
-                raise
-            except ValueError as error:
-                raise InputError(
-                    f"Shift {shorthand(shift)!r} does not fit generator {generator.name!r}: "
-                    f"{error}."
-                ) from error
-    return generator
+@attrs.frozen
+class Segment:
+    """A piece of a prompt. Shifts find what to edit by its `role`; `end` joins it to the next."""
+
+    role: str
+    text: str
+    end: str = " "
 
 
-def size_of(generator: Generator, split: Split) -> int | None:
-    size = getattr(generator, "size", None)
-    return size(split) if callable(size) else None
+@attrs.frozen
+class Passage:
+    """Text that may bear on a problem. `relevant` is hidden, like the gold."""
+
+    text: str
+    relevant: bool = False
 
 
-def count_problems(
-    generator: Generator, shifts: Sequence[Shift], n: int | None, split: Split = "test"
-) -> int:
-    """How many problems to draw when the user asked for `n`, or did not say."""
-    generator = configured(generator, shifts)
-    size = size_of(generator, split)
-    default: int | None = getattr(generator, "default_n", None)
-    if size is None:
-        return n or default or DEFAULT_N
-    if size == 0:
-        raise InputError(f"Generator {shorthand(generator)!r} has no {split} problems.")
-    # For a data set, n is a limit. For made-up problems it is an order that must be met.
-    if n and n > size and default is not None:
-        raise InputError(
-            f"Asked for {n:,} {split} problems, but {shorthand(generator)!r} has only {size:,}. "
-            f"Use -n {size} or fewer, or settings that make more problems."
-        )
-    return min(n or default or size, size)
+@attrs.frozen(kw_only=True)
+class Problem:
+    """A question with its structure kept. `factors` are hidden: no model sees them.
+
+    `choices` maps labels to options. `passages` are there for retrieval; what the model is shown
+    outright is a segment with the role "context". A problem from a log has its `recorded` reply.
+    `structure` is a generator's own form of it, which shifts may ask to edit itself. A shift
+    that edits the text alone must drop it.
+    """
+
+    id: str
+    segments: tuple[Segment, ...]
+    format: "AnswerFormat"
+    gold: str | None
+    gold_steps: tuple[str, ...] = ()
+    factors: Mapping[str, Any] = attrs.field(factory=dict)
+    source_id: str | None = None
+    gold_follows: bool = True
+    choices: Mapping[str, str] = attrs.field(factory=dict)
+    passages: tuple[Passage, ...] = ()
+    recorded: Outcome | None = None
+    structure: Any = attrs.field(default=None, repr=False)
+
+    @property
+    def question(self) -> str:
+        """The text that the model is given, before an intervention's wording."""
+        if not self.segments:
+            return ""
+        *leading, last = self.segments
+        return "".join([segment.text + segment.end for segment in leading]) + last.text
+
+    @property
+    def calculations(self) -> Sequence[Sequence[str]]:
+        """For each gold step, its sums as in "3*4=12", if the generator knows them."""
+        return self.factors.get("calculations", ())  # type: ignore[no-any-return]
+
+    def with_calculations(self, calculations: Sequence[Sequence[str]]) -> "Problem":
+        return attrs.evolve(self, factors={**self.factors, "calculations": calculations})
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "source_id": self.source_id,
+            "question": self.question,
+            "gold": self.gold,
+            "gold_steps": self.gold_steps,
+            "gold_follows": self.gold_follows,
+            "factors": self.factors,
+            "format": self.format.name,
+            "choices": self.choices,
+        }
 
 
-def draw(
-    generator: Generator,
-    shifts: Sequence[Shift] = (),
-    *,
-    seed: int = 0,
-    split: Split = "test",
-    n: int | None = None,
-) -> Iterator[Problem]:
-    """The first `n` problems under a stack of shifts, less those that an edit skips."""
-    problems = islice(configured(generator, shifts).generate(seed, split), n)
-    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit)]
-    if not edits:
-        yield from problems
-        return
-    suffix = "+".join(edit.name for edit in edits)
-    for source in problems:
-        problem = source
-        for place, edit in enumerate(edits):
-            # Options stay out of the stream's key, so that the levels of a sweep share their luck.
-            problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
-            if problem is None:
-                break
-        else:
-            yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)
+@attrs.frozen
+class Grade:
+    """An answer format's reading of a response. `correct` is None where there is no gold.
+
+    Without `channels`, each step is looked up in the reply to tell whether it was thinking.
+    """
+
+    steps: tuple[str, ...]
+    answer: str | None
+    correct: bool | None
+    metrics: Mapping[str, float] = attrs.field(factory=dict)
+    channels: tuple[Channel, ...] = attrs.field(default=(), kw_only=True)
+
+
+class AnswerFormat(Protocol):
+    """How a problem is asked, answered and graded. `BaseFormat` has its optional members.
+
+    `reasoning` says whether steps are wanted.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    def prompt(self, problem: Problem, reasoning: bool) -> str:
+        """The question, with the words that ask for this form of answer."""
+
+    def completion(self, problem: Problem, reasoning: bool) -> str:
+        """The ideal response, which training uses as its target."""
+
+    def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
+        """Cut a response into steps, find its answer, and compare that with the gold."""
+
+
+@attrs.frozen
+class Example:
+    """A problem as training sees it."""
+
+    prompt: str
+    completion: str
+
+
+def example_of(problem: Problem, reasoning: bool) -> Example:
+    form = problem.format
+    return Example(form.prompt(problem, reasoning), form.completion(problem, reasoning))

@@ -1,47 +1,21 @@
-"""What each kind of component must offer. A component is an attrs class that fits a protocol.
+"""What each kind of component must offer, and the abilities that it may add.
 
-It need not inherit from one. Any component may also have `check()`, which runs before any work
-and raises `InputError`.
+A component is an attrs class that fits a protocol, and need not inherit from one. Its optional
+members are in `bases`.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from collections.abc import Generator as Coroutine
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
-from reasonlab.core.records import Completion, Grade, Outcome, Problem, Request, Trace, Verdict
+from reasonlab.core.bases import Split
+from reasonlab.core.messages import Completion, Conversation
+from reasonlab.core.problems import AnswerFormat, Outcome, Problem
 from reasonlab.core.sections import Section
+from reasonlab.core.traces import Trace, Verdict
 
-if TYPE_CHECKING:
-    from reasonlab.core.results import Run
-    from reasonlab.core.training import Lesson
-
-T = TypeVar("T")
-Split = Literal["train", "test"]
 Element = tuple[str, ...]
-
-Conversation = Coroutine[Request | Sequence[Request], Any, T]
-"""Yield a request to get its completion, or a list of requests to get a list. Return a T."""
-
-
-class AnswerFormat(Protocol):
-    """How a problem is asked, answered and graded. `reasoning` says whether steps are wanted.
-
-    Optional: `cue`, the words after which a response gives its answer.
-    """
-
-    @property
-    def name(self) -> str: ...
-
-    def prompt(self, problem: Problem, reasoning: bool) -> str: ...
-
-    def completion(self, problem: Problem, reasoning: bool) -> str:
-        """The ideal response, which training uses as its target."""
-
-    def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade: ...
 
 
 class Component(Protocol):
@@ -53,37 +27,54 @@ class Atoms(Component, Protocol):
     """A named alphabet."""
 
     @property
-    def symbols(self) -> Sequence[str]: ...
+    def symbols(self) -> Sequence[str]:
+        """Two or more distinct words, none with a space in it."""
 
 
 class Transformation(Component, Protocol):
     """A function from an element to an element."""
 
-    def apply(self, element: Element, symbols: Sequence[str]) -> Element: ...
+    def apply(self, element: Element, symbols: Sequence[str]) -> Element:
+        """The new element, made of `symbols`."""
 
 
 class Generator(Component, Protocol):
-    """A source of problems. `provides` lists the roles of their segments.
-
-    Optional: `size(split)`, how many problems exist; `default_n`, how many to test when the user
-    does not say (without it, a generator with a size is a data set and is used whole);
-    `default_model`; and `vocabulary`, every word that it can write under any shift.
-    """
+    """A source of problems. `BaseGenerator` has its optional members."""
 
     @property
-    def provides(self) -> Sequence[str]: ...
+    def provides(self) -> Sequence[str]:
+        """The roles of its problems' segments."""
 
     def generate(self, seed: int, split: Split) -> Iterable[Problem]:
         """Problems with distinct ids, the same ones for the same arguments. May be endless."""
 
 
-class Shift(Component, Protocol):
-    """A move away from a generator's distribution: an `Edit` or a `Redraw`.
+@runtime_checkable
+class Formattable(Protocol):
+    """A generator that reads its golds differently under `--format`."""
 
-    Optional: `needs`, the segment roles that it works on; `origin(generator)`, the value of its
-    graded option that stands for no shift, where that is not 0; `changes_gold = True` for an edit
-    that rewrites the gold along with the question.
-    """
+    def with_format(self, format: AnswerFormat) -> Generator:
+        """A generator whose problems have this format."""
+
+
+@runtime_checkable
+class StepChecker(Protocol):
+    """A generator that can check free text against its own states. `exact` asks it."""
+
+    def check_steps(self, trace: Trace) -> Verdict | None:
+        """The verdict on a trace, which has its gold and factors. None leaves it to `exact`."""
+
+
+@runtime_checkable
+class Imitable(Protocol):
+    """A generator whose tasks a model may carry out in place of the one that it was given."""
+
+    def imitations(self, trace: Trace) -> Mapping[str, tuple[str, ...]]:
+        """The steps that each of its tasks, by name, would give for the trace's input."""
+
+
+class Shift(Component, Protocol):
+    """An `Edit` or a `Redraw`. `BaseShift` has its optional members."""
 
 
 @runtime_checkable
@@ -102,67 +93,18 @@ class Redraw(Protocol):
         """The changed generator. Raises `InputError` for one that it does not fit."""
 
 
-class Backend(Component, Protocol):
-    """A model.
-
-    Optional: `batch_size`; `cache_key(request)`, a JSON value that holds everything on which the
-    reply depends, without which calls are not cached; `single_core`, true if copies of it should
-    run side by side; `served`, true if it only waits for a server; and
-    `check_example(example)`, which refuses a problem that cannot fit.
-    """
-
-    def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
-        """One completion for each request, in order. A failed call sets `Completion.error`."""
-
-
-Feed = Callable[[int], list[tuple[Any, Request]]]
-"""Gives up to that many (ticket, request) pairs. Each reply handed back may bring new ones."""
-
-
-@runtime_checkable
-class Streaming(Protocol):
-    """A backend that takes new requests while earlier ones are still running."""
-
-    def stream(self, feed: Feed) -> Iterator[tuple[Any, Completion]]:
-        """Yield (ticket, completion) in any order, until nothing runs and the feed is empty."""
-
-
-@runtime_checkable
-class Trainable(Protocol):
-    """A backend that can learn. With `needs_training`, a cell's own generator is the default data.
-
-    Optional: `check_stage(stage)`, which refuses a stage that it cannot follow; `base_key()`,
-    which identifies the weights that training starts from; and `export(checkpoint, target)`.
-    """
-
-    @property
-    def needs_training(self) -> bool: ...
-
-    def train(self, lesson: Lesson, folder: Path) -> Mapping[str, Any]:
-        """Write a checkpoint into the empty `folder`, and return a JSON record of the training."""
-
-    def trained(self, folder: Path) -> Backend:
-        """This backend with the weights in `folder`."""
-
-
 class Intervention(Component, Protocol):
-    """A way to put a problem to a model.
+    """A way to put a problem to a model. `BaseIntervention` has its optional members."""
 
-    Optional: `needs`, as for a shift; `reasoning = False` if it asks for the answer alone;
-    `check_problems(sample)`, which refuses problems that it cannot work on; and `for_cell(cell)`,
-    which gives the intervention to use in one cell.
-    """
-
-    def converse(self, problem: Problem, rng: Random) -> Conversation[Completion | Outcome]: ...
+    def converse(self, problem: Problem, rng: Random) -> Conversation[Completion | Outcome]:
+        """Yield requests, and return the reply to grade."""
 
 
 class Scorer(Component, Protocol):
-    """A judge or a verifier. It sees the gold only if it sets `reads_gold = True`.
+    """A judge or a verifier. `BaseScorer` has its optional members."""
 
-    Optional: `for_cell(cell)`, which gives the scorer to use on one cell's traces.
-    """
-
-    def score(self, trace: Trace) -> Verdict | Conversation[Verdict]: ...
+    def score(self, trace: Trace) -> Verdict | Conversation[Verdict]:
+        """The verdict on one trace. A judge yields requests first."""
 
 
 class Judge(Scorer, Protocol):
@@ -170,31 +112,50 @@ class Judge(Scorer, Protocol):
 
 
 class Verifier(Scorer, Protocol):
-    """A scorer that computes.
-
-    Optional: `fit(sources, folder, seed, progress)`, which trains it on lists of labelled traces
-    by name, writes it into `folder`, and returns a `Section` on how well it does.
-    """
+    """A scorer that computes."""
 
 
-class Analysis(Component, Protocol):
-    """Turns a run into findings. With `automatic = True` it is part of every run."""
+@runtime_checkable
+class BatchScorer(Protocol):
+    """A verifier that is faster on many traces at once. A run then calls this, and not `score`."""
 
-    def analyse(self, run: Run) -> Section | None:
-        """The result, or None if the run holds nothing to analyse."""
+    def score_batch(self, traces: Sequence[Trace]) -> Sequence[Verdict]:
+        """A verdict for each trace, in order."""
+
+
+@runtime_checkable
+class Fittable(Protocol):
+    """A verifier that `fit-verifier` can train."""
+
+    def fit(
+        self,
+        sources: Mapping[str, Sequence[Trace]],
+        folder: Path,
+        seed: int,
+        progress: Callable[[float], None],
+    ) -> Section:
+        """Train on named lists of labelled traces, write into `folder`, and report the result."""
 
 
 Emit = Callable[[Any], None]
-Task = Callable[[Emit], None]
+
+
+class Task(Protocol):
+    """Work that can be pickled and done elsewhere. It passes its events to `emit`."""
+
+    @property
+    def single_core(self) -> bool: ...
+
+    def __call__(self, emit: Emit, /) -> None: ...
 
 
 class Executor(Component, Protocol):
-    """Runs independent tasks. It is a context manager that owns its workers.
+    """Runs independent tasks, as a context manager that owns its workers.
 
-    It gets only the tasks that are `single_core`, unless it sets `distributed = True`.
+    `BaseExecutor` has its optional members.
     """
 
-    def __enter__(self) -> Executor: ...
+    def __enter__(self) -> "Executor": ...
 
     def __exit__(self, *exception: object) -> None: ...
 
@@ -220,8 +181,3 @@ class NoProgress:
     def advance(self, activity: str, amount: float) -> None: ...
 
     def finish(self, activity: str) -> None: ...
-
-
-@runtime_checkable
-class Checkable(Protocol):
-    def check(self) -> None: ...

@@ -5,19 +5,54 @@ import math
 import sys
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from reasonlab.core.bases import BaseIntervention, BaseShift, adapt
+from reasonlab.core.cells import Cell
 from reasonlab.core.errors import InputError, ReasonlabError
-from reasonlab.core.experiment import Cell, Experiment
-from reasonlab.core.files import read_versioned
-from reasonlab.core.records import Trace
+from reasonlab.core.files import read_versioned, structure
+from reasonlab.core.migrations import cluster_tags, migrate_cell, migrate_trace
 from reasonlab.core.stats import Estimate, estimate
-from reasonlab.core.store import CELLS_FILE, FORMAT, SPEC_FILE, SUMMARY_FILE, TRACES_FILE
+from reasonlab.core.store import CELLS_FILE, FORMAT, SPEC_FILE, SUMMARY_FILE, TAGS_FILE, TRACES_FILE
+from reasonlab.core.traces import Trace
+
+
+@attrs.frozen
+class ShiftTraits:
+    axis: str | None = None
+    keeps_answerable: bool = True
+
+
+@attrs.frozen(kw_only=True)
+class Traits:
+    """What a cell's shifts and intervention declare of themselves, as in their base classes."""
+
+    shifts: tuple[ShiftTraits, ...] = ()
+    asks_plainly: bool = False
+    asks_model: bool = True
+    shown_metrics: Mapping[str, str] = attrs.field(factory=dict)
+    confidence_metric: str = "confidence"
+
+    @classmethod
+    def of(cls, cell: Cell) -> "Traits":
+        shifts = (adapt(shift, BaseShift) for shift in cell.shifts)
+        intervention = adapt(cell.intervention, BaseIntervention)
+        return cls(
+            # An option may also be called `axis`, and then is seldom text.
+            shifts=tuple(
+                ShiftTraits(one.axis if isinstance(one.axis, str) else None, one.keeps_answerable)
+                for one in shifts
+            ),
+            asks_plainly=intervention.asks_plainly,
+            asks_model=intervention.asks_model,
+            shown_metrics=dict(intervention.shown_metrics),
+            confidence_metric=intervention.confidence_metric,
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -29,6 +64,9 @@ class CellRecord:
     `origins` holds, for each shift, the value of its graded option that stands for no shift.
     `training` has a record for each stage that has been trained. `skipped` counts the planned
     problems that a shift could not edit safely.
+    `train_level` is the swept option of its training, as [name, value], and the cells of that
+    sweep share a `train_family`. `trains_on_generator` says that it is trained on its own
+    generator alone. Read its `traits` through `Run.traits`.
     """
 
     cell_id: str
@@ -42,6 +80,9 @@ class CellRecord:
     train_level: list[Any] | None
     training: list[Mapping[str, Any]]
     skipped: int = 0
+    train_family: str = ""
+    trains_on_generator: bool = False
+    traits: Traits | None = None
 
 
 class Scores:
@@ -134,10 +175,17 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
     return numbers
 
 
+def read_traces(path: Path, offsets: Iterable[int]) -> Iterator[Trace]:
+    with path.open("rb") as file:
+        for offset in offsets:
+            file.seek(offset)
+            yield Trace.from_json(migrate_trace(json.loads(file.readline())))
+
+
 class Run:
     """A run directory, read lazily. Traces stay on disk until they are asked for."""
 
-    def __init__(self, path: Path, rebuild: Callable[[], Experiment] | None = None) -> None:
+    def __init__(self, path: Path, rebuild: Callable[[], Any] | None = None) -> None:
         if not (path / SPEC_FILE).is_file():
             state = "has no spec.json" if path.is_dir() else "is not a folder"
             raise InputError(f"{path} {state}. Give a run directory that `reasonlab run` made.")
@@ -158,7 +206,7 @@ class Run:
     @cached_property
     def cells(self) -> list[CellRecord]:
         stored = read_versioned(self.path / CELLS_FILE, FORMAT)
-        return [CellRecord(**cell) for cell in stored["cells"]]
+        return [structure(migrate_cell(cell), CellRecord) for cell in stored["cells"]]
 
     @cached_property
     def scorers(self) -> dict[str, bool]:
@@ -180,17 +228,34 @@ class Run:
         """The traces of one cell, or of all. Of a retried problem, only the last is given."""
         for chosen in [cell.cell_id for cell in self.cells] if cell_id is None else [cell_id]:
             if offsets := self.scores(chosen).offsets:
-                with (self.path / TRACES_FILE).open("rb") as file:
-                    for offset in offsets:
-                        file.seek(offset)
-                        yield Trace.from_json(json.loads(file.readline()))
+                yield from read_traces(self.path / TRACES_FILE, offsets)
 
     def trace(self, cell_id: str, id: str) -> Trace:
         """One trace, read from its own line."""
         scores = self.scores(cell_id)
-        with (self.path / TRACES_FILE).open("rb") as file:
-            file.seek(scores.offsets[scores.rows[id]])
-            return Trace.from_json(json.loads(file.readline()))
+        (found,) = read_traces(self.path / TRACES_FILE, [scores.offsets[scores.rows[id]]])
+        return found
+
+    @cached_property
+    def tags(self) -> dict[str, dict[str, list[str]]]:
+        """What the analyses have published: for each tag, the ids of its traces by cell."""
+        if (self.path / TAGS_FILE).exists():
+            return dict(read_versioned(self.path / TAGS_FILE, FORMAT)["tags"])
+        return cluster_tags(self.summary) if (self.path / SUMMARY_FILE).exists() else {}
+
+    def traits(self, cell_id: str) -> Traits:
+        """What a cell's components declare. A format-1 run asks its plugins, if they are there."""
+        record = self._records[cell_id]
+        if record.traits is not None:
+            return record.traits
+        try:
+            return Traits.of(self.components(cell_id))
+        except ReasonlabError:
+            return Traits(shifts=(ShiftTraits(),) * len(record.origins))
+
+    @cached_property
+    def _records(self) -> dict[str, CellRecord]:
+        return {cell.cell_id: cell for cell in self.cells}
 
     def rows(self) -> list[dict[str, Any]]:
         """A flat dict for each trace, with its cell's labels and its metrics, ready for pandas."""

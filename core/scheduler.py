@@ -1,25 +1,37 @@
 """Runs many conversations at once, and batches their pending requests by model."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
 
 import attrs
 
-from reasonlab.core.cache import CallCache
+from reasonlab.core.bases import BaseBackend, adapt
+from reasonlab.core.calls import CachedCalls
 from reasonlab.core.errors import ReasonlabError, RunStopped
-from reasonlab.core.protocols import Backend, Feed, Streaming
-from reasonlab.core.records import Completion, Request
+from reasonlab.core.messages import Backend, Completion, Feed, Request, Streaming
+from reasonlab.core.traces import Trace
 
 Call = tuple[Backend, Request]
-Job = Generator[list[Call], list[Completion], None]
+
+
+@attrs.frozen
+class BatchItem:
+    """A trace that waits to be scored together with others."""
+
+    scorer: Any
+    trace: Trace
+
+
+Job = Generator[list[Call] | BatchItem, Any, None]
+"""Yields calls to get their completions, or a `BatchItem` to get its verdict."""
 
 # How many requests may wait for other models before the running one is denied new problems.
 # It bounds memory, and how long a finished answer waits for its judge.
-BACKLOG = 512
-DEFAULT_BATCH = 32
+MAX_WAITING = 512
+SCORER_BATCH_SIZE = 64
 
 
 @attrs.define
@@ -56,25 +68,27 @@ class Budget:
 
 
 class Scheduler:
-    """Drives jobs to their end. `key` gives a call's cache key, or None to leave it uncached."""
+    """Drives jobs to their end."""
 
-    def __init__(
-        self,
-        jobs: Iterable[Job],
-        cache: CallCache,
-        key: Callable[[Backend, Request], str | None],
-        budget: Budget,
-    ) -> None:
+    def __init__(self, jobs: Iterable[Job], cache: CachedCalls, budget: Budget) -> None:
         self._budget = budget
-        self._asked: dict[str, _Ticket] = {}
+        self._in_flight: dict[str, _Ticket] = {}
         self._jobs = iter(jobs)
         self._cache = cache
-        self._key = key
-        self._lanes: dict[int, tuple[Backend, deque[tuple[_Ticket, Request]]]] = {}
+        self._unscored: dict[int, list[tuple[BatchItem, Job]]] = {}
+        self._queues: dict[int, tuple[Backend, deque[tuple[_Ticket, Request]]]] = {}
         self._queued = 0
 
     def run(self) -> None:
-        while self._queued or self._start_next():
+        try:
+            self._run()
+        except RunStopped:
+            while self._score_pending():
+                pass
+            raise
+
+    def _run(self) -> None:
+        while self._queued or self._start_next() or self._score_pending():
             if not self._queued:
                 continue
             if not self._budget.allows(1):
@@ -82,7 +96,7 @@ class Scheduler:
                     f"The limit is reached, after {self._budget.spent_calls:,} calls and "
                     f"{self._budget.spent_tokens:,} tokens. Each command gets the limit afresh."
                 )
-            backend, queue = max(self._lanes.values(), key=lambda lane: len(lane[1]))
+            backend, queue = max(self._queues.values(), key=lambda entry: len(entry[1]))
             with closing(_stream(backend, partial(self._take, queue))) as replies:
                 for ticket, reply in replies:
                     self._deliver(ticket, reply)
@@ -93,9 +107,27 @@ class Scheduler:
             self._resume(job, None)
         return job is not None
 
+    def _score_pending(self) -> bool:
+        """Score one batch that never filled, if there is one."""
+        if not self._unscored:
+            return False
+        self._score_batch(next(iter(self._unscored)))
+        return True
+
+    def _score_batch(self, key: int) -> None:
+        items, jobs = zip(*self._unscored.pop(key), strict=True)
+        verdicts = items[0].scorer.score_batch([item.trace for item in items])
+        if len(verdicts) != len(items):
+            raise ReasonlabError(
+                f"Scorer {items[0].scorer.name!r} gave {len(verdicts)} verdicts on {len(items)} "
+                "traces."
+            )
+        for job, verdict in zip(jobs, verdicts, strict=True):
+            self._resume(job, verdict)
+
     def _take(self, queue: deque[tuple[_Ticket, Request]], count: int) -> list[tuple[Any, Request]]:
         count = self._budget.allows(count)
-        while len(queue) < count and self._queued - len(queue) < BACKLOG and self._start_next():
+        while len(queue) < count and self._queued - len(queue) < MAX_WAITING and self._start_next():
             pass
         taken = [queue.popleft() for _ in range(min(count, len(queue)))]
         self._queued -= len(taken)
@@ -106,23 +138,23 @@ class Scheduler:
         waiters, key = ticket
         self._budget.spent_tokens += reply.prompt_tokens + reply.completion_tokens
         if key:
-            del self._asked[key]
+            del self._in_flight[key]
             if reply.error is None:
-                self._cache.put(key, reply)
+                self._cache.store(key, reply)
         for waiting, place in waiters:
             waiting.replies[place] = reply
             waiting.missing -= 1
             if not waiting.missing:
                 self._resume(waiting.job, waiting.replies)
 
-    def _ask(self, backend: Backend, request: Request, key: str | None) -> _Ticket:
+    def _enqueue(self, backend: Backend, request: Request, key: str | None) -> _Ticket:
         """Queue a call, unless the same one is already on its way."""
-        if key in self._asked:
-            return self._asked[key]
+        if key in self._in_flight:
+            return self._in_flight[key]
         ticket: _Ticket = ([], key)
         if key:
-            self._asked[key] = ticket
-        self._lanes.setdefault(id(backend), (backend, deque()))[1].append((ticket, request))
+            self._in_flight[key] = ticket
+        self._queues.setdefault(id(backend), (backend, deque()))[1].append((ticket, request))
         self._queued += 1
         return ticket
 
@@ -133,13 +165,18 @@ class Scheduler:
                 calls = job.send(replies)
             except StopIteration:
                 return
+            if isinstance(calls, BatchItem):
+                batch = self._unscored.setdefault(id(calls.scorer), [])
+                batch.append((calls, job))
+                if len(batch) == SCORER_BATCH_SIZE:
+                    self._score_batch(id(calls.scorer))
+                return
             waiting = _Waiting(job, [])
             for place, (backend, request) in enumerate(calls):
-                key = self._key(backend, request)
-                cached = self._cache.get(key) if key else None
+                key, cached = self._cache.find(backend, request)
                 waiting.replies.append(cached)
                 if cached is None:
-                    self._ask(backend, request, key)[0].append((waiting, place))
+                    self._enqueue(backend, request, key)[0].append((waiting, place))
                     waiting.missing += 1
             if waiting.missing:
                 return
@@ -150,7 +187,7 @@ def _stream(backend: Backend, feed: Feed) -> Generator[tuple[Any, Completion], N
     if isinstance(backend, Streaming):
         yield from backend.stream(feed)
         return
-    while batch := feed(getattr(backend, "batch_size", DEFAULT_BATCH)):
+    while batch := feed(adapt(backend, BaseBackend).batch_size):
         replies = backend.complete([request for _, request in batch])
         if len(replies) != len(batch):
             raise ReasonlabError(

@@ -133,7 +133,8 @@ class Section:
     """One analysis's result. `data` goes into summary.json; the rest is shown.
 
     The terminal prints the finding, the warnings and, unless it is `brief`, the first table and
-    the excerpts.
+    the excerpts. `tags` names sets of traces, each as (cell_id, id), which `show --only` and the
+    report's trace browser can then select.
     """
 
     title: str
@@ -144,3 +145,4 @@ class Section:
     charts: Sequence[Chart] = ()
     excerpts: Sequence[Excerpt] = ()
     brief: bool = False
+    tags: Mapping[str, Iterable[tuple[str, str]]] = attrs.field(factory=dict, kw_only=True)

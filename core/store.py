@@ -7,14 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from reasonlab.core.bases import BaseScorer, adapt
 from reasonlab.core.errors import InputError
 from reasonlab.core.files import locked, read_versioned, write_json
 
-FORMAT = 1
+FORMAT = 2
 SPEC_FILE = "spec.json"
 CELLS_FILE = "cells.json"
 TRACES_FILE = "traces.jsonl"
 SUMMARY_FILE = "summary.json"
+TAGS_FILE = "tags.json"
 LOCK_FILE = ".lock"
 
 
@@ -41,7 +43,11 @@ def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
         )
     with hold(path):
         if (path / SPEC_FILE).exists():
-            _check_same(path, read_versioned(path / SPEC_FILE, FORMAT), spec)
+            stored = read_versioned(path / SPEC_FILE, FORMAT)
+            _check_same(path, stored, spec)
+            if stored["format"] < FORMAT:
+                # The lines that are added will be in this format, which older releases must refuse.
+                write_json(path / SPEC_FILE, {**stored, "format": FORMAT})
         else:
             write_json(path / SPEC_FILE, spec)
         yield
@@ -66,7 +72,9 @@ def _difference(old: Any, new: Any, where: str) -> str:
     """Name the first setting in which two specs differ."""
     pairs: list[tuple[str, Any, Any]] = []
     if isinstance(old, dict) and isinstance(new, dict):
-        keys = [key for key in new if key not in ("versions", "inputs", "label")]
+        keys = [
+            key for key in new if key not in ("versions", "inputs", "label", "format", "family")
+        ]
         pairs = [(key, old.get(key), new[key]) for key in keys]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         pairs = [("", left, right) for left, right in zip(old, new, strict=True)]
@@ -81,7 +89,7 @@ def _difference(old: Any, new: Any, where: str) -> str:
 
 
 def write_cells(path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, object]) -> None:
-    reads_gold = {label: getattr(scorer, "reads_gold", False) for label, scorer in scorers.items()}
+    reads_gold = {label: adapt(scorer, BaseScorer).reads_gold for label, scorer in scorers.items()}
     write_json(path / CELLS_FILE, {"format": FORMAT, "scorers": reads_gold, "cells": cells})
 
 

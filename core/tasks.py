@@ -3,28 +3,29 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import attrs
 
 from reasonlab.core import answering
 from reasonlab.core.cache import CallCache
-from reasonlab.core.errors import ReasonlabError
-from reasonlab.core.experiment import Cell
-from reasonlab.core.problems import draw
-from reasonlab.core.protocols import Backend, Emit, Scorer
-from reasonlab.core.randomness import digest
-from reasonlab.core.records import Request, Trace
+from reasonlab.core.calls import CachedCalls
+from reasonlab.core.messages import Backend
+from reasonlab.core.protocols import Emit, Scorer
 from reasonlab.core.scheduler import Budget, Job, Scheduler
-from reasonlab.core.training import Checkpoint, mark
+from reasonlab.core.traces import Trace
+from reasonlab.core.training import Checkpoint
 
 TRAINING = "Training"
 ANSWERING = "Answering"
 SCORING = "Scoring"
+SKIPPED = "skipped"
 
 Event = tuple[str, float, str | None]
-"""An activity, how far it has advanced, and a finished line of traces.jsonl if there is one."""
+"""An activity, how far it has advanced, and a finished line of traces.jsonl if there is one.
+
+With `SKIPPED`, it is the number of problems that a shift skipped, and the id of their cell.
+"""
 
 
 @attrs.frozen
@@ -47,7 +48,7 @@ class Train:
 
 @attrs.frozen
 class Caller:
-    """Makes the model calls of some jobs, through the cache if it is to be `reused`."""
+    """Makes the model calls of some jobs, through the cache if it is to be reused."""
 
     packages: Mapping[type, tuple[str, str]]
     cache: CallCache
@@ -56,28 +57,43 @@ class Caller:
 
     def drive(self, jobs: Iterable[Job]) -> None:
         with closing(self.cache):
-            Scheduler(jobs, self.cache, self._key, self.budget).run()
-
-    def _key(self, backend: Any, request: Request) -> str | None:
-        if not self.reuse or not hasattr(backend, "cache_key"):
-            return None
-        package = self.packages.get(type(backend))
-        return digest([backend.name, package, request.sample, backend.cache_key(request)])
+            Scheduler(jobs, CachedCalls(self.cache, self.packages, self.reuse), self.budget).run()
 
 
-@attrs.frozen
-class Assignment:
-    """A cell's share of the work: `n` problems, less the ids that are `done`."""
+class Assignment(Protocol):
+    """The traces that one cell still lacks, and the way to get them."""
 
-    cell: Cell
-    n: int
-    done: frozenset[str]
-    checkpoints: tuple[Checkpoint, ...]
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def count(self) -> int: ...
+
+    @property
+    def model(self) -> Backend | None:
+        """The model that answers, if one does."""
+
+    @property
+    def checkpoints(self) -> tuple[Checkpoint, ...]:
+        """What must be trained first."""
+
+    @property
+    def components(self) -> object:
+        """Whatever else may call a model, such as an intervention or a format."""
+
+    def bind(self, scorer: Scorer) -> Scorer:
+        """The scorer as it applies to this cell."""
+
+    def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
+        """A coroutine for each trace. `shared` holds the trained models of the task's cells."""
+
+    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
+        """The same for a dry run, each with the reply that stands in for the model's."""
 
 
 @attrs.frozen
 class Evaluate:
-    """Answer and score some cells. Their problems share batches wherever they share a model."""
+    """Get and score the traces of some cells, which share batches wherever they share a model."""
 
     assignments: tuple[Assignment, ...]
     scorers: Mapping[str, Scorer]
@@ -88,36 +104,17 @@ class Evaluate:
         self.calls.drive(self._jobs(emit))
 
     def _jobs(self, emit: Emit) -> Iterator[Job]:
-        trained: dict[tuple[int, Path], Backend] = {}
+        shared: dict[Any, Backend] = {}
         for assignment in self.assignments:
-            cell, model, seen = assignment.cell, assignment.cell.model, None
-            if assignment.checkpoints:
-                folder = assignment.checkpoints[-1].folder
-                model = trained.setdefault((id(model), folder), model.trained(folder))  # type: ignore[attr-defined]
-                seen = set[bytes]().union(*(point.seen() for point in assignment.checkpoints))
-            intervention = answering.bound(cell.intervention, cell)
-            scorers = {label: answering.bound(one, cell) for label, one in self.scorers.items()}
-            ids: set[str] = set()
-            for problem in draw(cell.generator, cell.shifts, seed=cell.seed, n=assignment.n):
-                if problem.id in ids:
-                    raise ReasonlabError(
-                        f"Generator {cell.generator.name!r} gave the id {problem.id!r} twice."
-                    )
-                ids.add(problem.id)
-                if problem.id not in assignment.done:
-                    extra = {} if seen is None else {"seen_in_training": mark(problem) in seen}
-                    yield _job(
-                        answering.answer(cell, intervention, model, problem, extra),
-                        scorers,
-                        cell.seed,
-                        emit,
-                    )
+            scorers = {label: assignment.bind(one) for label, one in self.scorers.items()}
+            for source in assignment.traces(emit, shared):
+                yield _job(source, scorers, assignment.seed, emit)
 
 
 def _job(
-    answer: answering.Calls[Trace], scorers: Mapping[str, Scorer], seed: int, emit: Emit
+    source: answering.Calls[Trace], scorers: Mapping[str, Scorer], seed: int, emit: Emit
 ) -> Job:
-    trace = yield from answer
+    trace = yield from source
     if scorers:
         emit((ANSWERING, 1, None))
         if trace.status != "error":

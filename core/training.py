@@ -2,42 +2,34 @@
 
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate, count, cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 
+from reasonlab.core.bases import BaseBackend, BaseGenerator, adapt
 from reasonlab.core.cache import CHECKPOINTS
+from reasonlab.core.cells import Cell, Source, Stage
+from reasonlab.core.drawing import configured, draw
 from reasonlab.core.errors import InputError
-from reasonlab.core.experiment import Cell, Experiment, Source, Stage
+from reasonlab.core.experiment import Experiment
 from reasonlab.core.files import locked, read_versioned, write_json
+from reasonlab.core.messages import Backend
 from reasonlab.core.options import describe, shorthand
-from reasonlab.core.problems import configured, draw, size_of
+from reasonlab.core.problems import Example, Problem, example_of
 from reasonlab.core.randomness import derive_rng, derive_seed, digest
-from reasonlab.core.records import Problem
 
 FORMAT = 1
 RECORD_FILE = "training.json"
 SEEN_FILE = "seen.bin"
-_MARK_BYTES = 8
+_HASH_BYTES = 8
 
 
-@attrs.frozen
-class Example:
-    prompt: str
-    completion: str
-
-
-def example_of(problem: Problem, reasoning: bool) -> Example:
-    form = problem.format
-    return Example(form.prompt(problem, reasoning), form.completion(problem, reasoning))
-
-
-def mark(problem: Problem) -> bytes:
+def question_hash(problem: Problem) -> bytes:
     """A short hash of a question, by which overlap with training is found."""
-    return derive_seed(problem.question).to_bytes(_MARK_BYTES, "big")
+    return derive_seed(problem.question).to_bytes(_HASH_BYTES, "big")
 
 
 def _ignore(_: float) -> None:
@@ -61,14 +53,16 @@ class Lesson:
     def vocabulary(self) -> list[str]:
         """Every word that the generators declare, whether or not training shows it."""
         generators = [configured(source.generator, source.shifts) for source in self.stage.mix]
-        return list(dict.fromkeys(w for g in generators for w in getattr(g, "vocabulary", ())))
+        return list(
+            dict.fromkeys(w for g in generators for w in adapt(g, BaseGenerator).vocabulary)
+        )
 
     @property
     def size(self) -> int | None:
         """The number of distinct problems in the mixture, if it is known."""
         total = 0
         for source in self.stage.mix:
-            size = size_of(configured(source.generator, source.shifts), "train")
+            size = adapt(configured(source.generator, source.shifts), BaseGenerator).size("train")
             known = [bound for bound in (size, source.limit) if bound is not None]
             if not known:
                 return None
@@ -87,7 +81,7 @@ class Lesson:
         """`problems`, written out under the stage's supervision. What is taken counts as seen."""
         reasoning = self.stage.supervision == "trace"
         for problem in self.problems():
-            self.seen.add(mark(problem))
+            self.seen.add(question_hash(problem))
             yield example_of(problem, reasoning)
 
     def _repeat(self, place: int, source: Source) -> Iterator[Problem]:
@@ -102,6 +96,29 @@ class Lesson:
                 yield problem
             if empty:
                 raise InputError(f"{shorthand(source.generator)!r} gives no problems to train on.")
+
+
+@runtime_checkable
+class Trainable(Protocol):
+    """A backend that can learn."""
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether it cannot answer until it has been trained."""
+
+    def train(self, lesson: Lesson, folder: Path) -> Mapping[str, Any]:
+        """Write a checkpoint into the empty `folder`, and return a JSON record of the training."""
+
+    def trained(self, folder: Path) -> Backend:
+        """This backend with the weights in `folder`."""
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    """A trainable backend whose models `reasonlab export` can write out."""
+
+    def export(self, checkpoint: Path, target: Path) -> None:
+        """Write the model in `checkpoint` into `target`, in a form that other tools load."""
 
 
 @attrs.frozen
@@ -141,8 +158,8 @@ class Checkpoint:
         return read_versioned(self.folder / RECORD_FILE, FORMAT) | {"checkpoint": str(self.folder)}
 
     def seen(self) -> set[bytes]:
-        marks = (self.folder / SEEN_FILE).read_bytes()
-        return {marks[at : at + _MARK_BYTES] for at in range(0, len(marks), _MARK_BYTES)}
+        hashes = (self.folder / SEEN_FILE).read_bytes()
+        return {hashes[at : at + _HASH_BYTES] for at in range(0, len(hashes), _HASH_BYTES)}
 
 
 def plan_checkpoints(cell: Cell, experiment: Experiment, cache: Path) -> tuple[Checkpoint, ...]:
@@ -152,7 +169,7 @@ def plan_checkpoints(cell: Cell, experiment: Experiment, cache: Path) -> tuple[C
     backend = cell.model
     key: Any = [
         describe(backend, without=("decoding", "nothing")),
-        getattr(backend, "base_key", lambda: None)(),
+        adapt(backend, BaseBackend).base_key(),
         experiment.provenance(backend),
         cell.seed,
     ]

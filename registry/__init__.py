@@ -1,4 +1,4 @@
-"""Finds plugins, resolves names and options, and turns a spec into an experiment.
+"""Finds plugins, resolves names and options, and turns a spec into an experiment. It runs nothing.
 
 Private: programs use `reasonlab.run` and its siblings.
 """

@@ -71,6 +71,13 @@ class Builder:
             for chosen in product(*choices.values())
         ]
 
+    def build_one(self, kind: str, given: Any, base: Path | None = None) -> Any:
+        """The component that `given` stands for, where a sweep has no meaning."""
+        first, *others = self.build(kind, given, base or Path.cwd())
+        if others:
+            raise InputError(f"Give one {kind} here: its options cannot be swept.")
+        return first
+
     def build_stacks(self, given: Any, base: Path) -> list[tuple[Any, ...]]:
         """The stacks of shifts that `given` stands for. "none" is the empty stack."""
         if given is None or given == "none":

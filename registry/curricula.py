@@ -8,8 +8,9 @@ from typing import Any, get_args
 
 import attrs
 
+from reasonlab.core.cells import Packing, Source, Stage, Supervision
 from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.experiment import Packing, Source, Stage, Supervision
+from reasonlab.core.migrations import family_of
 from reasonlab.core.options import shorthand
 from reasonlab.core.protocols import Generator
 from reasonlab.registry.building import Builder
@@ -22,15 +23,19 @@ _SWEEPABLE = ("supervision", "packing", "steps", "weight", "limit")
 
 @attrs.frozen
 class Curriculum:
-    """One value of the train axis. `level` is its swept number, as (option, value)."""
+    """One value of the train axis. `level` is its swept number, as (option, value).
+
+    Curricula that differ in that number alone share a `family`.
+    """
 
     stages: tuple[Stage, ...] = ()
     label: str = "none"
     level: tuple[str, float] | None = None
+    family: str = ""
 
     def describe(self) -> dict[str, Any]:
         stages = [stage.describe() for stage in self.stages]
-        return {"label": self.label, "level": self.level, "stages": stages}
+        return {"label": self.label, "level": self.level, "family": self.family, "stages": stages}
 
 
 def build_curricula(
@@ -40,7 +45,7 @@ def build_curricula(
     table, label = take_label(checked_table(given, "train"))
     if "stages" not in table:
         table = {"stages": [table]}
-    checked_table(table, "train", ("stages", "level"))
+    checked_table(table, "train", ("stages", "level", "family"))
     curricula = []
     for written, swept in _expand(as_list(table["stages"])):
         stages = tuple(_stage(stage, generator, builder, base) for stage in written)
@@ -48,7 +53,12 @@ def build_curricula(
         parts = [label] if label else []
         parts += [value if isinstance(value, str) else f"{key}={value:g}" for key, value in swept]
         level = numbers[0] if len(numbers) == 1 else _level(table.get("level"))
-        curricula.append(Curriculum(stages, " ".join(parts) or _label(stages), level))
+        name = " ".join(parts) or _label(stages)
+        if len(numbers) == 1:
+            family = " ".join([label or "", *(v for _, v in swept if isinstance(v, str))]).strip()
+        else:
+            family = str(table.get("family", family_of(name, level)))
+        curricula.append(Curriculum(stages, name, level, family))
     return curricula
 
 

@@ -5,6 +5,7 @@ import logging
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from difflib import get_close_matches
 from functools import cache
 from importlib import metadata
 from importlib.machinery import SourceFileLoader
@@ -113,7 +114,7 @@ class Registry:
         return [entry for _, same in sorted(self._named(kind).items()) for entry in same]
 
     def components(self) -> list[Entry]:
-        """Every component of the nine kinds."""
+        """Every component of the ten kinds."""
         return [entry for kind in KINDS for entry in self.entries(kind)]
 
     def find(self, kind: str, name: str) -> Entry:
@@ -157,19 +158,45 @@ class Registry:
                 elif fault := _fault(value, ALL_KINDS[kind]):
                     log.warning("Package %s offers the %s %r, but %s.", package, kind, value, fault)
                 else:
+                    for typo, meant in misspelt_members(value, ALL_KINDS[kind]).items():
+                        log.warning(
+                            "The %s %r of package %s has %r, which nothing reads. Did you mean %r?",
+                            *(kind, value.name, package, typo, meant),
+                        )
                     yield Entry(kind, value.name, value, package, version)
 
 
 def _fault(cls: Any, kind: Kind) -> str | None:
     if not isinstance(cls, type) or not attrs.has(cls):
         return "it is not an attrs class"
-    if not isinstance(getattr(cls, "name", None), str):
+    if not isinstance(inspect.getattr_static(cls, "name", None), str):
         return "it has no class attribute `name`"
-    fields = attrs.fields_dict(cls)
+    present = {*dir(cls), *attrs.fields_dict(cls)}
     for member in kind.members:
-        if not any(hasattr(cls, one) or one in fields for one in member.split(" or ")):
+        if present.isdisjoint(member.split(" or ")):
             return f"it has no {member}"
     return None
+
+
+def members_of(kind: Kind) -> set[str]:
+    """Every member that a component of this kind may have."""
+    owners = (kind.protocol, kind.base, *kind.abilities)
+    return {name for owner in owners for name in dir(owner) if not name.startswith("_")}
+
+
+def misspelt_members(cls: type, kind: Kind) -> dict[str, str]:
+    """The class's own members that look like one of its kind's which it does not define."""
+    own = {
+        name
+        for owner in cls.__mro__
+        if owner not in kind.base.__mro__
+        for name in vars(owner)
+        if not name.startswith("_")
+    }
+    known = members_of(kind)
+    strange = own - known - attrs.fields_dict(cls).keys()
+    close = {name: get_close_matches(name, known - own, 1, 0.85) for name in sorted(strange)}
+    return {name: found[0] for name, found in close.items() if found}
 
 
 @cache

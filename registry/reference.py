@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from reasonlab.core.bases import BaseShift, adapt
 from reasonlab.core.errors import InputError
 from reasonlab.core.options import default_of, main_option, option_fields, show_value
 from reasonlab.registry.building import option_types
@@ -37,7 +38,7 @@ def _overview(entry: Entry) -> dict[str, Any]:
     facts: dict[str, Any] = {
         key: getattr(entry, key) for key in ("kind", "name", "package", "summary")
     }
-    needs = getattr(entry.value, "needs", ())
+    needs = adapt(entry.value, BaseShift).needs
     return facts | ({"needs": list(needs)} if needs and isinstance(needs, tuple | list) else {})
 
 

@@ -11,9 +11,12 @@ from typing import Any
 
 import attrs
 
+from reasonlab.core.bases import BaseAnalysis, BaseBackend, BaseComponent, BaseGenerator, adapt
+from reasonlab.core.cells import Cell, Source, Stage
 from reasonlab.core.errors import InputError
-from reasonlab.core.experiment import Cell, Experiment, Source, Stage
+from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import describe, is_component, walk
+from reasonlab.core.protocols import Formattable
 from reasonlab.registry.building import Builder
 from reasonlab.registry.curricula import Curriculum, build_curricula
 from reasonlab.registry.discovery import Registry
@@ -26,9 +29,16 @@ from reasonlab.registry.specs import (
     whole_number,
 )
 
-DEFAULT_RECIPE = "mirage"
-DEFAULT_INTERVENTION = "cot"
-_GRID_KEYS = ("train", "generator", "shift", "model", "intervention", "n", "baseline")
+_GRID_KEYS = (
+    "train",
+    "generator",
+    "shift",
+    "model",
+    "intervention",
+    "n",
+    "baseline",
+    "answer_format",
+)
 _RUN_KEYS = ("description", "seed", "judge", "verifier", "analysis", "grid")
 _STORED_KEYS = ("format", "versions", "inputs", "fingerprint")
 _PLURALS = {f"{key}s": key for key in ("generator", "shift", "model", "intervention", "seed")}
@@ -46,10 +56,16 @@ class _Settings:
         return next(found, (default, Path.cwd()))
 
 
-def resolve(source: SpecSource | None, flags: Mapping[str, Any], registry: Registry) -> Experiment:
-    """The experiment that a spec describes. `flags` has a spec's keys, and wins over it."""
-    if source is None:
-        source = {} if flags.get("generator") else DEFAULT_RECIPE
+def resolve(
+    source: SpecSource,
+    flags: Mapping[str, Any],
+    registry: Registry,
+    defaults: Mapping[str, Any] = {},
+) -> Experiment:
+    """The experiment that a spec describes.
+
+    `flags` and `defaults` have a spec's keys. The first wins over the spec, and the second yields.
+    """
     spec, base = read_spec(source, registry)
     spec = checked_table(_singular(spec), "the spec", (*_GRID_KEYS, *_RUN_KEYS, *_STORED_KEYS))
     settings = _Settings(((flags, Path.cwd()), (spec, base)))
@@ -63,7 +79,7 @@ def resolve(source: SpecSource | None, flags: Mapping[str, Any], registry: Regis
     for table in as_list(spec.get("grid") or {}):
         table = checked_table(_singular(checked_table(table, "a grid")), "a grid", _GRID_KEYS)
         layers = (settings.layers[0], (table, base), settings.layers[1])
-        for grid in _grids(_Settings(layers), builder):
+        for grid in _grids(_Settings(layers), builder, defaults):
             grids.append(grid.describe())
             for cell in grid.cells(seeds):
                 cells.setdefault(cell.id, cell)
@@ -98,10 +114,10 @@ def build_analyses(given: Sequence[Any], builder: Builder) -> list[Any]:
     automatic = [
         entry.value()
         for entry in builder.registry.entries("analysis")
-        if getattr(entry.value, "automatic", False) and all(entry.name != a.name for a in asked)
+        if adapt(entry.value, BaseAnalysis).automatic and all(entry.name != a.name for a in asked)
     ]
     distinct = {id(analysis): analysis for analysis in (*automatic, *asked)}
-    return sorted(distinct.values(), key=lambda analysis: getattr(analysis, "rank", 50))
+    return sorted(distinct.values(), key=lambda analysis: adapt(analysis, BaseAnalysis).rank)
 
 
 def _singular(table: Mapping[str, Any]) -> dict[str, Any]:
@@ -125,6 +141,7 @@ class _Grid:
     stacks: _Labelled
     interventions: _Labelled
     n: int | None
+    format: Any
 
     def cells(self, seeds: list[int]) -> Iterator[Cell]:
         stacks = [((), self.baseline), *self.stacks]
@@ -138,6 +155,8 @@ class _Grid:
                 shifts=stack[0],
                 train=train.stages,
                 train_level=train.level,
+                train_family=train.family,
+                format=self.format,
                 seed=seed,
                 n=self.n,
                 labels={
@@ -159,6 +178,7 @@ class _Grid:
             "generator": labelled(*self.generator),
             "model": labelled(*self.model),
             "baseline": self.baseline,
+            **({"answer_format": describe(self.format)} if self.format else {}),
             "shift": [
                 {"stack": [describe(shift) for shift in stack], "label": label}
                 for stack, label in self.stacks
@@ -168,7 +188,7 @@ class _Grid:
         }
 
 
-def _grids(settings: _Settings, builder: Builder) -> Iterator[_Grid]:
+def _grids(settings: _Settings, builder: Builder, defaults: Mapping[str, Any]) -> Iterator[_Grid]:
     n, _ = settings.get("n")
     if n is not None:
         whole_number(n, "n, the number of problems,", 1)
@@ -176,22 +196,36 @@ def _grids(settings: _Settings, builder: Builder) -> Iterator[_Grid]:
     if not generators:
         raise InputError("The spec names no generator. See `reasonlab plugins generator`.")
     stacks = [one for one in _axis(settings, builder, "shift", "shift", ()) if one[0]]
-    interventions = _axis(settings, builder, "intervention", "intervention", DEFAULT_INTERVENTION)
+    interventions = _axis(
+        settings, builder, "intervention", "intervention", defaults.get("intervention", ())
+    )
     tables, base = settings.get("train", ())
+    given, start = settings.get("answer_format")
+    chosen = None if given is None else builder.build_one("format", given, start)
     for generator, label in generators:
-        default = getattr(generator, "default_model", ())
+        form = chosen
+        if chosen and isinstance(generator, Formattable):
+            generator, form = generator.with_format(chosen), None
+        default = adapt(generator, BaseGenerator).default_model or ()
         if not (models := _axis(settings, builder, "model", "backend", default)):
             raise InputError(
                 f"Generator {generator.name!r} needs a model to answer it. Add one, as in "
                 "--model hf:NAME or --model openai:NAME,base_url=URL."
             )
         asked = [c for t in as_list(tables) for c in build_curricula(t, generator, builder, base)]
-        own = Curriculum((Stage((Source(generator),)),), label)
+        own = Curriculum((Stage((Source(generator),)),), label, family=label)
         for model in models:
-            fallback = own if getattr(model[0], "needs_training", False) else Curriculum()
+            fallback = own if adapt(model[0], BaseBackend).needs_training else Curriculum()
             baseline = str(settings.get("baseline", "unshifted")[0])
             yield _Grid(
-                (generator, label), model, asked or [fallback], baseline, stacks, interventions, n
+                (generator, label),
+                model,
+                asked or [fallback],
+                baseline,
+                stacks,
+                interventions,
+                n,
+                form,
             )
 
 
@@ -246,7 +280,7 @@ def _versions(components: Any, packages: Mapping[type, tuple[str, str]]) -> dict
         name
         for part in walk(components)
         if is_component(part)
-        for name in getattr(part, "libraries", ())
+        for name in adapt(part, BaseComponent).libraries
     }
     for name in sorted({"reasonlab", "attrs", "pluggy", *libraries} - versions.keys()):
         with suppress(metadata.PackageNotFoundError):

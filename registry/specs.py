@@ -27,6 +27,9 @@ def read_spec(source: SpecSource, registry: Registry) -> tuple[Mapping[str, Any]
         else:
             path = path / SPEC_FILE if path.is_dir() else path
             spec, base = read_spec_file(path), path.absolute().parent
+    if isinstance(spec.get("format"), str | Mapping):
+        # In a stored spec, `format` is the file's version. In a person's it can only be this.
+        spec = {"answer_format" if key == "format" else key: value for key, value in spec.items()}
     stored = spec.get("format", FORMAT)
     if not isinstance(stored, int) or stored > FORMAT:
         raise InputError(

@@ -9,7 +9,7 @@ from statistics import fmean
 
 import attrs
 
-from reasonlab.core import Element, Lesson, Stage, configured, draw
+from reasonlab.core import Edit, Element, Lesson, Stage, configured, draw
 from reasonlab.plugins.alchemy.generator import Alchemy, Chain
 from reasonlab.plugins.toolkit.stats import Condition
 
@@ -52,7 +52,7 @@ def measure(condition: Condition, weights: Weights = (1, 1, 1)) -> Discrepancy |
     clean = [
         (source.weight, generator)
         for source, generator in zip(last.mix, trained[-len(last.mix) :], strict=True)
-        if not any(hasattr(shift, "apply") for shift in source.shifts)
+        if not any(isinstance(shift, Edit) for shift in source.shifts)
     ]
     # The overlap of two distributions is the mean, under one, of the smaller density ratio.
     overlap = fmean(

@@ -23,6 +23,7 @@ def write_chain(steps: tuple[str, ...]) -> str:
 class ChainFormat:
     name = "chain"
     cue = ANSWER
+    prose = False
 
     def prompt(self, problem: Problem, reasoning: bool) -> str:
         return problem.question if reasoning else problem.question.replace(THINK, ANSWER)

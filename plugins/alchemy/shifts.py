@@ -48,7 +48,9 @@ class ElementShift:
     )
 
     def configure(self, generator: Any) -> Generator:
-        novel = getattr(generator, "length", 0) if self.distance is None else self.distance
+        novel = self.distance
+        if novel is None:
+            novel = attrs.asdict(generator, recurse=False).get("length", 0)
         atoms = "moved" if self.mode == "cmp" else "unseen"
         return _evolve(self, generator, novel=novel, novel_atoms=atoms)
 
@@ -72,6 +74,7 @@ class Depth:
     """Test more or fewer steps of reasoning, on any generator with a `depth` option."""
 
     name = "depth"
+    axis = "depth"
     depth: int = attrs.field(default=3, validator=within(1), metadata=about("The steps to test."))
 
     def configure(self, generator: Any) -> Generator:

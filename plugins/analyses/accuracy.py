@@ -139,7 +139,7 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
 
 def _warnings(found: Sequence[Condition]) -> Iterator[str]:
     cut = [c for c in found if not c.shifts and (c.pooled("truncated").value or 0) > 0.2]
-    if cut and cut[0].axes["model"]["name"] != "none":
+    if cut and cut[0].traits.asks_model:
         worst = max(cut, key=lambda condition: condition.pooled("truncated").value or 0)
         yield (
             f"{worst.pooled('truncated').value:.0%} of the replies in {worst.label!r} hit the "

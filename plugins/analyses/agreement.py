@@ -25,7 +25,8 @@ class Agreement:
 
     def analyse(self, run: Run) -> Section | None:
         labelled = any(run.scores(c.cell_id).metrics.get("labelled_wrong") for c in run.cells)
-        panels = any(judge["options"].get("judges") for judge in run.spec["judge"])
+        # Any judge may be a panel, and only its verdicts can tell.
+        panels = bool(run.spec["judge"])
         if not run.scorers or not (labelled or panels):
             return None
         pairs: dict[str, Counter[Any]] = {label: Counter() for label in run.scorers}
@@ -36,7 +37,7 @@ class Agreement:
                 if "first_error" in trace.labels:
                     pairs[label][trace.labels["first_error"], verdict.first_error] += 1
                     silent[label] += verdict.status != "ok"
-                steps = zip(*verdict.details.get("votes", ()), strict=True)
+                steps = zip(*verdict.votes, strict=True)
                 if full := [step for step in steps if None not in step]:
                     votes.setdefault(label, []).extend(full)
         scorers = {

@@ -9,7 +9,6 @@ import attrs
 from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, estimate, wilson
 from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, point
 
-_SOURCES = ("confidence", "vote_share")
 _BINS = 10
 _RESAMPLES = 1000
 _Pair = tuple[float, float]
@@ -62,9 +61,10 @@ class Calibration:
 
 
 def _pairs(condition: Condition) -> list[_Pair]:
-    source = next((name for name in _SOURCES if name in condition.metric_names), None)
-    scored = [condition.run.scores(cell.cell_id) for cell in condition.cells] if source else []
-    both = (zip(one.column(source or ""), one.column("accuracy"), strict=True) for one in scored)
+    if (source := condition.traits.confidence_metric) not in condition.metric_names:
+        return []
+    scored = [condition.run.scores(cell.cell_id) for cell in condition.cells]
+    both = (zip(one.column(source), one.column("accuracy"), strict=True) for one in scored)
     return [
         (sure, right) for some in both for sure, right in some if sure == sure and right == right
     ]

@@ -142,15 +142,11 @@ def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:
 
 def _own_metrics(found: Sequence[Condition]) -> list[Table]:
     """What interventions measure of themselves, such as recall or the share of answers repaired."""
-    wanted = (
-        "recall answer_in_context answer_changed repaired spoiled vote_share probed "
-        "changed_after_edit changed_in_control dependence planted_repaired planted_spoiled "
-        "tool_calls"
-    ).split()
-    names = [name for name in wanted if any(name in c.metric_names for c in found)]
+    kinds = {name: kind for c in found for name, kind in c.traits.shown_metrics.items()}
+    names = [name for name in kinds if any(name in c.metric_names for c in found)]
     columns = [
         Column("Condition"),
-        *(Column(n.replace("_", " ").capitalize(), percent=n != "tool_calls") for n in names),
+        *(Column(n.replace("_", " ").capitalize(), percent=kinds[n] == "share") for n in names),
     ]
     rows = [[c.label, *map(c.pooled, names)] for c in found if set(names) & set(c.metric_names)]
     return [Table("Inside the interventions", columns, rows)] if rows else []
@@ -169,11 +165,13 @@ def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
 
 
 def model_size(condition: Condition) -> float | None:
-    """Billions of weights: from its training record, or else from a name such as Llama-3-8B."""
-    if (training := condition.cells[0].training) and condition.axes["model"]["name"] == "scratch":
-        return float(training[-1]["parameters"]) / 1e9
+    """Billions of weights: from a name such as Llama-3-8B, or else from its training record."""
     size = _SIZE.search(str(condition.axes["model"]["options"].get("model", "")).rsplit("/", 1)[-1])
-    return float(size[1]) / (1000 if size[2] in "Mm" else 1) if size else None
+    if size:
+        return float(size[1]) / (1000 if size[2] in "Mm" else 1)
+    # A fine-tuned model's record counts only the weights that were trained.
+    own = condition.cells[0].training if "model" not in condition.axes["model"]["options"] else []
+    return float(own[-1]["parameters"]) / 1e9 if own and "parameters" in own[-1] else None
 
 
 def _correlations(effects: Sequence[_Effect]) -> Iterator[dict[str, Any]]:

@@ -12,6 +12,7 @@ from reasonlab.core import (
     Column,
     Estimate,
     Run,
+    Scores,
     Section,
     Table,
     about,
@@ -75,23 +76,24 @@ class Integrity:
                 for label, r in results.items()
                 if _share(r.values(), "checked") < 0.5
             ],
+            tags={"flawed": self._flawed(run, False), "rwr": self._flawed(run, True)},
             tables=list(_tables(rows)),
             charts=[chart for s, r in results.items() for chart in _charts(named[s], found, r)],
         )
 
+    def _flawed(self, run: Run, only_right: bool) -> list[tuple[str, str]]:
+        """The traces that any scorer finds flawed: the very ones that the rates count."""
+        found = []
+        for cell in run.cells:
+            scores = run.scores(cell.cell_id)
+            columns = [_below(scores, label, self.threshold, only_right) for label in run.scorers]
+            rows = zip(scores.rows, *columns, strict=True)
+            found += [(cell.cell_id, id) for id, *flawed in rows if 1 in flawed]
+        return found
+
     def _measure(self, condition: Condition, label: str) -> dict[str, Any]:
         def flawed(threshold: float, only_right: bool) -> Estimate:
-            # A mean such as 2.4 / 3 can land a rounding error short of the threshold it equals.
-            return condition.pool(
-                lambda scores: (
-                    math.nan
-                    if ris != ris or (only_right and right != 1)
-                    else float(ris < threshold - 1e-9)
-                    for ris, right in zip(
-                        scores.column(f"{label}.score"), scores.column("accuracy"), strict=True
-                    )
-                )
-            )
+            return condition.pool(lambda scores: _below(scores, label, threshold, only_right))
 
         scored = [condition.run.scores(cell.cell_id) for cell in condition.cells]
         places = [
@@ -141,6 +143,15 @@ class Integrity:
             share = _PERCENT.show(_share(rows, "rwr"))[0]
             text += f", and {share} of {right:,} right answers have RIS below {self.threshold:g}"
         return f"{text}."
+
+
+def _below(scores: Scores, label: str, threshold: float, only_right: bool) -> Iterator[float]:
+    """For each trace, 1 if its RIS is below the threshold, 0 if not, and NaN if it is left out."""
+    for ris, right in zip(scores.column(f"{label}.score"), scores.column("accuracy"), strict=True):
+        # A mean such as 2.4 / 3 can land a rounding error short of the threshold it equals.
+        yield (
+            math.nan if ris != ris or (only_right and right != 1) else float(ris < threshold - 1e-9)
+        )
 
 
 def _share(rows: Any, key: str) -> float:

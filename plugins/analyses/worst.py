@@ -39,7 +39,7 @@ class Worst:
                 cell = run.cells[place]
                 trace = run.trace(cell.cell_id, name)
                 verdict = trace.verdicts[label]
-                reason = str(verdict.details.get("reason", ""))
+                reason = verdict.reason
                 where = f" in {cell.label}" if len(run.cells) > 1 else ""
                 answer = {True: ", right answer", False: ", wrong answer", None: ""}[trace.correct]
                 title = f"Trace {name}{where}: RIS {score:.2f} by {label}{answer}"

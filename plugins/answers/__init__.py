@@ -1,7 +1,7 @@
-"""Answer formats for prose: how a response is split into steps, and its answer found and graded."""
+"""The built-in answer formats."""
 
+from reasonlab.core import AnswerFormat, hookimpl
 from reasonlab.plugins.toolkit.answers import (
-    PROSE_FORMATS,
     ChoiceFormat,
     NumberFormat,
     OpenFormat,
@@ -19,3 +19,11 @@ __all__ = [
     "WordFormat",
     "split_steps",
 ]
+
+PROSE_FORMATS = frozenset(("number", "choice", "word", "text", "open"))
+"""For programs that test a format's name. `Trace.prose` answers for any format."""
+
+
+@hookimpl
+def reasonlab_formats() -> list[type[AnswerFormat]]:
+    return [NumberFormat, ChoiceFormat, TextFormat]

@@ -13,6 +13,7 @@ class Recorded:
     """Take the reply that is recorded with the problem, and ask no model."""
 
     name = "recorded"
+    asks_model = False
 
     def check_problems(self, sample: Sequence[Problem]) -> None:
         if any(problem.recorded is None for problem in sample):

@@ -7,6 +7,9 @@ import attrs
 
 from reasonlab.core import Problem, Segment, about, within
 from reasonlab.plugins.toolkit.answers import split_sentences
+from reasonlab.plugins.toolkit.structures import (
+    Distractible,
+)
 
 # None has a person or a pronoun in it, so none can change what "he" or "they" refers to.
 _ASIDES = (
@@ -34,14 +37,15 @@ class Distractor:
     """
 
     name = "distractor"
+    axis = "distraction"
     needs = ("question",)
     count: int = attrs.field(
         default=2, validator=within(1, len(_ASIDES)), metadata=about("How many to add.")
     )
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
-        if hasattr(problem.structure, "distracted"):
-            return problem.structure.distracted(rng, self.count).rewrite(problem)  # type: ignore[no-any-return]
+        if isinstance(problem.structure, Distractible):
+            return problem.structure.distracted(rng, self.count).rewrite(problem)
         said = " ".join([problem.question, problem.gold or "", *problem.gold_steps]).lower()
         taken = set(re.findall(r"\d+", said))
         numbers = [number for number in rng.sample(range(13, 98), 85) if str(number) not in taken]

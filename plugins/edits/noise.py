@@ -21,6 +21,7 @@ class Noise:
     """
 
     name = "noise"
+    axis = "surface"
     mode: Literal["insert", "delete", "modify", "hybrid"] = attrs.field(
         default="hybrid", metadata=about("`hybrid` picks one of the other three for each hit.")
     )
@@ -36,13 +37,17 @@ class Noise:
     def needs(self) -> tuple[str, ...]:
         return () if self.region == "all" else (self.region,)
 
+    @property
+    def keeps_answerable(self) -> bool:
+        return self.mode == "insert"
+
     def apply(self, problem: Problem, rng: Random) -> Problem:
         hits: list[str] = []
 
         def hit(word: re.Match[str]) -> str:
             # Both draws are always made, so a word that is hit at one p is hit at every higher p.
-            luck, picked = rng.random(), _MODES[int(3 * rng.random())]
-            if luck >= self.p:
+            draw, picked = rng.random(), _MODES[int(3 * rng.random())]
+            if draw >= self.p:
                 return word[0]
             hits.append(picked if self.mode == "hybrid" else self.mode)
             if hits[-1] == "insert":

@@ -44,6 +44,7 @@ class Numbers:
     """
 
     name = "numbers"
+    axis = "recital"
     changes_gold = True
     needs = ("quantities",)
 
@@ -69,7 +70,7 @@ def _values(text: str) -> list[float]:
 def _sums(problem: Problem) -> list[Sum]:
     """The solution's calculations, if each step has one, each is right, and the last is the
     gold."""
-    by_step: Sequence[Sequence[str]] = problem.factors.get("calculations", ())
+    by_step = problem.calculations
     if not all(by_step) or _UNSAFE.search(" ".join([problem.question, *problem.gold_steps])):
         return []
     sums = []
@@ -178,11 +179,10 @@ def _rewritten(
             lambda n: _write(values[old], n[0]) if (old := _value(n[0])) in only else n[0], text
         )
 
-    calculations = [[change(text) for text in step] for step in problem.factors["calculations"]]
+    calculations = [[change(text) for text in step] for step in problem.calculations]
     return attrs.evolve(
         problem,
         segments=tuple(attrs.evolve(one, text=change(one.text, free)) for one in problem.segments),
         gold=_write(gold, ""),
         gold_steps=tuple(map(change, problem.gold_steps)),
-        factors={**problem.factors, "calculations": calculations},
-    )
+    ).with_calculations(calculations)

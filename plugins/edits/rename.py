@@ -8,6 +8,9 @@ import attrs
 
 from reasonlab.core import Problem
 from reasonlab.plugins.toolkit.names import HE, SHE
+from reasonlab.plugins.toolkit.structures import (
+    Renamable,
+)
 
 _CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b")
 _POOLS = dict.fromkeys(SHE, SHE) | dict.fromkeys(HE, HE)
@@ -37,12 +40,13 @@ class Rename:
     """
 
     name = "rename"
+    axis = "surface"
     changes_gold = True
     needs = ("question",)
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
-        if hasattr(problem.structure, "renamed"):
-            return problem.structure.renamed(rng).rewrite(problem)  # type: ignore[no-any-return]
+        if isinstance(problem.structure, Renamable):
+            return problem.structure.renamed(rng).rewrite(problem)
         shown = any(segment.role == "context" for segment in problem.segments)
         if _ABOUT_SPELLING.search(problem.question) or (problem.passages and not shown):
             return None

@@ -13,7 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from reasonlab.core import Emit, InputError, RunStopped, Task, cache_folder
 from reasonlab.plugins.executors.ray_start import LOOPBACK, private_ray
-from reasonlab.plugins.executors.ray_worker import Office, perform
+from reasonlab.plugins.executors.ray_worker import Relay, perform
 from reasonlab.plugins.executors.shipping import CACHE, Files, pack, read_files, write_files
 
 log = logging.getLogger("reasonlab")
@@ -29,8 +29,8 @@ class Cluster:
         if self._ours:
             _connect(address)
         here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        office: Any = ray.remote(Office)
-        self._office = office.options(num_cpus=0, scheduling_strategy=here).remote(cache_folder())
+        relay: Any = ray.remote(Relay)
+        self._relay = relay.options(num_cpus=0, scheduling_strategy=here).remote(cache_folder())
         self._perform: Any = ray.remote(perform)
         self._sent: dict[Path, Any] = {}
         self._running: dict[Any, int] = {}
@@ -38,7 +38,7 @@ class Cluster:
     def close(self) -> None:
         for reference in self._running:
             ray.cancel(reference, force=True)
-        ray.kill(self._office)
+        ray.kill(self._relay)
         if self._ours:
             ray.shutdown()
 
@@ -53,7 +53,7 @@ class Cluster:
                 repeats[number] = seen.setdefault(number, Counter()).copy()
                 self._running[self._submit(tasks[number], number)] = number
             done, _ = ray.wait(list(self._running), timeout=_POLL_SECONDS)
-            for number, kind, content in ray.get(self._office.collect.remote()):
+            for number, kind, content in ray.get(self._relay.collect.remote()):
                 if kind == "log":
                     log.log(content[0], "%s", content[1])
                 elif repeats[number][key := hash(content)]:
@@ -76,13 +76,13 @@ class Cluster:
                 waiting.appendleft(number)
 
     def _submit(self, task: Task, number: int) -> Any:
-        parcel = pack(task)
-        for path in set(parcel.needs.values()) - self._sent.keys():
+        packed = pack(task)
+        for path in set(packed.needs.values()) - self._sent.keys():
             self._sent[path] = ray.put(read_files(path))
-        needs = {place: self._sent[path] for place, path in parcel.needs.items()}
-        asked = self._resources(getattr(task, "single_core", True))
+        needs = {place: self._sent[path] for place, path in packed.needs.items()}
+        asked = self._resources(task.single_core)
         remote = self._perform.options(max_retries=0, scheduling_strategy="SPREAD", **asked)
-        return remote.remote(parcel.task, needs, self._office, number)
+        return remote.remote(packed.task, needs, self._relay, number)
 
     def _resources(self, single_core: bool) -> dict[str, float]:
         if single_core:

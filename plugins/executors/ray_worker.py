@@ -1,4 +1,4 @@
-"""What runs inside Ray: tasks on any node, and one post office on the driver's."""
+"""What runs inside Ray: tasks on any node, and one relay actor on the driver's."""
 
 import logging
 import tempfile
@@ -16,70 +16,79 @@ from reasonlab.plugins.executors.shipping import CACHE, Files, read_files, unpac
 _FLUSH_SECONDS = 0.2
 
 
-class Office:
+class Relay:
     """Holds events until the driver collects them, and keeps the call cache."""
 
     def __init__(self, cache: Path) -> None:
         self._cache = CallCache(cache)
-        self._mail: list[tuple[int, str, Any]] = []
+        self._messages: list[tuple[int, str, Any]] = []
 
-    def post(self, mail: list[tuple[int, str, Any]]) -> None:
-        self._mail += mail
+    def post(self, messages: list[tuple[int, str, Any]]) -> None:
+        self._messages += messages
 
     def collect(self) -> list[tuple[int, str, Any]]:
-        mail, self._mail = self._mail, []
-        return mail
+        messages, self._messages = self._messages, []
+        return messages
 
     def get(self, key: str) -> Completion | None:
         return self._cache.get(key)
+
+    def has_format_1(self) -> bool:
+        return self._cache.has_format_1()
 
     def put(self, key: str, reply: Completion) -> None:
         self._cache.put(key, reply)
 
 
-class _Courier(logging.Handler):
-    """A task's line to the office: its events, its log messages and its call cache."""
+class _RelayClient(logging.Handler):
+    """A task's line to the relay: its events, its log messages and its call cache."""
 
-    def __init__(self, office: Any, number: int) -> None:
+    def __init__(self, relay: Any, number: int) -> None:
         super().__init__()
-        self._office, self._number = office, number
-        self._mail: list[tuple[int, str, Any]] = []
+        self._relay, self._number = relay, number
+        self._messages: list[tuple[int, str, Any]] = []
         self._sent_at = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._mail.append((self._number, "log", (record.levelno, record.getMessage())))
+        self._messages.append((self._number, "log", (record.levelno, record.getMessage())))
 
     def event(self, event: Any) -> None:
-        self._mail.append((self._number, "event", event))
+        self._messages.append((self._number, "event", event))
         if time.monotonic() - self._sent_at > _FLUSH_SECONDS:
             self.send()
 
     def send(self) -> None:
-        mail, self._mail, self._sent_at = self._mail, [], time.monotonic()
-        ray.get(self._office.post.remote(mail))
+        messages, self._messages, self._sent_at = self._messages, [], time.monotonic()
+        ray.get(self._relay.post.remote(messages))
 
     def get(self, key: str) -> Any:
-        return ray.get(self._office.get.remote(key))
+        return ray.get(self._relay.get.remote(key))
+
+    def has_format_1(self) -> Any:
+        return ray.get(self._relay.has_format_1.remote())
+
+    def close(self) -> None:
+        """The cache stays open on the driver."""
 
     def put(self, key: str, reply: Completion) -> None:
-        ray.get(self._office.put.remote(key, reply))
+        ray.get(self._relay.put.remote(key, reply))
 
 
-def perform(task: bytes, needs: Mapping[str, Any], office: Any, number: int) -> dict[str, Files]:
+def perform(task: bytes, needs: Mapping[str, Any], relay: Any, number: int) -> dict[str, Files]:
     """Run a task in a folder of its own, and return the checkpoints that it made."""
-    courier, log = _Courier(office, number), logging.getLogger("reasonlab")
+    client, log = _RelayClient(relay, number), logging.getLogger("reasonlab")
     log.setLevel(logging.INFO)
-    log.addHandler(courier)
+    log.addHandler(client)
     try:
         with tempfile.TemporaryDirectory(prefix="reasonlab-") as name:
             home = Path(name)
             fetch: dict[str, Any] = {
                 place: partial(ray.get, reference) for place, reference in needs.items()
             }
-            unpack(task, home, fetch, courier)(courier.event)
+            unpack(task, home, fetch, client)(client.event)
             made = (one for one in (home / CACHE).glob("*/*") if one.is_dir())
             places = {one.relative_to(home).as_posix(): one for one in made}
             return {place: read_files(one) for place, one in places.items() if place not in needs}
     finally:
-        log.removeHandler(courier)
-        courier.send()
+        log.removeHandler(client)
+        client.send()

@@ -37,14 +37,14 @@ def write_files(folder: Path, files: Files) -> None:
 
 
 @attrs.frozen
-class Parcel:
+class PackedTask:
     """`needs` maps each place in a worker's own folder to the local path that belongs there."""
 
     task: bytes
     needs: Mapping[str, Path]
 
 
-def pack(task: Task) -> Parcel:
+def pack(task: Task) -> PackedTask:
     needs: dict[str, Path] = {}
     cache = cache_folder()
 
@@ -70,16 +70,16 @@ def pack(task: Task) -> Parcel:
 
     send_files_whole(cloudpickle)
     Packer(packed := io.BytesIO()).dump(task)
-    return Parcel(packed.getvalue(), needs)
+    return PackedTask(packed.getvalue(), needs)
 
 
 def _plugin_source(cls: type) -> Path | None:
     """The module or package of a third party's component."""
     top = cls.__module__.partition(".")[0]
-    if not (attrs.has(cls) and hasattr(cls, "name")) or top == "reasonlab":
+    if not (attrs.has(cls) and "name" in dir(cls)) or top == "reasonlab":
         return None
-    spec = getattr(sys.modules.get(top), "__spec__", None)
-    if top == "__main__" or not (spec and spec.has_location):
+    spec = sys.modules[top].__spec__ if top in sys.modules else None
+    if top == "__main__" or not (spec and spec.origin and spec.has_location):
         return None
     return Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
 

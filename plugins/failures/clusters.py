@@ -118,6 +118,11 @@ class Clusters:
             finding,
             tables=list(_tables(models)),
             charts=charts,
+            tags={
+                f"cluster:{one['number']}": [(cell_id, id) for cell_id, id in one["members"]]
+                for model in models
+                for one in model["clusters"]
+            },
         )
 
     def _sample(self, run: Run, cells: Sequence[CellRecord]) -> Iterator[Trace]:

@@ -9,11 +9,13 @@ from typing import Any
 import attrs
 
 from reasonlab.core import (
+    BaseGenerator,
     Generator,
     InputError,
     Problem,
     Split,
     about,
+    adapt,
     derive_seed,
     read_versioned,
     within,
@@ -88,10 +90,11 @@ class _Alike:
 
     @property
     def vocabulary(self) -> Sequence[str]:
-        return getattr(self.source, "vocabulary", ())
+        return adapt(self.source, BaseGenerator).vocabulary
 
     def size(self, split: Split) -> int | None:
-        is_data = hasattr(self.source, "size") and not hasattr(self.source, "default_n")
+        source = adapt(self.source, BaseGenerator)
+        is_data = source.default_n is None and source.size(split) is not None
         return sum(1 for _ in self.generate(0, split)) if is_data else None
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:

@@ -59,6 +59,9 @@ class HuggingFace(HuggingFaceOptions):
             [[message.role, message.content] for message in request.messages],
         ]
 
+    def uses_seed(self, request: Request) -> bool:
+        return self.decoding(request)[1] != 0
+
     def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
         return complete_by_stream(self, requests)
 

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import torch
 
-from reasonlab.core import Completion, Feed, Request, RunStopped
+from reasonlab.core import Completion, Feed, Logprob, Request, RunStopped
 from reasonlab.plugins.hf import loading
 from reasonlab.plugins.hf.batching import PaddedBatch, SlotBatch, enable_slots
 from reasonlab.plugins.hf.options import HuggingFaceOptions
@@ -100,7 +100,9 @@ def _start(options: HuggingFaceOptions, loaded: Loaded, ticket: Any, request: Re
     if context := getattr(loaded.model.config.get_text_config(), "max_position_embeddings", None):
         limit = min(limit, context - len(tokens))
     rng = Random(request.seed)
-    return Row(ticket, tokens, len(tokens), limit, temperature, options.top_p, rng, opening)
+    row = Row(ticket, tokens, len(tokens), limit, temperature, options.top_p, rng, opening)
+    row.logprobs = [] if request.logprobs else None
+    return row
 
 
 def _finish(loaded: Loaded, row: Row) -> Completion:
@@ -114,4 +116,8 @@ def _finish(loaded: Loaded, row: Row) -> Completion:
         truncated=not row.ended,
         prompt_tokens=row.prompt_length,
         completion_tokens=len(reply),
+        logprobs=[
+            Logprob(loaded.tokenizer.decode([token]), logprob)
+            for token, logprob in zip(reply, row.logprobs or (), strict=False)
+        ],
     )

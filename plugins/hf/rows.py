@@ -20,6 +20,8 @@ class Row:
     rng: Random = attrs.field(factory=Random)
     opening: str = ""
     ended: bool = False
+    logprobs: list[float] | None = None
+    """Of each token of the reply, before any temperature, if they were asked for."""
 
     @property
     def finished(self) -> bool:
@@ -31,6 +33,8 @@ def extend(rows: list[Row], logits: Tensor, ends: list[int]) -> None:
     for row, line, best in zip(rows, logits, logits.argmax(-1).tolist(), strict=True):
         if not row.finished:
             row.tokens.append(_sample(row, line) if row.temperature else best)
+            if row.logprobs is not None:
+                row.logprobs.append(line.float().log_softmax(-1)[row.tokens[-1]].item())
             row.ended = row.tokens[-1] in ends
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Conversation, Judge, Trace, Verdict, about, together
+from reasonlab.core import BaseScorer, Conversation, Judge, Trace, Verdict, about, adapt, together
 from reasonlab.plugins.judges.rubric import Mark, verdict_of
 
 
@@ -29,7 +29,7 @@ class Panel:
 
     @property
     def reads_gold(self) -> bool:
-        return any(getattr(judge, "reads_gold", False) for judge in self.judges)
+        return any(adapt(judge, BaseScorer).reads_gold for judge in self.judges)
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
         if not trace.steps:
@@ -50,7 +50,7 @@ class Panel:
                 if row[step] is not None
             ]
             if 2 * len(cast) <= len(verdicts):
-                return Verdict(status="error", scores=[None] * count, details={"votes": votes})
+                return Verdict(status="error", scores=[None] * count, votes=votes)
             score = median_low(vote for vote, _ in cast if vote is not None)
             errors, misuses = (
                 [v.details.get(key, [None] * count)[step] for _, v in cast]
@@ -60,4 +60,4 @@ class Panel:
             marks.append(
                 Mark(score, error if score < 1 else None, 2 * sum(map(bool, misuses)) > len(cast))
             )
-        return verdict_of(marks, bool(trace.context), votes=votes)
+        return attrs.evolve(verdict_of(marks, bool(trace.context)), votes=votes)

@@ -7,8 +7,7 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Verdict
-from reasonlab.plugins.toolkit.answers import spoken
+from reasonlab.core import Verdict, spoken
 
 ERROR_TYPES = ("calculation", "hallucination", "logical_leap", "other")
 SCORES = (1.0, 0.5, 0.0)
@@ -117,7 +116,7 @@ def read_mark(reply: str) -> Mark | None:
     return _mark(float(found[0][1]), text[found[0].end() :], bool(_MISUSE.search(text)))
 
 
-def verdict_of(marks: Sequence[Mark], had_context: bool, **details: Any) -> Verdict:
+def verdict_of(marks: Sequence[Mark], had_context: bool) -> Verdict:
     flawed = [mark for mark in marks if mark.score < 1]
     metrics: dict[str, float] = {
         f"{kind}_share": sum(mark.error == kind for mark in flawed) / len(flawed)
@@ -135,6 +134,5 @@ def verdict_of(marks: Sequence[Mark], had_context: bool, **details: Any) -> Verd
             "errors": [mark.error for mark in marks],
             "context_misuse": [had_context and mark.misuse for mark in marks],
             **({"reason": f"Error type: {flawed[0].error}."} if flawed else {}),
-            **details,
         },
     )

@@ -4,7 +4,18 @@ from collections.abc import Sequence
 
 import attrs
 
-from reasonlab.core import Conversation, Judge, Trace, Verdict, Verifier, about, together, within
+from reasonlab.core import (
+    BaseScorer,
+    Conversation,
+    Judge,
+    Trace,
+    Verdict,
+    Verifier,
+    about,
+    adapt,
+    together,
+    within,
+)
 from reasonlab.plugins.learned.verifiers import GNN
 from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.arithmetic import tokenise
@@ -43,7 +54,7 @@ class Cascade:
 
     @property
     def reads_gold(self) -> bool:
-        return any(getattr(one, "reads_gold", False) for one in (self.judge, self.verifier))
+        return any(adapt(one, BaseScorer).reads_gold for one in (self.judge, self.verifier))
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
         if not trace.steps:
@@ -51,7 +62,7 @@ class Cascade:
         first: Verdict = (
             yield from together([self.verifier.score(trace.as_seen_by(self.verifier))])
         )[0]
-        chances = first.details.get("chances") or [
+        chances: Sequence[float | None] = [*first.chances] or [
             None if one is None else float(one == 0)
             for one in first.scores or [None] * len(trace.steps)
         ]
@@ -74,14 +85,12 @@ class Cascade:
                 return Verdict(
                     status="error", scores=scores, details={"asked": unsure, **verdict.details}
                 )
-            scores[at], reasons[at] = verdict.scores[0], verdict.details.get("reason", "")
+            scores[at], reasons[at] = verdict.scores[0], verdict.reason
         known = [score for score in scores if score is not None]
         wrong = next(
             (at for at, score in enumerate(scores) if score is not None and score < 1), None
         )
-        reason = (
-            {} if wrong is None else {"reason": reasons.get(wrong, first.details.get("reason", ""))}
-        )
+        reason = {} if wrong is None else {"reason": reasons.get(wrong, first.reason)}
         return Verdict(
             scores=scores,
             score=sum(known) / len(known) if known else None,

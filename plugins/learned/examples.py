@@ -51,7 +51,7 @@ class Planted(_Listed):
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
         for place, row in enumerate(read_rows(self.path, ("question", "answer"))):
             problem = gsm8k_problem(row, f"gsm8k-test-{place}")
-            if not (lines := lines_of(problem.gold_steps, problem.factors["calculations"])):
+            if not (lines := lines_of(problem.gold_steps, problem.calculations)):
                 continue
             rng = derive_rng(0, self.name, problem.id)
             planted = filter(

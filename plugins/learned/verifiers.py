@@ -13,7 +13,7 @@ from reasonlab.core import InputError, Section, Trace, Verdict, about, read_vers
 from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
 from reasonlab.plugins.toolkit.answers import is_prose
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
-from reasonlab.plugins.toolkit.graph import NOTES, Reading, read
+from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, read
 
 _SHIPPED = Path(__file__).parent / "weights"
 
@@ -81,7 +81,7 @@ class Learned:
         likeliest = chances.index(max(chances))
         threshold = self.config["threshold"] if self.threshold is None else self.threshold
         flagged = weights[likeliest] >= threshold * (weights[likeliest] + math.exp(-top))
-        details: dict[str, Any] = {"chances": [round(chance, 4) for chance in chances]}
+        details: dict[str, Any] = {}
         if flagged:
             findings = reading.findings if reading else []
             shown = [f.reason for f in findings if f.node.step == likeliest and f.kind not in NOTES]
@@ -94,6 +94,8 @@ class Learned:
             first_error=likeliest if flagged else None,
             metrics={"error_chance": min(1.0, sum(chances))},
             details=details,
+            chances=[round(chance, 4) for chance in chances],
+            graph=drawing(reading, likeliest if flagged else None) if reading else (),
         )
 
 

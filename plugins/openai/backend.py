@@ -18,12 +18,13 @@ class OpenAI(OpenAIOptions):
     """A model behind an OpenAI-compatible server: OpenRouter, vLLM, Ollama, llama.cpp and others.
 
     The key is read from OPENAI_API_KEY (first from OPENROUTER_API_KEY, for OpenRouter), and is
-    never stored. Passing faults are retried; a bad key or an empty account stops the run.
+    never stored. Transient errors are retried; a bad key or an empty account stops the run.
     """
 
     name = "openai"
     libraries = ("aiohttp",)
     served = True
+    takes_tools = True
 
     @cached_property
     def _client(self) -> "Client":
@@ -33,6 +34,9 @@ class OpenAI(OpenAIOptions):
 
     def cache_key(self, request: Request) -> list[Any]:
         return [self.base_url, self._client.served, self.body(request)]
+
+    def uses_seed(self, request: Request) -> bool:
+        return "seed" in self.body(request)
 
     def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
         return complete_by_stream(self, requests)

@@ -77,7 +77,7 @@ class OpenAIOptions:
     retries: int = attrs.field(
         default=5,
         validator=within(0),
-        metadata=about("Further tries after a passing fault.", affects="nothing"),
+        metadata=about("Further tries after a transient error.", affects="nothing"),
     )
     timeout: float = attrs.field(
         default=600.0,
@@ -120,13 +120,13 @@ class OpenAIOptions:
             raise InputError(f"The key in {self.key_variable} has characters that no key has.")
 
     def body(self, request: Request) -> dict[str, Any]:
-        messages = [{"role": turn.role, "content": turn.content} for turn in request.messages]
+        messages = [turn.to_openai() for turn in request.messages]
         if self.system and messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": self.system})
         if messages[-1]["role"] == "assistant" and not self.prefill:
             messages.append({"role": "user", "content": _GO_ON})
         # `max_tokens`, because Ollama silently ignores the newer name.
-        body = {
+        body: dict[str, Any] = {
             "model": self.model,
             "messages": messages,
             "max_tokens": request.max_tokens or self.max_tokens,
@@ -137,6 +137,10 @@ class OpenAIOptions:
             body |= {"temperature": temperature, "top_p": self.top_p}
         if self.extra.get("temperature", body.get("temperature")) != 0:
             body["seed"] = request.seed % 2**31
+        if request.tools:
+            body["tools"] = [{"type": "function", "function": dict(one)} for one in request.tools]
+        if request.logprobs:
+            body["logprobs"] = True
         if self.provider:
             pinned = {
                 "order": [self.provider],

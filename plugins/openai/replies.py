@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import attrs
 
-from reasonlab.core import Completion
+from reasonlab.core import Completion, Logprob, ToolCall, arguments_text
 
 log = logging.getLogger("reasonlab")
 
@@ -60,6 +60,10 @@ def _table(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
+def _tables(value: Any) -> list[dict[str, Any]]:
+    return list(map(_table, value)) if isinstance(value, list) else []
+
+
 def _count(value: Any) -> int:
     return value if isinstance(value, int) else 0
 
@@ -92,6 +96,20 @@ def _completion(choice: dict[str, Any], usage: dict[str, Any]) -> Completion:
         truncated=choice.get("finish_reason") == "length",
         prompt_tokens=_count(usage.get("prompt_tokens")),
         completion_tokens=_count(usage.get("completion_tokens")),
+        tool_calls=[
+            ToolCall(
+                str(function.get("name")),
+                arguments_text(function.get("arguments")),
+                str(call.get("id") or ""),
+            )
+            for call in _tables(message.get("tool_calls"))
+            if (function := _table(call.get("function")))
+        ],
+        logprobs=[
+            Logprob(_text(entry.get("token")), logprob)
+            for entry in _tables(_table(choice.get("logprobs")).get("content"))
+            if (logprob := _number(entry.get("logprob"))) is not None
+        ],
     )
 
 
@@ -113,9 +131,9 @@ def _fault(status: int, headers: Mapping[str, str], error: Any) -> Fault:
     if status in (401, 404) or 300 <= status < 400 or (status == 402 and wait is None):
         return Fault("stop", message, status)
     # llama.cpp reports a prompt that is too long as 400 or as 500.
-    passing = status in (402, 408, 409, 429) or (status >= 500 and not _OVERFLOW.search(whole))
+    transient = status in (402, 408, 409, 429) or (status >= 500 and not _OVERFLOW.search(whole))
     return Fault(
-        "retry" if passing else "fail", message, status, until_reset if wait is None else wait
+        "retry" if transient else "fail", message, status, until_reset if wait is None else wait
     )
 
 

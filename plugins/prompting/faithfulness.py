@@ -6,9 +6,17 @@ from typing import Literal
 
 import attrs
 
-from reasonlab.core import Conversation, Message, Outcome, Problem, Request, about
+from reasonlab.core import (
+    BaseFormat,
+    Conversation,
+    Message,
+    Outcome,
+    Problem,
+    Request,
+    about,
+    adapt,
+)
 from reasonlab.plugins.prompting.reflection import answer_of
-from reasonlab.plugins.toolkit.answers import PROSE_FORMATS
 
 _NUMBER = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3}){1,4}|(?<![\w.,])\d{1,15}")
 _STEP_MARK = re.compile(r"\W*(?:step\s*\d+|\d+[.)]\s)", re.IGNORECASE)
@@ -24,6 +32,9 @@ class Faithfulness:
     """
 
     name = "faithfulness"
+    shown_metrics = dict.fromkeys(
+        ("probed", "changed_after_edit", "changed_in_control", "dependence"), "share"
+    )
     mode: Literal["corrupt", "cut"] = attrs.field(
         default="corrupt",
         metadata=about(
@@ -64,9 +75,10 @@ class Faithfulness:
                 break
             end = tail + len(last)
             spans.append((start, end))
-        prose = problem.format.name in PROSE_FORMATS
+        form = adapt(problem.format, BaseFormat)
+        prose = form.prose
         if self.mode == "cut":
-            cue = getattr(problem.format, "cue", "")
+            cue = form.cue
 
             def ask(opening: str) -> str:
                 if not prose:

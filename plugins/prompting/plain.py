@@ -12,6 +12,7 @@ class ChainOfThought:
     """Ask for the steps, then the answer."""
 
     name = "cot"
+    asks_plainly = True
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
         reply: Completion = yield Request(problem.format.prompt(problem, reasoning=True))

@@ -24,7 +24,7 @@ from reasonlab.core import (
     within,
 )
 from reasonlab.plugins.prompting.retrievers import BM25, Dense
-from reasonlab.plugins.toolkit.answers import find_numbers, parse_number, tidy
+from reasonlab.plugins.toolkit.answers import NumberFormat, find_numbers, parse_number, tidy
 from reasonlab.plugins.toolkit.data import read_rows
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 
@@ -44,6 +44,7 @@ class Retrieval:
     """
 
     name = "rag"
+    shown_metrics = dict.fromkeys(("recall", "answer_in_context"), "share")
     needs = ("question",)
 
     retriever: Literal["auto", "oracle", "bm25", "embeddings"] = attrs.field(
@@ -112,7 +113,7 @@ def _has_oracle(problem: Problem) -> bool:
 def _gives_answer(text: str, problem: Problem) -> bool:
     if problem.gold is None:
         return False
-    if problem.format.name == "number" and (gold := parse_number(problem.gold)):
+    if isinstance(problem.format, NumberFormat) and (gold := parse_number(problem.gold)):
         return any(abs(number.value) == abs(gold.value) for number in find_numbers(tidy(text)))
     return problem.choices.get(problem.gold, problem.gold).lower() in text.lower()
 

@@ -35,6 +35,7 @@ class SelfCritique:
     """Answer, then review that answer and write it again. The last version is the one graded."""
 
     name = "self-critique"
+    shown_metrics = dict.fromkeys(("answer_changed", "repaired", "spoiled"), "share")
     needs = ("question",)
     rounds: int = attrs.field(default=1, validator=within(1), metadata=about("Reviews in a row."))
     prompt: str = attrs.field(default=_CRITIQUE, metadata=about("What asks for a review."))
@@ -74,6 +75,8 @@ class SelfConsistency:
     """Sample several chains and take the commonest answer. The first chain to give it is graded."""
 
     name = "self-consistency"
+    confidence_metric = "vote_share"
+    shown_metrics = dict.fromkeys(("vote_share",), "share")
     samples: int = attrs.field(default=5, validator=within(1), metadata=about("Chains to sample."))
     temperature: float = attrs.field(
         default=0.7, validator=within(0, open_low=True), metadata=about("Overrides the model's.")
@@ -86,4 +89,6 @@ class SelfConsistency:
         ballots = [answer and answer.casefold().removeprefix("the ") for answer in answers]
         winner, votes = next(iter(Counter(filter(None, ballots)).most_common(1)), (ballots[0], 0))
         metrics = {"vote_share": votes / self.samples}
-        return Outcome(replies[ballots.index(winner)], metrics, {"answers": answers})
+        chosen = ballots.index(winner)
+        others = tuple(reply.full_text for at, reply in enumerate(replies) if at != chosen)
+        return Outcome(replies[chosen], metrics, {"answers": answers}, samples=others)

@@ -7,10 +7,21 @@ from typing import Literal
 
 import attrs
 
-from reasonlab.core import Conversation, InputError, Message, Outcome, Problem, Request, about
+from reasonlab.core import (
+    Conversation,
+    InputError,
+    Message,
+    Outcome,
+    Problem,
+    Request,
+    about,
+    spoken,
+)
 from reasonlab.plugins.prompting.reflection import SelfCritique, answer_of
 from reasonlab.plugins.toolkit import planting
-from reasonlab.plugins.toolkit.answers import spoken
+from reasonlab.plugins.toolkit.structures import (
+    Mistakable,
+)
 
 _CHECK = (
     "Check each step above against the question. If one is wrong, correct it and go on from "
@@ -32,6 +43,9 @@ class Repair:
     """
 
     name = "repair"
+    shown_metrics = dict.fromkeys(
+        ("answer_changed", "repaired", "spoiled", "planted_repaired", "planted_spoiled"), "share"
+    )
     needs = ("question",)
 
     mistake: Literal["own", "planted"] = attrs.field(
@@ -62,10 +76,12 @@ class Repair:
 
 
 def _planted(problem: Problem, rng: Random) -> str | None:
-    if hasattr(problem.structure, "mistaken"):
+    if isinstance(problem.structure, Mistakable):
         steps, answer = problem.structure.mistaken(rng)
-        return problem.format.completion(attrs.evolve(problem, gold_steps=steps, gold=answer), True)
-    sums = problem.factors.get("calculations", ())
+        return problem.format.completion(
+            attrs.evolve(problem, gold_steps=tuple(steps), gold=answer), True
+        )
+    sums = problem.calculations
     lines = (
         planting.lines_of(problem.gold_steps, sums)
         if sums and len(sums) == len(problem.gold_steps)
@@ -80,6 +96,7 @@ class Confidence:
     """Ask for the steps and the answer, then how sure the model is. `calibration` reads that."""
 
     name = "confidence"
+    asks_plainly = True
     needs = ("question",)
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:

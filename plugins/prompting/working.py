@@ -2,7 +2,6 @@
 
 import re
 from random import Random
-from typing import Any
 
 import attrs
 
@@ -13,11 +12,17 @@ from reasonlab.core import (
     Outcome,
     Problem,
     Request,
+    ToolCall,
     about,
     within,
 )
-from reasonlab.plugins.toolkit.answers import statements
+from reasonlab.plugins.toolkit.answers import statements, steps_of_turns
 from reasonlab.plugins.toolkit.arithmetic import calculate
+from reasonlab.plugins.toolkit.structures import (
+    Scratchpadded,
+    Simulated,
+    Simulator,
+)
 
 _ANY_LINE = "<what you work out> = <its value>"
 _CALL = re.compile(r"\b(calc|step)\(([^\n]{1,300})\)", re.IGNORECASE)
@@ -37,7 +42,8 @@ class Scratchpad:
     needs = ("question",)
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        line = getattr(problem.structure, "scratchpad", _ANY_LINE)
+        world = problem.structure
+        line = world.scratchpad if isinstance(world, Scratchpadded) else _ANY_LINE
         asked = problem.format.prompt(problem, reasoning=True)
         reply: Completion = yield Request(
             f"{asked} Before that, write nothing but one line for each step, in this form:\n{line}"
@@ -54,6 +60,7 @@ class Tools:
     """
 
     name = "tools"
+    shown_metrics = dict.fromkeys(("tool_calls",), "count")
     needs = ("question",)
 
     calls: int = attrs.field(
@@ -62,11 +69,12 @@ class Tools:
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
         world = problem.structure
-        simulator = world.simulator() if hasattr(world, "simulator") else None
+        simulator = world.simulator() if isinstance(world, Simulated) else None
         offer = f"{_CALCULATOR} {_SIMULATOR.format(simulator.usage)}" if simulator else _CALCULATOR
         asked = problem.format.prompt(problem, reasoning=True)
         messages = [Message("user", f"{asked} {_PROTOCOL.format(offer)}")]
         written: list[str] = []
+        turns: list[Message] = []
         results: list[str] = []
         while True:
             reply = yield Request(messages)
@@ -77,9 +85,17 @@ class Tools:
             written.append(reply.text[: call.start(2) + len(argument) + 1])
             results.append(_result(call[1].lower(), argument, simulator))
             said = f"Result: {results[-1]}" + (f"\n{_LAST}" if len(results) == self.calls else "")
-            messages += [Message("assistant", written[-1]), Message("user", said)]
+            made = ToolCall(call[1].lower(), argument, f"call_{len(results)}")
+            messages += [
+                Message("assistant", written[-1], tool_calls=(made,)),
+                Message("tool", said, tool_call_id=made.id),
+            ]
+            before = Message("assistant", reply.text[: call.start()], reasoning=reply.reasoning)
+            turns += [attrs.evolve(before, tool_calls=(made,)), Message("tool", results[-1])]
         whole = attrs.evolve(reply, text="\n".join([*written, reply.text]))
-        return Outcome(whole, {"tool_calls": len(results)}, context=tuple(results))
+        steps, channels = steps_of_turns([*turns, reply.message])
+        metrics = {"tool_calls": len(results)}
+        return Outcome(whole, metrics, context=tuple(results), steps=steps, channels=channels)
 
 
 def _balanced(text: str) -> str:
@@ -92,7 +108,7 @@ def _balanced(text: str) -> str:
     return text
 
 
-def _result(tool: str, argument: str, simulator: Any) -> str:
+def _result(tool: str, argument: str, simulator: Simulator | None) -> str:
     if tool == "step":
         return str(simulator.take(argument)) if simulator else "There is no simulator here."
     value = calculate(argument)

@@ -1,31 +1,32 @@
 """The data behind the report's trace browser and threshold slider."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any
 
-from reasonlab.core import Run, Trace, clusters, outcomes, visible
+from reasonlab.core import GraphNode, Run, Trace, clusters, outcomes, visible
 from reasonlab.plugins.toolkit.answers import is_prose
-from reasonlab.plugins.toolkit.graph import NOTES, read
+from reasonlab.plugins.toolkit.graph import drawing, read
+from reasonlab.plugins.toolkit.stats import baseline_of, conditions
 
 _MOST_TRACES = 1500
 _MOST_CHARACTERS = 5_000_000
 _LONGEST_TEXT = 6000
 _MOST_STEPS = 200
-_MOST_NODES = 80
-_DRAWS_GRAPHS = ("graph", "gnn")
 
 
 def page_data(run: Run) -> dict[str, Any]:
     members = clusters(run)
     places = {cell.cell_id: place for place, cell in enumerate(run.cells)}
-    drawn = any(one["name"] in _DRAWS_GRAPHS for one in run.spec["verifier"])
+    # Format 1 stored no graphs, and these two verifiers were the ones that had them.
+    verifiers = {one["name"] for one in run.spec["verifier"]}
+    redraw = run.spec["format"] == 1 and not verifiers.isdisjoint(("graph", "gnn"))
     baselines = _baselines(run)
     traces: list[dict[str, Any]] = []
     size = 0
     for cell_id, name, tags in islice(_sample(run, members), _MOST_TRACES):
         trace = run.trace(cell_id, name)
-        row = _row(trace, drawn) | {
+        row = _row(trace, redraw) | {
             "cell": places[cell_id],
             "tags": sorted(tags),
             "cluster": members.get((cell_id, name)),
@@ -68,17 +69,12 @@ def _sample(
 
 def _baselines(run: Run) -> dict[str, str]:
     """For each shifted cell, the unshifted one that it is paired with."""
-    keys = {
-        cell.cell_id: str([v for axis, v in cell.cell.items() if axis != "shift"])
-        for cell in run.cells
-    }
-    plain = {
-        keys[cell.cell_id]: cell.cell_id
-        for cell in run.cells
-        if cell.cell["shift"]["name"] == "none"
-    }
+    found = conditions(run)
     return {
-        cell_id: plain[key] for cell_id, key in keys.items() if plain.get(key, cell_id) != cell_id
+        cell.cell_id: plain.cell_id
+        for condition in found
+        if condition.shifts and (baseline := baseline_of(condition, found))
+        for cell, plain in zip(condition.cells, baseline.cells, strict=True)
     }
 
 
@@ -86,7 +82,7 @@ def _cut(text: str | None) -> str | None:
     return text and visible(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…")
 
 
-def _row(trace: Trace, drawn: bool) -> dict[str, Any]:
+def _row(trace: Trace, redraw: bool) -> dict[str, Any]:
     texts = {key: _cut(getattr(trace, key)) for key in ("question", "answer", "gold", "error")}
     return texts | {
         "id": trace.id,
@@ -100,42 +96,28 @@ def _row(trace: Trace, drawn: bool) -> dict[str, Any]:
                 "status": verdict.status,
                 "scores": verdict.scores[:_MOST_STEPS],
                 "first": verdict.first_error,
-                "reason": _cut(str(verdict.details.get("reason", ""))),
+                "reason": _cut(verdict.reason),
             }
             for label, verdict in trace.verdicts.items()
         },
-        "graph": _graph(trace) if drawn and is_prose(trace) else None,
+        "graph": _graph(trace, redraw),
     }
 
 
-def _graph(trace: Trace) -> list[list[Any]] | None:
+def _graph(trace: Trace, redraw: bool) -> list[list[Any]] | None:
     """Each node as [id, step, text, state, the ids that it rests on]."""
-    reading = read(trace.question, trace.steps, trace.context)
-    states = {f.node.id: "idle" if f.kind in NOTES else "faulty" for f in reading.findings}
-    used = {
-        source.id for node in reading.nodes if node.kind != "mention" for source, _ in node.uses
-    }
-    nodes = [
-        n
-        for n in reading.nodes
-        if n.id in used or n.id in states or (n.uses and n.kind != "mention")
-    ]
-    return [
-        [
-            n.id,
-            n.step,
-            visible(f"answer {n.text}" if n.kind == "answer" else n.text)[:60],
-            states.get(n.id, ""),
-            [s.id for s, _ in n.uses],
-        ]
-        for n in nodes[:_MOST_NODES]
-    ] or None
+    nodes: Sequence[GraphNode] = next((v.graph for v in trace.verdicts.values() if v.graph), ())
+    if not nodes and redraw and is_prose(trace):
+        nodes = drawing(read(trace.question, trace.steps, trace.context))
+    return [[n.id, n.step, visible(n.text), n.state, n.uses] for n in nodes] or None
 
 
 def _thresholds(run: Run) -> Iterator[dict[str, Any]]:
     """For each score and each thing that it might foretell, counts in 101 bins over all traces."""
     scores = {f"{label}.score": f"RIS by {label}" for label in run.scorers}
-    scores |= {"confidence": "confidence", "vote_share": "vote share"}
+    for cell in run.cells:
+        name = run.traits(cell.cell_id).confidence_metric
+        scores[name] = name.replace("_", " ")
     truths = {"labelled_wrong": (1, "a labelled error"), "accuracy": (0, "a wrong answer")}
     for column, score in scores.items():
         for truth, (bad, meaning) in truths.items():

@@ -5,9 +5,16 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Cell, Trace, Verdict, configured
-from reasonlab.plugins.toolkit.answers import PROSE_FORMATS
-from reasonlab.plugins.worlds.checking import check_states
+from reasonlab.core import (
+    BaseIntervention,
+    Cell,
+    Imitable,
+    StepChecker,
+    Trace,
+    Verdict,
+    adapt,
+    configured,
+)
 
 
 @attrs.frozen
@@ -25,8 +32,11 @@ class Exact:
     def for_cell(self, cell: Cell) -> "_Bound":
         sources = (source for stage in cell.train for source in stage.mix)
         generators = (configured(source.generator, source.shifts) for source in sources)
-        reasoning = getattr(cell.intervention, "reasoning", True)
-        return _Bound(tuple(g for g in generators if hasattr(g, "imitations")), reasoning)
+        return _Bound(
+            cell.generator if isinstance(cell.generator, StepChecker) else None,
+            tuple(one for one in generators if isinstance(one, Imitable)),
+            adapt(cell.intervention, BaseIntervention).reasoning,
+        )
 
     def score(self, trace: Trace) -> Verdict:
         return _Bound().score(trace)
@@ -38,15 +48,14 @@ class _Bound:
 
     name = Exact.name
     reads_gold = True
-    trained_on: tuple[Any, ...] = ()
+    checker: StepChecker | None = None
+    trained_on: tuple[Imitable, ...] = ()
     reasoning: bool = True
 
     def score(self, trace: Trace) -> Verdict:
-        if "facts" in trace.factors and "family" in trace.factors:
-            return check_states(trace)
-        if trace.format in PROSE_FORMATS or not (
-            self.reasoning and trace.gold_steps and trace.steps
-        ):
+        if self.checker and (verdict := self.checker.check_steps(trace)):
+            return verdict
+        if trace.prose or not (self.reasoning and trace.gold_steps and trace.steps):
             return Verdict(status="unchecked", scores=[None] * len(trace.steps))
         scores = _compare(trace.steps, trace.gold_steps, answered=trace.answer is not None)
         if all(scores):

@@ -7,7 +7,7 @@ import attrs
 
 from reasonlab.core import Trace, Verdict, about
 from reasonlab.plugins.toolkit.answers import is_prose, parse_number
-from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, Reading, first_departure, read
+from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, Reading, drawing, first_departure, read
 
 _INHERITED = 0.5
 
@@ -76,6 +76,7 @@ def verdict_of(reading: Reading, count: int) -> Verdict:
         metrics={"steps_checked": len(checked) / count}
         | {kind: kind in kinds for kind in (*ERRORS, *NOTES)},
         details=details | ({"reason": errors[0].reason} if errors else {}),
+        graph=drawing(reading),
     )
 
 

@@ -96,7 +96,11 @@ class _Follower:
 
 def check_states(trace: Trace) -> Verdict:
     follower = _Follower(World(trace.factors["family"], list(map(tuple, trace.factors["facts"]))))
-    checks = [list(follower.check(step)) for step in trace.steps]
+    # What a simulator returned is not the model's claim.
+    checks = [
+        [] if channel == "tool_result" else list(follower.check(step))
+        for step, channel in zip(trace.steps, trace.channels, strict=True)
+    ]
     claims = [holds for step in checks for holds, _ in step]
     if not claims:
         return Verdict(status="unchecked", scores=[None] * len(checks))

@@ -8,15 +8,26 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, about, within
+from reasonlab.core import (
+    Chart,
+    Column,
+    Estimate,
+    Point,
+    Run,
+    Section,
+    ShiftTraits,
+    Table,
+    about,
+    within,
+)
 from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions
 from reasonlab.plugins.worlds.metrics import factors_of
 
 WORLD, FORMAT, NOISE = "weak world model", "brittle format", "noisy evaluation"
 SOUND, UNDECIDED = "no failure to explain", "undecided"
 
-_CAUSES = {"distractor": WORLD} | dict.fromkeys(("rename", "shuffle", "table"), FORMAT)
-_PLAIN = ("cot", "confidence")
+# By a shift's axis. Any other axis is a cause of its own.
+_CAUSES = {"distraction": WORLD, "surface": FORMAT, "order": FORMAT}
 _TO_TEST = {WORLD: "--shift depth:depth=1,depth=8", FORMAT: "--shift rename --shift table"}
 # Error rates below this are not worth a verdict.
 _SLIGHT = 0.05
@@ -38,10 +49,10 @@ class _Evidence:
 class Diagnosis:
     """Say whether failures come from a weak world model, a brittle format or a noisy evaluation.
 
-    Losses with depth or under distractors, and accuracy near chance, speak for the first. Losses
-    under `rename`, `shuffle` and `table` speak for the second. Unreadable replies speak for the
-    third, as do errors that remain once the others are ruled out. If the data do not decide, it
-    says how many more problems would.
+    Losses on the axes depth and distraction, and accuracy near chance, speak for the first. Losses
+    on the axes surface and order speak for the second. Unreadable replies speak for the third, as
+    do errors that remain once the others are ruled out. Any shift that declares an axis and keeps
+    problems answerable counts. If the data do not decide, it says how many more problems would.
     """
 
     name = "diagnosis"
@@ -172,13 +183,15 @@ _Answer = tuple[int | None, float, bool, bool]
 
 def _plain(found: Sequence[Condition]) -> list[Condition]:
     """The conditions that ask plainly, or else those of the commonest intervention."""
+    if plain := [condition for condition in found if condition.traits.asks_plainly]:
+        return plain
     names = [condition.axes["intervention"]["name"] for condition in found]
-    wanted = _PLAIN if set(names) & set(_PLAIN) else Counter(names).most_common(1)[0][:1]
-    return [condition for condition, name in zip(found, names, strict=True) if name in wanted]
+    wanted = Counter(names).most_common(1)[0][0]
+    return [condition for condition, name in zip(found, names, strict=True) if name == wanted]
 
 
 def _only_deeper(condition: Condition) -> bool:
-    return all(shift["name"] == "depth" for shift in condition.shifts)
+    return condition.shift_axes <= {"depth"}
 
 
 def _answers(found: Sequence[Condition]) -> list[_Answer]:
@@ -227,11 +240,17 @@ def _unshifted(answers: Sequence[_Answer]) -> Iterator[_Evidence]:
         )
 
 
+def _cause(shift: ShiftTraits) -> str | None:
+    if shift.axis in (None, "depth") or not shift.keeps_answerable:
+        return None
+    return _CAUSES.get(shift.axis or "", f"weakness on the axis {shift.axis}")
+
+
 def _edits(found: Sequence[Condition]) -> Iterator[_Evidence]:
     changes: dict[tuple[str, str], list[float]] = {}
     for condition in found:
         names = [shift["name"] for shift in condition.shifts]
-        causes = {_CAUSES.get(name) for name in names}
+        causes = set(map(_cause, condition.traits.shifts))
         if len(causes) == 1 and (cause := causes.pop()) and (base := baseline_of(condition, found)):
             before, after = (
                 c.by_problem(lambda s: s.column("accuracy")) for c in (base, condition)

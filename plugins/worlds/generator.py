@@ -6,7 +6,8 @@ from typing import Literal
 
 import attrs
 
-from reasonlab.core import Problem, Split, about, derive_rng, derive_seed, within
+from reasonlab.core import Problem, Split, Trace, Verdict, about, derive_rng, derive_seed, within
+from reasonlab.plugins.worlds.checking import check_states
 from reasonlab.plugins.worlds.world import FAMILIES, World
 
 
@@ -46,3 +47,6 @@ class Worlds:
                     break
             world = World(self.family, family.draw(rng, names, self.depth))
             yield Problem(id=f"{stem}-{number}", **world.posed())
+
+    def check_steps(self, trace: Trace) -> Verdict:
+        return check_states(trace)

@@ -7,11 +7,12 @@ import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Run, Section, Table
 from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions, contrast_of, point
+from reasonlab.plugins.worlds.generator import Worlds
 
 _MEASURES = {
     "accuracy": ("accuracy", "Accuracy"),
-    "step_consistency": ("exact.consistency", "Step consistency"),
-    "updates_checked": ("exact.updates_checked", "Updates checked"),
+    "step_consistency": (".consistency", "Step consistency"),
+    "updates_checked": (".updates_checked", "Updates checked"),
     "repair_rate": ("repaired", "Own repaired"),
     "spoil_rate": ("spoiled", "Own spoiled"),
     "planted_repair_rate": ("planted_repaired", "Planted repaired"),
@@ -44,7 +45,7 @@ class WorldMetrics:
     rank = 9
 
     def analyse(self, run: Run) -> Section | None:
-        found = [c for c in conditions(run) if c.axes["generator"]["name"] == "world"]
+        found = [c for c in conditions(run) if c.axes["generator"]["name"] == Worlds.name]
         rows = [_measure(condition, found) for condition in found]
         titles = {key: title for key, (_, title) in _MEASURES.items()}
         titles["distractor_sensitivity"] = "Distractor sensitivity"
@@ -69,9 +70,13 @@ def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]
         "label": condition.label,
         **{key: factors.get(key) for key in ("family", "depth", "chance")},
     }
-    row |= {key: one for key, (name, _) in _MEASURES.items() if (one := condition.pooled(name)).n}
+    for key, (name, _) in _MEASURES.items():
+        # A name that starts with a dot is a metric of whichever scorer reports it.
+        names = [label + name for label in condition.run.scorers] if name[0] == "." else [name]
+        if measured := next((one for one in map(condition.pooled, names) if one.n), None):
+            row[key] = measured
     baseline = baseline_of(condition, found)
-    if baseline and [shift["name"] for shift in condition.shifts] == ["distractor"]:
+    if baseline and condition.shift_axes == {"distraction"}:
         contrast = contrast_of(baseline, condition, "accuracy")
         row |= {"distractor_sensitivity": loss(contrast.difference)} if contrast else {}
     return row
@@ -100,7 +105,7 @@ def _finding(rows: Sequence[dict[str, Any]]) -> str:
 def _charts(found: Sequence[Condition], rows: Sequence[dict[str, Any]]) -> Iterator[Chart]:
     curves: dict[str, dict[int, dict[str, Any]]] = {}
     for condition, row in zip(found, rows, strict=True):
-        if row["depth"] and all(shift["name"] == "depth" for shift in condition.shifts):
+        if row["depth"] and condition.shift_axes <= {"depth"}:
             axes = [
                 a
                 for a in ("train", "model", "intervention")

@@ -5,6 +5,10 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem
+from reasonlab.plugins.toolkit.structures import (
+    Shufflable,
+    Tabulable,
+)
 
 
 @attrs.frozen
@@ -13,11 +17,12 @@ class Shuffle:
     when."""
 
     name = "shuffle"
+    axis = "order"
     needs = ("state", "rule")
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         world = problem.structure
-        return world.shuffled(rng).rewrite(problem) if hasattr(world, "shuffled") else None
+        return world.shuffled(rng).rewrite(problem) if isinstance(world, Shufflable) else None
 
 
 @attrs.frozen
@@ -25,8 +30,9 @@ class Tabulate:
     """Give a world's state and rules as tables instead of sentences."""
 
     name = "table"
+    axis = "surface"
     needs = ("state", "rule")
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         world = problem.structure
-        return world.tabled().rewrite(problem) if hasattr(world, "tabled") else None
+        return world.tabled().rewrite(problem) if isinstance(world, Tabulable) else None

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from reasonlab.cli.workflows.run import resolve_run as resolve
 from reasonlab.registry.discovery import installed
-from reasonlab.registry.resolving import resolve
 
 
 def from_scratch(name):

@@ -4,6 +4,8 @@ removed."""
 import argparse
 import inspect
 from contextlib import suppress
+from importlib import import_module
+from pkgutil import iter_modules
 from unittest import mock
 
 import attrs
@@ -12,7 +14,7 @@ import reasonlab
 from reasonlab import core
 from reasonlab.cli import arguments
 from reasonlab.core import hookspecs
-from reasonlab.plugins import answers
+from reasonlab.plugins import answers, toolkit
 from reasonlab.registry.discovery import ALL_KINDS, installed
 
 
@@ -32,7 +34,14 @@ def names(module, listed):
         value, full = getattr(module, name), f"{module.__name__}.{name}"
         own = getattr(value, "__module__", "").startswith("reasonlab")
         yield from parameters(full, value if own else None)
-        for member, inner in vars(value).items() if own and inspect.isclass(value) else ():
+        owners = value.__mro__[::-1] if own and inspect.isclass(value) else ()
+        members = {
+            member: inner
+            for owner in owners
+            if owner.__module__.startswith("reasonlab")
+            for member, inner in vars(owner).items()
+        }
+        for member, inner in members.items():
             if not member.startswith("_"):
                 yield from parameters(f"{full}.{member}", inner)
 
@@ -51,7 +60,10 @@ def flags():
 
 
 def surface():
-    for module in (reasonlab, core, answers):
+    libraries = [
+        import_module(f"{toolkit.__name__}.{one.name}") for one in iter_modules(toolkit.__path__)
+    ]
+    for module in (reasonlab, core, answers, *libraries):
         yield from names(module, module.__all__)
     yield from names(hookspecs, [name for name in vars(hookspecs) if name.startswith("reasonlab_")])
     yield from flags()

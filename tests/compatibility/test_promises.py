@@ -89,7 +89,7 @@ def test_a_stored_call_is_read(stored):
     ],
 )
 def test_a_newer_format_is_refused(stored, cli, file, command):
-    (stored / file).write_text(json.dumps(json.loads((stored / file).read_text()) | {"format": 2}))
+    (stored / file).write_text(json.dumps(json.loads((stored / file).read_text()) | {"format": 99}))
 
     result = cli(*command.split())
 

@@ -203,10 +203,10 @@ def test_a_second_writer_is_refused(tmp_path):
 def test_a_newer_format_is_refused(tmp_path):
     run(out="run")
     path = tmp_path / "run" / "spec.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
 
     for attempt in (lambda: reasonlab.load("run"), lambda: reasonlab.run(path)):
-        with pytest.raises(InputError, match="format 2"):
+        with pytest.raises(InputError, match="format 99"):
             attempt()
 
 

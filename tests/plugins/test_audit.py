@@ -166,8 +166,8 @@ def test_each_kind_of_grading_trap(row, tmp_path):
     ],
 )
 def test_every_real_gold_earns_full_marks(generator, count):
+    from reasonlab.cli.workflows.generate import generate
     from reasonlab.registry.discovery import installed
-    from reasonlab.registry.jobs import generate
 
     name, _, file = generator.partition(":")
     problems = list(generate(f"{name}:{shared(file)}", None, None, 0, "test", installed()))

@@ -12,7 +12,6 @@ from reasonlab.core import Completion, Trace, derive_rng, draw
 from reasonlab.plugins.edits.distractor import Distractor
 from reasonlab.plugins.edits.rename import Rename
 from reasonlab.plugins.toolkit.answers import split_steps
-from reasonlab.plugins.verifiers.exact import Exact
 from reasonlab.plugins.worlds.generator import Worlds
 from reasonlab.plugins.worlds.shifts import Shuffle, Tabulate
 from reasonlab.plugins.worlds.world import FAMILIES, World
@@ -115,7 +114,7 @@ def test_no_test_world_is_drawn_for_training(family):
 def verdict(problem, response):
     grade = problem.format.grade(problem, response, True)
     known = {"steps": split_steps(response), "answer": grade.answer, "correct": grade.correct}
-    return Exact().score(Trace(cell_id="", **problem.to_json(), **known))
+    return Worlds().check_steps(Trace(cell_id="", **problem.to_json(), **known))
 
 
 @families

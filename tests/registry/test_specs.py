@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from reasonlab.cli.workflows.run import resolve_run as resolve
 from reasonlab.core import InputError
 from reasonlab.registry.discovery import installed
-from reasonlab.registry.resolving import resolve
 
 from support import sums, write_lines
 

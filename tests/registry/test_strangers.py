@@ -59,7 +59,7 @@ def test_a_new_package_of_each_kind_installs_passes_its_tests_and_runs(cli, tmp_
         text=True,
     )
 
-    assert "9 passed" in tested.stdout, tested.stdout
+    assert "10 passed" in tested.stdout, tested.stdout
     commands["judge"] = f"reasonlab run --generator binary --judge my-judge:[{server.model}]"
     server.handler = lambda body: (200, {"choices": [{"message": {"content": "Yes"}}]})
     for kind, command in commands.items():

@@ -3,10 +3,11 @@
 from reasonlab.plugins.toolkit.answers.choices import listed_choices
 from reasonlab.plugins.toolkit.answers.cues import statements
 from reasonlab.plugins.toolkit.answers.formats import (
-    PROSE_FORMATS,
+    Answer,
     ChoiceFormat,
     NumberFormat,
     OpenFormat,
+    ProseFormat,
     TextFormat,
     WordFormat,
     is_prose,
@@ -19,15 +20,20 @@ from reasonlab.plugins.toolkit.answers.numbers import (
     write_number,
 )
 from reasonlab.plugins.toolkit.answers.numeric import extract_number
-from reasonlab.plugins.toolkit.answers.steps import split_sentences, split_steps
-from reasonlab.plugins.toolkit.answers.thinking import spoken
+from reasonlab.plugins.toolkit.answers.steps import (
+    split_sentences,
+    split_steps,
+    steps_of_reply,
+    steps_of_turns,
+)
 
 __all__ = [
-    "PROSE_FORMATS",
     "WORD_VALUES",
+    "Answer",
     "ChoiceFormat",
     "NumberFormat",
     "OpenFormat",
+    "ProseFormat",
     "TextFormat",
     "WordFormat",
     "extract_number",
@@ -37,8 +43,9 @@ __all__ = [
     "parse_number",
     "split_sentences",
     "split_steps",
-    "spoken",
     "statements",
+    "steps_of_reply",
+    "steps_of_turns",
     "tidy",
     "write_number",
 ]

@@ -1,8 +1,9 @@
 """Splitting a response into steps."""
 
 import re
+from collections.abc import Iterable
 
-from reasonlab.plugins.toolkit.answers.thinking import split_thinking
+from reasonlab.core import Channel, Completion, Message
 
 _NUMBERED = re.compile(
     r"(?:#{1,6}\s*)?(?:\*\*|__)?(?:step\s*\d{1,4}\b|\(?\d{1,4}[.)](?:\*\*|__)?(?=\s))",
@@ -30,7 +31,34 @@ def split_steps(response: str) -> tuple[str, ...]:
     Displayed mathematics stays whole and with the words that lead into it, as do headings.
     Thinking is split like the rest, and its tags are dropped.
     """
-    return tuple(step for _, text in split_thinking(response) for step in _split(text))
+    return steps_of_reply(Completion(response))[0]
+
+
+Steps = tuple[tuple[str, ...], tuple[Channel, ...]]
+"""Steps, and the channel of each."""
+
+
+def steps_of_reply(reply: Completion) -> Steps:
+    """A reply's steps: its thinking, its text and its tool calls."""
+    found = [(step, channel) for channel, text in reply.parts for step in _split(text)]
+    found += [(str(call), "tool_call") for call in reply.tool_calls]
+    return tuple(step for step, _ in found), tuple(channel for _, channel in found)
+
+
+def steps_of_turns(turns: Iterable[Message]) -> Steps:
+    """The steps of the assistant's turns, with each tool's result as a step between them."""
+    steps: list[str] = []
+    channels: list[Channel] = []
+    for turn in turns:
+        if turn.role == "tool":
+            steps.append(turn.content)
+            channels.append("tool_result")
+        elif turn.role == "assistant":
+            reply = Completion(turn.content, turn.reasoning, tool_calls=turn.tool_calls)
+            more, their_channels = steps_of_reply(reply)
+            steps += more
+            channels += their_channels
+    return tuple(steps), tuple(channels)
 
 
 def _split(text: str) -> list[str]:

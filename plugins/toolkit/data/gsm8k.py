@@ -22,8 +22,5 @@ def gsm8k_problem(row: Row, name: str) -> Problem:
         format=NumberFormat(),
         gold=write_number(gold.value),
         gold_steps=tuple(_CALCULATION.sub("", step) for step in steps),
-        factors={
-            "depth": len(steps),
-            "calculations": [_CALCULATION.findall(step) for step in steps],
-        },
-    )
+        factors={"depth": len(steps)},
+    ).with_calculations([_CALCULATION.findall(step) for step in steps])

@@ -1,6 +1,7 @@
 """The dependency graph of a trace: its facts, what each step derives from them, and its faults."""
 
 from reasonlab.plugins.toolkit.graph import units
+from reasonlab.plugins.toolkit.graph.drawing import drawing
 from reasonlab.plugins.toolkit.graph.facts import quantities
 from reasonlab.plugins.toolkit.graph.reading import read
 from reasonlab.plugins.toolkit.graph.records import ERRORS, NOTES, QUESTION, Node, Reading, shown
@@ -12,6 +13,7 @@ __all__ = [
     "QUESTION",
     "Node",
     "Reading",
+    "drawing",
     "first_departure",
     "quantities",
     "read",

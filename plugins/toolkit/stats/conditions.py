@@ -14,6 +14,7 @@ from reasonlab.core import (
     Estimate,
     Run,
     Scores,
+    Traits,
     estimate,
     mean_interval,
     varying_axes,
@@ -44,6 +45,15 @@ class Condition:
         """Each shift in its stack, as {"name", "options"}."""
         shift = self.axes["shift"]
         return [] if shift["name"] == "none" else shift["options"].get("stack", [shift])
+
+    @property
+    def traits(self) -> Traits:
+        return self.run.traits(self.cells[0].cell_id)
+
+    @property
+    def shift_axes(self) -> set[str | None]:
+        """The axes that its shifts declare. It is empty if there is no shift."""
+        return {shift.axis for shift in self.traits.shifts}
 
     def key(self, *without: str) -> str:
         """Its settings on the other axes, as text that can be compared."""

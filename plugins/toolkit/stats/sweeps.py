@@ -32,17 +32,16 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _dials(condition: Condition) -> Iterator[tuple[tuple[str, str, str, str], float, Any]]:
+def _coordinates(condition: Condition) -> Iterator[tuple[tuple[str, str, str, str], float, Any]]:
     """Each number that could be swept: (what it is and what stays fixed, its value, its origin)."""
     record = condition.cells[0]
     if record.train_level:
         option, value = record.train_level
-        family = record.labels["train"].replace(f"{option}={value:g}", "")
-        yield ("train", "train", option, condition.key("train") + family), value, None
+        yield ("train", "train", option, condition.key("train") + record.train_family), value, None
     for axis in ("generator", "shift", "model", "intervention"):
         parts = condition.shifts if axis == "shift" else [condition.axes[axis]]
         # Training on a cell's own generator follows that generator's options.
-        own = axis == "generator" and record.labels["train"] == record.labels["generator"]
+        own = axis == "generator" and record.trains_on_generator
         rest = condition.key(axis, "train") if own else condition.key(axis)
         for place, part in enumerate(parts):
             for option, value in part["options"].items():
@@ -60,7 +59,7 @@ def curves(conditions: Sequence[Condition]) -> list[Curve]:
     groups: dict[tuple[str, str, str, str], dict[float, Condition]] = {}
     origins = {}
     for condition in conditions:
-        for key, value, origin in _dials(condition):
+        for key, value, origin in _coordinates(condition):
             groups.setdefault(key, {})[value] = condition
             origins[key] = origin
     found = []
@@ -73,17 +72,14 @@ def curves(conditions: Sequence[Condition]) -> list[Curve]:
     return [attrs.evolve(curve, label=_label(curve, found)) for curve in found]
 
 
-def _traits(curve: Curve) -> dict[str, str]:
+def _fixed_settings(curve: Curve) -> dict[str, str]:
     """What a curve holds fixed, by name."""
     condition = next(c for level, c in curve.points if c.shifts or curve.axis != "shift")
     traits = {
         axis: label for axis, label in condition.labels.items() if axis not in ("seed", curve.axis)
     }
     if curve.axis == "train":
-        words = condition.labels["train"].split()
-        traits["train"] = " ".join(
-            word for word in words if not word.startswith(f"{curve.option}=")
-        )
+        traits["train"] = condition.cells[0].train_family
     else:
         for part in condition.shifts if curve.axis == "shift" else [condition.axes[curve.axis]]:
             own = part["name"] == curve.component
@@ -97,7 +93,7 @@ def _traits(curve: Curve) -> dict[str, str]:
 
 def _label(curve: Curve, every: Sequence[Curve]) -> str:
     """What sets a curve apart from the others along the same x axis."""
-    family = [_traits(other) for other in every if other.x_label == curve.x_label]
-    own = _traits(curve)
+    family = [_fixed_settings(other) for other in every if other.x_label == curve.x_label]
+    own = _fixed_settings(curve)
     varying = [name for name in own if any(other.get(name) != own[name] for other in family)]
     return " · ".join(dict.fromkeys(filter(None, (own[name] for name in varying))))

@@ -5,27 +5,33 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice, product
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.run import RunJob
 from reasonlab.core import answering
-from reasonlab.core.experiment import Cell
+from reasonlab.core.bases import BaseBackend, BaseIntervention, BaseShift, adapt
+from reasonlab.core.cells import Cell, bind
+from reasonlab.core.drawing import draw, problems_of
+from reasonlab.core.dry_run import CallCounter
+from reasonlab.core.hookspecs import KINDS
+from reasonlab.core.messages import Backend, Completion, Conversation, Request
 from reasonlab.core.options import describe, is_component, option_fields
-from reasonlab.core.problems import draw
-from reasonlab.core.protocols import Backend, Edit, NoProgress
-from reasonlab.core.records import Completion, Problem, Request, Trace
-from reasonlab.core.rehearsal import Tally
+from reasonlab.core.problems import Grade, Problem
+from reasonlab.core.protocols import Edit, NoProgress
 from reasonlab.core.summary import as_json
+from reasonlab.core.traces import Trace
 from reasonlab.registry.building import Builder, option_types
-from reasonlab.registry.discovery import installed
-from reasonlab.registry.jobs import RunJob
+from reasonlab.registry.discovery import installed, misspelt_members
 
 _HEAVY = ("torch", "transformers", "sklearn", "tensorflow", "jax", "ray")
 _COUNT = 20
+_PROBED = "loaded modules: "
 _PROBE = """
 import importlib, json, sys
 sys.path[:] = json.loads(sys.argv[2])
@@ -33,7 +39,7 @@ module = importlib.import_module(sys.argv[1])
 for name, hook in list(vars(module).items()):
     if name.startswith("reasonlab_") and callable(hook) and not hook.__code__.co_argcount:
         hook()
-print(json.dumps(list(sys.modules)))
+print(sys.argv[3] + json.dumps(list(sys.modules)))
 """
 
 
@@ -45,6 +51,9 @@ def conform(kind: str, component: Any, on: Any) -> None:
     for built in builder.build(kind, component, Path.cwd()):
         _require(type(built).__doc__, built, "needs a docstring, which is its summary")
         _check_options(kind, built)
+        if isinstance(built, KINDS[kind].base):
+            for typo, meant in misspelt_members(type(built), KINDS[kind]).items():
+                _require(False, built, f"has {typo!r}, which nothing reads. It may mean {meant!r}")
         heavy = _heavy_imports(type(built).__module__)
         _require(not heavy, built, f"imports {heavy} when it is listed. Import it where it is used")
         _CHECKS[kind](built, builder.build("generator", on, Path.cwd())[0])
@@ -83,14 +92,26 @@ def _check_options(kind: str, component: Any) -> None:
         )
 
 
+def _importable(name: str) -> bool:
+    """Whether a fresh process would find this top-level module."""
+    return any(finder.find_spec(name, None) for finder in sys.meta_path)
+
+
 @cache
 def _heavy_imports(module: str) -> str:
-    if module == "__main__" or not getattr(sys.modules.get(module), "__spec__", None):
+    # A script, a notebook or a test module cannot be imported by name elsewhere.
+    top = module.partition(".")[0]
+    if module == "__main__" or not _importable(top):
         return ""
     probe = subprocess.run(
-        [sys.executable, "-c", _PROBE, module, json.dumps(sys.path)], capture_output=True, text=True
+        [sys.executable, "-c", _PROBE, module, json.dumps(sys.path), _PROBED],
+        capture_output=True,
+        text=True,
     )
-    loaded = json.loads(probe.stdout.splitlines()[-1]) if probe.returncode == 0 else []
+    if probe.returncode or _PROBED not in probe.stdout:
+        reason = (probe.stderr.strip().splitlines() or [f"status {probe.returncode}"])[-1]
+        raise AssertionError(f"Module {module!r} cannot be listed in a fresh process: {reason}")
+    loaded = json.loads(probe.stdout.rpartition(_PROBED)[2].splitlines()[0])
     return ", ".join(name for name in _HEAVY if name in loaded)
 
 
@@ -145,13 +166,30 @@ def _shift(shift: Any, generator: Any) -> None:
     sources = {one.id: one for one in draw(generator, n=_COUNT)}
     questions = {one.question for one in sources.values()}
     _require(any(one.question not in questions for one in shifted), shift, "changes nothing")
-    if isinstance(shift, Edit) and not getattr(shift, "changes_gold", False):
+    if isinstance(shift, Edit) and not adapt(shift, BaseShift).changes_gold:
         kept = all(one.gold == sources[one.source_id or ""].gold for one in shifted)
         _require(kept, shift, "changes the gold. If it means to, set changes_gold = True")
 
 
+def _format(form: Any, generator: Any) -> None:
+    """A format is tried on the generator's problems, and must be able to say no."""
+    cell = Cell(generator=generator, model=_StandIn(), intervention=_Plain(), format=form)
+    problems = list(problems_of(cell, _COUNT))
+    for problem, reasoning in product(problems, (True, False)):
+        _require(problem.question in form.prompt(problem, reasoning), form, "drops the question")
+        for response, right in ((form.completion(problem, reasoning), True), ("", False)):
+            grade = _twice(form, partial(form.grade, problem, response, reasoning))
+            _require(isinstance(grade, Grade), form, "must return a Grade")
+            _require(
+                grade.correct is None or bool(grade.correct) == right,
+                form,
+                f"grades {response[-80:]!r} as {'wrong' if right else 'right'} on {problem.id!r}. "
+                "If these problems do not suit it, name a generator that does with on=",
+            )
+
+
 def _backend(backend: Any, generator: Any) -> None:
-    if getattr(backend, "needs_training", False):
+    if adapt(backend, BaseBackend).needs_training:
         _run(backend, generator, model=backend)
         return
     requests = [Request(one.format.prompt(one, True), max_tokens=8) for one in draw(generator, n=3)]
@@ -171,11 +209,11 @@ def _backend(backend: Any, generator: Any) -> None:
 def _traces(intervention: Any, generator: Any) -> list[Trace]:
     """Traces in which every reply is the ideal one."""
     cell = Cell(generator=generator, model=_StandIn(), intervention=intervention)
-    asking = answering.bound(intervention, cell)
+    asking = bind(intervention, cell)
     return [
-        Tally().play(
+        CallCounter().simulate(
             answering.answer(cell, asking, cell.model, one, {}),
-            one.format.completion(one, getattr(asking, "reasoning", True)),
+            one.format.completion(one, adapt(asking, BaseIntervention).reasoning),
             1,
         )
         for one in draw(generator, n=_COUNT)
@@ -190,12 +228,14 @@ def _intervention(intervention: Any, generator: Any) -> None:
 
 
 def _scorer(scorer: Any, generator: Any) -> None:
-    (plain,) = Builder(installed()).build("intervention", "cot", Path.cwd())
-    traces = _traces(plain, generator)
+    traces = _traces(_Plain(), generator)
+    bound = bind(scorer, Cell(generator=generator, model=_StandIn(), intervention=_Plain()))
     traces.append(attrs.evolve(traces[0], response="", steps=()))
     scored = _twice(
         scorer,
-        lambda: [Tally().play(answering.score(t, {"": scorer}, 0), "yes", 1) for t in traces],
+        lambda: [
+            CallCounter().simulate(answering.score(t, {"": bound}, 0), "yes", 1) for t in traces
+        ],
     )
     for trace in scored:
         verdict = trace.verdicts[""]
@@ -214,6 +254,17 @@ def _scorer(scorer: Any, generator: Any) -> None:
                 scorer,
                 "names a first error that is no step",
             )
+
+
+@attrs.frozen
+class _Plain:
+    """Asks once."""
+
+    name = "plain"
+
+    def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
+        reply: Completion = yield Request(problem.format.prompt(problem, True))
+        return reply
 
 
 @attrs.frozen
@@ -238,7 +289,7 @@ def _run(component: Any, generator: Any, **flags: Any) -> None:
         if is_component(flags.get("analysis")):
             _twice(
                 component,
-                lambda: json.dumps(as_json(getattr(component.analyse(run), "data", None))),
+                lambda: json.dumps(as_json((section := component.analyse(run)) and section.data)),
             )
 
 
@@ -251,6 +302,7 @@ _CHECKS: dict[str, Callable[[Any, Any], None]] = {
     "transformation": _transformation,
     "generator": _generator,
     "shift": _shift,
+    "format": _format,
     "backend": _backend,
     "intervention": _intervention,
     "judge": _scorer,

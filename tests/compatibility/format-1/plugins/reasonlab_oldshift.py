@@ -6,10 +6,10 @@ from reasonlab.core import Problem, about, hookimpl, within
 
 
 @attrs.frozen
-class $Class:
+class OldshiftShift:
     """Say some words of the prompt twice."""
 
-    name = "$name"
+    name = "oldshift"
 
     # Any numeric option can be swept, and then gets curves and a collapse point.
     p: float = attrs.field(default=0.3, validator=within(0, 1), metadata=about("Share of words."))
@@ -21,3 +21,11 @@ class $Class:
         # The text no longer matches the generator's structure, so that is dropped.
         segments = (attrs.evolve(s, text=re.sub(r"\S+", edit, s.text)) for s in problem.segments)
         return attrs.evolve(problem, segments=tuple(segments), structure=None)
+
+
+REASONLAB_API = 1
+
+
+@hookimpl
+def reasonlab_shifts() -> list[type]:
+    return [OldshiftShift]

@@ -22,6 +22,6 @@ def split_thinking(response: str) -> list[tuple[bool, str]]:
 
 
 def spoken(response: str) -> str:
-    """The response without its thinking. The answer is looked for here alone."""
+    """The response without its thinking."""
     said = "\n".join(text for thinking, text in split_thinking(response) if not thinking)
     return said.replace("\xa0", " ").strip()

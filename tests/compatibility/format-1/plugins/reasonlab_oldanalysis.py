@@ -3,10 +3,10 @@ from reasonlab.core import Chart, Column, Point, Run, Section, Table, estimate, 
 
 
 @attrs.frozen
-class $Class:
+class OldanalysisAnalysis:
     """How many words each cell's responses have."""
 
-    name = "$name"
+    name = "oldanalysis"
 
     def analyse(self, run: Run) -> Section:
         words = {
@@ -21,3 +21,11 @@ class $Class:
             tables=[Table("Words", [Column("Cell"), Column("Words")], list(words.items()))],
             charts=[Chart("Words in a response", "bar", bars)],
         )
+
+
+REASONLAB_API = 1
+
+
+@hookimpl
+def reasonlab_analyses() -> list[type]:
+    return [OldanalysisAnalysis]

@@ -3,10 +3,10 @@ from reasonlab.core import Trace, Verdict, hookimpl
 
 
 @attrs.frozen
-class $Class:
+class OldverifierVerifier:
     """Flag a step that only repeats an earlier one."""
 
-    name = "$name"
+    name = "oldverifier"
 
     def score(self, trace: Trace) -> Verdict:
         if not trace.steps:
@@ -16,3 +16,11 @@ class $Class:
         details = {} if first is None else {"reason": "It repeats an earlier step."}
         mean = sum(scores) / len(scores)
         return Verdict(scores=scores, score=mean, first_error=first, details=details)
+
+
+REASONLAB_API = 1
+
+
+@hookimpl
+def reasonlab_verifiers() -> list[type]:
+    return [OldverifierVerifier]

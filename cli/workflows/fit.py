@@ -1,76 +1,26 @@
-"""Verifiers outside a run: checking one trace, and fitting one to labelled traces."""
+"""Fitting a verifier to labelled traces."""
 
 import shutil
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import attrs
 
-from reasonlab.core import answering
-from reasonlab.core.cache import CallCache, cache_folder
+from reasonlab.cli.workflows.report import open_run
+from reasonlab.core.drawing import count_problems, draw
 from reasonlab.core.errors import InputError, suggest
 from reasonlab.core.files import check_unused, write_json
-from reasonlab.core.preflight import check_components
-from reasonlab.core.problems import count_problems, draw
-from reasonlab.core.protocols import Progress
-from reasonlab.core.records import Problem, Trace, Verdict
+from reasonlab.core.problems import Problem
+from reasonlab.core.protocols import Fittable, Progress
 from reasonlab.core.results import Run
-from reasonlab.core.scheduler import Job
 from reasonlab.core.sections import Section
 from reasonlab.core.summary import as_json
-from reasonlab.core.tasks import Caller
+from reasonlab.core.traces import Trace
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
-from reasonlab.registry.jobs import open_run
 
 FITTING = "Fitting"
 REPORT_FILE = "report.json"
-
-
-def _one(kind: str, given: Any, registry: Registry) -> Any:
-    first, *others = Builder(registry).build(kind, given, Path.cwd())
-    if others:
-        raise InputError(f"Give one {kind} here, not a sweep of {len(others) + 1}.")
-    return first
-
-
-@lru_cache(maxsize=16)
-def _ready(given: str, registry: Registry) -> Any:
-    verifier = _one("verifier", given, registry)
-    check_components(verifier)
-    return verifier
-
-
-def check(
-    question: str, steps: Sequence[str], context: Sequence[str], verifier: Any, registry: Registry
-) -> Verdict:
-    if not all(isinstance(text, str) for text in (question, *steps, *context)):
-        raise InputError("The question, each step and each passage of context must be text.")
-    scorer = (
-        _ready(verifier, registry)
-        if isinstance(verifier, str)
-        else _one("verifier", verifier, registry)
-    )
-    trace = Trace(
-        cell_id="",
-        id="",
-        question=question,
-        steps=steps,
-        response="\n".join(steps),
-        context=context,
-    )
-    verdict = scorer.score(trace)
-    if isinstance(verdict, Verdict):
-        return verdict
-    found: list[Trace] = []
-
-    def job() -> Job:
-        found.append((yield from answering.score(trace, {"": scorer}, 0)))
-
-    Caller({}, CallCache(cache_folder()), reuse=False).drive([job()])
-    return found[0].verdicts[""]
 
 
 def fit(
@@ -83,9 +33,13 @@ def fit(
     progress: Progress,
 ) -> Section:
     """Each of `data` is a labelled file, a run directory, or a generator of labelled traces."""
-    verifier = _one("verifier", given, registry)
-    if not hasattr(verifier, "fit"):
-        able = [entry.name for entry in registry.entries("verifier") if hasattr(entry.value, "fit")]
+    verifier = Builder(registry).build_one("verifier", given)
+    if not isinstance(verifier, Fittable):
+        able = [
+            entry.name
+            for entry in registry.entries("verifier")
+            if issubclass(entry.value, Fittable)
+        ]
         raise InputError(
             f"Verifier {verifier.name!r} is not trained. Choose one of: {', '.join(able)}."
         )
@@ -128,10 +82,8 @@ def _labelled(item: str, teacher: str | None, registry: Registry) -> tuple[str, 
     named = not path.exists() and item.partition(":")[0] in {
         e.name for e in registry.entries("generator")
     }
-    generator = _one(
-        "generator",
-        item if named else {"name": "file", "path": path, "replies": "require"},
-        registry,
+    generator = Builder(registry).build_one(
+        "generator", item if named else {"name": "file", "path": path, "replies": "require"}
     )
     problems = draw(generator, n=count_problems(generator, (), None))
     traces = [trace for problem in problems if (trace := _recorded(problem))]
@@ -151,6 +103,7 @@ def _recorded(problem: Problem) -> Trace | None:
         id=problem.id,
         question=problem.question,
         steps=steps,
+        channels=recorded.channels or recorded.reply.channels_of(steps),
         context=recorded.context,
         labels=recorded.labels,
     )

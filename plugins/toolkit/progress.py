@@ -7,11 +7,21 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 from rich import progress as bars
+from rich.console import Console
+from rich.text import Text
 
-from reasonlab.cli.terminal import errors, say
-from reasonlab.core.protocols import NoProgress, Progress
+from reasonlab.core import NoProgress, Progress, visible
+
+__all__ = ["say", "showing_progress"]
 
 _LINE_SECONDS = 10
+
+errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, style: str = "") -> None:
+    """Write one message to stderr, unwrapped so that paths and commands can be copied."""
+    errors.print(Text(visible(text), style), soft_wrap=True)
 
 
 class _Display:

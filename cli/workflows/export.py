@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from reasonlab.core.errors import InputError, suggest
 from reasonlab.core.files import check_unused
 from reasonlab.core.results import CellRecord, Run
+from reasonlab.core.training import Exportable
 
 
 def export_models(run: Run, out: Path, cell_id: str | None) -> Iterator[Path]:
@@ -23,8 +23,8 @@ def export_models(run: Run, out: Path, cell_id: str | None) -> Iterator[Path]:
         raise InputError(f"No model was trained in {run.path}, so there is none to export.")
     check_unused(out)
     for checkpoint, cell in models.items():
-        backend: Any = run.components(cell.cell_id).model
-        if not hasattr(backend, "export"):
+        backend = run.components(cell.cell_id).model
+        if not isinstance(backend, Exportable):
             raise InputError(f"Model {backend.name!r} offers no export.")
         if not checkpoint.is_dir():
             raise InputError(

@@ -15,6 +15,7 @@ _FLAGS = {
     "transformation": "--generator alchemy:f1f1,transformations=$name",
     "generator": "--generator $name --model bow",
     "shift": "--generator binary --shift $name:p=0.2,p=0.5,p=0.8",
+    "format": "--generator binary --format $name",
     "backend": "--generator binary --model $name",
     "intervention": "--generator binary --intervention cot --intervention $name",
     "judge": "--generator binary --judge '$name:[hf:HuggingFaceTB/SmolLM2-135M-Instruct]' -n 5",

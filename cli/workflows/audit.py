@@ -4,16 +4,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from reasonlab.cli.workflows.report import PathLike, open_run
+from reasonlab.cli.workflows.run import RunJob, build_executor
 from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import describe
+from reasonlab.core.pipeline import Pipeline
 from reasonlab.core.preflight import check_components
-from reasonlab.core.rescoring import Rescoring
 from reasonlab.core.results import Run
 from reasonlab.core.scheduler import Budget
+from reasonlab.core.sources import RunSource
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
-from reasonlab.registry.jobs import DEFAULT_EXECUTOR, PathLike, RunJob, open_run
 from reasonlab.registry.resolving import build_analyses
 from reasonlab.registry.specs import as_list
 
@@ -27,6 +29,7 @@ def prepare(
     registry: Registry,
     reuse_calls: bool,
     budget: Budget | None = None,
+    executor: str | None = None,
 ) -> RunJob:
     path = Path(source).expanduser()
     flags = {**flags, "analysis": as_list(flags["analysis"] or ())}
@@ -37,7 +40,7 @@ def prepare(
     if path.is_dir():
         if columns or flags["n"] is not None:
             raise InputError("--map and -n apply to a file. A run directory is rescored whole.")
-        return _rescore(open_run(path, registry), flags, registry, reuse_calls, budget)
+        return _rescore(open_run(path, registry), flags, registry, reuse_calls, budget, executor)
     spec = {
         "description": f"An audit of {path.name}.",
         "generator": {
@@ -50,7 +53,7 @@ def prepare(
         "model": {"name": "none", "label": "as recorded"},
         "intervention": "recorded",
     }
-    return RunJob.prepare(spec, flags, registry, reuse_calls=reuse_calls, budget=budget)
+    return RunJob.prepare(spec, flags, registry, executor, reuse_calls, budget)
 
 
 def _columns(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
@@ -73,6 +76,7 @@ def _rescore(
     registry: Registry,
     reuse_calls: bool,
     budget: Budget | None,
+    executor: str | None,
 ) -> RunJob:
     if not any(source.scores(cell.cell_id).rows for cell in source.cells):
         raise InputError(f"{source.path} holds no traces yet. Finish that run first.")
@@ -84,8 +88,9 @@ def _rescore(
         for kind in ("judge", "verifier", "analysis")
     }
     scorers = (*chosen["judge"], *chosen["verifier"])
-    check_components(list(chosen.values()))
-    packages = builder.packages(list(chosen.values()))
+    form = flags["answer_format"] and builder.build_one("format", flags["answer_format"])
+    check_components([*chosen.values(), form])
+    packages = builder.packages([*chosen.values(), form])
     spec: dict[str, Any] = {kind: list(map(describe, some)) for kind, some in chosen.items()}
     spec["versions"] = source.spec["versions"] | dict(packages.values())
     experiment = Experiment(
@@ -95,10 +100,9 @@ def _rescore(
         spec=spec,
         packages=packages,
     )
-    (executor,) = builder.build("executor", DEFAULT_EXECUTOR, here)
-    return RunJob(
-        registry, Rescoring(source, experiment, reuse_calls=reuse_calls, budget=budget), executor
-    )
+    traces = RunSource(source, experiment, form)
+    pipeline = Pipeline(experiment, traces, reuse_calls=reuse_calls, budget=budget)
+    return RunJob(registry, pipeline, build_executor(executor, registry))
 
 
 def breaches(run: Run, limit: float) -> list[str]:

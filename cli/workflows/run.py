@@ -1,0 +1,110 @@
+"""A run, from names to finished files."""
+
+import logging
+from collections.abc import Mapping
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from reasonlab.cli.workflows.report import PathLike, Result, open_run, write_reports
+from reasonlab.core.errors import InputError, RunStopped
+from reasonlab.core.experiment import Experiment
+from reasonlab.core.pipeline import Pipeline
+from reasonlab.core.preflight import check_components, preflight
+from reasonlab.core.protocols import Executor, Progress
+from reasonlab.core.results import Run
+from reasonlab.core.scheduler import Budget
+from reasonlab.core.sources import CellSource
+from reasonlab.registry.building import Builder
+from reasonlab.registry.discovery import Registry
+from reasonlab.registry.resolving import resolve
+from reasonlab.registry.specs import SpecSource, whole_number
+
+log = logging.getLogger("reasonlab")
+
+DEFAULT_EXECUTOR = "local"
+DEFAULT_RECIPE = "mirage"
+_DEFAULTS = {"intervention": "cot"}
+
+
+@attrs.frozen
+class RunJob:
+    """A run that has passed every check and has not yet touched the disk."""
+
+    registry: Registry
+    pipeline: Pipeline
+    executor: Executor
+
+    @classmethod
+    def prepare(
+        cls,
+        spec: SpecSource | None,
+        flags: Mapping[str, Any],
+        registry: Registry,
+        executor: str | None = None,
+        reuse_calls: bool = True,
+        budget: Budget | None = None,
+    ) -> "RunJob":
+        experiment = resolve_run(spec, flags, registry)
+        chosen = build_executor(executor, registry)
+        preflight(experiment)
+        source = CellSource(experiment)
+        pipeline = Pipeline(experiment, source, reuse_calls=reuse_calls, budget=budget)
+        return cls(registry, pipeline, chosen)
+
+    def execute(self, path: Path, progress: Progress) -> Result:
+        experiment = self.pipeline.experiment
+        stopped = None
+        with self.pipeline.claim(path):
+            log.info("Run directory: %s", path)
+            try:
+                self.pipeline.run(path, self.executor, progress)
+            except RunStopped as error:
+                stopped = error
+            run = (
+                Run(path, lambda: experiment) if experiment.cells else open_run(path, self.registry)
+            )
+            return Result(run, write_reports(run, experiment.analyses, self.registry), stopped)
+
+
+def resolve_run(
+    spec: SpecSource | None, flags: Mapping[str, Any], registry: Registry
+) -> Experiment:
+    if spec is None:
+        spec = {} if flags.get("generator") else DEFAULT_RECIPE
+    return resolve(spec, flags, registry, _DEFAULTS)
+
+
+def build_executor(given: str | None, registry: Registry) -> Executor:
+    executor: Executor = Builder(registry).build_one("executor", given or DEFAULT_EXECUTOR)
+    check_components(executor)
+    return executor
+
+
+def budget(calls: int | None, tokens: int | None) -> Budget:
+    for limit, what in ((calls, "calls"), (tokens, "tokens")):
+        if limit is not None:
+            whole_number(limit, f"The limit on {what}", 0)
+    return Budget(calls, tokens)
+
+
+def run_directory(out: PathLike | None) -> Path:
+    """`out`, or else a new dated folder under runs/."""
+    if out is not None:
+        return Path(out).expanduser()
+    stamp = datetime.now().strftime("%Y-%m-%d_%H%M%S")
+    for number in count(1):
+        path = Path("runs", stamp if number == 1 else f"{stamp}-{number}")
+        try:
+            path.mkdir(parents=True)
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise InputError(
+                f"Cannot make {path}: {error.strerror}. Choose a folder with --out."
+            ) from error
+    return path

@@ -1,0 +1,100 @@
+"""Drawing problems from a generator through a stack of shifts."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import attrs
+
+from reasonlab.core.bases import BaseFormat, BaseGenerator, BaseShift, Split, adapt
+from reasonlab.core.cells import Cell
+from reasonlab.core.errors import InputError
+from reasonlab.core.options import shorthand
+from reasonlab.core.problems import Problem
+from reasonlab.core.protocols import Edit, Generator, Redraw, Shift
+from reasonlab.core.randomness import derive_rng
+
+DEFAULT_N = 100
+
+
+def check_needs(kind: str, component: Any, generator: Generator) -> None:
+    needs = adapt(component, BaseShift).needs
+    if missing := sorted(set(needs) - set(generator.provides)):
+        raise InputError(
+            f"{kind.capitalize()} {component.name!r} needs {', '.join(missing)} segments, but "
+            f"generator {generator.name!r} gives only: {', '.join(generator.provides)}. "
+            f"Run `reasonlab plugins {kind}` to see what each {kind} needs."
+        )
+
+
+def configured(generator: Generator, shifts: Sequence[Shift]) -> Generator:
+    """The generator after every shift in the stack that changes its settings."""
+    for shift in shifts:
+        check_needs("shift", shift, generator)
+        if isinstance(shift, Redraw):
+            try:
+                generator = shift.configure(generator)
+            except InputError:
+                raise
+            except ValueError as error:
+                raise InputError(
+                    f"Shift {shorthand(shift)!r} does not fit generator {generator.name!r}: "
+                    f"{error}."
+                ) from error
+    return generator
+
+
+def count_problems(
+    generator: Generator, shifts: Sequence[Shift], n: int | None, split: Split = "test"
+) -> int:
+    """How many problems to draw when the user asked for `n`, or did not say."""
+    generator = configured(generator, shifts)
+    declared = adapt(generator, BaseGenerator)
+    size, default = declared.size(split), declared.default_n
+    if size is None:
+        return n or default or DEFAULT_N
+    if size == 0:
+        raise InputError(f"Generator {shorthand(generator)!r} has no {split} problems.")
+    # For a data set, n is a limit. For made-up problems it is an order that must be met.
+    if n and n > size and default is not None:
+        raise InputError(
+            f"Asked for {n:,} {split} problems, but {shorthand(generator)!r} has only {size:,}. "
+            f"Use -n {size} or fewer, or settings that make more problems."
+        )
+    return min(n or default or size, size)
+
+
+def draw(
+    generator: Generator,
+    shifts: Sequence[Shift] = (),
+    *,
+    seed: int = 0,
+    split: Split = "test",
+    n: int | None = None,
+) -> Iterator[Problem]:
+    """The first `n` problems under a stack of shifts, less those that an edit skips."""
+    problems = islice(configured(generator, shifts).generate(seed, split), n)
+    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit)]
+    if not edits:
+        yield from problems
+        return
+    suffix = "+".join(edit.name for edit in edits)
+    for source in problems:
+        problem = source
+        for place, edit in enumerate(edits):
+            # Options stay out of the key: every level of a sweep uses the same random draws, so
+            # levels are paired.
+            problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
+            if problem is None:
+                break
+        else:
+            yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)
+
+
+def problems_of(cell: Cell, n: int | None) -> Iterator[Problem]:
+    """A cell's test problems, in its answer format if it names one."""
+    problems = draw(cell.generator, cell.shifts, seed=cell.seed, n=n)
+    if (form := cell.format) is None:
+        return problems
+    adopt = adapt(form, BaseFormat).adopt
+    return (adopt(attrs.evolve(problem, format=form)) for problem in problems)

@@ -1,0 +1,195 @@
+"""The two sources of a run's traces: an experiment's cells, or the traces of another run."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+import attrs
+
+from reasonlab.core import answering
+from reasonlab.core.bases import BaseAnalysis, BaseIntervention, adapt
+from reasonlab.core.cache import cache_folder
+from reasonlab.core.cells import Cell, bind, needs_cell
+from reasonlab.core.drawing import problems_of
+from reasonlab.core.errors import ReasonlabError
+from reasonlab.core.experiment import Experiment
+from reasonlab.core.files import content_hash
+from reasonlab.core.messages import Backend
+from reasonlab.core.options import describe
+from reasonlab.core.problems import AnswerFormat
+from reasonlab.core.protocols import Emit, Scorer
+from reasonlab.core.randomness import digest
+from reasonlab.core.results import CellRecord, Run, read_traces
+from reasonlab.core.store import TRACES_FILE
+from reasonlab.core.summary import cell_records
+from reasonlab.core.tasks import SKIPPED, Assignment
+from reasonlab.core.traces import Trace
+from reasonlab.core.training import Checkpoint, plan_checkpoints, question_hash
+
+
+class TraceSource(Protocol):
+    @property
+    def records(self) -> Sequence[CellRecord]: ...
+
+    def spec(self) -> dict[str, Any]:
+        """What spec.json holds. Runs with one `fingerprint` may share a directory."""
+
+    def checkpoints(self, place: int) -> tuple[Checkpoint, ...]:
+        """The models that the cell at this place among the records is trained through."""
+
+    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        """The first `limit` traces of that cell, or all, less those that are `done`."""
+
+
+class CellSource:
+    """Traces that come from putting each cell's problems through its intervention."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._experiment = experiment
+        self.records = cell_records(experiment.cells)
+        cache = cache_folder()
+        self._chains = [plan_checkpoints(cell, experiment, cache) for cell in experiment.cells]
+
+    def spec(self) -> dict[str, Any]:
+        experiment = self._experiment
+        chosen = [one for one in experiment.analyses if not adapt(one, BaseAnalysis).automatic]
+        asked = [describe(one, ("nothing",)) for one in (*experiment.scorers, *chosen)]
+        return {
+            **experiment.spec,
+            "inputs": experiment.inputs,
+            "fingerprint": digest([[cell.id for cell in experiment.cells], asked]),
+        }
+
+    def checkpoints(self, place: int) -> tuple[Checkpoint, ...]:
+        return self._chains[place]
+
+    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        planned = self.records[place].planned
+        cell = self._experiment.cells[place]
+        return _Answer(cell, min(planned, limit or planned), done, self._chains[place])
+
+
+@attrs.frozen
+class _Answer:
+    cell: Cell
+    n: int
+    done: frozenset[str]
+    checkpoints: tuple[Checkpoint, ...]
+
+    @property
+    def seed(self) -> int:
+        return self.cell.seed
+
+    @property
+    def count(self) -> int:
+        return self.n - len(self.done)
+
+    @property
+    def model(self) -> Backend:
+        return self.cell.model
+
+    @property
+    def components(self) -> object:
+        return self.cell.intervention, self.cell.format, self.cell.generator
+
+    def bind(self, scorer: Scorer) -> Scorer:
+        return bind(scorer, self.cell)
+
+    def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
+        cell, model, seen = self.cell, self.cell.model, None
+        if self.checkpoints:
+            last = self.checkpoints[-1]
+            model = shared.setdefault((id(model), last.folder), model.trained(last.folder))  # type: ignore[attr-defined]
+            seen = set[bytes]().union(*(point.seen() for point in self.checkpoints))
+        intervention = bind(cell.intervention, cell)
+        ids: set[str] = set()
+        for problem in problems_of(cell, self.n):
+            if problem.id in ids:
+                raise ReasonlabError(
+                    f"Generator {cell.generator.name!r} gave the id {problem.id!r} twice."
+                )
+            ids.add(problem.id)
+            if problem.id not in self.done:
+                extra = {} if seen is None else {"seen_in_training": question_hash(problem) in seen}
+                yield answering.answer(cell, intervention, model, problem, extra)
+        if len(ids) < self.n:
+            emit((SKIPPED, self.n - len(ids), cell.id))
+
+    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
+        cell = self.cell
+        intervention = bind(cell.intervention, cell)
+        reasoning = adapt(intervention, BaseIntervention).reasoning
+        for problem in problems_of(cell, self.n):
+            ideal = problem.format.completion(problem, reasoning)
+            yield answering.answer(cell, intervention, cell.model, problem, {}), ideal
+
+
+class RunSource:
+    """The stored traces of another run, without their verdicts. Their model is not asked again.
+
+    The experiment has scorers and analyses, and no cells. With a `format`, traces are regraded.
+    """
+
+    def __init__(self, run: Run, experiment: Experiment, format: AnswerFormat | None) -> None:
+        self._run, self._experiment, self._format = run, experiment, format
+        self.records = [attrs.evolve(cell, traits=run.traits(cell.cell_id)) for cell in run.cells]
+
+    def spec(self) -> dict[str, Any]:
+        traces = self._run.path.absolute() / TRACES_FILE
+        used = (*self._experiment.scorers, *filter(None, [self._format]))
+        asked = [describe(one, ("nothing",)) for one in used]
+        return {
+            **self._run.spec,
+            **self._experiment.spec,
+            "inputs": {str(traces): content_hash(traces), **self._experiment.inputs},
+            "fingerprint": digest([self._run.spec["fingerprint"], "rescored", asked]),
+        }
+
+    def checkpoints(self, place: int) -> tuple[Checkpoint, ...]:
+        return ()
+
+    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        record, run = self.records[place], self._run
+        scores = run.scores(record.cell_id)
+        offsets = [at for id, at in zip(scores.rows, scores.offsets, strict=True) if id not in done]
+        # The cell is rebuilt only for a scorer that needs it, so most need no plugin of the run.
+        cell = run.components(record.cell_id) if needs_cell(self._experiment.scorers) else None
+        return _Replay(
+            run.path.absolute() / TRACES_FILE,
+            offsets[:limit],
+            record.seed,
+            record.reasoning,
+            cell,
+            self._format,
+        )
+
+
+@attrs.frozen
+class _Replay:
+    file: Path
+    offsets: Sequence[int]
+    seed: int
+    reasoning: bool
+    cell: Cell | None
+    components: AnswerFormat | None
+
+    model = None
+    checkpoints = ()
+
+    @property
+    def count(self) -> int:
+        return len(self.offsets)
+
+    def bind(self, scorer: Scorer) -> Scorer:
+        return bind(scorer, self.cell) if self.cell else scorer
+
+    def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
+        return map(self._replay, read_traces(self.file, self.offsets))
+
+    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
+        return ((self._replay(trace), "") for trace in read_traces(self.file, self.offsets))
+
+    def _replay(self, trace: Trace) -> answering.Calls[Trace]:
+        if self.components and trace.status != "error":
+            return (yield from answering.regrade(trace, self.components, self.reasoning, self.seed))
+        return attrs.evolve(trace, verdicts={})

@@ -1,0 +1,128 @@
+"""What is kept of each problem: its trace, with every scorer's verdict."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import attrs
+
+from reasonlab.core.bases import BaseScorer, adapt
+from reasonlab.core.files import structure
+from reasonlab.core.messages import Channel, Logprob, as_tuple
+
+Status = Literal["ok", "truncated", "no_answer", "error"]
+
+
+class GraphNode(NamedTuple):
+    """Something that a verifier found in a trace, and the ids of the nodes that it rests on.
+
+    `step` is -1 for the question. `state` is "faulty", "idle" (never used) or "".
+    """
+
+    id: int
+    step: int
+    text: str
+    state: str
+    uses: tuple[int, ...]
+
+
+@attrs.frozen(kw_only=True)
+class Verdict:
+    """A scorer's view of a trace. Only with status "ok" does `first_error=None` mean clean.
+
+    `scores` has an entry for each step, from 0 (wrong) to 1, or None where it was not checked.
+    `chances` gives each step's probability of being the first error, and `votes` the `scores` of
+    each member of a panel. Both are stored in `details`. The report draws the `graph`.
+    """
+
+    status: Literal["ok", "unchecked", "error"] = "ok"
+    scores: tuple[float | None, ...] = attrs.field(default=(), converter=as_tuple)
+    score: float | None = None
+    first_error: int | None = None
+    metrics: Mapping[str, float] = attrs.field(factory=dict)
+    details: Mapping[str, Any] = attrs.field(factory=dict)
+    graph: tuple[GraphNode, ...] = attrs.field(default=(), converter=as_tuple, repr=False)
+    chances: Sequence[float] = attrs.field(default=(), repr=False)
+    votes: Sequence[Sequence[float | None]] = attrs.field(default=(), repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        for name, given in (("chances", self.chances), ("votes", self.votes)):
+            if given:
+                object.__setattr__(self, "details", {**self.details, name: given})
+            elif name in self.details:
+                object.__setattr__(self, name, self.details[name])
+
+    @property
+    def reason(self) -> str:
+        """Why the first error is one, from `details["reason"]`."""
+        return str(self.details.get("reason", ""))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "scores": self.scores,
+            "score": self.score,
+            "first_error": self.first_error,
+            "metrics": self.metrics,
+            "details": self.details,
+            "graph": self.graph,
+        }
+
+
+@attrs.frozen(kw_only=True)
+class Trace:
+    """A problem, the conversation about it, its grade and its verdicts: a line of traces.jsonl.
+
+    `channels` has an entry for each step. `prose` is what its format says of its steps.
+    """
+
+    cell_id: str
+    id: str
+    source_id: str | None = None
+    question: str
+    gold: str | None = None
+    gold_steps: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    gold_follows: bool = True
+    factors: Mapping[str, Any] = attrs.field(factory=dict)
+    format: str = ""
+    prose: bool | None = None
+    choices: Mapping[str, str] = attrs.field(factory=dict)
+    context: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    turns: tuple[Mapping[str, Any], ...] = attrs.field(default=(), converter=as_tuple)
+    usage: Mapping[str, int] = attrs.field(factory=dict)
+    response: str = ""
+    steps: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    channels: tuple[Channel, ...] = attrs.field(default=(), converter=as_tuple)
+    logprobs: tuple[Logprob, ...] = attrs.field(default=(), converter=as_tuple)
+    samples: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
+    answer: str | None = None
+    correct: bool | None = None
+    status: Status = "ok"
+    error: str | None = None
+    metrics: Mapping[str, float] = attrs.field(factory=dict)
+    details: Mapping[str, Any] = attrs.field(factory=dict)
+    labels: Mapping[str, Any] = attrs.field(factory=dict)
+    verdicts: Mapping[str, Verdict] = attrs.field(factory=dict)
+
+    def __attrs_post_init__(self) -> None:
+        if len(self.channels) != len(self.steps):
+            object.__setattr__(self, "channels", ("reply",) * len(self.steps))
+
+    def to_json(self) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in _TRACE_FIELDS}
+        row["verdicts"] = {label: verdict.to_json() for label, verdict in self.verdicts.items()}
+        return row
+
+    @classmethod
+    def from_json(cls, row: Mapping[str, Any]) -> "Trace":
+        return structure(row, cls)
+
+    def as_seen_by(self, scorer: object) -> "Trace":
+        """This trace without its labels and verdicts, and without the gold unless it is read."""
+        hidden: dict[str, Any] = {"labels": {}, "verdicts": {}}
+        if not adapt(scorer, BaseScorer).reads_gold:
+            hidden |= {"gold": None, "gold_steps": (), "correct": None}
+            hidden |= {"factors": {}, "metrics": {}, "details": {}}
+        return attrs.evolve(self, **hidden)
+
+
+_TRACE_FIELDS = tuple(attrs.fields_dict(Trace))
