@@ -37,6 +37,8 @@ def wilson(hits: float, n: int) -> Estimate:
 
 def t_quantile(freedom: int) -> float:
     """The 97.5% point of Student's t, to four decimals (Cornish-Fisher past the table)."""
+    # Every run needs this, and importing scipy.special for it would add about a tenth to a short
+    # one: see tests/benchmarks/startup.py.
     if freedom <= len(_T_SMALL):
         return _T_SMALL[freedom - 1]
     z = _Z

@@ -110,19 +110,15 @@ def _sides(curve: Curve, metric: str) -> Iterator[_Side]:
 
 def _crossing(distances: Sequence[float], scores: Sequence[float], share: float) -> float:
     """The distance at which scores first reach `share` of the first; infinity if they never do."""
-    blocks: list[list[float]] = []
-    # Pool adjacent violators, so that one unlucky level cannot pass for the collapse.
-    for score in scores[1:]:
-        blocks.append([score, 1])
-        while len(blocks) > 1 and blocks[-1][0] / blocks[-1][1] > blocks[-2][0] / blocks[-2][1]:
-            total, count = blocks.pop()
-            blocks[-1] = [blocks[-1][0] + total, blocks[-1][1] + count]
-    falling = [scores[0], *(total / count for total, count in blocks for _ in range(int(count)))]
+    from sklearn.isotonic import isotonic_regression
+
+    # A monotone fit, so that one unlucky level cannot pass for the collapse.
+    falling = [scores[0], *isotonic_regression(scores[1:], increasing=False).tolist()]
     target = share * scores[0]
     for at in range(1, len(falling)):
         if falling[at] <= target < falling[at - 1]:
             part = (falling[at - 1] - target) / (falling[at - 1] - falling[at])
-            return distances[at - 1] + part * (distances[at] - distances[at - 1])
+            return float(distances[at - 1] + part * (distances[at] - distances[at - 1]))
     return math.inf
 
 

@@ -72,47 +72,37 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
 
 
 def power(dz: float, n: int) -> float:
-    from scipy import special
+    from statsmodels.stats.power import TTestPower
 
-    critical, shift = special.stdtrit(n - 1, 1 - ALPHA / 2), abs(dz) * math.sqrt(n)
-    # Far out in a tail, the non-central t gives NaN for what is 0.
-    tails = (special.nctdtr(n - 1, shift, edge) for edge in (critical, -critical))
-    upper, lower = (0.0 if math.isnan(tail) else float(tail) for tail in tails)
-    return 1 - upper + lower
+    found = float(TTestPower().power(abs(dz), n, ALPHA))
+    # Far out in its tail, the non-central t gives NaN for what is a certainty.
+    return 1.0 if math.isnan(found) else found
 
 
 def holm(ps: Sequence[float]) -> list[float]:
     """p-values corrected for how many there are."""
-    corrected, worst = [1.0] * len(ps), 0.0
-    for rank, place in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
-        corrected[place] = worst = max(worst, min(1.0, (len(ps) - rank) * ps[place]))
-    return corrected
+    if len(ps) < 2:
+        return list(ps)
+    from statsmodels.stats.multitest import multipletests
+
+    return [float(p) for p in multipletests(ps, method="holm")[1]]
 
 
 def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[Estimate, float] | None:
     """Pearson's r with Fisher's interval, and its p-value. None if it is not defined."""
-    n = len(xs)
-    if n < 3 or min(variance(xs), variance(ys)) < 1e-18:
+    if len(xs) < 3 or min(variance(xs), variance(ys)) < 1e-18:
         return None
-    from statistics import correlation as pearson
+    from scipy.stats import pearsonr
 
-    from scipy import special
-
-    r = max(-1 + 1e-12, min(1 - 1e-12, pearson(xs, ys)))
-    reach = Z / math.sqrt(n - 3) if n > 3 else math.inf
-    low, high = (math.tanh(math.atanh(r) + sign * reach) for sign in (-1, 1))
-    return Estimate(r, low, high, n), float(
-        2 * special.stdtr(n - 2, -abs(r) * math.sqrt((n - 2) / (1 - r * r)))
-    )
+    result = pearsonr(xs, ys)
+    low, high = map(float, result.confidence_interval())
+    return Estimate(float(result.statistic), low, high, len(xs)), float(result.pvalue)
 
 
 def fleiss_kappa(items: Sequence[Sequence[object]]) -> float | None:
     """Agreement beyond chance among raters who each rated every item."""
-    raters = len(items[0]) if items else 0
-    if raters < 2:
+    if not items or len(items[0]) < 2 or len({value for item in items for value in item}) < 2:
         return None
-    categories = list({value for item in items for value in item})
-    counts = [[item.count(value) for value in categories] for item in items]
-    observed = fmean(sum(c * (c - 1) for c in row) / (raters * (raters - 1)) for row in counts)
-    chance = sum((sum(column) / (raters * len(items))) ** 2 for column in zip(*counts, strict=True))
-    return (observed - chance) / (1 - chance) if chance < 1 else None
+    from statsmodels.stats import inter_rater
+
+    return float(inter_rater.fleiss_kappa(inter_rater.aggregate_raters(items)[0]))
