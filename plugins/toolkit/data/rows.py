@@ -11,8 +11,7 @@ import gzip
 import io
 import json
 import re
-import struct
-import zipfile
+import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +24,14 @@ import attrs
 
 from reasonlab.core import InputError
 
+if sys.version_info >= (3, 14):
+    import zipfile
+
+    from compression.zstd import ZstdError
+else:
+    # Inspect compresses its logs with Zstandard, which zipfile reads from Python 3.14.
+    from backports.zstd import ZstdError, zipfile
+
 MAX_RECORD = 64 * 2**20
 """Characters in one line or field."""
 MAX_DOCUMENT = 2**30
@@ -33,7 +40,6 @@ MAX_NESTING = 100
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 20
-_ZSTANDARD = 93
 _LISTS = ("data", "samples", "rows", "records", "items", "examples", "traces", "results")
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
@@ -145,29 +151,14 @@ def _inspect_samples(raw: IO[bytes], path: Path) -> Iterator[Row]:
         where = path / name
         if members[name].file_size > MAX_RECORD:
             raise InputError(f"{where} is larger than the limit of {MAX_RECORD:,} characters.")
-        yield _row(parse_json(_unzip(archive, members[name], raw).decode(), where, 1), str(where))
+        yield _row(parse_json(_unzip(archive, members[name]).decode(), where, 1), str(where))
 
 
-def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo, raw: IO[bytes]) -> bytes:
-    import zstandard
-
+def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
     try:
-        if member.compress_type != _ZSTANDARD:
-            return archive.read(member)
-        # zipfile reads Zstandard only from Python 3.14. The data follow a header and two fields.
-        raw.seek(member.header_offset + 26)
-        raw.seek(sum(struct.unpack("<HH", raw.read(4))), io.SEEK_CUR)
-        packed = raw.read(member.compress_size)
-        data = (
-            zstandard.ZstdDecompressor()
-            .stream_reader(packed, read_across_frames=True)
-            .read(member.file_size)
-        )
-    except (zipfile.BadZipFile, zstandard.ZstdError, struct.error, NotImplementedError) as error:
+        return archive.read(member)
+    except (zipfile.BadZipFile, ZstdError, NotImplementedError) as error:
         raise OSError(f"{member.filename} is damaged ({error})") from error
-    if zlib.crc32(data) != member.CRC:
-        raise OSError(f"{member.filename} is damaged (its checksum is wrong)")
-    return data
 
 
 def _text_rows(raw: IO[bytes], path: Path, columns: Collection[str]) -> Iterator[Row]:
