@@ -2,7 +2,7 @@
 
 With heads eight numbers wide, attention kernels spend their time on setting up each row. With
 the batch as the last axis, attention is a few long vector operations instead.
-Shapes: B rows, S tokens so far, C width, H heads, D = C / H, V words.
+Shapes: B rows, S tokens so far, C width, H heads, D = C / H, V vocabulary size.
 """
 
 import math
@@ -20,7 +20,7 @@ _WIDEST = 64
 def suits(network: Transformer) -> bool:
     shape = network.shape
     plain = shape.arch == "gpt" and shape.lean and shape.positions == "learned"
-    return plain and shape.width <= _WIDEST and network.tokens.weight.is_cpu
+    return plain and shape.width <= _WIDEST and network.tok_emb.weight.is_cpu
 
 
 class Columns:
@@ -29,16 +29,18 @@ class Columns:
     def __init__(self, network: Any) -> None:
         shape = self._shape = network.shape
         # Whatever writes to the stream is centred once here, so that no norm needs a mean.
-        self._tokens, self._places = (
-            _centred(table.T) for table in (network.tokens.weight, network.places)
+        self._tok_emb, self._pos_emb = (
+            _centred(table.T) for table in (network.tok_emb.weight, network.pos_emb)
         )
         self._blocks = []
         for block in network.blocks:
             q, kv = block.qkv.weight.tensor_split([shape.width])
-            mix, down = _centred(block.mix.weight), _centred(block.down.weight)
-            self._blocks.append((q * shape.head_width**-0.5, kv, mix, block.up.weight, down))
-        self._head = network.tokens.weight * network.norm.weight
-        self._offset = (network.tokens.weight @ network.norm.bias)[:, None]
+            out_proj, down = _centred(block.out_proj.weight), _centred(block.down_proj.weight)
+            self._blocks.append(
+                (q * shape.head_width**-0.5, kv, out_proj, block.up_proj.weight, down)
+            )
+        self._head = network.tok_emb.weight * network.norm.weight
+        self._offset = (network.tok_emb.weight @ network.norm.bias)[:, None]
         self._mean = torch.full((1, shape.width), 1 / shape.width)
         self._memory = torch.empty(0)
         self._cache: list[Tensor] = []  # each (room, 2, H, D, B)
@@ -70,15 +72,15 @@ class Columns:
         self._length += 1
         if at == len(self._cache[0]):
             self._cache = [torch.cat([cache, torch.empty_like(cache)]) for cache in self._cache]
-        x = self._tokens.index_select(1, tokens).add_(self._places[:, at, None])  # (C, B)
-        for (q, kv, mix, up, down), cache in zip(self._blocks, self._cache, strict=True):
+        x = self._tok_emb.index_select(1, tokens).add_(self._pos_emb[:, at, None])  # (C, B)
+        for (q, kv, out_proj, up, down), cache in zip(self._blocks, self._cache, strict=True):
             normed = self._norm(x)
             torch.mm(kv, normed, out=cache[at].view(len(kv), -1))
             if not wanted and cache is self._cache[-1]:
                 break
             keys, values = cache[: at + 1].unbind(1)
             scores = (keys * (q @ normed).view(keys.shape[1:])).sum(2, keepdim=True)  # (S, H, 1, B)
-            x.addmm_(mix, (values * scores.softmax(0)).sum(0).view(x.shape))
+            x.addmm_(out_proj, (values * scores.softmax(0)).sum(0).view(x.shape))
             x.addmm_(down, (up @ self._norm(x)).relu_())
         return x
 

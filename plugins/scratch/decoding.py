@@ -33,7 +33,7 @@ def decode(
     replies = []
     for at in range(0, len(prompts), size):
         ids = torch.from_numpy(np.array(prompts[at : at + size], np.int64)).to(
-            network.tokens.weight.device
+            network.tok_emb.weight.device
         )
         replies += _decode(forward, ids, limit, temperature, rngs[at : at + size])
     return replies
@@ -49,7 +49,7 @@ class _Rows:
 
     def start(self, ids: Tensor) -> Tensor:
         shape, self._length = self._network.shape, ids.shape[1]
-        empty = self._network.tokens.weight.new_empty(len(ids), shape.heads, 0, shape.head_width)
+        empty = self._network.tok_emb.weight.new_empty(len(ids), shape.heads, 0, shape.head_width)
         self._cache = _grown([(empty, empty)] * shape.layers, self._length + _FIRST_ROOM)
         return self._network.forward(ids, self._length - 1, self._cache)[:, 0]
 

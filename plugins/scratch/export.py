@@ -9,20 +9,20 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers
 from torch import Tensor
 
 from reasonlab.core import InputError
-from reasonlab.plugins.scratch.network import NORM_EPS, WAVE_BASE, Transformer, sinusoids
+from reasonlab.plugins.scratch.network import NORM_EPS, ROPE_THETA, Transformer, sinusoids
 from reasonlab.plugins.scratch.runtime import load
 from reasonlab.plugins.scratch.vocabulary import END, GLUE, PAD, SPECIAL, UNKNOWN, Vocabulary
 
 _POSITIONS = {"gpt": ("learned", "sinusoidal", "none"), "llama": ("rope",)}
 _GPT2_NAMES = {"attention_norm": "ln_1", "mlp_norm": "ln_2", "qkv": "attn.c_attn"}
-_GPT2_NAMES |= {"mix": "attn.c_proj", "up": "mlp.c_fc", "down": "mlp.c_proj"}
+_GPT2_NAMES |= {"out_proj": "attn.c_proj", "up_proj": "mlp.c_fc", "down_proj": "mlp.c_proj"}
 _LLAMA_NAMES = {
     "attention_norm": ["input_layernorm"],
     "mlp_norm": ["post_attention_layernorm"],
     "qkv": ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
-    "mix": ["self_attn.o_proj"],
-    "up": ["mlp.gate_proj", "mlp.up_proj"],
-    "down": ["mlp.down_proj"],
+    "out_proj": ["self_attn.o_proj"],
+    "up_proj": ["mlp.gate_proj", "mlp.up_proj"],
+    "down_proj": ["mlp.down_proj"],
 }
 
 
@@ -64,9 +64,9 @@ def _gpt2(network: Transformer, common: dict[str, Any]) -> tuple[Any, dict[str, 
     )
     fixed = sinusoids(shape, shape.context)
     weights = {
-        "wte.weight": own["tokens.weight"],
+        "wte.weight": own["tok_emb.weight"],
         "wpe.weight": own.get(
-            "places", torch.zeros_like(fixed) if shape.positions == "none" else fixed
+            "pos_emb", torch.zeros_like(fixed) if shape.positions == "none" else fixed
         ),
         "ln_f.weight": own["norm.weight"],
         "ln_f.bias": own["norm.bias"],
@@ -87,10 +87,10 @@ def _llama(network: Transformer, common: dict[str, Any]) -> tuple[Any, dict[str,
         num_attention_heads=shape.heads,
         max_position_embeddings=shape.context,
         rms_norm_eps=NORM_EPS,
-        rope_parameters={"rope_type": "default", "rope_theta": WAVE_BASE},
+        rope_parameters={"rope_type": "default", "rope_theta": ROPE_THETA},
         **common,
     )
-    weights = {"embed_tokens.weight": own["tokens.weight"], "norm.weight": own["norm.weight"]}
+    weights = {"embed_tokens.weight": own["tok_emb.weight"], "norm.weight": own["norm.weight"]}
     for name, weight in network.blocks.state_dict().items():
         layer, part, _ = name.split(".")
         for theirs, piece in zip(

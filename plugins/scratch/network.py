@@ -1,6 +1,6 @@
 """A decoder-only transformer in the manner of GPT-2 or LLaMA, with a choice of positions.
 
-Shapes: B rows, T new tokens, S tokens so far, C width, H heads, D = C / H, V words.
+Shapes: B rows, T new tokens, S tokens so far, C width, H heads, D = C / H, V vocabulary size.
 """
 
 import math
@@ -12,16 +12,20 @@ from torch.nn import functional as F
 from reasonlab.plugins.scratch.shape import Shape
 
 NORM_EPS = 1e-5
-WAVE_BASE = 10_000.0
+ROPE_THETA = 10_000.0
 
 Cache = list[tuple[Tensor, Tensor]]
 """Keys and values for each layer, each (B, H, capacity, D)."""
 
 
-def waves(length: int, width: int) -> Tensor:
+def position_angles(length: int, width: int) -> Tensor:
     """The angle of each frequency at each position: (length, width / 2)."""
-    frequencies = WAVE_BASE ** -(torch.arange(0, width, 2, device="cpu") / width)
+    frequencies = ROPE_THETA ** -(torch.arange(0, width, 2, device="cpu") / width)
     return torch.arange(length, device="cpu")[:, None] * frequencies
+
+
+def apply_rope(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    return x * cos + x.roll(x.shape[-1] // 2, -1) * sin
 
 
 def _norm(shape: Shape, gains: bool) -> nn.Module:
@@ -37,15 +41,15 @@ class Block(nn.Module):
         bias = shape.arch == "gpt" and not shape.lean
         self.attention_norm, self.mlp_norm = (_norm(shape, not shape.lean) for _ in range(2))
         self.qkv = nn.Linear(shape.width, 3 * shape.width, bias)
-        self.mix = nn.Linear(shape.width, shape.width, bias)
-        self.up = nn.Linear(shape.width, shape.hidden * (2 if self.gated else 1), bias)
-        self.down = nn.Linear(shape.hidden, shape.width, bias)
+        self.out_proj = nn.Linear(shape.width, shape.width, bias)
+        self.up_proj = nn.Linear(shape.width, shape.hidden * (2 if self.gated else 1), bias)
+        self.down_proj = nn.Linear(shape.hidden, shape.width, bias)
 
     def forward(
         self,
         x: Tensor,
         bias: Tensor,
-        turn: tuple[Tensor, Tensor] | None,
+        rope: tuple[Tensor, Tensor] | None,
         cache: tuple[Tensor, Tensor] | None,
         skip: int,
     ) -> Tensor:
@@ -54,9 +58,8 @@ class Block(nn.Module):
         S = bias.shape[-1]
         qkv = self.qkv(self.attention_norm(x)).view(B, T, 3, self.heads, -1).permute(2, 0, 3, 1, 4)
         q, k, v = qkv.unbind()  # each (B, H, T, D)
-        if turn is not None:
-            cos, sin = turn
-            q, k = (t * cos + t.roll(t.shape[-1] // 2, -1) * sin for t in (q, k))
+        if rope is not None:
+            q, k = apply_rope(q, *rope), apply_rope(k, *rope)
         if cache is not None:
             cache[0][:, :, S - T : S], cache[1][:, :, S - T : S] = k, v
             k, v = cache[0][:, :, :S], cache[1][:, :, :S]
@@ -64,23 +67,23 @@ class Block(nn.Module):
             x, q, bias = x[:, skip:], q[:, :, skip:], bias[:, skip:]
         dropout = self.dropout if self.training else 0.0
         attended = F.scaled_dot_product_attention(q, k, v, bias[None], dropout)
-        x = x + F.dropout(self.mix(attended.transpose(1, 2).reshape(B, T - skip, C)), dropout)
-        hidden = self.up(self.mlp_norm(x))
+        x = x + F.dropout(self.out_proj(attended.transpose(1, 2).reshape(B, T - skip, C)), dropout)
+        hidden = self.up_proj(self.mlp_norm(x))
         if self.gated:
             gate, hidden = hidden.chunk(2, -1)
             hidden = F.silu(gate) * hidden
         else:
             hidden = hidden.relu() if self.lean else F.gelu(hidden)
-        return x + F.dropout(self.down(hidden), dropout)
+        return x + F.dropout(self.down_proj(hidden), dropout)
 
 
 class Transformer(nn.Module):
-    def __init__(self, shape: Shape, words: int, dropout: float = 0.0) -> None:
+    def __init__(self, shape: Shape, vocab_size: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.shape, self.dropout = shape, dropout
-        self.tokens = nn.Embedding(words, shape.width)
+        self.tok_emb = nn.Embedding(vocab_size, shape.width)
         if shape.positions == "learned":
-            self.places = nn.Parameter(torch.empty(shape.context, shape.width))
+            self.pos_emb = nn.Parameter(torch.empty(shape.context, shape.width))
         self.blocks = nn.ModuleList(Block(shape, dropout) for _ in range(shape.layers))
         self.norm = _norm(shape, gains=True)
 
@@ -90,11 +93,11 @@ class Transformer(nn.Module):
         For the latter, the blocks write almost nothing at first, so that every layer's attention
         reads clean tokens and positions.
         """
-        writers = 1 / math.sqrt(2 * self.shape.layers) if gpt2 else 0.1
+        residual_scale = 1 / math.sqrt(2 * self.shape.layers) if gpt2 else 0.1
         embeddings = 1 if gpt2 else 2
         for name, weight in self.named_parameters():
-            if name.endswith(("mix.weight", "down.weight")):
-                nn.init.normal_(weight, 0, std * writers)
+            if name.endswith(("out_proj.weight", "down_proj.weight")):
+                nn.init.normal_(weight, 0, std * residual_scale)
             elif weight.ndim == 2:
                 nn.init.normal_(weight, 0, std * (1 if name.startswith("blocks") else embeddings))
             elif name.endswith("bias"):
@@ -108,15 +111,15 @@ class Transformer(nn.Module):
         """Logits (B, T - skip, V) for `ids` (B, T), which follow `past` tokens in the cache."""
         shape, device = self.shape, ids.device
         S = past + ids.shape[1]
-        x = self.tokens(ids)
+        x = self.tok_emb(ids)
         if shape.positions == "learned":
-            x = x + self.places[past:S]
+            x = x + self.pos_emb[past:S]
         elif shape.positions == "sinusoidal":
             x = x + sinusoids(shape, S)[past:].to(device)
-        turn = None
+        rope = None
         if shape.positions == "rope":
-            angles = waves(S, shape.head_width)[past:].to(device)
-            turn = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], -1)
+            angles = position_angles(S, shape.head_width)[past:].to(device)
+            rope = angles.cos().repeat(1, 2), torch.cat([-angles.sin(), angles.sin()], -1)
         ahead = torch.arange(S, device=device) - torch.arange(past, S, device=device)[:, None]
         bias = torch.where(ahead > 0, -math.inf, 0.0)[None]
         if shape.positions == "alibi":
@@ -125,12 +128,12 @@ class Transformer(nn.Module):
         x = F.dropout(x, self.dropout, self.training)
         for layer, block in enumerate(self.blocks):
             last = layer == shape.layers - 1
-            x = block(x, bias, turn, cache[layer] if cache else None, skip if last else 0)
-        return F.linear(self.norm(x), self.tokens.weight)
+            x = block(x, bias, rope, cache[layer] if cache else None, skip if last else 0)
+        return F.linear(self.norm(x), self.tok_emb.weight)
 
 
 def sinusoids(shape: Shape, length: int) -> Tensor:
     """Fixed position vectors (length, C), about as large as the tokens are at first."""
-    angles = waves(length, shape.width)
+    angles = position_angles(length, shape.width)
     table = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, : shape.width]
     return table * math.sqrt(10 / shape.width)

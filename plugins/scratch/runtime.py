@@ -24,6 +24,17 @@ from reasonlab.plugins.toolkit.devices import pick_device
 
 # Examples read to find the words of a generator that does not declare them.
 _WORD_SAMPLE = 5000
+# What scratch.safetensors calls each part of the network.
+_OWN_NAMES = {"tokens": "tok_emb", "places": "pos_emb", "mix": "out_proj"}
+_OWN_NAMES |= {"up": "up_proj", "down": "down_proj"}
+_STORED_NAMES = {own: stored for stored, own in _OWN_NAMES.items()}
+
+
+def _renamed(weights: dict[str, torch.Tensor], names: dict[str, str]) -> dict[str, torch.Tensor]:
+    return {
+        ".".join(names.get(part, part) for part in key.split(".")): weight
+        for key, weight in weights.items()
+    }
 
 
 @contextmanager
@@ -45,7 +56,7 @@ def load(folder: Path) -> tuple[Transformer, Vocabulary]:
     with torch.random.fork_rng(devices=[]):
         network = Transformer(shape, len(vocabulary.words))
     try:
-        network.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        network.load_state_dict(_renamed(load_file(folder / WEIGHTS_FILE), _OWN_NAMES))
     except (SafetensorError, RuntimeError) as error:
         raise InputError(
             f"{folder / WEIGHTS_FILE} is damaged ({str(error).splitlines()[0]}). If it is in the "
@@ -71,7 +82,7 @@ def train(options: ScratchOptions, lesson: Lesson, folder: Path) -> dict[str, An
                 new.data[: len(old)] = old.data
         source = lines(lesson.examples(), vocabulary, shape.context)
         record = Trainer(network.to(device), settings, source).fit(lesson)
-    save_file(network.cpu().state_dict(), folder / WEIGHTS_FILE)
+    save_file(_renamed(network.cpu().state_dict(), _STORED_NAMES), folder / WEIGHTS_FILE)
     write_config(folder, shape, vocabulary)
     return record
 
