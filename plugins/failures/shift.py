@@ -21,7 +21,7 @@ from reasonlab.core import (
     within,
 )
 
-FORMAT = 1
+FORMAT = 2
 CLUSTERS_FILE = "regions.json"
 _BATCH = 256
 _MOST_MISSES = 200

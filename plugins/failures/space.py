@@ -51,7 +51,7 @@ def space_of(
     for more, or the clusters would be those of the templates.
     """
     if encoder:
-        return {"encoder": encoder}
+        return {"encoder": encoder, "pooling": "own"}
     present, terms = terms_in(texts)
     share = np.asarray(present.mean(0)).ravel()
     spread = np.sqrt((share * (1 - share)).clip(0))
@@ -71,7 +71,8 @@ def space_of(
 
 def vectors_of(texts: Sequence[str], space: Mapping[str, Any]) -> Vectors:
     if "encoder" in space:
-        return embed(texts, space["encoder"]).numpy()
+        # Format 1 always took the mean, and so does not say how it pooled.
+        return embed(texts, space["encoder"], mean_pooling="pooling" not in space).numpy()
     present = terms_in(texts, space["terms"])[0].astype(np.float32).toarray()
     origin, weights = (np.array(space[key], np.float32) for key in ("origin", "weights"))
     vectors: Vectors = normalize((present - origin) * weights)

@@ -97,7 +97,7 @@ def fit(
 
 def _encoder(name: str) -> dict[str, Any]:
     check_encoder(name)
-    return {"encoder": name, "embedding": embed([""], name).shape[1]}
+    return {"encoder": name, "embedding": embed([""], name).shape[1], "pooling": "own"}
 
 
 def _distinct(sources: Mapping[str, Sequence[Trace]], seed: int) -> Iterator[_Example]:

@@ -44,7 +44,10 @@ class Model:
             some = traces[at : at + _EMBEDDED_TOGETHER]
             if "encoder" in self.network:
                 texts = list(dict.fromkeys(step for trace in some for step in trace.steps))
-                vectors = dict(zip(texts, embed(texts, self.network["encoder"]), strict=True))
+                # Format 1 always took the mean, and so does not say how it pooled.
+                mean = "pooling" not in self.network
+                embedded = embed(texts, self.network["encoder"], mean_pooling=mean)
+                vectors = dict(zip(texts, embedded, strict=True))
                 # Unit vectors have small entries, which would be lost beside the other features.
                 made += [
                     torch.cat(

@@ -1,5 +1,5 @@
 """The files of a trained verifier."""
 
-FORMAT = 1
+FORMAT = 2
 CONFIG_FILE = "verifier.json"
 WEIGHTS_FILE = "weights.safetensors"

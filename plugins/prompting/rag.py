@@ -172,8 +172,8 @@ class _Bound:
             # one.
             draws = [(rng.random(), rng.choice(junk or [""])) for _ in found]
             found = [
-                other if luck < options.noise else text
-                for text, (luck, other) in zip(found, draws, strict=True)
+                other if chance < options.noise else text
+                for text, (chance, other) in zip(found, draws, strict=True)
             ]
         context = tuple(filter(None, found))
         asked = problem.format.prompt(problem, reasoning=True)

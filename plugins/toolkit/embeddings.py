@@ -13,8 +13,7 @@ if TYPE_CHECKING:
 __all__ = ["MINILM", "check_encoder", "embed"]
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-_BATCH = 32
-_MOST_TOKENS = 256
+_MEAN_POOLED_TOKENS = 256
 
 
 def check_encoder(name: str) -> None:
@@ -22,32 +21,42 @@ def check_encoder(name: str) -> None:
 
 
 @cache
-def _load(name: str) -> tuple[Any, Any]:
+def _load(name: str, mean_pooling: bool) -> Any:
     import transformers
+    from sentence_transformers import SentenceTransformer
 
     transformers.logging.disable_progress_bar()
-    source = {"revision": locate(name, None, (MODEL_CONFIG,)).revision, "trust_remote_code": False}
-    model = transformers.AutoModel.from_pretrained(name, dtype="float32", **source)
-    return model.to(pick_device("auto")).eval(), transformers.AutoTokenizer.from_pretrained(
-        name, **source
+    model = SentenceTransformer(
+        name,
+        revision=locate(name, None, (MODEL_CONFIG,)).revision,
+        device=str(pick_device("auto")),
+        trust_remote_code=False,
+        model_kwargs={"dtype": "float32"},
     )
+    if mean_pooling:
+        from sentence_transformers.sentence_transformer.modules import Pooling
+
+        encoder = model[0]
+        encoder.max_seq_length = _MEAN_POOLED_TOKENS
+        pooling = Pooling(encoder.get_embedding_dimension(), "mean")
+        model = SentenceTransformer(modules=[encoder, pooling], device=str(model.device))
+    return model
 
 
-def embed(texts: Sequence[str], name: str = MINILM) -> "Tensor":
-    """A unit vector for each text: the mean of its tokens' states."""
+def embed(texts: Sequence[str], name: str = MINILM, *, mean_pooling: bool = False) -> "Tensor":
+    """A unit vector for each text, pooled as the model was trained to be.
+
+    `mean_pooling` overrides that with the mean over the first 256 tokens, for files that were
+    fitted on such vectors.
+    """
     import torch
 
-    model, tokenizer = _load(name)
-    vectors = torch.zeros(len(texts), model.config.hidden_size)
-    # Texts of like length share a batch, so little of it is padding.
-    order = sorted(range(len(texts)), key=lambda place: len(texts[place]))
-    with torch.no_grad():
-        for at in range(0, len(order), _BATCH):
-            places = order[at : at + _BATCH]
-            some = [texts[place].encode(errors="replace").decode() for place in places]
-            batch = tokenizer(
-                some, padding=True, truncation=True, max_length=_MOST_TOKENS, return_tensors="pt"
-            ).to(model.device)
-            states = model(**batch).last_hidden_state * batch["attention_mask"][..., None]
-            vectors[places] = torch.nn.functional.normalize(states.sum(1), dim=-1).cpu()
-    return vectors
+    model = _load(name, mean_pooling)
+    if not texts:
+        return torch.zeros(0, model.get_embedding_dimension())
+    vectors = model.encode(
+        [text.encode(errors="replace").decode() for text in texts],
+        normalize_embeddings=True,
+        show_progress_bar=False,
+    )
+    return torch.from_numpy(vectors)
