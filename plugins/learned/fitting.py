@@ -15,9 +15,25 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn import functional as F
 
-from reasonlab.core import Column, InputError, Section, Table, Trace, derive_seed, write_json
+from reasonlab.core import (
+    Column,
+    InputError,
+    Section,
+    Table,
+    Trace,
+    derive_seed,
+    write_json,
+    write_text,
+)
 from reasonlab.plugins.learned.models import Model
-from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
+from reasonlab.plugins.learned.storage import (
+    CONFIG_FILE,
+    FORMAT,
+    QUESTIONS_FILE,
+    WEIGHTS_FILE,
+    normalised,
+    question_hash,
+)
 from reasonlab.plugins.toolkit.embeddings import check_encoder, embed
 from reasonlab.plugins.toolkit.stats import TITLES, detection
 
@@ -90,6 +106,8 @@ def fit(
         name: sum(e.source == name and e.fold != _TEST for e in examples) for name in sources
     }
     save_file(model.members.state_dict(), folder / WEIGHTS_FILE)
+    hashes = sorted({question_hash(example.trace.question) for example in examples})
+    write_text(folder / QUESTIONS_FILE, "\n".join(hashes) + "\n")
     write_json(folder / CONFIG_FILE, config)
     fitted = attrs.evolve(options, weights=folder, threshold=None)
     return _test(fitted, [e for e in examples if e.fold == _TEST], trusted, config)
@@ -104,7 +122,7 @@ def _distinct(sources: Mapping[str, Sequence[Trace]], seed: int) -> Iterator[_Ex
     seen = set()
     for name, traces in sources.items():
         for trace in traces:
-            question = "".join(filter(str.isalnum, trace.question.lower()))
+            question = normalised(trace.question)
             if (
                 trace.steps
                 and (key := (question, trace.steps, trace.labels["first_error"])) not in seen

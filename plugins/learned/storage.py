@@ -1,5 +1,17 @@
 """The files of a trained verifier."""
 
+from reasonlab.core import derive_seed
+
 FORMAT = 2
 CONFIG_FILE = "verifier.json"
 WEIGHTS_FILE = "weights.safetensors"
+QUESTIONS_FILE = "questions.txt"
+"""A hash of each question that fitting was given, by which overlap with a test set is found."""
+
+
+def normalised(question: str) -> str:
+    return "".join(filter(str.isalnum, question.lower()))
+
+
+def question_hash(question: str) -> str:
+    return f"{derive_seed(normalised(question)):016x}"[-10:]

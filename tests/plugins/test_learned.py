@@ -8,10 +8,11 @@ import reasonlab
 from reasonlab.core import Verdict
 from reasonlab.plugins.learned import verifiers
 from reasonlab.plugins.learned.cascade import Cascade
+from reasonlab.plugins.learned.storage import QUESTIONS_FILE, question_hash
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 from reasonlab.plugins.verifiers.graph import Graph
 
-from support import unavailable, write_lines
+from support import read_lines, shared, unavailable, write_lines
 
 QUESTION = "A shop has 17 boxes of 6 mugs. It sells 25 mugs. How many are left?"
 
@@ -52,16 +53,25 @@ def test_a_fitted_gnn_learns_and_runs_by_name(tmp_path, cli):
     assert cli("audit", data, "--verifier", "mlp:mine").status == 2
 
 
-def test_an_mlp_is_fitted_on_a_runs_verdicts(tmp_path, cli, encoder):
-    rows = [{key: row[key] for key in ("question", "steps")} for row in labelled(200)]
-    cli("audit", write_lines(tmp_path / "data.jsonl", rows), "--out", "judged")
+def test_an_mlp_learns_from_a_runs_verdicts(tmp_path, cli, encoder):
+    def rows():
+        # An embedding cannot do sums, so each false one here comes with words that give it away.
+        for row in labelled(300):
+            steps = enumerate(row["steps"])
+            told = [f"I guess wildly: {s}" if at == row["first_error"] else s for at, s in steps]
+            yield {"question": row["question"], "steps": told}
+
+    cli("audit", write_lines(tmp_path / "data.jsonl", rows()), "--out", "judged")
 
     result = cli(
-        "fit-verifier", "mlp:steps=20", "judged", "--teacher", "graph", "--out", "mine", "--json"
+        "fit-verifier", "mlp:steps=120", "judged", "--teacher", "graph", "--out", "mine", "--json"
     )
 
-    assert 0 < json.loads(result.out)["trained_on"]["judged"] < 200
-    assert len(reasonlab.check(QUESTION, ["One.", "Two."], verifier="mlp:mine").scores) == 2
+    assert 0 < json.loads(result.out)["trained_on"]["judged"] < 300
+    assert json.loads(result.out)["test"]["first_error_f1"]["value"] > 0.9
+    steps = ["It has 17 * 6 = 102 mugs.", "I guess wildly: 102 - 25 = 78 are left."]
+    assert reasonlab.check(QUESTION, steps, verifier="mlp:mine").first_error == 1
+    assert question_hash(next(rows())["question"]) in Path("mine", QUESTIONS_FILE).read_text()
 
 
 def test_too_little_data_is_refused_and_leaves_nothing(tmp_path, cli):
@@ -87,7 +97,16 @@ def test_the_shipped_gnn_sees_a_dropped_fact_that_rules_cannot_blame():
 @pytest.mark.parametrize("verifier", [verifiers.GNN(), verifiers.MLP()], ids=["gnn", "mlp"])
 def test_shipped_weights_are_small_and_never_saw_processbench(verifier):
     assert (verifier.folder / verifiers.WEIGHTS_FILE).stat().st_size < 5e6
-    assert not any("processbench" in name for name in verifier.config["trained_on"])
+    seen = set((verifier.folder / QUESTIONS_FILE).read_text().split())
+
+    def hashes(name):
+        return {
+            question_hash(row.get("question") or row["problem"]) for row in read_lines(shared(name))
+        }
+
+    assert hashes("steps/mr-gsm8k.jsonl") <= seen
+    assert not seen & hashes("steps/processbench-gsm8k-dev.jsonl")
+    assert not seen & hashes("steps/processbench-math-dev.jsonl")
 
 
 @attrs.frozen
