@@ -4,9 +4,8 @@ from hypothesis import strategies as st
 
 import reasonlab
 from reasonlab.plugins.toolkit.arithmetic import calculate
-from reasonlab.plugins.toolkit.graph.reading import read
 
-from support import fixture, read_lines, shared
+from support import fixture, read_lines, shared, work_done
 
 QUESTION = "A shop has 17 boxes of 6 mugs and sells 25 mugs. How many are left?"
 CONTEXT = [
@@ -119,21 +118,35 @@ def test_no_text_crashes_it(question, steps, context):
 
 
 @pytest.mark.parametrize(
-    "text",
+    "piece",
     [
-        "9**9**9 = 1",
-        "9^9^9^9 = 2",
-        "(" * 50_000 + "1" + ")" * 50_000,
-        "9" * 10**6 + " + 1 = 2",
-        "1+" * 40_000 + "1 = 2",
-        "\\frac{" * 9000,
-        "1 = " * 20_000,
-        "__import__('os')",
+        "9**9**9 = 1 ",
+        "9^9^9^9 = 2 ",
+        "(",
+        "9",
+        "1+",
+        "\\frac{",
+        "1 = ",
+        "x + {} = y. ",
+        "Then {} + 1 = 7. ",
+        "{} ",
+        "a ",
     ],
-    ids=lambda text: text[:12],
 )
-def test_huge_text_is_read_at_a_bounded_cost(text):
-    assert len(read(text, [text]).nodes) < 200_000
+def test_the_cost_of_a_step_grows_no_faster_than_its_length(piece):
+    def cost(count):
+        text = "".join(piece.replace("{}", str(7 * at)) for at in range(count)) + " 1 = 2"
+        return work_done(reasonlab.check, text, [text, text])
+
+    cost(1)
+
+    assert cost(2800) < 5 * cost(700) + 1000
+
+
+def test_text_is_never_run_as_code(tmp_path):
+    reasonlab.check("Q", [f"__import__('os').mkdir({str(tmp_path / 'made')!r}) = 1"])
+
+    assert not (tmp_path / "made").exists()
 
 
 def agreement(name, verifier="graph"):

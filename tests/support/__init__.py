@@ -17,12 +17,12 @@ def shared(name):
     """A file of real data, which is not part of the repository."""
     path = Path(os.environ.get("REASONLAB_DATA", ROOT.parent / "shared" / "data")) / name
     if not path.exists():
-        pytest.skip(f"the real data file {name} is absent")
+        unavailable(f"the real data file {name} is absent")
     return path
 
 
 def unavailable(what):
-    """Skip for want of a program or a model. CI provides them all, so there it fails."""
+    """Skip for want of a program, a model or real data. CI provides them all, so there it fails."""
     (pytest.fail if os.environ.get("REASONLAB_TEST_ALL") else pytest.skip)(what)
 
 
@@ -53,3 +53,31 @@ def spawn(*arguments, **options):
 
 def fixture(name):
     return ROOT / "tests" / "fixtures" / name
+
+
+def work_done(function, *arguments):
+    """The lines of Python and the calls that a function runs: a cost that no clock disturbs."""
+    count = 0
+
+    def trace(*_):
+        nonlocal count
+        count += 1
+        return trace
+
+    before = sys.gettrace()
+    sys.settrace(trace)
+    try:
+        function(*arguments)
+    finally:
+        sys.settrace(before)
+    return count
+
+
+def install(target, *packages):
+    flags = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index"]
+    command = [sys.executable, "-m", "pip", "install", "--target", target, *flags, *packages]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def with_site(site):
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, [site, ROOT / "tests"]))}
