@@ -21,6 +21,7 @@ from reasonlab.core.sections import csv_line
 from reasonlab.core.selection import OUTCOMES
 from reasonlab.core.store import SUMMARY_FILE
 from reasonlab.core.summary import as_json
+from reasonlab.core.traces import Verdict
 from reasonlab.plugins.toolkit.progress import say
 from reasonlab.registry import reference
 from reasonlab.registry.discovery import RECIPE, installed
@@ -229,11 +230,8 @@ def show(arguments: Namespace, _: Progress) -> int:
         if a.json:
             print(json.dumps(trace.to_json()))
         elif a.csv:
-            marks = (
-                getattr(trace.verdicts.get(label), part, None)
-                for label in run.scorers
-                for part in ("score", "first_error")
-            )
+            verdicts = (trace.verdicts.get(label, Verdict()) for label in run.scorers)
+            marks = (part for one in verdicts for part in (one.score, one.first_error))
             sys.stdout.write(
                 csv_line([cell.label, *(getattr(trace, key) for key in columns), *marks])
             )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from collections.abc import Generator as Coroutine
-from typing import Any, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
 
 import attrs
 
@@ -31,7 +31,8 @@ class ToolCall:
         return f"{self.name}({self.arguments})"
 
 
-class Logprob(NamedTuple):
+@attrs.frozen
+class Logprob:
     """A token of a reply, and the natural logarithm of its probability."""
 
     token: str

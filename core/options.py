@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
+from inspect import getattr_static
 from pathlib import Path
 from typing import Any, Literal, Protocol, runtime_checkable
 
@@ -62,7 +64,12 @@ def default_of(field: "attrs.Attribute[Any]") -> Any:
 
 
 def is_component(value: object) -> bool:
-    return attrs.has(type(value)) and isinstance(getattr(type(value), "name", None), str)
+    return _is_component_class(type(value))  # type: ignore[arg-type]
+
+
+@cache
+def _is_component_class(cls: type) -> bool:
+    return attrs.has(cls) and isinstance(getattr_static(cls, "name", None), str)
 
 
 def _options(component: Any, without: Collection[str]) -> Iterator[tuple[Any, Any]]:

@@ -1,7 +1,7 @@
 """What is kept of each problem: its trace, with every scorer's verdict."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import attrs
 
@@ -12,7 +12,8 @@ from reasonlab.core.messages import Channel, Logprob, as_tuple
 Status = Literal["ok", "truncated", "no_answer", "error"]
 
 
-class GraphNode(NamedTuple):
+@attrs.frozen
+class GraphNode:
     """Something that a verifier found in a trace, and the ids of the nodes that it rests on.
 
     `step` is -1 for the question. `state` is "faulty", "idle" (never used) or "".
@@ -64,7 +65,10 @@ class Verdict:
             "first_error": self.first_error,
             "metrics": self.metrics,
             "details": self.details,
-            "graph": self.graph,
+            "graph": [
+                {"id": n.id, "step": n.step, "text": n.text, "state": n.state, "uses": n.uses}
+                for n in self.graph
+            ],
         }
 
 
@@ -109,6 +113,7 @@ class Trace:
 
     def to_json(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _TRACE_FIELDS}
+        row["logprobs"] = [{"token": one.token, "logprob": one.logprob} for one in self.logprobs]
         row["verdicts"] = {label: verdict.to_json() for label, verdict in self.verdicts.items()}
         return row
 

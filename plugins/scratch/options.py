@@ -96,8 +96,8 @@ class ScratchOptions:
 
     @property
     def settings(self) -> Settings:
-        given = {name: getattr(self, name, None) for name in attrs.fields_dict(Settings)}
-        chosen = {name: value for name, value in given.items() if value is not None}
+        given = attrs.asdict(self, recurse=False)
+        chosen = {n: given[n] for n in attrs.fields_dict(Settings) if given.get(n) is not None}
         if self.optimizer:
             chosen.setdefault("learning_rate", RATES[self.optimizer])
         return attrs.evolve(preset(self.preset, self.shape.width), **chosen)

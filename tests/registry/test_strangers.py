@@ -1,7 +1,6 @@
 """Plugins that other people write: scaffolded, installed by pip, loaded from a file, conforming."""
 
 import json
-import os
 import shlex
 import shutil
 import subprocess
@@ -16,27 +15,7 @@ import reasonlab
 from reasonlab.core.hookspecs import KINDS
 from reasonlab.registry.discovery import Registry, installed
 
-from support import ROOT, spawn, sums, unavailable, write_lines
-
-
-def install(target, *packages):
-    flags = ["--no-deps", "--no-build-isolation", "--no-index"]
-    command = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--target",
-        target,
-        *flags,
-        *packages,
-    ]
-    return subprocess.run(command, capture_output=True, text=True)
-
-
-def with_site(site):
-    return os.environ | {"PYTHONPATH": str(site)}
+from support import ROOT, install, spawn, sums, unavailable, with_site, write_lines
 
 
 def summary(site, *arguments):
@@ -214,6 +193,10 @@ def test_every_builtin_conforms(entry, tmp_path, request):
         ],
     )
     on = ON.get(entry.name, "world")
+    if entry.kind == "format":
+        on = {"choice": "arc:arc.jsonl", "text": "hotpotqa:hotpot.jsonl"}.get(
+            entry.name, "gsm8k:sums.jsonl"
+        )
     given = f"{entry.name}:{OPTIONS.get(entry.name, '')}".rstrip(":")
     if entry.name in ("cluster", "compare"):
         on = "binary"

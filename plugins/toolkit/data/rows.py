@@ -117,7 +117,7 @@ def _opened(path: Path) -> Iterator[Any]:
             file.seek(0)
             yield gzip.GzipFile(fileobj=file) if zipped else file
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
-        reason = getattr(error, "strerror", None) or error
+        reason = (isinstance(error, OSError) and error.strerror) or error
         raise InputError(f"Cannot read {path}: {reason}. Check the path and the file.") from error
 
 

@@ -8,7 +8,8 @@ _MOST_NODES = 80
 
 def drawing(reading: Reading, suspect: int | None = None) -> list[GraphNode]:
     """The nodes that take part in some working. Those of the step `suspect` count as faulty."""
-    states = {f.node.id: "idle" if f.kind in NOTES else "faulty" for f in reading.findings}
+    states = {f.node.id: "idle" for f in reading.findings if f.kind in NOTES}
+    states |= {f.node.id: "faulty" for f in reading.findings if f.kind not in NOTES}
     worked = [node for node in reading.nodes if node.uses and node.kind != "mention"]
     states |= {node.id: "faulty" for node in worked if node.step == suspect}
     shown = {node.id for node in worked} | {s.id for node in worked for s, _ in node.uses}
