@@ -1,0 +1,155 @@
+"""Cutting a text into the symbols of its formulas, and the words between them."""
+
+import re
+from typing import NamedTuple
+
+NUMBER, NAME, FUNCTION, SIGN, RELATION, WORD, EDGE, UNKNOWN = range(8)
+"""An `EDGE` opens or closes a formula or a line. An `UNKNOWN` symbol makes its side unreadable."""
+
+FUNCTIONS = frozenset(
+    "sqrt sin cos tan cot sec csc arcsin arccos arctan log ln exp gcd lcm max min abs floor".split()
+)
+_GREEK = frozenset(
+    "alpha beta gamma delta theta phi lambda mu omega sigma rho pi Delta ell".split()
+)
+_SAME = {
+    **dict.fromkeys(("\\times", "\\cdot", "×", "·", "⋅", "∗", "\\ast"), "*"),
+    **dict.fromkeys(("\\div", "÷"), "÷"),
+    **dict.fromkeys(("−", "–"), "-"),
+    **dict.fromkeys(("\\le", "\\leq", "\\leqslant", "<=", "≤"), "≤"),
+    **dict.fromkeys(("\\ge", "\\geq", "\\geqslant", ">=", "≥"), "≥"),
+    **dict.fromkeys(("\\ne", "\\neq", "≠"), "≠"),
+    **dict.fromkeys(("\\frac", "\\dfrac", "\\tfrac", "\\cfrac"), "\\frac"),
+    **dict.fromkeys(("\\binom", "\\dbinom", "\\tbinom"), "\\binom"),
+    **dict.fromkeys(("\\pmod", "\\mod", "\\bmod", "mod", "modulo"), "mod"),
+    **dict.fromkeys(("\\lvert", "\\rvert", "\\vert"), "|"),
+    **dict.fromkeys(("\\implies", "\\Rightarrow", "\\Longrightarrow", "\\iff", "⇒", "=>"), "⇒"),
+    "\\lt": "<",
+    "\\gt": ">",
+    "\\approx": "≈",
+    "\\equiv": "≡",
+    "\\pm": "±",
+    "**": "^",
+    "\\lfloor": "⌊",
+    "\\rfloor": "⌋",
+    "\\lceil": "⌈",
+    "\\rceil": "⌉",
+    "\\circ": "°",
+    "√": "\\sqrt",
+    "π": "\\pi",
+    "θ": "\\theta",
+    "\\quad": ";",
+    "\\qquad": ";",
+}
+_SIGNS = frozenset(
+    "+ - * / ÷ ^ _ ! ± ( ) [ ] { } | ⌊ ⌋ ⌈ ⌉ ° , \\frac \\binom \\choose mod".split()
+)
+_RELATIONS = frozenset("=≈≡<>≤≥≠")
+_IGNORED = frozenset(
+    r"\left \right \big \Big \bigg \Bigg \bigl \bigr \displaystyle \boxed \, \; \! \: & ~".split()
+) | {"\\ "}
+_OPENS, _CLOSES = ("\\(", "\\["), ("\\)", "\\]")
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+_SYMBOL = re.compile(
+    r"""
+    \\(?:text[a-z]{0,2}|math(?:rm|bf)|mbox|operatorname)\ ?\{[^{}]{0,200}\}
+  | \\(?:begin|end)\{[a-z*]{1,20}\}
+  | \\[A-Za-z]+ | \\. | \$\$ | <= | >= | => | \*\* | \.\.\.
+  | (?<![\d,])\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3}){1,9}(?!\d|,\d)(?:\.\d+)?
+  | \d+(?:\.\d+)? | (?<![\w.])\.\d+
+  | [A-Za-z]+(?:['’][a-z]+)? | [⁰¹²³⁴⁵⁶⁷⁸⁹]+ | \n | \S
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_INLINE = re.compile(r"(?:[^$\n\\]|\\.){1,400}\$")
+_PROSE = re.compile(r"(?<![\\A-Za-z{])[A-Za-z]{3,}[ ,]|^\d[\d,.]* ?(?:[-+*/x×=] ?)$| [a-z]{2,} $")
+_MOST_DIGITS = 60
+
+
+class Symbol(NamedTuple):
+    kind: int
+    text: str
+    start: int
+    end: int
+
+
+def symbols_of(text: str) -> list[Symbol]:
+    found: list[Symbol] = []
+    inside = False
+    for match in _SYMBOL.finditer(text):
+        piece, (start, end) = match[0], match.span()
+        if piece in _IGNORED:
+            continue
+        if piece in ("$", "$$", *_OPENS, *_CLOSES) or piece.startswith(("\\begin", "\\end")):
+            kind, inside = _edge(piece, inside, text, end)
+            found.append(Symbol(kind, piece, start, end))
+        elif piece == "\n" or piece == "\\\\":
+            if piece != "\n" or not inside:
+                found.append(Symbol(EDGE, "\n", start, end))
+        elif piece[0] in "⁰¹²³⁴⁵⁶⁷⁸⁹":
+            digits = piece.translate(_SUPERSCRIPTS)
+            found += [Symbol(SIGN, "^", start, start), Symbol(NUMBER, digits, start, end)]
+        elif piece[-1].isascii() and piece[-1].isdigit() and piece[0] != "\\":
+            digits = re.sub(r"[^\d.]", "", piece)
+            found.append(
+                Symbol(NUMBER if len(digits) < _MOST_DIGITS else UNKNOWN, digits, start, end)
+            )
+        elif piece == "**" and not (
+            text[start - 1 : start].isalnum() and text[end : end + 1].isdigit()
+        ):
+            found.append(Symbol(EDGE, piece, start, end))
+        else:
+            found += _named(_SAME.get(piece, piece), start, end, inside, text)
+    return found
+
+
+def _edge(piece: str, inside: bool, text: str, end: int) -> tuple[int, bool]:
+    if piece.startswith(("\\begin", "\\end")):
+        if not re.search("align|equation|gather|eqnarray|split", piece):
+            # A matrix or a list of cases: its brackets hold everything up to its end.
+            return UNKNOWN, inside
+        return EDGE, piece.startswith("\\begin") or text[end : end + 8].lstrip()[:2] in (
+            "\\]",
+            "$$",
+        )
+    if piece == "$" and not inside:
+        closed = _INLINE.match(text, end)
+        if not closed or _PROSE.search(closed[0][:-1]):
+            return WORD, False
+    return EDGE, piece in _OPENS or (piece[0] == "$" and not inside)
+
+
+def _named(piece: str, start: int, end: int, inside: bool, text: str) -> list[Symbol]:
+    bare = piece.removeprefix("\\")
+    if piece.endswith("}") and "{" in piece:
+        bare = piece[piece.index("{") + 1 : -1].strip()
+        kind = FUNCTION if bare in FUNCTIONS else SIGN if bare == "mod" else WORD
+        return [Symbol(kind, bare, start, end)]
+    if piece in _SIGNS or piece in _RELATIONS:
+        return [Symbol(SIGN if piece in _SIGNS else RELATION, piece, start, end)]
+    if bare in FUNCTIONS and (inside or piece != bare or text[end : end + 1] in "(_^"):
+        return [Symbol(FUNCTION, bare, start, end)]
+    if bare in _GREEK and (piece != bare or bare in ("pi", "theta")):
+        return [Symbol(NAME, bare, start, end)]
+    if not (piece.isascii() and piece[0].isalpha()):
+        return [Symbol(WORD if piece in '.:;?⇒"“”#' else UNKNOWN, piece, start, end)]
+    before, after = text[start - 1 : start], text[end : end + 1]
+    if inside:
+        # "AB" is a length, and "ab" a product.
+        if piece.isupper() or len(piece) > 4:
+            return [Symbol(NAME if piece.isupper() else UNKNOWN, piece, start, end)]
+        return [Symbol(NAME, letter, start + at, start + at + 1) for at, letter in enumerate(piece)]
+    if after.isdigit():
+        return [
+            Symbol(UNKNOWN if len(piece) < 3 and piece not in _SHORT else WORD, piece, start, end)
+        ]
+    if len(piece) == 1:
+        # An article, or the x of "3 x 4".
+        wordy = piece in "aAI" and re.match(r" [A-Za-z]{2}|'", text[end : end + 3])
+        times = piece in "xX" and re.match(r" [\d($]", text[end : end + 2])
+        return [Symbol(WORD if wordy else UNKNOWN if times else NAME, piece, start, end)]
+    glued = before.isdigit() or (before and before in "^)_") or (after and after in "^(_²³")
+    return [Symbol(UNKNOWN if glued else WORD, piece, start, end)]
+
+
+_SHORT = frozenset("is to by of at in as be or if so".split())
