@@ -28,6 +28,7 @@ SYNONYMS = {
             "reference expected expected_output ideal",
             "answer",
         ],
+        "samples": ["samples", "other_responses"],
         "gold_steps": ["gold_steps", "gold_solution reference_solution"],
         "choices": ["choices", "options"],
         "context": ["context", "contexts passages documents retrieved_contexts"],

@@ -26,7 +26,7 @@ from reasonlab.core import (
 from reasonlab.plugins.datasets.columns import HEADER_NAMES, SYNONYMS, Columns
 from reasonlab.plugins.datasets.fields import choices_segment, read_choices, read_paragraphs, titled
 from reasonlab.plugins.datasets.golds import read_gold
-from reasonlab.plugins.datasets.logs import content_of, flatten
+from reasonlab.plugins.datasets.logs import Logged, flatten, text_of
 from reasonlab.plugins.toolkit.answers import listed_choices, split_steps
 from reasonlab.plugins.toolkit.data import Row, read_rows
 
@@ -93,7 +93,7 @@ class File:
             )
         columns, uses = Columns(self.map), Counter[str]()
         rows = flatten(read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"]))
-        for number, (raw, extra) in enumerate(rows):
+        for number, (raw, logged) in enumerate(rows):
             row = columns.rename(raw)
             if "question" not in row.fields:
                 raise _missing(raw, "question")
@@ -107,7 +107,7 @@ class File:
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
                     raise _missing(raw, "response")
-                problem = attrs.evolve(problem, recorded=_recorded(row, extra, problem))
+                problem = attrs.evolve(problem, recorded=_recorded(row, logged, problem))
             elif split == "train" and problem.gold is None:
                 raise _missing(raw, "gold")
             yield problem
@@ -120,7 +120,7 @@ class File:
                 if isinstance(asked, list) and asked and "role" in str(asked[-1])[:200]
                 else asked
             )
-            row = Row(row.fields | {"question": content_of(last, row)[0]}, row.where)
+            row = Row(row.fields | {"question": text_of(last, row)[0]}, row.where)
         question, gold = row.text("question"), row.get("gold")
         given = read_choices(row.nested("choices"), row) if row.nested("choices") else {}
         choices = _choices(question, given, gold)
@@ -174,9 +174,9 @@ def _choices(question: str, given: dict[str, str], gold: Any) -> dict[str, str]:
     return listed if gold.strip("() ") in listed else dict.fromkeys(string.ascii_uppercase[:10], "")
 
 
-def _recorded(row: Row, extra: dict[str, Any], problem: Problem) -> Outcome:
-    text, thinking = content_of(row.fields.get("response"), row)
-    thinking = content_of(row.get("thinking"), row)[0] or thinking
+def _recorded(row: Row, logged: Logged, problem: Problem) -> Outcome:
+    text, thinking = text_of(row.fields.get("response"), row)
+    thinking = text_of(row.get("thinking"), row)[0] or thinking
     steps = row.nested("steps")
     if isinstance(steps, str):
         # A table's cell that is not a list is text, with a step on each line.
@@ -191,11 +191,38 @@ def _recorded(row: Row, extra: dict[str, Any], problem: Problem) -> Outcome:
     if "response" not in row.fields:
         text, thinking = "\n".join(steps) if steps else thinking, ""
     text, thinking = text.replace("\r\n", "\n"), "" if thinking in text else thinking
-    reply = Completion(text, thinking, extra.get("truncated", False), error=extra.get("error"))
-    turns = extra.get("turns") or (Message("user", problem.question), Message("assistant", text))
-    context = (*(passage.text for passage in problem.passages), *extra.get("shown", ()))
+    reply = Completion(text, thinking, logged.truncated, error=logged.error)
+    chat = logged.exchange and logged.exchange.outcome
+    turns = chat.turns if chat else (Message("user", problem.question), reply.message)
+    channels = chat.channels if chat and steps is None else ()
+    steps = chat.steps if chat and steps is None else steps
+    context = (
+        *(p.text for p in problem.passages),
+        *(logged.exchange.earlier if logged.exchange else ()),
+    )
     return Outcome(
-        reply, context=context, steps=steps, turns=turns, labels=_labels(row, steps, reply)
+        reply,
+        context=context,
+        steps=steps,
+        channels=channels,
+        turns=turns,
+        samples=_samples(row),
+        labels=_labels(row, steps, reply),
+    )
+
+
+def _samples(row: Row) -> tuple[str, ...]:
+    """Other responses to the same question: each is text, a message, or a list of steps."""
+    given = row.nested("samples") or []
+    if not isinstance(given, list):
+        raise row.error(f"`samples` should be a list of responses, but is {given!r:.60}")
+    return tuple(
+        "\n\n".join(one)
+        if isinstance(one, list) and all(isinstance(step, str) for step in one)
+        else Completion(
+            *text_of(one.get("response", one) if isinstance(one, dict) else one, row)
+        ).full_text
+        for one in given
     )
 
 

@@ -91,6 +91,14 @@ class Row:
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.where}: {problem}.")
 
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Put this row's place before the message of an `InputError`."""
+        try:
+            yield
+        except InputError as error:
+            raise self.error(str(error).rstrip(".")) from None
+
     def _alike(self, name: str) -> list[str]:
         wanted = field_name(name)
         return [key for key in self.fields if field_name(key) == wanted]
@@ -254,7 +262,9 @@ def _document(value: Any, path: Path, line: int) -> Iterator[Row]:
     """The records of a file that is one JSON value: a list, an object around one, or one record."""
     if isinstance(value, dict):
         lists = [v for key, v in value.items() if field_name(key) in _LISTS and isinstance(v, list)]
-        if len(lists) != 1 or not all(isinstance(item, dict) for item in lists[0]):
+        # One record can have `samples` of its own.
+        is_record = any(field_name(key) in ("question", "problem", "prompt") for key in value)
+        if is_record or len(lists) != 1 or not all(isinstance(item, dict) for item in lists[0]):
             yield Row(value, f"{path}, line {line}")
             return
         value = lists[0]

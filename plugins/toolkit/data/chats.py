@@ -1,0 +1,189 @@
+"""Reading the messages of a chat, in the layouts of OpenAI, Anthropic, ShareGPT and Inspect."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import Completion, InputError, Message, Outcome, ToolCall, arguments_text
+from reasonlab.plugins.toolkit.answers import steps_of_turns
+
+_ROLES: dict[str, Any] = {
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("user", "human"), "user"),
+    **dict.fromkeys(
+        ("assistant", "gpt", "chatgpt", "model", "ai", "bot", "bing", "bard"), "assistant"
+    ),
+    **dict.fromkeys(("tool", "function", "observation", "function_response", "ipython"), "tool"),
+}
+_CALLS = ("tool_use", "server_tool_use", "function_call", "tool_call")
+_RESULTS = ("tool_result", "function_call_output")
+
+
+def content_of(content: Any, attachments: Mapping[str, Any] | None = None) -> tuple[str, str]:
+    """The text and the thinking in a message, in its content, or in a whole API response."""
+
+    def resolved(text: Any) -> str:
+        if isinstance(text, list):
+            return content_of(text, attachments)[0]
+        text = "" if text is None else str(text)
+        if attachments and text.startswith("attachment://"):
+            return str(attachments.get(text.removeprefix("attachment://"), text))
+        return str(text)
+
+    if isinstance(content, dict):
+        if isinstance(content.get("choices"), list) and content["choices"]:
+            return content_of(content["choices"][0], attachments)
+        for key in ("message", "content", "value", "text", "parts"):
+            if key in content:
+                text, thinking = content_of(content[key], attachments)
+                apart = content.get("reasoning_content") or content.get("reasoning")
+                return text, resolved(apart or thinking)
+        if "role" in content:
+            return "", ""
+        raise InputError(
+            f"cannot find the text in {content!r:.60}. Name it, as in --map response=a.b"
+        )
+    if not isinstance(content, list):
+        return resolved(content), ""
+    texts, thoughts = [], []
+    for part in content:
+        if not isinstance(part, dict):
+            raise InputError(
+                "a message is a list of plain values. If they are its steps, use --map steps=COLUMN"
+            )
+        kind = part.get("type")
+        if kind in ("reasoning", "thinking"):
+            full = None if part.get("redacted") else part.get(kind, part.get("text"))
+            thoughts.append(resolved(full or part.get("summary")))
+        elif kind not in _RESULTS and ("text" in part or "content" in part):
+            text, thinking = content_of(part, attachments)
+            texts.append(text)
+            thoughts.append(thinking)
+    return "\n".join(filter(None, texts)), "\n".join(filter(None, thoughts))
+
+
+def _call(given: Any) -> ToolCall:
+    if not isinstance(given, dict):
+        raise InputError(f"a tool call should be an object, but is {given!r:.60}")
+    inner = given["function"] if isinstance(given.get("function"), dict) else given
+    name = inner.get("name") or inner.get("function") or ""
+    arguments = inner.get("arguments", inner.get("input"))
+    return ToolCall(
+        str(name), arguments_text(arguments), str(given.get("call_id") or given.get("id") or "")
+    )
+
+
+def _result(given: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Message:
+    content = given.get("content", given.get("value", given.get("output")))
+    parts = isinstance(content, list) and all(
+        isinstance(one, dict) and "type" in one for one in content
+    )
+    text = (
+        content_of(content, attachments)[0]
+        if parts or isinstance(content, str)
+        else arguments_text(content)
+    )
+    if isinstance(error := given.get("error"), dict):
+        text = f"Error: {error.get('message', '')} {text}".strip()
+    elif given.get("is_error"):
+        text = f"Error: {text}"
+    id = given.get("tool_call_id") or given.get("tool_use_id") or given.get("call_id") or ""
+    return Message("tool", text, tool_call_id=str(id))
+
+
+def _messages(given: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Iterator[Message]:
+    """One entry of a log, which can hold the results of tools beside its own text."""
+    named, kind = str(given.get("role", given.get("from"))).lower(), given.get("type")
+    if kind in _RESULTS or _ROLES.get(named) == "tool":
+        yield _result(given, attachments)
+    elif kind in _CALLS:
+        yield Message("assistant", "", tool_calls=[_call(given)])
+    elif kind == "reasoning":
+        yield Message("assistant", "", reasoning=content_of([given], attachments)[1])
+    elif named in _CALLS:
+        text = content_of(given, attachments)[0]
+        try:
+            call = _call(json.loads(text))
+        except (ValueError, RecursionError):
+            call = ToolCall("tool", text)
+        yield Message("assistant", "", tool_calls=[call])
+    elif named not in _ROLES:
+        raise InputError(
+            f"a message has the unknown role {named!r:.40}. The usual ones are system, user, assistant and tool"
+        )
+    else:
+        content = given.get("content")
+        parts = (
+            [one for one in content if isinstance(one, dict)] if isinstance(content, list) else []
+        )
+        results = [_result(one, attachments) for one in parts if one.get("type") in _RESULTS]
+        yield from results
+        calls = [one for one in parts if one.get("type") in _CALLS]
+        listed = given.get("tool_calls") or given.get("function_call") or []
+        calls += listed if isinstance(listed, list) else [listed]
+        text, thinking = content_of(dict(given), attachments)
+        if text or not results:
+            yield Message(
+                _ROLES[named], text, reasoning=thinking, tool_calls=list(map(_call, calls))
+            )
+
+
+def read_messages(given: Any, attachments: Mapping[str, Any] | None = None) -> list[Message]:
+    """A log's list of messages as turns. Raises `InputError` if it is no such list."""
+    if not isinstance(given, list | tuple) or not all(
+        isinstance(one, dict | Message) for one in given
+    ):
+        raise InputError("the messages should be a list of objects with a role and a content")
+    return [
+        turn
+        for one in given
+        for turn in ([one] if isinstance(one, Message) else _messages(one, attachments))
+    ]
+
+
+@attrs.frozen
+class Exchange:
+    """A chat's last exchange: all that follows the user's last message."""
+
+    turns: Sequence[Message]
+    asked: int
+    """The place of that message."""
+
+    @classmethod
+    def of(cls, turns: Sequence[Message]) -> "Exchange":
+        users = [at for at, turn in enumerate(turns) if turn.role == "user"]
+        if not users:
+            raise InputError("the messages have none from the user")
+        return cls(turns, users[-1])
+
+    @property
+    def question(self) -> str:
+        return self.turns[self.asked].content
+
+    @property
+    def earlier(self) -> tuple[str, ...]:
+        """What the reply may draw on besides the question."""
+        texts = (
+            text
+            for turn in self.turns[: self.asked]
+            for text in (turn.content, *map(str, turn.tool_calls))
+        )
+        return tuple(filter(None, texts))
+
+    @property
+    def outcome(self) -> Outcome | None:
+        """The reply, if there is one. With tools, its steps hold each call and each result."""
+        after = self.turns[self.asked + 1 :]
+        if not (replies := [turn for turn in after if turn.role == "assistant"]):
+            return None
+        reply = Completion(
+            "\n\n".join(filter(None, (turn.content for turn in replies))),
+            "\n\n".join(filter(None, (turn.reasoning for turn in replies))),
+        )
+        outcome = Outcome(reply, context=self.earlier, turns=tuple(self.turns))
+        if any(turn.tool_calls or turn.role == "tool" for turn in after):
+            steps, channels = steps_of_turns(after)
+            return attrs.evolve(outcome, steps=steps, channels=channels)
+        return outcome
