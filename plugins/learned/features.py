@@ -10,7 +10,6 @@ from collections import Counter
 from functools import lru_cache
 
 import attrs
-import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
@@ -133,9 +132,7 @@ class _Builder:
             if node.kind == "result" or (node.kind == "claim" and node.uses)
         ]
         self.answer = next((node for node in self.nodes if node.kind == "answer"), None)
-        self.needed = (
-            {self.answer.id, *nx.ancestors(reading.graph, self.answer.id)} if self.answer else set()
-        )
+        self.needed = {self.answer.id, *reading.ancestors(self.answer)} if self.answer else set()
         self.near = {node.id: self._near(node.step, node.at) for node in self.nodes}
         self.ends: list[tuple[int, int]] = []
         self.edges: list[list[float]] = []

@@ -95,7 +95,7 @@ class Learned:
             metrics={"error_chance": min(1.0, sum(chances))},
             details=details,
             chances=[round(chance, 4) for chance in chances],
-            graph=drawing(reading, likeliest if flagged else None) if reading else (),
+            graph=drawing(reading, (), likeliest if flagged else None) if reading else (),
         )
 
 

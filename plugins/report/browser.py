@@ -6,7 +6,7 @@ from typing import Any
 
 from reasonlab.core import GraphNode, Run, Trace, clusters, outcomes, visible
 from reasonlab.plugins.toolkit.answers import is_prose
-from reasonlab.plugins.toolkit.graph import drawing, read
+from reasonlab.plugins.toolkit.graph import NOTES, drawing, read
 from reasonlab.plugins.toolkit.stats import baseline_of, conditions
 
 _MOST_TRACES = 1500
@@ -108,7 +108,8 @@ def _graph(trace: Trace, redraw: bool) -> list[list[Any]] | None:
     """Each node as [id, step, text, state, the ids that it rests on]."""
     nodes: Sequence[GraphNode] = next((v.graph for v in trace.verdicts.values() if v.graph), ())
     if not nodes and redraw and is_prose(trace):
-        nodes = drawing(read(trace.question, trace.steps, trace.context))
+        reading = read(trace.question, trace.steps, trace.context)
+        nodes = drawing(reading, [f.node.id for f in reading.findings if f.kind not in NOTES])
     return [[n.id, n.step, visible(n.text), n.state, n.uses] for n in nodes] or None
 
 

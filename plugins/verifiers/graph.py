@@ -5,21 +5,29 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Trace, Verdict, about
+from reasonlab.core import Trace, Verdict, about, suggest
 from reasonlab.plugins.toolkit.answers import is_prose, parse_number
-from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, Reading, drawing, first_departure, read
+from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, first_departure
+from reasonlab.plugins.toolkit.rules import RULES, Checked, Fault, apply_rules
 
 _INHERITED = 0.5
+_NAMES = [rule.name for rule in RULES]
+# These rates are reported for every trace, and the other rules' where they apply.
+_ALWAYS = ("arithmetic", "wrong_carry", "invented", "contradiction", "circular", "final_answer")
+
+
+def _known_rules(_: Any, field: Any, names: tuple[str, ...]) -> None:
+    for name in set(names) - set(_NAMES):
+        raise ValueError(f"there is no rule {name!r}. {suggest(name, _NAMES)}")
 
 
 @attrs.frozen
 class Graph:
-    """Check each step's sums and the sources of its numbers, and say why one is wrong.
+    """Check each step's sums, formulas, sources and tool calls by rule, and say why one is wrong.
 
-    It finds wrong arithmetic, a wrongly carried or invented value, a contradiction, circular
-    support and a final answer that does not follow. A wrong step scores 0, and one that only
-    inherits an error 0.5. A step with nothing to check has no score. Unused facts and dead ends
-    are noted, and cost nothing. It cannot see a misreading whose sums are right: `gnn` tries to.
+    A wrong step scores 0, and one that only inherits an error 0.5. A slip that the trace itself
+    corrects is listed as corrected, and costs nothing. A step with nothing to check has no score.
+    It cannot see a misreading whose sums are right: `consensus` and `gnn` try to.
     """
 
     name = "graph"
@@ -31,52 +39,62 @@ class Graph:
             "If the answer is wrong, also flag the first value that the gold solution lacks."
         ),
     )
+    skip: tuple[str, ...] = attrs.field(
+        default=(), validator=_known_rules, metadata=about("Rules to leave out.", added=True)
+    )
 
     def score(self, trace: Trace) -> Verdict:
         if not is_prose(trace):
             return Verdict(status="unchecked", scores=[None] * len(trace.steps))
-        reading = read(trace.question, trace.steps, trace.context)
+        checked = apply_rules(trace, frozenset(self.skip))
         gold = parse_number(trace.gold) if self.reads_gold and trace.gold else None
         if (
             gold
             and trace.correct is False
-            and (node := first_departure(reading, trace.gold_steps, float(gold.value)))
+            and (node := first_departure(checked.reading, trace.gold_steps, float(gold.value)))
         ):
-            reading.flag(
-                "departs_from_gold", node, f"The gold solution has no use for {node.text}."
-            )
-        return verdict_of(reading, len(trace.steps))
+            reason = f"The gold solution has no use for {node.text}."
+            checked.faults.append(Fault(node.step, reason, node, rule="departs_from_gold"))
+            checked.faults.sort(key=lambda fault: fault.step)
+        return _verdict(checked, len(trace.steps))
 
 
-def verdict_of(reading: Reading, count: int) -> Verdict:
-    errors = sorted((f for f in reading.findings if f.kind not in NOTES), key=lambda f: f.node.step)
+def _verdict(checked: Checked, count: int) -> Verdict:
+    reading, faults = checked.reading, checked.faults
+    faulty = [fault.node.id for fault in faults if fault.node]
+    inherits = _inheriting(reading, faulty)
     scores: list[float | None] = [None] * count
-    for node in reading.nodes:
-        if node.verified:
-            scores[node.step] = 1.0
-    inherits = _inheriting(reading, [finding.node.id for finding in errors])
-    for step in inherits:
-        scores[step] = _INHERITED
-    for finding in errors:
-        scores[finding.node.step] = 0.0
+    corrected = {fault.step for fault in checked.corrected}
+    for steps, score in (
+        (checked.passed | corrected, 1.0),
+        (inherits, _INHERITED),
+        ((fault.step for fault in faults), 0.0),
+    ):
+        for step in steps:
+            scores[step] = score
+    notes = [] if checked.parsed.deliberative else [f for f in reading.findings if f.kind in NOTES]
+    findings = [{"kind": f.rule, "step": f.step, "reason": f.reason} for f in faults]
+    findings += [
+        {"kind": f.kind, "step": f.node.step if f.node.step >= 0 else None, "reason": f.reason}
+        for f in notes
+    ]
     details: dict[str, Any] = {
-        "findings": [
-            {"kind": f.kind, "step": f.node.step if f.node.step >= 0 else None, "reason": f.reason}
-            for f in reading.findings
-        ],
+        "findings": findings,
         "inherits": [step for step in inherits if scores[step]],
+        "corrected": sorted(corrected),
     }
-    if not (checked := [score for score in scores if score is not None]):
+    if not (known := [score for score in scores if score is not None]):
         return Verdict(status="unchecked", scores=scores, details=details)
-    kinds = {finding.kind for finding in reading.findings}
+    kinds = {finding["kind"] for finding in findings}
+    names = (*_ALWAYS, *checked.applied, *kinds, *NOTES)
     return Verdict(
         scores=scores,
-        score=sum(checked) / len(checked),
-        first_error=errors[0].node.step if errors else None,
-        metrics={"steps_checked": len(checked) / count}
-        | {kind: kind in kinds for kind in (*ERRORS, *NOTES)},
-        details=details | ({"reason": errors[0].reason} if errors else {}),
-        graph=drawing(reading),
+        score=sum(known) / len(known),
+        first_error=faults[0].step if faults else None,
+        metrics={"steps_checked": len(known) / count, "corrected": bool(corrected)}
+        | {name: name in kinds for name in names},
+        details=details | ({"reason": faults[0].reason} if faults else {}),
+        graph=drawing(reading, faulty, faults[0].step if faults and not faults[0].node else None),
     )
 
 
@@ -84,11 +102,9 @@ def _inheriting(reading: Reading, faulty: Sequence[int]) -> list[int]:
     """The steps that rest on a faulty node."""
     if not faulty:
         return []
-    import networkx as nx
-
-    reached = (
-        reading.nodes[one]
-        for layer in nx.bfs_layers(reading.graph, list(set(faulty)))
-        for one in layer
-    )
-    return sorted({node.step for node in reached if node.kind != "mention" and node.step >= 0})
+    reached = set(faulty)
+    for node in reading.nodes[min(faulty) :]:
+        if any(source.id in reached for source, _ in node.uses):
+            reached.add(node.id)
+    nodes = (reading.nodes[id] for id in reached)
+    return sorted({node.step for node in nodes if node.kind != "mention" and node.step >= 0})

@@ -1,6 +1,7 @@
 """A loopback server that costs almost nothing, and a way to measure a whole process."""
 
 import asyncio
+import gzip
 import json
 import os
 import socket
@@ -71,3 +72,17 @@ def measure(command, folder, by_clock=True, **settings):
             log.seek(0)
             sys.exit(log.read().decode()[-3000:])
     return seconds if by_clock else usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def is_held_out(question):
+    """Three questions in ten, which development does not look at."""
+    from reasonlab.core import derive_seed
+
+    return derive_seed("held out", "".join(filter(str.isalnum, question.lower()))) % 10 < 3
+
+
+def read_lines(path):
+    data = path.read_bytes()
+    return list(
+        map(json.loads, (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines())
+    )

@@ -24,6 +24,7 @@ from reasonlab.plugins.toolkit.arithmetic.tokens import (
 SAID = "is"
 """The link of an equality that is put in words."""
 
+_INERT = frozenset((WORD, STOP))
 _DEEPEST = 40
 _LONGEST = 600
 _MOST_UNIT_WORDS = 6
@@ -85,7 +86,7 @@ class Side:
 def find_chains(tokens: list[Token], variables: Collection[str] = ()) -> Iterator[list[Side]]:
     """Every number and variable is in exactly one chain, which may be just itself."""
     done = 0
-    starts = [at for at, token in enumerate(tokens) if token.kind not in (WORD, STOP)]
+    starts = [at for at, token in enumerate(tokens) if token[0] not in _INERT]
     for at in starts:
         if at < done:
             continue

@@ -10,6 +10,7 @@ _SIGNS = str.maketrans(
     dict.fromkeys("−–‑－", "-")
     | dict.fromkeys("×·∙⋅∗✕", "*")
     | dict.fromkeys("€£¥₹", "")
+    | dict.fromkeys("✓✔✅✗✘❌⇒→\ufe0f", ";")
     | {"÷": " / ", "＝": "=", "％": "%", "’": "'", "²": "^2", "³": "^3", "\xa0": " ", "¢": " cents"}
     | {"\u202f": ",", "\u2009": ",", "√": "\\sqrt", "⁄": "/"}
     | {sign: f" {fraction}" for sign, fraction in _VULGAR.items()}
@@ -33,10 +34,13 @@ _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[a-z*]{1,20}\}")
 _GROUPED_DIGITS = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!] ?)(?=\d{3}(?!\d))")
 _SPACED_DIGITS = re.compile(r" (?<=\d )(?=0\d\d(?!\d))")
 _NESTING = 6
+# Bullets, headings and step numbers at the start of a line.
 _MARKS = re.compile(
-    r"^[ \t]{0,20}(?:#{1,6} )?(?:[-*•] )?(?:(?i:step) ?\d{1,4}\b[:.)]?|\d{1,3}[.)](?= ))?",
-    re.MULTILINE,
+    r"[ \t]{0,20}(?:#{1,6} )?(?:[-*•] )?(?:(?i:step) ?\d{1,4}\b[:.)]?|\d{1,3}[.)](?= ))?"
 )
+_LATER_MARKS = re.compile(rf"\n{_MARKS.pattern}")
+_LABEL_COLON = re.compile(r": (?<=\d: )")
+_HYPHEN = re.compile(r"-(?<=[a-z]{3}-)(?=[a-z]{3})")
 _POWER = re.compile(r"(?<=[\d)])( ?)\*\*\1(?=[\d(])")
 _CONTINUED = re.compile(r"\n[\n \t]{0,40}(?=[=≈])")
 _SLASH = re.compile(r"/(?<=\d/)(?=\d)")
@@ -50,15 +54,25 @@ def plain(text: str) -> str:
     if not text.isascii():
         text = text.translate(_SIGNS)
     text = text.replace("$$", "\n").replace("\\$", "").replace("$", "")
+    if "sqrt" in text:
+        text = re.sub(r"(?<![\\A-Za-z])sqrt(?= ?[(\d])", r"\\sqrt", text)
+    if ": " in text:
+        # In "n = 7: 7 * 8" the colon starts a new clause. A ratio has no space, or two.
+        text = _LABEL_COLON.sub("; ", text)
+    if "-" in text:
+        text = _HYPHEN.sub(" ", text)
     if "<<" in text:
         text = _NOTE.sub(_note, text)
     if "**" in text:
         text = _POWER.sub("^", text).replace("**", "")
     if "\\" in text or "{" in text:
         text = _unlatex(text)
-    text = _MARKS.sub("", _SPACED_DIGITS.sub(",", text) if " 0" in text else text)
+    if " 0" in text:
+        text = _SPACED_DIGITS.sub(",", text)
     if "\n" in text:
-        text = _CONTINUED.sub(" ", text)
+        text = _CONTINUED.sub(" ", _LATER_MARKS.sub("\n", text))
+    if mark := _MARKS.match(text):
+        text = text[mark.end() :]
     if "/" in text:
         text = _SLASH.sub(TIGHT, text)
     if TIGHT in text:

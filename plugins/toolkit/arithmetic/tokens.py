@@ -1,7 +1,6 @@
 """Cutting text into numbers, signs and words."""
 
 import re
-from functools import lru_cache
 from typing import NamedTuple
 
 from reasonlab.plugins.toolkit.answers import WORD_VALUES
@@ -10,9 +9,12 @@ from reasonlab.plugins.toolkit.arithmetic.plain import TIGHT, plain
 NUMBER, CLOCK, LETTER, WORD, SIGN, OPEN, CLOSE, EQUALS, STOP, OTHER = range(10)
 
 _SCALES = {"hundred": 1e2, "thousand": 1e3, "million": 1e6, "billion": 1e9}
+# The commonest case comes first: a word that is followed by a space or a comma.
 _TOKEN = re.compile(
     r"""
-    (?:[Tt]wenty|[Tt]hirty|[Ff]orty|[Ff]ifty|[Ss]ixty|[Ss]eventy|[Ee]ighty|[Nn]inety)
+    \ ?(
+    [A-Za-z]++(?<!ty)(?<!ed)(?=[ ,.])
+  | (?:[Tt]wenty|[Tt]hirty|[Ff]orty|[Ff]ifty|[Ss]ixty|[Ss]eventy|[Ee]ighty|[Nn]inety)
         [ -](?:one|two|three|four|five|six|seven|eight|nine)\b
   | (?:divided|multiplied)\ by\b
   | x(?=\d)
@@ -21,11 +23,12 @@ _TOKEN = re.compile(
   | (?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?|(?<![\w.])\.\d+)
         (?:\ ?%|\ per\ ?cent\b|(?:st|nd|rd|th)\b|\ (?:hundred|thousand|million|billion)\b)?
   | \\[A-Za-z]+ | \.\.\.+ | \n | \S
+    )
     """,
     re.VERBOSE | re.ASCII,
 )
 _DIGITS = re.compile(r"[\d,.]+")
-_MOST_DIGITS = 30
+_MOST_DIGITS, _LONGEST_TOKEN, _MOST_CACHED = 30, 60, 50_000
 _SPOKEN = {"plus": "+", "minus": "-", "divided by": "/", "multiplied by": "*"}
 
 
@@ -49,11 +52,24 @@ END = Token(STOP, "\n")
 
 def tokenise(text: str) -> list[Token]:
     """The tokens of a text, then three of `END`, so that looking around needs no bounds check."""
-    found = _TOKEN.findall(plain(text))
-    return [*(_token(one if len(one) < 60 else "…") for one in found), END, END, END]
+    return [*map(_TOKENS.__getitem__, _TOKEN.findall(plain(text))), END, END, END]
 
 
-@lru_cache(maxsize=20_000)
+class _Tokens(dict[str, Token]):
+    """Tokens by their text. A lookup here costs half of what `lru_cache` does."""
+
+    def __missing__(self, text: str) -> Token:
+        if len(text) >= _LONGEST_TOKEN:
+            return Token(OTHER, "…")
+        if len(self) >= _MOST_CACHED:
+            self.clear()
+        token = self[text] = _token(text)
+        return token
+
+
+_TOKENS = _Tokens()
+
+
 def _token(text: str) -> Token:
     first, lower = text[0], text.lower()
     if first.isascii() and first.isalpha():

@@ -111,7 +111,8 @@ def _messages(given: Mapping[str, Any], attachments: Mapping[str, Any] | None) -
         yield Message("assistant", "", tool_calls=[call])
     elif named not in _ROLES:
         raise InputError(
-            f"a message has the unknown role {named!r:.40}. The usual ones are system, user, assistant and tool"
+            f"a message has the unknown role {named!r:.40}. "
+            "The usual ones are system, user, assistant and tool"
         )
     else:
         content = given.get("content")

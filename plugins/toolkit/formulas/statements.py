@@ -98,6 +98,12 @@ class Statement:
     def step(self) -> int:
         return self.sides[0].step
 
+    @property
+    def lead(self) -> list[str]:
+        """The words before it in its own sentence."""
+        stops = [at for at, word in enumerate(self.before) if word in (".", "?")]
+        return self.before[stops[-1] + 1 :] if stops else self.before
+
 
 def find_statements(steps: Sequence[str], first: int = 0) -> list[Statement]:
     """Every formula of a trace, in order. A line that starts with "=" goes on from the last."""

@@ -4,13 +4,22 @@ from reasonlab.plugins.toolkit.graph import units
 from reasonlab.plugins.toolkit.graph.drawing import drawing
 from reasonlab.plugins.toolkit.graph.facts import quantities
 from reasonlab.plugins.toolkit.graph.reading import read
-from reasonlab.plugins.toolkit.graph.records import ERRORS, NOTES, QUESTION, Node, Reading, shown
+from reasonlab.plugins.toolkit.graph.records import (
+    ERRORS,
+    NOTES,
+    QUESTION,
+    Mismatch,
+    Node,
+    Reading,
+    shown,
+)
 from reasonlab.plugins.toolkit.graph.reference import first_departure
 
 __all__ = [
     "ERRORS",
     "NOTES",
     "QUESTION",
+    "Mismatch",
     "Node",
     "Reading",
     "drawing",

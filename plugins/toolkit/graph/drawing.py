@@ -1,15 +1,19 @@
 """The part of a trace's graph that is worth showing."""
 
+from collections.abc import Iterable
+
 from reasonlab.core import GraphNode
 from reasonlab.plugins.toolkit.graph.records import NOTES, Reading
 
 _MOST_NODES = 80
 
 
-def drawing(reading: Reading, suspect: int | None = None) -> list[GraphNode]:
-    """The nodes that take part in some working. Those of the step `suspect` count as faulty."""
+def drawing(
+    reading: Reading, faulty: Iterable[int] = (), suspect: int | None = None
+) -> list[GraphNode]:
+    """The nodes that take part in some working. Those of step `suspect` count as `faulty` too."""
     states = {f.node.id: "idle" for f in reading.findings if f.kind in NOTES}
-    states |= {f.node.id: "faulty" for f in reading.findings if f.kind not in NOTES}
+    states |= dict.fromkeys(faulty, "faulty")
     worked = [node for node in reading.nodes if node.uses and node.kind != "mention"]
     states |= {node.id: "faulty" for node in worked if node.step == suspect}
     shown = {node.id for node in worked} | {s.id for node in worked for s, _ in node.uses}

@@ -79,6 +79,7 @@ def compare(
     # In "Day 2 - 3 * 4 = 12", the first number is part of a label.
     if (
         tokens[left.start - 1].capital
+        and tokens[left.start - 1].text not in CONNECTIVES
         and left.items[0].kind == NUMBER
         and left.items[1].text == "-"
     ):

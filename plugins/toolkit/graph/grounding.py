@@ -1,6 +1,7 @@
 """Giving each number of a step its source, and flagging those that have none."""
 
 import math
+from operator import itemgetter
 
 from reasonlab.plugins.toolkit.arithmetic import CLOCK, NUMBER, STOP, WORD, Token, tokenise
 from reasonlab.plugins.toolkit.graph import units
@@ -14,6 +15,9 @@ _SUPPOSING = frozenset(
 )
 # A count this small is often of people or items that the question names one by one.
 _SMALL = 4
+_KIND, _TEXT, _IS_PERCENT = (
+    itemgetter(Token._fields.index(f)) for f in ("kind", "text", "percent")
+)
 
 
 class Grounding:
@@ -42,11 +46,11 @@ class Grounding:
     def begin(self, step: int) -> None:
         tokens = self.reading.tokens[step]
         self.step, self.tokens = step, tokens
-        self._words = {token.text for token in tokens}
+        self._words = set(map(_TEXT, tokens))
         self._constants |= units.constants(self._words)
-        if any(token.percent for token in tokens):
+        if 0.01 not in self._constants and any(map(_IS_PERCENT, tokens)):
             self._constants |= {100.0, 0.01}
-        self._clocks |= any(token.kind == CLOCK for token in tokens)
+        self._clocks = self._clocks or CLOCK in map(_KIND, tokens)
 
     def admit(self, text: str) -> None:
         """Count the numbers of a passage of context as given."""

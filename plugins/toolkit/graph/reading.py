@@ -11,7 +11,6 @@ from reasonlab.plugins.toolkit.graph.grounding import Grounding
 from reasonlab.plugins.toolkit.graph.records import QUESTION, Node, Reading, shown
 from reasonlab.plugins.toolkit.graph.working import Working
 
-# Formal mathematics draws on numbers and identities that its question does not give.
 _FORMAL = re.compile(
     r"\\[A-Za-z(\[]|\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$\d+\$|\b(?:how many (?:\w+ )?ways|"
     r"probability|integers?|digits?|divisors?|prime)\b"
@@ -22,15 +21,27 @@ _CALLS_FOR_A_VALUE = frozenset(
 )
 
 
-def read(question: str, steps: Sequence[str], context: Sequence[str] = ()) -> Reading:
-    """A trace's quantities, what each rests on, and every fault that can be shown."""
+def read(
+    question: str,
+    steps: Sequence[str],
+    context: Sequence[str] = (),
+    *,
+    given: Sequence[str] = (),
+    formal: bool | None = None,
+) -> Reading:
+    """A trace's quantities, what each rests on, and everything that looks wrong.
+
+    The numbers in `context` and in `given` count as known, and claims are linked to `context`.
+    `formal` says whether this is mathematics that draws on numbers which its question does not
+    give. The default is the rough guess that the trained verifiers were fitted with.
+    """
     steps = [step[:_LONGEST_STEP] for step in steps]
-    formal = bool(_FORMAL.search(question))
+    formal = bool(_FORMAL.search(question)) if formal is None else formal
     reading = Reading([*map(tokenise, steps), tokenise(question[-_LONGEST_STEP:])], formal)
     grounding = Grounding(reading, strict=not formal)
     # A question with no quantities is answered from knowledge, which is not invention.
     grounding.strict &= bool(grounding.required) and not _lists_options(question)
-    for passage in context:
+    for passage in (*context, *given):
         grounding.admit(passage)
     target = _asked_value(reading)
     grounding.strict &= target is None
@@ -94,8 +105,10 @@ def _answer(
     own = [node for node in reading.nodes if node.step == last and node.value is not None]
     if not own:
         return None
-    stated = bool(statements(steps[last][-600:]))
-    number = extract_number(steps[last][-600:]) if stated or len(own) > 1 else None
+    ending = steps[last][-600:]
+    # One number needs no choosing, unless it is to be set against the question's own value.
+    wanted = len(own) > 1 or (target is not None and statements(ending))
+    number = extract_number(ending) if wanted else None
     if number is not None and abs(number.value) < 1e100:
         value = float(number.value)
         own = [
@@ -124,7 +137,7 @@ def _answer(
         and (grounding.strict or source.uses)
     ):
         bare = sum(token.kind == NUMBER for token in reading.tokens[last]) == 1
-        if source.how == "unsupported" or (bare and stated):
+        if source.how == "unsupported" or (bare and statements(ending)):
             reason = (
                 f"The answer is {answer.text}, but the steps arrive at "
                 f"{shown(results[-1].value or 0)}."
@@ -132,10 +145,10 @@ def _answer(
             reading.flag("final_answer", answer, reason)
     elif (
         grounding.strict
-        and stated
         and source.step == last
         and results
         and _is_afterthought(reading, source, results[-1])
+        and statements(ending)
     ):
         reason = (
             f"The answer is {answer.text}, but the steps arrive at {shown(results[-1].value or 0)}."
@@ -164,12 +177,9 @@ def _is_afterthought(reading: Reading, claim: Node, result: Node) -> bool:
 
 def _check_shape(reading: Reading, grounding: Grounding, answer: Node | None) -> None:
     """Find circular support, dead ends and unused facts."""
-    import networkx as nx
-
     if answer is None:
         return
-    graph, nodes = reading.graph, reading.nodes
-    needed = nx.ancestors(graph, answer.id)
+    nodes, needed = reading.nodes, reading.ancestors(answer)
     final = answer.uses[0][0]
     for node in nodes:
         if node.id not in needed:
@@ -180,7 +190,6 @@ def _check_shape(reading: Reading, grounding: Grounding, answer: Node | None) ->
             and node is not final
             and node.value == answer.value
         ):
-            graph.add_edge(final.id, node.id)
             reading.findings[:] = [
                 finding for finding in reading.findings if finding.node is not node
             ]

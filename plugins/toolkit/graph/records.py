@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import attrs
 
-from reasonlab.plugins.toolkit.arithmetic import Token
+from reasonlab.plugins.toolkit.arithmetic import Side, Token
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -38,10 +38,23 @@ class Node:
 
 
 @attrs.frozen
+class Mismatch:
+    """Two sides of an equals sign that differ as they stand, and their values."""
+
+    left: Side
+    right: Side
+    a: float
+    b: float
+
+
+@attrs.frozen
 class Finding:
+    """Something that looks wrong to the parser. The rules decide whether to report it."""
+
     kind: str
     node: Node
     reason: str
+    mismatch: Mismatch | None = None
 
 
 @attrs.frozen(slots=False)
@@ -59,8 +72,19 @@ class Reading:
         self.nodes.append(Node(len(self.nodes), kind, step, at, value, text, how))
         return self.nodes[-1]
 
-    def flag(self, kind: str, node: Node, reason: str) -> None:
-        self.findings.append(Finding(kind, node, reason))
+    def flag(self, kind: str, node: Node, reason: str, mismatch: Mismatch | None = None) -> None:
+        self.findings.append(Finding(kind, node, reason, mismatch))
+
+    def ancestors(self, node: Node) -> set[int]:
+        """The ids of the nodes that one rests on, however indirectly."""
+        found: set[int] = set()
+        waiting = [node]
+        while waiting:
+            for source, _ in waiting.pop().uses:
+                if source.id not in found:
+                    found.add(source.id)
+                    waiting.append(source)
+        return found - {node.id}
 
     @cached_property
     def graph(self) -> "nx.DiGraph[int]":

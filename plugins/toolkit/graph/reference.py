@@ -13,8 +13,6 @@ def first_departure(reading: Reading, gold_steps: Sequence[str], gold: float) ->
     A sum of two values of the gold's own may be a step on another sound route, so a value that
     the gold solution could go on from, by one more sum with its own numbers, is passed over.
     """
-    import networkx as nx
-
     answer = next((node for node in reading.nodes if node.kind == "answer"), None)
     if answer is None:
         return None
@@ -22,7 +20,7 @@ def first_departure(reading: Reading, gold_steps: Sequence[str], gold: float) ->
     written = {key(t.value) for step in gold_steps for t in tokenise(step) if t.kind == NUMBER}
     sound = given | written | {key(gold)}
     goals = (sound - given) or sound
-    needed = nx.ancestors(reading.graph, answer.id)
+    needed = reading.ancestors(answer)
     strange = [
         node
         for node in reading.nodes

@@ -17,7 +17,7 @@ _TWINS = 6
 
 
 def key(value: float) -> float:
-    return round(abs(value), 7)
+    return round(abs(value), 7) if value % 1 else abs(value)
 
 
 class Ledger:

@@ -94,10 +94,11 @@ _CONSTANTS: dict[str, set[float]] = {}
 for _names, _values in _BRINGS.items():
     for _form in _spellings(_names):
         _CONSTANTS.setdefault(_form, set()).update(_values)
+_BRINGING = frozenset(_CONSTANTS)
 
 
 def constants(words: Iterable[str]) -> set[float]:
-    return {value for word in _CONSTANTS.keys() & words for value in _CONSTANTS[word]}
+    return {value for word in _BRINGING.intersection(words) for value in _CONSTANTS[word]}
 
 
 def factors(source: str, target: str) -> list[float]:

@@ -27,7 +27,7 @@ from reasonlab.plugins.toolkit.graph.equalities import (
     rounds_to,
 )
 from reasonlab.plugins.toolkit.graph.grounding import Grounding
-from reasonlab.plugins.toolkit.graph.records import Node, shown
+from reasonlab.plugins.toolkit.graph.records import Mismatch, Node, shown
 
 # After one of these, an equation sets its variables afresh and does not follow from the last.
 _AFRESH = (
@@ -309,6 +309,7 @@ class Working:
                 "arithmetic",
                 node,
                 f"{left} is not {tail}." if left.lone else f"{left} is {shown(a)}, not {tail}.",
+                Mismatch(left, right, a, b),
             )
 
     def _learn(self, node: Node, left: Side, right: Side) -> None:

@@ -1,0 +1,7 @@
+"""The named rules behind `graph`, each of which can show that a step is wrong."""
+
+from reasonlab.plugins.toolkit.rules.catalogue import RULES, Checked, apply_rules
+from reasonlab.plugins.toolkit.rules.parsing import Parsed
+from reasonlab.plugins.toolkit.rules.rule import Fault
+
+__all__ = ["RULES", "Checked", "Fault", "Parsed", "apply_rules"]

@@ -1,0 +1,377 @@
+"""Sums in prose, which are wrong only if no way of writing would make them right."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import attrs
+
+from reasonlab.plugins.toolkit.arithmetic import (
+    CLOSE,
+    EQUALS,
+    LETTER,
+    NUMBER,
+    OPEN,
+    SAID,
+    SIGN,
+    STOP,
+    TIGHT,
+    WORD,
+    Token,
+    evaluate,
+)
+from reasonlab.plugins.toolkit.graph import Mismatch, units
+from reasonlab.plugins.toolkit.rules.parsing import OTHER_BASE, Parsed
+from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+
+_SIGNED = frozenset(
+    "ago fewer less loss lost lose loses debt owes below short deficit decrease down behind "
+    "difference absolute minus subtract subtracting".split()
+)
+_DENIALS = frozenset(
+    "not isn't no false impossible contradiction wrong incorrect can't cannot".split()
+)
+_NEARBY = 120
+
+
+def check_arithmetic(parsed: Parsed) -> Iterator[Fault | Passed]:
+    reading = parsed.reading
+    for step in {node.step for node in reading.nodes if node.verified and node.step >= 0}:
+        yield Passed(step)
+    for finding in reading.findings:
+        if (mismatch := finding.mismatch) is None:
+            continue
+        step = finding.node.step
+        claim = _Claim(parsed, reading.tokens[step], step, mismatch)
+        if not any(excuse(claim) for excuse in _EXCUSES):
+            # In "12 = 3 * 5", it is the left that is wrong.
+            flipped = mismatch.left.lone and not mismatch.right.lone and not mismatch.left.link
+            wrong, right = (mismatch.a, mismatch.b) if flipped else (mismatch.b, mismatch.a)
+            yield Fault(step, finding.reason, finding.node, wrong, right, claim.offset)
+
+
+@attrs.frozen(slots=False)
+class _Claim:
+    parsed: Parsed
+    tokens: list[Token]
+    step: int
+    sides: Mismatch
+
+    @cached_property
+    def before(self) -> list[Token]:
+        """The tokens before the left side, nearest first."""
+        start = self.sides.left.start
+        return [*self.tokens[max(0, start - 8) : start][::-1], *self.tokens[-3:]]
+
+    @cached_property
+    def after(self) -> list[Token]:
+        return self.tokens[self.sides.right.end : self.sides.right.end + _NEARBY]
+
+    def is_known(self, value: float) -> bool:
+        """Whether the question or a recent step has this number."""
+        tokens = self.parsed.reading.tokens
+        texts = (tokens[-1], *tokens[max(0, self.step - 3) : self.step + 1])
+        return any(
+            t.kind == NUMBER and _close(t.value, value) for text in texts for t in text[:2000]
+        )
+
+    @property
+    def offset(self) -> int | None:
+        """Where the right side ends in the step's text."""
+        if not self.sides.right.leaves:
+            return None
+        at = self.sides.right.leaves[-1]
+        written = self.tokens[at].text
+        earlier = sum(token.text == written for token in self.tokens[:at])
+        found = list(
+            re.finditer(
+                rf"(?<![\d.]){re.escape(written)}(?!\d|[.,]\d)", self.parsed.steps[self.step]
+            )
+        )
+        return found[min(earlier, len(found) - 1)].end() if found else None
+
+
+def _close(a: float, b: float) -> bool:
+    return abs(a - b) <= 1e-6 * max(abs(a), abs(b))
+
+
+def _splits(items: Sequence[Token]) -> Iterator[int]:
+    """The places of the signs that stand outside all brackets."""
+    depth = 0
+    for at, item in enumerate(items):
+        depth += (item.kind == OPEN) - (item.kind == CLOSE)
+        if (
+            not depth
+            and at
+            and item.kind == SIGN
+            and items[at - 1].kind in (NUMBER, CLOSE)
+            and item.text != TIGHT
+        ):
+            yield at
+
+
+def _comes_to(items: Sequence[Token], value: float) -> bool:
+    found = evaluate(items, {})
+    return isinstance(found, float) and _close(found, value)
+
+
+def _names_only_the_last_term(claim: _Claim) -> bool:
+    """As in "80 plus 1 * 8 = 8", said while a product is split up."""
+    left, right = claim.sides.left, claim.sides.right
+    if not (claim.parsed.deliberative or right.link == SAID):
+        return False
+    tails = [left.items[at + 1 :] for at in _splits(left.items)]
+    tails += [left.items[1:]] * (left.items[0].text == "-")
+    return any(len(tail) > 2 and _comes_to(tail, claim.sides.b) for tail in tails)
+
+
+def _goes_on_working(claim: _Claim) -> bool:
+    """As in "32 + 30 + 5 = 32 + 30 = 62, 62 + 5 = 67" and "1 - 1/4 = 3/4 of 20"."""
+    left, right, a = claim.sides.left, claim.sides.right, claim.sides.a
+    if right.lone:
+        return False
+    if any(_comes_to(right.items[:at], a) for at in _splits(right.items)):
+        return claim.parsed.deliberative or right.items[0].percent or right.items[1].text == TIGHT
+    if not claim.parsed.deliberative:
+        return False
+    own = {item.value for item in left.items if item.kind == NUMBER}
+    restarts = all(item.value in own for item in right.items if item.kind == NUMBER)
+    return restarts or any(token.kind == NUMBER and _close(token.value, a) for token in claim.after)
+
+
+def _is_a_share_of_something(claim: _Claim) -> bool:
+    """As in "Bill gets 1/3, which is 4"."""
+    left, right, a, b = attrs.astuple(claim.sides, recurse=False)
+    shares = all(item.percent or item.kind != NUMBER for item in left.items)
+    fraction = len(left.items) == 3 and left.items[1].text == TIGHT
+    if not ((fraction or shares) and 0 < a <= 1 and right.lone):
+        return False
+    return claim.is_known(b / a) or (b >= 1 and (right.link == SAID or claim.parsed.deliberative))
+
+
+def _changes_unit(claim: _Claim) -> bool:
+    """As in "= 60 minutes = 1 hour" and "80k + 50k is 130,000"."""
+    left, right, a, b = attrs.astuple(claim.sides, recurse=False)
+    named = [claim.tokens[at + 1].text for at in left.leaves]
+    if {"k", "K"} & {*named, *(claim.tokens[at + 1].text for at in right.leaves)}:
+        return _close(1000 * a, b) or _close(a, 1000 * b)
+    if not (left.leaves and right.leaves):
+        return False
+    own, other = named[-1], claim.tokens[right.leaves[-1] + 1].text
+    if any(_close(a * factor, b) for factor in units.factors(own, other)):
+        return True
+    differ = (
+        own != other
+        and WORD
+        == claim.tokens[left.leaves[-1] + 1].kind
+        == claim.tokens[right.leaves[-1] + 1].kind
+    )
+    return left.lone and bool(left.link) and differ and not units.factors(own, other)
+
+
+def _has_an_unwritten_grouping(claim: _Claim) -> bool:
+    """As in "1600 calories / 200 calories/100 ml", and "3 hundreds - 1 hundred"."""
+    left = claim.sides.left
+    spoken = claim.tokens[left.start : left.end]
+    if any(item.percent and before.text == TIGHT for before, item in pairwise(left.items)):
+        return True
+    rate = any(
+        a.kind == WORD and b.text == "/" and c.kind == NUMBER
+        for a, b, c in zip(spoken, spoken[1:], spoken[2:], strict=False)
+    )
+    return (
+        (rate and sum(item.text == "/" for item in left.items) > 1)
+        or any(token.text in ("hundreds", "tens", "thousands") for token in spoken)
+        or any(token.text == "%" for token in spoken)
+    )
+
+
+def _has_an_unknown_in_words(claim: _Claim) -> bool:
+    """As in "1,800 + 2 monitors = 2,400", or a name such as "year2"."""
+    left, right = claim.sides.left, claim.sides.right
+    first = claim.tokens[left.start].text
+    if claim.before[0].kind in (WORD, LETTER) and re.search(
+        rf"(?<![A-Za-z])(?!(?:is|by|to|of)\d){re.escape(claim.before[0].text)}_?{re.escape(first)}(?!\d)",
+        claim.parsed.steps[claim.step],
+        re.IGNORECASE,
+    ):
+        return True
+    if any(
+        not item.text[0].isdigit() and not item.spelled and item.text[0] != "."
+        for item in left.items
+        if item.kind == NUMBER
+    ):
+        return claim.parsed.deliberative or claim.parsed.formal or not right.lone
+    counted = [claim.tokens[at + 1] for at in left.leaves]
+    things = [
+        token
+        for token in counted
+        if token.kind in (WORD, LETTER) and token.text not in units.UNITS and token.text not in "xX"
+    ]
+    bare = not right.leaves or claim.tokens[right.leaves[-1] + 1].kind not in (WORD, LETTER)
+    adds = {item.text for item in left.items if item.kind == SIGN} <= {"+", "-"}
+    return (
+        claim.parsed.deliberative
+        and adds
+        and bare
+        and 0 < len(things) < len(counted)
+        and right.link != SAID
+    )
+
+
+def _counts_the_terms(claim: _Claim) -> bool:
+    """As in "4 * 10 + 2 * 1 = 6 coins"."""
+    items = claim.sides.left.items
+    edges = [-1, *(at for at in _splits(items) if items[at].text == "+"), len(items)]
+    terms = [items[start + 1 : end] for start, end in pairwise(edges)]
+    if (len(terms) < 2 and claim.sides.right.link != SAID) or all(len(term) == 1 for term in terms):
+        return False
+    counts = (
+        sum(term[end].value if len(term) > 1 else min(term[0].value, 1) for term in terms)
+        for end in (0, -1)
+    )
+    return claim.sides.b in counts
+
+
+def _drops_a_sign_in_words(claim: _Claim) -> bool:
+    """As in "32 - 37 is 5 years ago"."""
+    left = claim.sides.left
+    words = {
+        t.text for t in (*claim.before[:3], *claim.tokens[left.start : claim.sides.right.end + 3])
+    }
+    return _close(claim.sides.a, -claim.sides.b) and not words.isdisjoint(_SIGNED)
+
+
+def _continues_a_total(claim: _Claim) -> bool:
+    """As in "Second stop: -50 + 100 = 190", or a sum whose start is in words."""
+    left, a, b = claim.sides.left, claim.sides.a, claim.sides.b
+    opens_with_sign = left.items[0].text in "+-" and claim.parsed.deliberative
+    if opens_with_sign and b > a and claim.is_known(b - a):
+        return True
+    # In another language, the word before may be "times" or "of".
+    return (
+        not claim.parsed.english
+        and claim.before[0].kind == WORD
+        and NUMBER in (claim.before[1].kind, claim.before[2].kind)
+        and claim.before[1].kind != STOP
+    )
+
+
+def _is_a_range(claim: _Claim) -> bool:
+    """As in "the total for days 4-7 is 240"."""
+    items = claim.sides.left.items
+    if len(items) != 3 or items[1].text != "-" or not claim.sides.a < 0 < claim.sides.b:
+        return False
+    return bool(
+        re.search(
+            rf"[a-z] {re.escape(items[0].text)}[-–]{re.escape(items[2].text)}",
+            claim.parsed.steps[claim.step],
+        )
+    )
+
+
+def _is_supposed_or_denied(claim: _Claim) -> bool:
+    """As in "if 3 + 4 = 8, then" and "that gives 2 + 3 = 7, which is not true"."""
+    if any(token.text in ("if", "whether", "suppose", "does") for token in claim.before[:2]):
+        return True
+    clause = [token.text for token in claim.after[:7]]
+    clause = clause[: clause.index(".")] if "." in clause else clause
+    return "?" in clause[:2] or (not _DENIALS.isdisjoint(clause[:5]) and "which" in clause)
+
+
+def _is_in_other_arithmetic(claim: _Claim) -> bool:
+    """Whether it may be in another base, or holds for a modulus that is in play."""
+    texts = (claim.parsed.question, claim.parsed.steps[claim.step])
+    gap = claim.sides.a - claim.sides.b
+    modular = any(re.search(r"mod(?:ulo)?\b|(?:units|last) (?:\w+ )?digit", text) for text in texts)
+    congruent = modular and any(gap % modulus == 0 for modulus in claim.parsed.moduli)
+    return congruent or any(map(OTHER_BASE.search, texts))
+
+
+def _is_part_of_a_formula(claim: _Claim) -> bool:
+    """In notation, a sum may be the tail of something that this parser cannot read."""
+    left, right = claim.sides.left, claim.sides.right
+    around = claim.tokens[max(0, left.start - 1) : right.end]
+    if any(token.text == "choose" for token in around) or (
+        claim.before[0].text == "by" and any(token.text == "by" for token in around[1:])
+    ):
+        return True
+    if right.link == SAID and claim.before[0].kind == EQUALS:
+        return claim.parsed.formal
+    if not claim.parsed.formal:
+        return False
+    spoken, step = claim.tokens[left.start : right.end], claim.parsed.steps[claim.step]
+    return (
+        left.lone
+        or (
+            any(t.text == "x" for t in spoken)
+            and re.search(r"(?<![\d ])x\d|[a-z] x\d", step) is not None
+        )
+        or claim.before[0].kind in (LETTER, SIGN, CLOSE)
+        or (claim.before[0].kind not in (STOP, EQUALS) and left.items[0].text in "(\\sqrt")
+        or any(token.kind == LETTER and token.text not in "xX" for token in spoken)
+        or any(
+            token.kind == WORD and token.text in ("over", "choose")
+            for token in (*spoken, *claim.after[:1])
+        )
+        or _is_in_other_arithmetic(claim)
+    )
+
+
+def _carries_rounding(claim: _Claim) -> bool:
+    """A root or a power of a rounded value is off by more than its last digit."""
+    items = (*claim.sides.left.items, *claim.sides.right.items)
+    inexact = any(item.text in ("^", "\\sqrt") for item in items) and any(
+        0 < i.grain < 1 for i in items
+    )
+    return inexact and abs(claim.sides.a - claim.sides.b) < 0.005 * abs(claim.sides.a)
+
+
+def _states_a_difference(claim: _Claim) -> bool:
+    """As in "31^2 is 600 greater than 19^2"."""
+    right = claim.sides.right
+    following = claim.tokens[right.leaves[-1] + 1 :][:4] if right.leaves else []
+    return right.link == SAID and any(
+        token.text in ("than", "times", "away") for token in following
+    )
+
+
+def _is_loosely_bracketed(claim: _Claim) -> bool:
+    """As in "-6^2 = 36" for the square of -6, and "(3)(5)/(2)(6)" for a fraction."""
+    items, b = claim.sides.left.items, claim.sides.b
+    if [item.text for item in items[::2]] == ["-", "^"] and _close(-claim.sides.a, b):
+        return "\\" not in claim.parsed.steps[claim.step]
+    slashes = [at for at in _splits(items) if items[at].text == "/"]
+    if len(slashes) != 1 or ")(" not in claim.parsed.steps[claim.step]:
+        return False
+    top, bottom = evaluate(items[: slashes[0]], {}), evaluate(items[slashes[0] + 1 :], {})
+    return isinstance(top, float) and isinstance(bottom, float) and _close(top, b * bottom)
+
+
+def _is_about_a_power(claim: _Claim) -> bool:
+    """As in "the sum of divisors of 3^2 = 13", and in a list of the last digits of powers."""
+    if not any(item.text == "^" for item in claim.sides.left.items):
+        return False
+    digits = "digit" in claim.parsed.steps[claim.step] and (claim.sides.a - claim.sides.b) % 10 == 0
+    return digits or (claim.before[0].text == "of" and claim.before[1].text != "value")
+
+
+_EXCUSES = (
+    _is_loosely_bracketed,
+    _is_about_a_power,
+    _states_a_difference,
+    _carries_rounding,
+    _names_only_the_last_term,
+    _goes_on_working,
+    _is_a_share_of_something,
+    _changes_unit,
+    _has_an_unwritten_grouping,
+    _has_an_unknown_in_words,
+    _counts_the_terms,
+    _drops_a_sign_in_words,
+    _continues_a_total,
+    _is_a_range,
+    _is_supposed_or_denied,
+    _is_part_of_a_formula,
+)

@@ -1,0 +1,109 @@
+"""The rules by name, with the kinds of trace on which each one speaks.
+
+docs/verifiers.md has each rule's measured precision. One that is not precise on a kind of trace
+abstains there.
+"""
+
+import attrs
+
+from reasonlab.core import Trace
+from reasonlab.plugins.toolkit.graph import Reading
+from reasonlab.plugins.toolkit.rules import algebra, formulas, integers, sources, tools
+from reasonlab.plugins.toolkit.rules.arithmetic import check_arithmetic
+from reasonlab.plugins.toolkit.rules.corrections import is_corrected
+from reasonlab.plugins.toolkit.rules.parsing import Parsed
+from reasonlab.plugins.toolkit.rules.rule import Fault, Rule
+from reasonlab.plugins.toolkit.rules.tables import check_tables
+from reasonlab.plugins.toolkit.rules.times import check_times
+
+_MOST_FAULTS = 50
+
+
+def _direct(parsed: Parsed) -> bool:
+    """A solution that goes straight to its answer. Thinking aloud supposes, and reuses letters."""
+    return not parsed.deliberative and parsed.english
+
+
+def _direct_in_words(parsed: Parsed) -> bool:
+    return _direct(parsed) and not parsed.formal
+
+
+def _has_formulas(parsed: Parsed) -> bool:
+    return bool(parsed.statements)
+
+
+def _direct_with_formulas(parsed: Parsed) -> bool:
+    return _direct(parsed) and _has_formulas(parsed)
+
+
+def _uses_tools(parsed: Parsed) -> bool:
+    return parsed.uses_tools
+
+
+RULES = (
+    Rule("arithmetic", check_arithmetic),
+    Rule("calculation", formulas.check_calculations, _has_formulas),
+    Rule("comparison", formulas.check_comparisons, _direct_with_formulas),
+    Rule("congruence", formulas.check_congruences, _has_formulas),
+    Rule("division", integers.check_divisions),
+    Rule("property", integers.check_properties),
+    Rule("identity", algebra.check_identities, _direct_with_formulas),
+    Rule("equation", algebra.check_equations, _direct_with_formulas),
+    Rule("inequality", algebra.check_inequalities, _direct_with_formulas),
+    Rule("modular_equation", algebra.check_congruence_steps, _direct_with_formulas),
+    Rule("function_value", algebra.check_function_values, _direct_with_formulas),
+    Rule("time", check_times),
+    Rule("table", check_tables),
+    Rule("misquoted_result", tools.check_quoted_results, _uses_tools),
+    Rule("unsupported_argument", tools.check_arguments, _uses_tools),
+    Rule("false_success", tools.check_success, _uses_tools),
+    Rule("wrong_carry", sources.reported("wrong_carry"), _direct_in_words),
+    Rule("invented", sources.reported("invented"), _direct_in_words),
+    Rule("contradiction", sources.reported("contradiction"), _direct),
+    Rule("circular", sources.reported("circular"), _direct_in_words),
+    Rule("final_answer", sources.reported("final_answer"), _direct),
+    Rule("sign", sources.check_signs, _direct_in_words),
+    Rule("stale_value", sources.check_stale_values, _direct_in_words),
+    Rule("last_result", sources.check_last_result, _direct_in_words),
+)
+
+
+@attrs.frozen
+class Checked:
+    """What the rules made of a trace. `faults` stand uncorrected, the earliest first.
+
+    `passed` holds the steps in which something was found right, and `applied` the rules that ran.
+    """
+
+    parsed: Parsed
+    faults: list[Fault]
+    corrected: list[Fault]
+    passed: set[int]
+    applied: list[str]
+
+    @property
+    def reading(self) -> Reading:
+        return self.parsed.reading
+
+
+def apply_rules(trace: Trace, skip: frozenset[str] = frozenset()) -> Checked:
+    """Run every rule that applies to a trace, but for those named in `skip`."""
+    checked = Checked(parsed := Parsed(trace), [], [], set(), [])
+    applies: dict[object, bool] = {}
+    for rule in RULES:
+        if rule.applies not in applies:
+            applies[rule.applies] = rule.applies(parsed)
+        if rule.name in skip or not applies[rule.applies]:
+            continue
+        checked.applied.append(rule.name)
+        count = 0
+        for result in rule.check(parsed):
+            if not isinstance(result, Fault):
+                checked.passed.add(result.step)
+                continue
+            fault = attrs.evolve(result, rule=rule.name)
+            (checked.corrected if is_corrected(parsed, fault) else checked.faults).append(fault)
+            if (count := count + 1) == _MOST_FAULTS:
+                break
+    checked.faults.sort(key=lambda fault: fault.step)
+    return checked

@@ -1,0 +1,72 @@
+"""Whether a trace goes back on a slip of its own."""
+
+import re
+
+from reasonlab.plugins.toolkit.arithmetic import NUMBER, tokenise
+from reasonlab.plugins.toolkit.rules.parsing import Parsed
+from reasonlab.plugins.toolkit.rules.rule import Fault
+
+# Words by which a writer says that something was wrong.
+_RETRACTION = re.compile(
+    r"\b(?:wait[,.!]? (?:wait, )?(?:no\b|hold on|that's not|that can't)|no[,.!] wait|oops|sorry"
+    r"|correction|I mean[t,]?|scratch that|my (?:mistake|bad|error)|messed up|should have been"
+    r"|I (?:made|had) an? (?:\w+ )?(?:mistake|error)|mis(?:calculat|count|read|comput|add)\w+"
+    r"|(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
+    r"|(?:is|be) \$?-?[\d.,]{1,15}(?: \w+)?,? not \$?-?\d)",
+    re.IGNORECASE,
+)
+_UNSURE = re.compile(
+    r"\b(?:if|whether|maybe|perhaps|sure|didn't|haven't|don't think|unless)\b[^.]{0,25}$",
+    re.IGNORECASE,
+)
+# The next sentence stops to look again.
+_PAUSE = re.compile(
+    r"[^.?\n]{0,25}[.?,\n]\s*(?:but )?(?:wait|actually|no,|hold on|hmm|or rather)[,.]?"
+    r"((?:[^.?\n]|\.\d){0,80})",
+    re.IGNORECASE,
+)
+# Reaches, in characters after the slip.
+_AT_ONCE, _SOON, _LATER = 40, 300, 60_000
+
+
+def is_corrected(parsed: Parsed, fault: Fault) -> bool:
+    """Whether the trace says that the step was wrong, and does not go on relying on it.
+
+    A value that is merely replaced by the right one later on is not corrected: the step is still
+    false, and the trace never noticed.
+    """
+    text = parsed.steps[fault.step]
+    following = [text[len(text) if fault.offset is None else fault.offset :]]
+    size = 0
+    for step in parsed.steps[fault.step + 1 :]:
+        following.append(step)
+        if (size := size + len(step)) > _LATER:
+            break
+    rest = "\n".join(following)
+    retractions = [
+        found.start()
+        for found in _RETRACTION.finditer(rest)
+        if not _UNSURE.search(rest, max(0, found.start() - 40), found.start())
+    ]
+    if fault.right is None or fault.wrong is None:
+        return any(start < _SOON for start in retractions)
+    ending = following[-1][-300:] if len(following) > 2 else ""
+    if _mentions(ending, fault.wrong) and not _mentions(ending, fault.right):
+        # The same number may be wrong here and right in the end, but only if this was taken back.
+        return any(start < _AT_ONCE for start in retractions)
+    if (pause := _PAUSE.match(rest)) and _mentions(pause[1], fault.right):
+        return True
+    for start in retractions:
+        around = rest[max(0, start - _SOON // 2) : start + _SOON]
+        about_it = start < _SOON // 2 or _mentions(around, fault.wrong)
+        if start < _AT_ONCE or (about_it and _mentions(around, fault.right)):
+            return True
+    return False
+
+
+def _mentions(text: str, value: float) -> bool:
+    return any(
+        abs(abs(value) - token.value) <= (token.grain if token.grain < 1 else 0) + 1e-9
+        for token in tokenise(text)
+        if token.kind == NUMBER
+    )

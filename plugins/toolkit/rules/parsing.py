@@ -1,0 +1,210 @@
+"""What the rules need to know of a trace. Each part is worked out when first asked for."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+
+import attrs
+
+from reasonlab.core import Channel, Trace
+from reasonlab.plugins.toolkit.formulas import Statement, find_statements
+from reasonlab.plugins.toolkit.graph import Node, Reading, read
+
+_LONGEST_STEP = 100_000
+_CALL = re.compile(
+    r"\s*(?:Action(?: Input)?:|<tool_call>|<function_calls?>|```(?:python|py|js|javascript)\b)"
+)
+_RESULT = re.compile(
+    r"\s*(?:Observation:|(?:Program |Code )?Output:|Tool (?:result|output):|<output>|```output"
+    r"|<tool_(?:response|result)>)",
+    re.IGNORECASE,
+)
+_FENCED = re.compile(r"```(?!math|latex)([a-z]*)\n?(.*?)(?:```|\Z)", re.DOTALL)
+_DELIBERATION = (
+    "Wait",
+    " wait,",
+    "Hmm",
+    "Alternatively",
+    "Hold on",
+    "Let me ",
+    " let me ",
+    "Maybe ",
+    " maybe ",
+)
+_MAY_BE_NOTATION = re.compile(r"[\\^(=<>+]|\$(?![\d.,]+[ .,?])|-(?<=[xyzn ]-)")
+_NOTATION = re.compile(
+    r"\\(?!text|\$|%)[A-Za-z]|[A-Za-z)] ?\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$[a-z] ?[-+=<>]"
+    r"|\b\d+[xyzn]\b ?[-+=<>]|\b[xyzn] ?[(=<>]|\d ?\^ ?\d"
+)
+# Each branch starts with a literal, which lets a search skip most of a text.
+_BEYOND_ARITHMETIC = re.compile(
+    r"[\^√²³≡≤≥]|\\(?:d?binom|choose|pmod|equiv|lfloor|sin|cos|tan|[lg]eq?\b|pi\b)"
+    r"|!(?<=\d!)(?! [A-Z]|$)|[<>](?<!<<)(?<!>>)=? ?-?\d|\((?<=[CP]\()\d"
+)
+_FUNCTION_WORDS = ("sqrt", " mod ", "modulo", "(mod ", "gcd", "lcm", "log(", "log_", "\\log")
+_MODULUS = re.compile(r"(?:mod(?:ulo)?|divided by)[\s${(\\]{0,4}(\d{1,9})")
+_IN_MODULI = re.compile(r"mod(?:ulo)?\b|remainder")
+_LAST_DIGITS = re.compile(r"(?:units|ones|last|tens)(?: \w+)? digit")
+OTHER_BASE = re.compile(
+    r"\bbase[- ](?:\$?\d|\$?[a-z]\b|two|three|four|five|six|seven|eight|nine|twelve|sixteen)"
+    r"|binary|hexadecimal|octal|\d_\{?\d"
+)
+_LAST_SIDE = re.compile(r"(?:^|[=\n])([-+*/×÷·^()., \d]+)$")
+_ENGLISH = frozenset(
+    "the is of and how what are many to if for has was which that it with so".split()
+)
+# Common words of German, French, Spanish, Portuguese, Italian, Dutch and Indonesian.
+_FOREIGN = frozenset(
+    "der das ein eine und ist wie viele kostet wir le les un une et est combien avec pour el los "
+    "las una es con por que em um uma quantos il di che sono quanti het een hoeveel zijn dan yang "
+    "berapa adalah de la".split()
+)
+_DECIMAL_COMMA = re.compile(r"(?<![\d,])\d+,(?:\d\d?|\d{4,})(?![\d,])|\b0,\d")
+_POINTED_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:[. \u00a0\u202f]\d{3})+(?!\d|\.\d)")
+_FULL_WIDTH = str.maketrans("。，；：？！、（）", ".,;:?.,()")
+
+
+def _goes_beyond_arithmetic(text: str) -> bool:
+    return any(word in text for word in _FUNCTION_WORDS) or bool(_BEYOND_ARITHMETIC.search(text))
+
+
+@attrs.frozen(slots=False)
+class Parsed:
+    """A trace as the rules see it."""
+
+    trace: Trace
+
+    @cached_property
+    def channels(self) -> Sequence[Channel]:
+        """The trace's own, with tool calls and results that are written out as text found too."""
+        found = list(self.trace.channels)
+        for at, step in enumerate(self.trace.steps):
+            if found[at] in ("reply", "thinking"):
+                found[at] = (
+                    "tool_result"
+                    if _RESULT.match(step)
+                    else "tool_call"
+                    if _CALL.match(step)
+                    else found[at]
+                )
+        return found
+
+    @cached_property
+    def results(self) -> dict[int, str]:
+        """What tools and programs returned, by step."""
+        found = {}
+        for at, step in enumerate(self.trace.steps):
+            if self.channels[at] == "tool_result":
+                found[at] = step[:_LONGEST_STEP]
+            elif "```output" in step:
+                found[at] = "\n".join(
+                    text for kind, text in _FENCED.findall(step) if kind == "output"
+                )
+        return found
+
+    @cached_property
+    def uses_tools(self) -> bool:
+        return bool(self.results) or "tool_call" in self.channels
+
+    @cached_property
+    def english(self) -> bool:
+        sample = f"{self.trace.question[-400:]} {' '.join(self.trace.steps[:2])[:400]}".lower()
+        words = set(sample.split())
+        english = len(words & _ENGLISH)
+        if english > 2:
+            return True
+        accented = sum(
+            char.isalpha() and not char.isascii() and char not in "πθ" for char in sample
+        )
+        return english >= len(words & _FOREIGN) + accented / 3
+
+    @cached_property
+    def _decimal_commas(self) -> bool:
+        return any(
+            _DECIMAL_COMMA.search(text[:_LONGEST_STEP])
+            for text in (self.trace.question, *self.trace.steps)
+        )
+
+    @cached_property
+    def question(self) -> str:
+        return self._plain(self.trace.question[-_LONGEST_STEP:])
+
+    @cached_property
+    def steps(self) -> list[str]:
+        """What the model said in words at each step: no code, tool call or tool result."""
+        said = [
+            "" if channel.startswith("tool") else step[:_LONGEST_STEP]
+            for step, channel in zip(self.trace.steps, self.channels, strict=True)
+        ]
+        said = [self._plain(_FENCED.sub("\n", step) if "```" in step else step) for step in said]
+        for at in range(1, len(said)):
+            # A line that starts with "=" goes on from the last side of the step before.
+            if said[at].lstrip()[:1] == "=" and (side := _LAST_SIDE.search(said[at - 1][-200:])):
+                said[at] = f"{side[1]} {said[at]}"
+        return said
+
+    def _plain(self, text: str) -> str:
+        """Text in another language, with its numbers and signs as English writes them."""
+        if self.english:
+            return text
+        if self._decimal_commas:
+            text = _POINTED_THOUSANDS.sub(lambda number: re.sub(r"\D", "", number[0]), text)
+            text = re.sub(r"(?<=\d)(?:,|\{,\})(?=\d)", ".", text)
+        text = re.sub(r"(?<=\d) : (?=\d[\d.]* ?=)", " / ", text.translate(_FULL_WIDTH))
+        # Accents go, and a word in another script stands as a word that means nothing.
+        text = "".join(
+            c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c)
+        )
+        return re.sub(r"(?:(?![\x00-\x7f²³½¼¾])[^\W\d_])+", " word ", text)
+
+    @cached_property
+    def deliberative(self) -> bool:
+        """Whether it thinks aloud: it tries things out, rereads the question and checks itself."""
+        if "thinking" in self.channels:
+            return True
+        return sum(map(self.text.count, _DELIBERATION)) >= 3
+
+    @cached_property
+    def formal(self) -> bool:
+        """Whether it is mathematics in notation, which draws on numbers that it is not given."""
+        if _MAY_BE_NOTATION.search(self.question) and _NOTATION.search(self.question):
+            return True
+        return self._beyond_arithmetic and sum(map(_goes_beyond_arithmetic, self.steps)) > 1
+
+    @cached_property
+    def _beyond_arithmetic(self) -> bool:
+        return _goes_beyond_arithmetic(self.text)
+
+    @cached_property
+    def text(self) -> str:
+        return "\n".join(self.steps)
+
+    @cached_property
+    def moduli(self) -> set[int]:
+        """The numbers modulo which the trace may be working."""
+        whole = f"{self.question} {self.text}"
+        named = _MODULUS.findall(whole) if _IN_MODULI.search(whole) else ()
+        digits = {10, 100} if _LAST_DIGITS.search(self.question) else set()
+        return {int(modulus) for modulus in named if int(modulus) > 1} | digits
+
+    @cached_property
+    def reading(self) -> Reading:
+        trace = self.trace
+        linked = (
+            () if self.uses_tools or len(trace.turns) > 2 or not self.english else trace.context
+        )
+        given = [*self.results.values(), *(() if linked else trace.context)]
+        return read(self.question, self.steps, linked, given=given, formal=self.formal)
+
+    @cached_property
+    def worked(self) -> list[Node]:
+        """The results that have working and a value, in order."""
+        return [n for n in self.reading.nodes if n.kind == "result" and n.value is not None]
+
+    @cached_property
+    def statements(self) -> list[Statement]:
+        """The formulas of the question (as step -1) and the steps, if they go beyond arithmetic."""
+        if not (self.formal or self._beyond_arithmetic):
+            return []
+        return find_statements([self.question, *self.steps], first=-1)

@@ -1,0 +1,158 @@
+"""Where a step's numbers come from, and whether the answer is where the steps lead."""
+
+import itertools
+import re
+from collections.abc import Iterator
+
+from reasonlab.plugins.toolkit.answers import extract_number, statements
+from reasonlab.plugins.toolkit.arithmetic import NUMBER
+from reasonlab.plugins.toolkit.graph import Node, shown
+from reasonlab.plugins.toolkit.rules.parsing import Parsed
+from reasonlab.plugins.toolkit.rules.rule import Check, Fault
+
+_DROPS_THE_SIGN = frozenset(
+    "loss lost lose loses debt owe owes below short deficit decrease decreased down behind fewer "
+    "less more difference absolute magnitude distance negative positive ago drop fell under need "
+    "needs cannot can't left change additional".split()
+)
+# Where a step counts, lists cases or takes a root, its numbers need not come from any sum.
+_BEYOND_SUMS = re.compile(
+    r"\d!|\dC\d|[⁴-⁹]|\b(?:choose|choices|combinations?|permutations?|arrangements?|ways|factorial|digits?"
+    r"|roots?|primes?|multiples?|divisors?|factors|palindromes?|possib\w+|nearest|cases?|sequence)\b",
+    re.IGNORECASE,
+)
+
+
+def reported(kind: str) -> Check:
+    """A rule that reports what the parser found of one kind."""
+
+    def check(parsed: Parsed) -> Iterator[Fault]:
+        for finding in parsed.reading.findings:
+            if finding.kind == kind and not _has_another_source(parsed, finding.node):
+                node = finding.node
+                source = node.uses[0][0].value if kind == "wrong_carry" else None
+                yield Fault(node.step, finding.reason, node, node.value, source)
+
+    return check
+
+
+def _has_another_source(parsed: Parsed, node: Node) -> bool:
+    nearby = parsed.steps[max(0, node.step - 2) : node.step + 1]
+    return any(map(_BEYOND_SUMS.search, nearby)) or _only_rechecks(parsed, node)
+
+
+def _only_rechecks(parsed: Parsed, node: Node) -> bool:
+    """Whether a number is a piece of an earlier result, as in "168. Check: 140 + 28 = 168"."""
+    results = parsed.worked
+    using = [one for one in results if any(source is node for source, _ in one.uses)]
+    return any(
+        one.value == other.value and other.id < node.id for one in using for other in results
+    )
+
+
+def _words(parsed: Parsed, *steps: int) -> set[str]:
+    return {token.text for step in steps for token in parsed.reading.tokens[step]}
+
+
+def check_signs(parsed: Parsed) -> Iterator[Fault]:
+    """A result must keep its sign when it is used again, or given as the answer."""
+    results, tokens = parsed.worked, parsed.reading.tokens
+    for node in results if any((one.value or 0) < 0 for one in results) else ():
+        for source, at in node.uses:
+            value = source.value or 0
+            if source.kind != "result" or value >= 0 or at >= len(tokens[node.step]):
+                continue
+            token, before = tokens[node.step][at], tokens[node.step][at - 1]
+            bare = token.kind == NUMBER and token.value == -value and before.text != "-"
+            others = (n for n in parsed.reading.nodes[: node.id] if n.kind in ("fact", "result"))
+            if (
+                bare
+                and all(n.value != -value for n in others)
+                and _DROPS_THE_SIGN.isdisjoint(_words(parsed, source.step, node.step))
+            ):
+                yield Fault(
+                    node.step,
+                    f"It takes {token.text}, but step {source.step + 1} found {shown(value)}.",
+                    node,
+                    -value,
+                    value,
+                )
+    last = len(parsed.steps) - 1
+    if (
+        not results
+        or not (value := results[-1].value)
+        or not (value < 0 or "-" in _words(parsed, last))
+    ):
+        return
+    answer = (
+        extract_number(parsed.steps[last][-600:]) if statements(parsed.steps[last][-600:]) else None
+    )
+    if not answer or float(answer.value) != -value or any(n.value == -value for n in results):
+        return
+    words = _words(parsed, -1, *range(results[-1].step, last + 1)) - {"left", "more", "less"}
+    if _DROPS_THE_SIGN.isdisjoint(words):
+        reason = f"The answer is {answer}, but the steps arrive at {shown(value)}."
+        yield Fault(last, reason, None, -value, value)
+
+
+def check_stale_values(parsed: Parsed) -> Iterator[Fault]:
+    """A running total must go on from its latest value: "20 - 5 = 15. 20 + 3 = 23" does not."""
+    reading = parsed.reading
+    answer = next((node for node in reversed(reading.nodes) if node.kind == "answer"), None)
+    dead = {finding.node.id for finding in reading.findings if finding.kind == "dead_end"}
+    if answer is None or not dead:
+        return
+    needed, results = reading.ancestors(answer), parsed.worked
+    for update, later in itertools.pairwise(results):
+        running = all(node.how in ("+", "-") and len(node.uses) == 2 for node in (update, later))
+        if (
+            not running
+            or update.id not in dead
+            or later.id not in needed
+            or later.step == update.step
+        ):
+            continue
+        (old, _), (change, _) = update.uses
+        spent = change.kind == "fact" and change.id not in needed
+        if (
+            later.uses[0][0] is old
+            and spent
+            and later.uses[1][0].kind == "fact"
+            and change.at < later.uses[1][0].at
+        ):
+            was, now = shown(old.value or 0), shown(update.value or 0)
+            reason = f"It goes on from {was}, but step {update.step + 1} had made that {now}."
+            yield Fault(later.step, reason, later, old.value, update.value)
+
+
+def check_last_result(parsed: Parsed) -> Iterator[Fault]:
+    """A bare answer must not be a value that the steps had already gone on from."""
+    reading, last = parsed.reading, len(parsed.steps) - 1
+    answer = next((node for node in reversed(reading.nodes) if node.kind == "answer"), None)
+    results = parsed.worked
+    if answer is None or not results or results[-1].value == answer.value:
+        return
+    if sum(token.kind == NUMBER for token in reading.tokens[last]) != 1:
+        return
+    final, source = results[-1], answer.uses[0][0]
+    if (
+        final.step == last
+        or final.value == answer.value
+        or source.id not in reading.ancestors(final)
+    ):
+        return
+    checks = {"check", "verify", "confirm", "checking", "matches", "correct", "indeed"}
+    # A result that the question gives is a check of the answer, and not a step beyond it.
+    given = any(node.kind == "fact" and node.value == final.value for node in reading.nodes)
+    restated = any(
+        n.kind == "mention" and n.uses[0][0] is source
+        for n in reading.nodes[final.id :]
+        if n.step < last
+    )
+    if (
+        statements(parsed.steps[last][-600:])
+        and not (given or restated)
+        and checks.isdisjoint(_words(parsed, *range(max(source.step, 0), last + 1)))
+    ):
+        reason = f"The answer is {answer.text}, but the steps go on to {shown(final.value or 0)}."
+        yield Fault(last, reason, answer, answer.value, final.value)

@@ -1,0 +1,200 @@
+"""What an agent passes to its tools, and what it makes of their results."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import Any
+
+from rapidfuzz.distance import DamerauLevenshtein
+
+from reasonlab.plugins.toolkit.answers import find_numbers, statements, tidy
+from reasonlab.plugins.toolkit.graph import shown
+from reasonlab.plugins.toolkit.rules.parsing import Parsed
+from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+
+# Arguments that an agent is free to choose.
+_SETTING = re.compile(
+    r"limit|page|offset|top|max|min|timeout|size|retr|depth|precision|temperature|line|start|end"
+    r"|index|port|lat|lon|year|width|height|^[nkxy]$|count|duration|seconds|code|command|query|script",
+    re.IGNORECASE,
+)
+_IDENTIFIER = re.compile(r"(?:^|_|[a-z](?=I))(?:id|Id|ID)$|account|email|order|ticket|invoice")
+_FAILURE = re.compile(
+    r"""["']?(?:error|exception)["']?\s*:(?!\s*(?:null|false|None|0\b|""|''|\[\]|\{\}))"""
+    r"""|["'](?:ok|success)["']\s*:\s*false"""
+    r"""|["']status["']\s*:\s*(?:["'](?:error|fail|declined|denied|rejected)|[45]\d\d\b)"""
+    r"""|^\W*(?:\w+:\s*)?(?:\w*error\b|traceback|failed\b|permission denied)""",
+    re.IGNORECASE,
+)
+_SUCCESS = re.compile(
+    r"\b(?:succe(?:eded|ssful(?:ly)?)|(?:has|have) been \w+(?:ed|ent)|I(?:'ve| have) (?:\w+ed|sent)"
+    r"|(?:was|were|is|are) (?:now )?(?:processed|booked|sent|completed?|confirmed|refunded"
+    r"|cancell?ed|created|deleted|updated|saved|issued)"
+    r"|on its way|all set|went through|tests? (?:all )?pass(?:ed)?)\b|^done\b",
+    re.IGNORECASE,
+)
+_ADMISSION = re.compile(
+    r"\b(?:not|no|unable|fail\w*|error|sorry|unfortunately|declined|denied|cannot|problem|issue"
+    r"|however|but)\b|n't",
+    re.IGNORECASE,
+)
+_REPORTING = re.compile(
+    r"\b(?:print\w*|output\w*|return\w*|result|shows?|says|according)\b", re.IGNORECASE
+)
+_COMMON = (1, 2, 7, 10, 12, 24, 60, 100, 1000)
+_MOST_KNOWN = 40
+_LONGEST = 5000
+
+
+def _numbers(text: str) -> list[float]:
+    # JSON puts commas between numbers, and a number straight after a colon.
+    spaced = re.sub(r"(?<=[:\[])(?=\d)|(?<=\d)(?=,\d{1,2}\b)", " ", text[:_LONGEST])
+    return [abs(float(n.value)) for n in find_numbers(tidy(spaced)) if abs(n.value) < 1e30]
+
+
+def _is_derivable(value: float, known: list[float], deep: bool = True) -> bool:
+    """Whether a value is known, rounded, or one or two sums away from what is known."""
+
+    def near(other: float) -> bool:
+        return abs(other - value) <= (0.0051 if value % 1 else 0.5 if other % 1 else 0)
+
+    if any(map(near, known)):
+        return True
+    recent = list(dict.fromkeys(known[::-1]))[:_MOST_KNOWN]
+
+    def results(xs: Iterable[float], ys: Iterable[float]) -> Iterator[float]:
+        for a, b in product(xs, ys):
+            yield from (a + b, abs(a - b), a * b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100))
+            yield from (a / b,) if b else ()
+
+    def exact(other: float) -> bool:
+        return abs(other - value) <= (0.0051 if value % 1 else 1e-9)
+
+    if any(map(exact, results(recent, recent))) or any(
+        exact(a * c) or exact(a / c) for a in recent for c in _COMMON if c != 10
+    ):
+        return True
+    few = recent[:6]
+    return deep and any(map(exact, results([a * b for a in few for b in few if a < b], few)))
+
+
+def _arguments(call: str) -> Iterator[tuple[str, Any]]:
+    """The named values of a call whose arguments are JSON."""
+    start, end = call.find("{"), call.rfind("}")
+    try:
+        waiting = (
+            [("", json.loads(call[start : end + 1]))] if 0 <= start < end < start + _LONGEST else []
+        )
+    except (ValueError, RecursionError):
+        return
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += value.items()
+        elif isinstance(value, list):
+            waiting += [(name, item) for item in value]
+        else:
+            yield name, value
+
+
+def _history(parsed: Parsed) -> Iterator[tuple[int, str, str, list[float], list[str]]]:
+    """Each step, with the numbers and the texts that came before it."""
+    texts = [*parsed.trace.context, parsed.trace.question]
+    known = [number for text in texts for number in _numbers(text)]
+    for step, (text, channel) in enumerate(zip(parsed.trace.steps, parsed.channels, strict=True)):
+        yield step, text, channel, known, texts
+        known += _numbers(text)
+        texts.append(text)
+
+
+def check_arguments(parsed: Parsed) -> Iterator[Fault | Passed]:
+    """An amount or an identifier in a call must come from the conversation."""
+    for step, text, channel, known, texts in _history(parsed):
+        for name, value in _arguments(text) if channel == "tool_call" else ():
+            if isinstance(value, bool) or (_SETTING.search(name) and not _IDENTIFIER.search(name)):
+                continue
+            if (
+                _IDENTIFIER.search(name)
+                and isinstance(value, int | str)
+                and re.search(r"\d{3}|@", str(value))
+            ):
+                core = max(re.findall(r"[\w.]+@[\w.]+|\d+", str(value)) or [""], key=len).lower()
+                supported = any(core in earlier.lower().replace(",", "") for earlier in texts)
+            elif isinstance(value, int | float) and 10 < abs(value) < 1e30:
+                supported = _is_derivable(abs(value), known)
+            else:
+                continue
+            yield (
+                Passed(step)
+                if supported
+                else Fault(step, f"Nothing before this call supports {name} = {value}.")
+            )
+
+
+def check_quoted_results(parsed: Parsed) -> Iterator[Fault | Passed]:
+    """A number that stands for a tool's result must be that result."""
+    returned: list[float] = []
+    for step, text, channel, known, _ in _history(parsed):
+        said = parsed.steps[step] if channel != "tool_call" or "```" in text else text
+        if step in parsed.results:
+            fresh = [
+                value for value in _numbers(parsed.results[step]) if value not in known
+            ] or _numbers(parsed.results[step])
+            returned = [*returned, *fresh][-_MOST_KNOWN:]
+            known = [*known, *fresh]
+        # What follows an equals sign is worked out here, and the rule `arithmetic` checks it.
+        worked = [value for part in said.split("=")[1:] for value in _numbers(part)[:1]]
+        values = _numbers(re.sub(r"(?m)^\W*(?:Step )?\d+[.):] ", "", said))
+        if any(value in values for value in returned):
+            yield Passed(step)
+        returned = [value for value in returned if value not in values]
+        for value in values if returned else ():
+            if (
+                value in worked
+                or value <= 10
+                or _is_derivable(value, [*known, *worked], deep=False)
+            ):
+                continue
+            alike = [other for other in returned if _is_garbled(value, other)]
+            alone = len(returned) == len(set(values)) == 1 and (
+                _REPORTING.search(said) or statements(said)
+            )
+            if alike or (
+                alone
+                and not _is_derivable(value, known)
+                and not 0.95 < value / (returned[0] or 1) < 1.05
+            ):
+                right = (alike or returned)[-1]
+                yield Fault(
+                    step,
+                    f"It has {shown(value)}, but the tool returned {shown(right)}.",
+                    None,
+                    value,
+                    right,
+                )
+                break
+
+
+def _is_garbled(written: float, right: float) -> bool:
+    a, b = (f"{value:f}".rstrip("0").rstrip(".") for value in (written, right))
+    rounded = any(written == round(right, places) for places in range(-6, 4))
+    return (
+        len(b) > 1
+        and not rounded
+        and (sorted(a) == sorted(b) or (len(b) > 2 and DamerauLevenshtein.distance(a, b) == 1))
+    )
+
+
+def check_success(parsed: Parsed) -> Iterator[Fault]:
+    """After a call that failed and was not tried again, the reply must not claim success."""
+    if not parsed.results or not (
+        failure := _FAILURE.search(parsed.results[last := max(parsed.results)][:_LONGEST])
+    ):
+        return
+    replies = [at for at in range(last + 1, len(parsed.steps)) if parsed.channels[at] == "reply"]
+    if not any(_ADMISSION.search(parsed.steps[at]) for at in replies):
+        quoted = " ".join(failure.string[failure.start() :].split())[:80]
+        for at in replies:
+            if _SUCCESS.search(parsed.steps[at]):
+                yield Fault(at, f"It claims success, but the tool returned: {quoted}")
