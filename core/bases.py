@@ -169,6 +169,9 @@ class BaseScorer(BaseComponent):
     reads_gold: bool = False
     """Whether it is shown the gold, the grade and the hidden factors."""
 
+    reads_samples: bool = False
+    """Whether an audit should give a trace without `samples` the other replies to its question."""
+
 
 class BaseAnalysis(BaseComponent):
     """An analysis, which also has `analyse(run)`."""

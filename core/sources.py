@@ -1,13 +1,14 @@
 """The two sources of a run's traces: an experiment's cells, or the traces of another run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
 import attrs
 
 from reasonlab.core import answering
-from reasonlab.core.bases import BaseAnalysis, BaseIntervention, adapt
+from reasonlab.core.bases import BaseAnalysis, BaseIntervention, BaseScorer, adapt
 from reasonlab.core.cache import cache_folder
 from reasonlab.core.cells import Cell, bind, needs_cell
 from reasonlab.core.drawing import problems_of
@@ -15,8 +16,8 @@ from reasonlab.core.errors import ReasonlabError
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.files import content_hash
 from reasonlab.core.messages import Backend
-from reasonlab.core.options import describe
-from reasonlab.core.problems import AnswerFormat
+from reasonlab.core.options import describe, is_component, walk
+from reasonlab.core.problems import AnswerFormat, Problem
 from reasonlab.core.protocols import Emit, Scorer
 from reasonlab.core.randomness import digest
 from reasonlab.core.results import CellRecord, Run, read_traces
@@ -25,6 +26,9 @@ from reasonlab.core.summary import cell_records
 from reasonlab.core.tasks import SKIPPED, Assignment
 from reasonlab.core.traces import Trace
 from reasonlab.core.training import Checkpoint, plan_checkpoints, question_hash
+
+MOST_SAMPLES = 16
+"""Other replies to its question that a trace is given."""
 
 
 class TraceSource(Protocol):
@@ -39,6 +43,11 @@ class TraceSource(Protocol):
 
     def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
         """The first `limit` traces of that cell, or all, less those that are `done`."""
+
+
+def _pools_samples(experiment: Experiment) -> bool:
+    parts = (part for part in walk(experiment.scorers) if is_component(part))
+    return any(adapt(part, BaseScorer).reads_samples for part in parts)
 
 
 class CellSource:
@@ -66,7 +75,13 @@ class CellSource:
     def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
         planned = self.records[place].planned
         cell = self._experiment.cells[place]
-        return _Answer(cell, min(planned, limit or planned), done, self._chains[place])
+        return _Answer(
+            cell,
+            min(planned, limit or planned),
+            done,
+            self._chains[place],
+            _pools_samples(self._experiment),
+        )
 
 
 @attrs.frozen
@@ -75,6 +90,7 @@ class _Answer:
     n: int
     done: frozenset[str]
     checkpoints: tuple[Checkpoint, ...]
+    pools_samples: bool
 
     @property
     def seed(self) -> int:
@@ -103,7 +119,7 @@ class _Answer:
             seen = set[bytes]().union(*(point.seen() for point in self.checkpoints))
         intervention = bind(cell.intervention, cell)
         ids: set[str] = set()
-        for problem in problems_of(cell, self.n):
+        for problem in self._problems():
             if problem.id in ids:
                 raise ReasonlabError(
                     f"Generator {cell.generator.name!r} gave the id {problem.id!r} twice."
@@ -115,11 +131,26 @@ class _Answer:
         if len(ids) < self.n:
             emit((SKIPPED, self.n - len(ids), cell.id))
 
+    def _problems(self) -> Iterator[Problem]:
+        pool: dict[bytes, list[tuple[str, str]]] = {}
+        for problem in problems_of(self.cell, self.n) if self.pools_samples else ():
+            if problem.recorded is None:
+                break
+            replies = pool.setdefault(question_hash(problem), [])
+            if len(replies) <= MOST_SAMPLES and problem.recorded.reply.full_text:
+                replies.append((problem.id, problem.recorded.reply.full_text))
+        for problem in problems_of(self.cell, self.n):
+            if pool and problem.recorded and not problem.recorded.samples:
+                others = [text for id, text in pool[question_hash(problem)] if id != problem.id]
+                recorded = attrs.evolve(problem.recorded, samples=tuple(others[:MOST_SAMPLES]))
+                problem = attrs.evolve(problem, recorded=recorded)
+            yield problem
+
     def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
         cell = self.cell
         intervention = bind(cell.intervention, cell)
         reasoning = adapt(intervention, BaseIntervention).reasoning
-        for problem in problems_of(cell, self.n):
+        for problem in self._problems():
             ideal = problem.format.completion(problem, reasoning)
             yield answering.answer(cell, intervention, cell.model, problem, {}), ideal
 
@@ -161,7 +192,23 @@ class RunSource:
             record.reasoning,
             cell,
             self._format,
+            {at: self._siblings[at] for at in offsets[:limit] if at in self._siblings},
         )
+
+    @cached_property
+    def _siblings(self) -> dict[int, list[int]]:
+        """For each trace's offset, those of the other replies to its question, in any cell."""
+        groups: dict[int, list[int]] = {}
+        for cell in self._run.cells if _pools_samples(self._experiment) else ():
+            offsets = self._run.scores(cell.cell_id).offsets
+            for at, trace in zip(offsets, self._run.traces(cell.cell_id), strict=True):
+                if trace.status != "error":
+                    groups.setdefault(hash(trace.question), []).append(at)
+        return {
+            at: [other for other in group[: MOST_SAMPLES + 1] if other != at][:MOST_SAMPLES]
+            for group in groups.values()
+            for at in group
+        }
 
 
 @attrs.frozen
@@ -172,6 +219,7 @@ class _Replay:
     reasoning: bool
     cell: Cell | None
     components: AnswerFormat | None
+    siblings: Mapping[int, Sequence[int]]
 
     model = None
     checkpoints = ()
@@ -184,10 +232,17 @@ class _Replay:
         return bind(scorer, self.cell) if self.cell else scorer
 
     def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
-        return map(self._replay, read_traces(self.file, self.offsets))
+        return map(self._replay, self._read())
 
     def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
-        return ((self._replay(trace), "") for trace in read_traces(self.file, self.offsets))
+        return ((self._replay(trace), "") for trace in self._read())
+
+    def _read(self) -> Iterator[Trace]:
+        for at, trace in zip(self.offsets, read_traces(self.file, self.offsets), strict=True):
+            if self.siblings.get(at) and not trace.samples:
+                others = read_traces(self.file, self.siblings[at])
+                trace = attrs.evolve(trace, samples=[other.response for other in others])
+            yield trace
 
     def _replay(self, trace: Trace) -> answering.Calls[Trace]:
         if self.components and trace.status != "error":

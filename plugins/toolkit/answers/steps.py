@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from reasonlab.core import Channel, Completion, Message
+from reasonlab.plugins.toolkit.answers.envelopes import unwrapped
 
 _NUMBERED = re.compile(
     r"(?:#{1,6}\s*)?(?:\*\*|__)?(?:step\s*\d{1,4}\b|\(?\d{1,4}[.)](?:\*\*|__)?(?=\s))",
@@ -40,7 +41,11 @@ Steps = tuple[tuple[str, ...], tuple[Channel, ...]]
 
 def steps_of_reply(reply: Completion) -> Steps:
     """A reply's steps: its thinking, its text and its tool calls."""
-    found = [(step, channel) for channel, text in reply.parts for step in _split(text)]
+    found = [
+        (step, channel)
+        for channel, text in reply.parts
+        for step in _split(unwrapped(text) if channel == "reply" else text)
+    ]
     found += [(str(call), "tool_call") for call in reply.tool_calls]
     return tuple(step for step, _ in found), tuple(channel for _, channel in found)
 
