@@ -86,3 +86,30 @@ def read_lines(path):
     return list(
         map(json.loads, (gzip.decompress(data) if path.suffix == ".gz" else data).splitlines())
     )
+
+
+def question_key(row):
+    return "".join(filter(str.isalnum, (row.get("question") or row["problem"]).lower()))
+
+
+def first_error_f1(pairs):
+    """ProcessBench's measures in words, from pairs of a labelled first error and a verdict."""
+    from reasonlab.plugins.toolkit.stats import detection
+
+    found = detection((label, verdict.first_error) for label, verdict in pairs)
+    f1, exact, clean = (found[key] for key in ("first_error_f1", "on_erroneous", "on_clean"))
+    checked = [(label, one.first_error) for label, one in pairs if one.status == "ok"]
+    alarms = [flag is not None for label, flag in checked if label is None]
+    misses = [flag is None for label, flag in checked if label is not None]
+    figures = (
+        (
+            f"F1 {100 * f1.value:.1f} [{100 * f1.low:.1f}, {100 * f1.high:.1f}], exact "
+            f"{exact.value:.1%}, clean {clean.value:.1%}"
+        )
+        if f1.value is not None
+        else "no F1"
+    )
+    return (
+        f"{figures}; {len(checked)} of {len(pairs)} checked, with {sum(alarms)} false alarms in "
+        f"{len(alarms)} and {sum(misses)} misses in {len(misses)}"
+    )

@@ -1,0 +1,9 @@
+"""Cross-examining a trace with other solutions to its question."""
+
+from reasonlab.core import Verifier, hookimpl
+from reasonlab.plugins.consensus.verifier import Consensus
+
+
+@hookimpl
+def reasonlab_verifiers() -> list[type[Verifier]]:
+    return [Consensus]
