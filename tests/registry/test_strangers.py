@@ -207,6 +207,13 @@ def test_every_builtin_conforms(entry, tmp_path, request):
         server = request.getfixturevalue("server")
         server.handler = lambda body: (200, {"choices": [{"message": {"content": "Yes"}}]})
         given = server.model
+    elif entry.name == "prm":
+        server = request.getfixturevalue("server")
+        server.handler = lambda body: (
+            200,
+            {"data": [{"data": [[0.1, 0.9]] * body["messages"][-1]["content"].count("<extra_0>")}]},
+        )
+        given = f"prm:Qwen/Qwen2.5-Math-PRM-7B,base_url={server.url}"
     elif entry.name == "mlp":
         try:
             entry.value().check()

@@ -39,6 +39,7 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         with server.lock:
             server.bodies.append(body)
+            server.paths.append(self.path)
             server.keys.add(self.headers["Authorization"])
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
@@ -76,6 +77,7 @@ class Server(ThreadingHTTPServer):
         self.handler, self.script = adds_up, []
         self.listing = lambda: (200, {"data": [{"id": "fake"}]})
         self.bodies, self.keys, self.busy, self.busiest = [], set(), 0, 0
+        self.paths = []
         self.lock = threading.Lock()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -1,0 +1,165 @@
+"""The verifier `prm`."""
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Literal
+
+import attrs
+
+from reasonlab.core import (
+    Backend,
+    BaseScorer,
+    Conversation,
+    InputError,
+    Request,
+    Trace,
+    Verdict,
+    about,
+    within,
+)
+from reasonlab.plugins.prm import layouts
+from reasonlab.plugins.prm.local import LocalModel
+from reasonlab.plugins.prm.served import ServedModel
+from reasonlab.plugins.toolkit.answers import is_prose
+from reasonlab.plugins.toolkit.devices import check_device, is_device
+from reasonlab.plugins.toolkit.hub import MODEL_CONFIG, absolute_if_local, locate
+
+
+def _is_address(_: Any, field: Any, url: str | None) -> None:
+    if url is not None and not re.fullmatch(r"https?://[^/@?\s]+(?:/[^?\s]*)?", url):
+        raise ValueError(f"{field.name} must look like http://127.0.0.1:8000/v1, with no key in it")
+
+
+@attrs.frozen
+class PRM(BaseScorer):
+    """A published process reward model, on this machine or behind a server such as vLLM.
+
+    The first error is the first step that it scores below the threshold. A trace that is longer
+    than the model's context is left unchecked.
+    """
+
+    name = "prm"
+    libraries = ("torch", "transformers")
+
+    model: str = attrs.field(
+        converter=absolute_if_local,
+        metadata=about("A hub name, a folder, or its name on the server."),
+    )
+    layout: Literal["auto", "separator", "chat"] = attrs.field(
+        default="auto",
+        metadata=about(
+            "`separator` is Qwen2.5-Math-PRM's, and `chat` RLHFlow's. `auto` goes by the model's "
+            "files or name."
+        ),
+    )
+    base_url: str | None = attrs.field(
+        default=None,
+        validator=_is_address,
+        metadata=about("The server's address, if it is served."),
+    )
+    threshold: float = attrs.field(
+        default=0.5, validator=within(0, 1), metadata=about("A step with a lower score is wrong.")
+    )
+    trust_remote_code: bool = attrs.field(
+        default=False, metadata=about("Run Python code that comes with the model. Qwen's needs it.")
+    )
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = attrs.field(
+        default="auto", metadata=about("`auto` is the checkpoint's own.")
+    )
+    device: str = attrs.field(
+        default="auto",
+        validator=is_device,
+        metadata=about("cpu, mps, cuda or cuda:N; `auto` takes the best.", affects="nothing"),
+    )
+    api_key_env: str | None = attrs.field(
+        default=None,
+        metadata=about("The environment variable that holds the server's key.", affects="nothing"),
+    )
+
+    @cached_property
+    def _config(self) -> dict[str, Any]:
+        file = locate(self.model, None, (MODEL_CONFIG,)).config
+        try:
+            return dict(json.loads(file.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{file} is damaged: {error}.") from error
+
+    @cached_property
+    def _layout(self) -> str:
+        if self.layout != "auto":
+            return self.layout
+        if self.base_url is None:
+            causal = any("CausalLM" in name for name in self._config.get("architectures") or ())
+            return "chat" if causal else "separator"
+        for word, layout in (("qwen", "separator"), ("rlhflow", "chat"), ("llama", "chat")):
+            if word in self.model.lower():
+                return layout
+        raise InputError(
+            f"The name {self.model!r} does not show its layout. Add layout=separator or "
+            "layout=chat."
+        )
+
+    @cached_property
+    def _backend(self) -> Backend:
+        if self.base_url:
+            return ServedModel(self.model, self._layout, self.base_url, self.api_key_env)
+        return LocalModel(self.model, self._layout, self.dtype, self.device, self.trust_remote_code)
+
+    def own_models(self) -> Sequence[Backend]:
+        return [self._backend]
+
+    def check(self) -> None:
+        if self.api_key_env and not os.environ.get(self.api_key_env):
+            raise InputError("The variable that api_key_env names is not set.")
+        if self.base_url is None:
+            check_device(self.device)
+            if (
+                self._layout == "separator"
+                and "auto_map" in self._config
+                and not self.trust_remote_code
+            ):
+                raise InputError(
+                    f"{self.model} scores steps with Python code of its own. If you trust it, add "
+                    "trust_remote_code=true."
+                )
+        self.own_models()
+
+    def score(self, trace: Trace) -> Conversation[Verdict]:
+        steps, blank = trace.steps, [None] * len(trace.steps)
+        if not is_prose(trace):
+            return Verdict(status="unchecked", scores=blank)
+        question = "\n\n".join(
+            [*(text for text in trace.context if text not in trace.question), trace.question]
+        )
+        if self._layout == "separator":
+            parts = [(layouts.separated(question, steps), len(steps))]
+        elif self.base_url is None:
+            parts = [(layouts.turn_by_turn(question, steps), len(steps))]
+        else:
+            # A server answers only the last turn, and reuses the prefix that these calls share.
+            parts = [
+                (layouts.turn_by_turn(question, steps[: at + 1]), 1) for at in range(len(steps))
+            ]
+        replies = yield [
+            Request(turns, model=self._backend, stand_in=json.dumps([1] * count))
+            for turns, count in parts
+        ]
+        if too_long := next((reply for reply in replies if reply.truncated), None):
+            return Verdict(status="unchecked", scores=blank, details={"reason": too_long.text})
+        scores = [score for reply in replies for score in json.loads(reply.text)]
+        if len(scores) != len(steps):
+            return Verdict(
+                status="error",
+                scores=blank,
+                details={"reason": f"It gave {len(scores)} scores for {len(steps)} steps."},
+            )
+        first = next((at for at, score in enumerate(scores) if score < self.threshold), None)
+        details = (
+            {} if first is None else {"reason": f"The reward model scores it {scores[first]:.2f}."}
+        )
+        return Verdict(
+            scores=scores, score=sum(scores) / len(scores), first_error=first, details=details
+        )

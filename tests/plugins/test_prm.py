@@ -1,0 +1,165 @@
+"""`prm` on tiny random models, against the computations that the models' authors describe."""
+
+import json
+import math
+
+import pytest
+import torch
+import transformers
+
+import reasonlab
+from reasonlab.core import InputError
+
+from support.server import reply
+
+QUESTION, STEPS = "What is 2 + 3 * 4?", ["3 * 4 = 12.", "2 + 12 = 15.", "The answer is 15."]
+SYSTEM = "Please reason step by step, and put your final answer within \\boxed{}."
+REMOTE = """
+import torch
+from transformers import Qwen2Config, Qwen2Model, Qwen2PreTrainedModel
+
+
+class Config(Qwen2Config):
+    pass
+
+
+class Reward(Qwen2PreTrainedModel):
+    config_class = Config
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.model, self.score = Qwen2Model(config), torch.nn.Linear(config.hidden_size, 2)
+        self.post_init()
+
+    def forward(self, input_ids, **options):
+        return (self.score(self.model(input_ids, **options)[0]),)
+"""
+
+
+@pytest.fixture
+def tokenizer(smol):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(smol)
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<extra_0>"]})
+    return tokenizer
+
+
+def shape(tokenizer, **more):
+    torch.manual_seed(0)
+    sizes = {
+        "hidden_size": 16,
+        "intermediate_size": 32,
+        "num_hidden_layers": 2,
+        "initializer_range": 0.5,
+    }
+    return sizes | {
+        "num_attention_heads": 2,
+        "num_key_value_heads": 2,
+        "vocab_size": len(tokenizer),
+        **more,
+    }
+
+
+def encode(tokenizer, turns, **options):
+    text = tokenizer.apply_chat_template(
+        [{"role": role, "content": content} for role, content in turns], tokenize=False, **options
+    )
+    return tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
+
+
+def test_the_separator_layout_needs_trust_and_scores_each_separator(tmp_path, tokenizer):
+    folder = tmp_path / "qwen"
+    model = transformers.Qwen2ForTokenClassification(
+        transformers.Qwen2Config(**shape(tokenizer))
+    ).eval()
+    model.config.auto_map = {"AutoModel": "reward.Reward", "AutoConfig": "reward.Config"}
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    (folder / "reward.py").write_text(REMOTE)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=True)
+    turns = [
+        ("system", SYSTEM),
+        ("user", QUESTION),
+        ("assistant", "<extra_0>".join(STEPS) + "<extra_0>"),
+    ]
+    ids = encode(tokenizer, turns)
+    expected = model(ids).logits.softmax(-1)[ids == tokenizer.convert_tokens_to_ids("<extra_0>")][
+        :, 1
+    ]
+
+    with pytest.raises(InputError, match="trust_remote_code=true"):
+        reasonlab.check(QUESTION, STEPS, verifier=f"prm:{folder}")
+    trusted = f"prm:{folder},trust_remote_code=true"
+
+    assert reasonlab.check(QUESTION, STEPS, verifier=trusted).scores == pytest.approx(
+        expected.tolist(), abs=1e-4
+    )
+    assert len(reasonlab.check(QUESTION, ["a <extra_0> b"], verifier=trusted).scores) == 1
+
+
+def test_the_chat_layout_scores_each_step_as_a_call_of_its_own_would(tmp_path, tokenizer):
+    config = transformers.LlamaConfig(**shape(tokenizer, max_position_embeddings=200))
+    model = transformers.LlamaForCausalLM(config).eval()
+    model.save_pretrained(tmp_path / "llama")
+    tokenizer.save_pretrained(tmp_path / "llama")
+    turns, expected = [], []
+    for at, step in enumerate(STEPS):
+        turns.append(("user", step if at else f"{QUESTION}\n\n{step}"))
+        logits = model(encode(tokenizer, turns, add_generation_prompt=True)).logits[0, -1]
+        expected.append(logits[tokenizer.convert_tokens_to_ids(["+", "-"])].softmax(-1)[0].item())
+        turns.append(("assistant", "+"))
+
+    verdict = reasonlab.check(QUESTION, STEPS, verifier=f"prm:{tmp_path / 'llama'}")
+
+    assert verdict.scores == pytest.approx(expected, abs=1e-4)
+    assert verdict.first_error == next((at for at, one in enumerate(expected) if one < 0.5), None)
+    assert (
+        reasonlab.check(QUESTION, STEPS * 9, verifier=f"prm:{tmp_path / 'llama'}").status
+        == "unchecked"
+    )
+
+
+def test_a_served_separator_model_is_asked_once_at_pooling(server, tmp_path, cli):
+    server.handler = lambda body: (200, {"data": [{"data": [[0.1, 0.9], [0.8, 0.2], [0.6, 0.4]]}]})
+    (tmp_path / "t.json").write_text(json.dumps([{"question": QUESTION, "steps": STEPS}]))
+    verifier = f"prm:Qwen/Qwen2.5-Math-PRM-7B,base_url={server.url}"
+
+    for _ in range(2):
+        (trace,) = reasonlab.audit("t.json", verifier=verifier, progress=False).traces()
+
+    assert (trace.verdicts["prm"].scores, trace.verdicts["prm"].first_error) == ((0.9, 0.2, 0.4), 1)
+    assert server.paths == ["/pooling"]
+    assert [m["content"] for m in server.bodies[0]["messages"]] == [
+        SYSTEM,
+        QUESTION,
+        "<extra_0>".join([*STEPS, ""]),
+    ]
+    assert (
+        json.loads(cli("audit", "t.json", "--verifier", verifier, "--dry-run", "--json").out)[
+            "calls"
+        ]
+        == 1
+    )
+
+
+def test_a_served_chat_model_is_read_by_its_log_probabilities_or_else_its_sign(server):
+    def answer(body):
+        if len(body["messages"]) > 1:
+            return reply("-" if "15" in body["messages"][-1]["content"] else "+")
+        status, said = reply("+")
+        top = [{"token": "+", "logprob": math.log(0.6)}, {"token": "-", "logprob": math.log(0.2)}]
+        said["choices"][0]["logprobs"] = {"content": [{"top_logprobs": top}]}
+        return status, said
+
+    server.handler = answer
+
+    verdict = reasonlab.check(QUESTION, STEPS, verifier=f"prm:x,layout=chat,base_url={server.url}")
+
+    assert verdict.scores == pytest.approx((0.75, 0, 0))
+    longest = max((body["messages"] for body in server.bodies), key=len)
+    assert [m["content"] for m in longest] == [
+        f"{QUESTION}\n\n{STEPS[0]}",
+        "+",
+        STEPS[1],
+        "+",
+        STEPS[2],
+    ]
