@@ -102,10 +102,17 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         metavar="RATE",
         help="exit 1 if more than this share of checked traces has a wrong step",
     )
+    _labels(audit)
     _outputs(audit)
 
-    fit = command("fit-verifier", "train mlp or gnn on labelled traces", _FIT)
-    fit.add_argument("verifier", metavar="C", help="mlp or gnn, with any options")
+    label = command("label", "label a random sample of a run's traces, to correct its rates")
+    label.add_argument("dir", metavar="DIR")
+    label.add_argument(
+        "-n", "--limit", dest="n", type=int, default=50, help="traces in the sample (default: 50)"
+    )
+
+    fit = command("fit-verifier", "train mlp, gnn or consensus on labelled traces", _FIT)
+    fit.add_argument("verifier", metavar="C", help="mlp, gnn or consensus, with any options")
     fit.add_argument(
         "data", nargs="+", metavar="DATA", help="a file, a run directory or a generator"
     )
@@ -175,6 +182,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     report = command("report", "analyse a run directory again and rewrite its report")
     report.add_argument("dir", metavar="DIR")
     _component(report, "analysis", "an analysis beyond the run's own")
+    _labels(report)
     report.add_argument("--json", action="store_true", help="print summary.json on stdout")
 
     export = command("export", "write a run's trained models as folders that transformers loads")
@@ -232,6 +240,14 @@ def _completing(argument: Any, kind: str) -> None:
         return known + (list(FilesCompleter(("toml", "json"))(prefix)) if files else [])
 
     argument.completer = names
+
+
+def _labels(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--labels",
+        metavar="FILE",
+        help="rows of id and first_error (-1 if clean) for a random sample of the traces",
+    )
 
 
 def _outputs(parser: argparse.ArgumentParser) -> None:

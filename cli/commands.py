@@ -6,20 +6,29 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from reasonlab.cli.terminal import output, plain, print_rows, print_sections, print_trace
+from reasonlab.cli.terminal import (
+    ask_first_error,
+    output,
+    plain,
+    print_rows,
+    print_sections,
+    print_trace,
+)
 from reasonlab.cli.workflows import audit as auditing
 from reasonlab.cli.workflows import fit, scaffold
+from reasonlab.cli.workflows import label as labelling
 from reasonlab.cli.workflows import report as reporting
 from reasonlab.cli.workflows.export import export_models
 from reasonlab.cli.workflows.generate import generate as draw_problems
 from reasonlab.cli.workflows.run import RunJob, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
 from reasonlab.core.cache import inspect_cache
+from reasonlab.core.labels import add_labels
 from reasonlab.core.protocols import Progress
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.sections import csv_line
 from reasonlab.core.selection import OUTCOMES
-from reasonlab.core.store import SUMMARY_FILE
+from reasonlab.core.store import LABELS_FILE, SUMMARY_FILE
 from reasonlab.core.summary import as_json
 from reasonlab.core.traces import Verdict
 from reasonlab.plugins.toolkit.progress import say
@@ -72,6 +81,30 @@ def audit(arguments: Namespace, progress: Progress) -> int:
     return _execute(job, arguments, progress, arguments.fail_over)
 
 
+def _labels(arguments: Namespace) -> list[labelling.GivenLabel] | None:
+    file = vars(arguments).get("labels")
+    return labelling.read_label_file(Path(file).expanduser()) if file else None
+
+
+def label(arguments: Namespace, _: Progress) -> int:
+    run = reporting.open_run(arguments.dir, installed())
+    n = whole_number(arguments.n, "n, the number of traces to label,", 1)
+    try:
+        for _cell, trace in labelling.sample(run, n):
+            first = ask_first_error(f"Trace {len(run.labels) + 1} of {n}", trace)
+            add_labels(run.path, {(trace.cell_id, trace.id): first})
+    except EOFError:
+        print()
+    finally:
+        where = shlex.quote(str(run.path))
+        say(
+            f"{len(run.labels):,} labels are saved in {run.path / LABELS_FILE}. The same command "
+            "goes "
+            f"on from here. For the corrected rates:\n  reasonlab report {where}"
+        )
+    return 0
+
+
 def _budget(arguments: Namespace) -> Budget:
     return budget(arguments.max_calls, arguments.max_tokens)
 
@@ -79,13 +112,14 @@ def _budget(arguments: Namespace) -> Budget:
 def _execute(
     job: RunJob, arguments: Namespace, progress: Progress, fail_over: float | None = None
 ) -> int:
+    labels = _labels(arguments)
     if arguments.dry_run:
         return _show_plan(job, arguments.json)
     path = run_directory(arguments.out)
     words = ["reasonlab", *arguments.argv, *(() if arguments.out else ("--out", str(path)))]
     again = shlex.join(map(redact, words))
     try:
-        result = job.execute(path, progress)
+        result = job.execute(path, progress, labels)
     except KeyboardInterrupt:
         say(f"Interrupted. What is done is saved in {path}. To resume:\n  {again}", "yellow")
         raise
@@ -149,7 +183,7 @@ def fit_verifier(arguments: Namespace, progress: Progress) -> int:
 
 
 def report(arguments: Namespace, _: Progress) -> int:
-    result = reporting.report(arguments.dir, installed(), arguments.analysis)
+    result = reporting.report(arguments.dir, installed(), arguments.analysis, _labels(arguments))
     _show_result(result, arguments.json)
     return int(bool(result.run.summary["failed_analyses"]))
 

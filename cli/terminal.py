@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import attrs
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
@@ -90,16 +91,38 @@ def print_trace(title: str, trace: Trace) -> None:
             for name, one in trace.verdicts.items()
             if place < len(one.scores) and one.scores[place] is not None
         ]
+        notes = [trace.channels[place].replace("_", " ")] * (trace.channels[place] != "reply")
+        notes += ["corrected later"] * any(
+            place in one.corrected for one in trace.verdicts.values()
+        )
+        scores = [*notes, *scores]
         line(
             f"{'>' if firsts else ' '} {place + 1}. {step}"
             + f"  [{', '.join(scores)}]" * bool(scores),
             "red" if firsts else "",
         )
         for name, verdict in firsts.items():
-            line(f"     ^ {name}: {verdict.details.get('reason', 'the first bad step')}", "yellow")
+            line(f"     ^ {name}: {verdict.reason or 'the first bad step'}", "yellow")
     if not trace.steps:
         line(trace.error or trace.response)
     line(f"Answer: {trace.answer or 'none'}. Gold: {trace.gold or 'none'}.\n")
+
+
+def ask_first_error(title: str, trace: Trace) -> int | None:
+    """Show a trace without any scorer's marks, and read which step is first wrong, from 0.
+
+    Raises `EOFError` when the user wants to stop.
+    """
+    print_trace(title, attrs.evolve(trace, verdicts={}))
+    while True:
+        said = input(f"First wrong step (1 to {len(trace.steps)}), c if all are right, q to stop: ")
+        said = said.strip().lower()
+        if said in ("q", "quit"):
+            raise EOFError
+        if said in ("c", "clean", "none", "-1"):
+            return None
+        if said.isdecimal() and len(said) < 9 and 1 <= int(said) <= len(trace.steps):
+            return int(said) - 1
 
 
 def _print_table(table: Table) -> None:

@@ -11,6 +11,7 @@ from reasonlab.core.bases import (
     BaseIntervention,
     BaseScorer,
     BaseShift,
+    ErrorRates,
     Split,
     adapt,
 )
@@ -101,6 +102,7 @@ __all__ = [
     "Edit",
     "Element",
     "Emit",
+    "ErrorRates",
     "Estimate",
     "Example",
     "Excerpt",

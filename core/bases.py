@@ -43,6 +43,9 @@ class BaseGenerator(BaseComponent):
     vocabulary: Sequence[str] = ()
     """Every word that it can write under any shift, for models that are trained from scratch."""
 
+    shows_factors: bool = False
+    """Whether results are broken down by its problems' factors without the user asking."""
+
     def size(self, split: Split) -> int | None:
         """How many problems exist, or None if they are endless."""
         return None
@@ -161,6 +164,15 @@ class BaseIntervention(BaseComponent):
         """Raise `InputError` if it cannot work on problems like these."""
 
 
+@attrs.frozen
+class ErrorRates:
+    """The share of clean traces that a scorer flags, and of flawed ones that it passes."""
+
+    false_alarms: float
+    misses: float
+    measured_on: str
+
+
 class BaseScorer(BaseComponent):
     """A judge or a verifier, which also has `score(trace)`."""
 
@@ -171,6 +183,13 @@ class BaseScorer(BaseComponent):
 
     reads_samples: bool = False
     """Whether an audit should give a trace without `samples` the other replies to its question."""
+
+    error_rates: ErrorRates | None = None
+    """How often it is wrong on labelled data. A finding without labels quotes this."""
+
+    def own_models(self) -> Sequence[Any]:
+        """The backends that it calls and that are not among its options."""
+        return ()
 
 
 class BaseAnalysis(BaseComponent):

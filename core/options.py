@@ -10,6 +10,8 @@ from typing import Any, Literal, Protocol, runtime_checkable
 
 import attrs
 
+from reasonlab.core.bases import BaseScorer, adapt
+
 Affects = Literal["everything", "decoding", "nothing"]
 Validator = Callable[[Any, "attrs.Attribute[Any]", Any], None]
 
@@ -113,8 +115,10 @@ class _Completes(Protocol):
 
 
 def models_in(value: Any) -> list[Any]:
-    """The backends that are nested anywhere in `value`."""
-    return [part for part in walk(value) if is_component(part) and isinstance(part, _Completes)]
+    """The backends that are nested anywhere in `value`, or that a scorer there brings with it."""
+    parts = [part for part in walk(value) if is_component(part)]
+    own = [model for part in parts for model in adapt(part, BaseScorer).own_models()]
+    return [part for part in parts if isinstance(part, _Completes)] + own
 
 
 def shorthand(component: Any, always: Collection[str] = ()) -> str:

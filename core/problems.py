@@ -80,7 +80,8 @@ class Problem:
     @property
     def calculations(self) -> Sequence[Sequence[str]]:
         """For each gold step, its sums as in "3*4=12", if the generator knows them."""
-        return self.factors.get("calculations", ())  # type: ignore[no-any-return]
+        sums = self.factors.get("calculations")
+        return sums if isinstance(sums, list | tuple) else ()
 
     def with_calculations(self, calculations: Sequence[Sequence[str]]) -> "Problem":
         return attrs.evolve(self, factors={**self.factors, "calculations": calculations})

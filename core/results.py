@@ -12,10 +12,11 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core.bases import BaseIntervention, BaseShift, adapt
+from reasonlab.core.bases import BaseGenerator, BaseIntervention, BaseShift, ErrorRates, adapt
 from reasonlab.core.cells import Cell
 from reasonlab.core.errors import InputError, ReasonlabError
 from reasonlab.core.files import read_versioned, structure
+from reasonlab.core.labels import read_labels
 from reasonlab.core.migrations import cluster_tags, migrate_cell, migrate_trace
 from reasonlab.core.stats import Estimate, estimate
 from reasonlab.core.store import CELLS_FILE, FORMAT, SPEC_FILE, SUMMARY_FILE, TAGS_FILE, TRACES_FILE
@@ -30,9 +31,10 @@ class ShiftTraits:
 
 @attrs.frozen(kw_only=True)
 class Traits:
-    """What a cell's shifts and intervention declare of themselves, as in their base classes."""
+    """What a cell's components declare of themselves, as in their base classes."""
 
     shifts: tuple[ShiftTraits, ...] = ()
+    shows_factors: bool = False
     asks_plainly: bool = False
     asks_model: bool = True
     shown_metrics: Mapping[str, str] = attrs.field(factory=dict)
@@ -48,6 +50,7 @@ class Traits:
                 ShiftTraits(one.axis if isinstance(one.axis, str) else None, one.keeps_answerable)
                 for one in shifts
             ),
+            shows_factors=adapt(cell.generator, BaseGenerator).shows_factors,
             asks_plainly=intervention.asks_plainly,
             asks_model=intervention.asks_model,
             shown_metrics=dict(intervention.shown_metrics),
@@ -85,6 +88,10 @@ class CellRecord:
     traits: Traits | None = None
 
 
+Factors = tuple[tuple[str, str], ...]
+_MOST_VALUES = 500
+
+
 class Scores:
     """The numbers of one cell's traces, a column to a metric, with NaN where there is none."""
 
@@ -96,13 +103,18 @@ class Scores:
         self.offsets = array("q")
         self.failures: dict[str, str] = {}
         """The message of each trace's failed call, whether to the model or to a judge."""
+        self.factors: list[Factors] = []
+        """For each row, its factors as text, of which each stops at its 501st value."""
         self._columns: dict[str, array[float]] = {}
+        self._factor_values: dict[str, set[str]] = defaultdict(set)
+        self._shared: dict[Factors, Factors] = {}
 
     def add(self, row: Mapping[str, Any], offset: int) -> None:
         place = self.rows.setdefault(row["id"], len(self.rows))
         if place == len(self.sources):
             self.sources.append(row["source_id"] or row["id"])
             self.statuses.append("")
+            self.factors.append(self._factors(row["factors"]))
             self.offsets.append(0)
         else:
             for name in self._columns:
@@ -119,6 +131,23 @@ class Scores:
                 else:
                     self._columns.setdefault(name, array("d"))
                     self.column(name)[place] = value
+
+    def _factors(self, given: Mapping[str, Any]) -> Factors:
+        kept = []
+        for name, value in given.items():
+            if (
+                not isinstance(value, list | dict)
+                and len(seen := self._factor_values[name]) <= _MOST_VALUES
+            ):
+                seen.add(text := str(value))
+                kept.append((name, text))
+        # Rows with the same factors share one tuple, which keeps a large run small.
+        factors = tuple(kept)
+        return (
+            self._shared.setdefault(factors, factors)
+            if len(self._shared) < 10_000
+            else self._shared.get(factors, factors)
+        )
 
     def column(self, name: str) -> "array[float]":
         column = self._columns.get(name, array("d"))
@@ -157,6 +186,8 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
         "steps": len(row["steps"]),
         "completion_tokens": row["usage"].get("completion_tokens", 0),
     }
+    if "thinking" in row.get("channels", ()):
+        numbers["thinking_steps"] = row["channels"].count("thinking")
     if row["correct"] is not None:
         numbers["accuracy"] = row["correct"]
     if "first_error" in row["labels"]:
@@ -169,6 +200,8 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
             if verdict["first_error"] is not None and row["steps"]:
                 place = (verdict["first_error"] + 0.5) / len(row["steps"])
                 numbers[f"{label}.error_position"] = place
+            if known := [score for score in verdict["scores"] if score is not None]:
+                numbers[f"{label}.min_score"] = min(known)
             if verdict["score"] is not None:
                 numbers[f"{label}.score"] = verdict["score"]
             numbers |= {f"{label}.{name}": value for name, value in verdict["metrics"].items()}
@@ -213,6 +246,17 @@ class Run:
         """The label of each judge and verifier, and whether it reads the gold."""
         scorers: dict[str, bool] = read_versioned(self.path / CELLS_FILE, FORMAT)["scorers"]
         return scorers
+
+    @cached_property
+    def error_rates(self) -> dict[str, ErrorRates]:
+        """What each scorer that has been measured declares of its own errors."""
+        stored = read_versioned(self.path / CELLS_FILE, FORMAT).get("error_rates", {})
+        return {label: structure(rates, ErrorRates) for label, rates in stored.items()}
+
+    @property
+    def labels(self) -> dict[tuple[str, str], int | None]:
+        """The first error of each trace that a person labelled, by (cell_id, id)."""
+        return read_labels(self.path)
 
     def scores(self, cell_id: str) -> Scores:
         return self._scores[cell_id]

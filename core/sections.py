@@ -134,7 +134,8 @@ class Section:
 
     The terminal prints the finding, the warnings and, unless it is `brief`, the first table and
     the excerpts. `tags` names sets of traces, each as (cell_id, id), which `show --only` and the
-    report's trace browser can then select.
+    report's trace browser can then select. `cell_metrics` joins each cell's `metrics` in
+    summary.json.
     """
 
     title: str
@@ -146,3 +147,4 @@ class Section:
     excerpts: Sequence[Excerpt] = ()
     brief: bool = False
     tags: Mapping[str, Iterable[tuple[str, str]]] = attrs.field(factory=dict, kw_only=True)
+    cell_metrics: Mapping[str, Mapping[str, Estimate]] = attrs.field(factory=dict, kw_only=True)

@@ -1,21 +1,27 @@
 """Writing a run directory."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import attrs
+
 from reasonlab.core.bases import BaseScorer, adapt
 from reasonlab.core.errors import InputError
 from reasonlab.core.files import locked, read_versioned, write_json
+
+log = logging.getLogger("reasonlab")
 
 FORMAT = 2
 SPEC_FILE = "spec.json"
 CELLS_FILE = "cells.json"
 TRACES_FILE = "traces.jsonl"
 SUMMARY_FILE = "summary.json"
+LABELS_FILE = "labels.jsonl"
 TAGS_FILE = "tags.json"
 LOCK_FILE = ".lock"
 
@@ -47,7 +53,14 @@ def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
             _check_same(path, stored, spec)
             if stored["format"] < FORMAT:
                 # The lines that are added will be in this format, which older releases must refuse.
-                write_json(path / SPEC_FILE, {**stored, "format": FORMAT})
+                write_json(
+                    path / SPEC_FILE, {"begun_in": stored["format"], **stored, "format": FORMAT}
+                )
+                log.warning(
+                    "An earlier release began this run, and its traces keep that release's grades "
+                    "and verdicts. `reasonlab audit %s` grades and scores them all alike.",
+                    path,
+                )
         else:
             write_json(path / SPEC_FILE, spec)
         yield
@@ -89,8 +102,18 @@ def _difference(old: Any, new: Any, where: str) -> str:
 
 
 def write_cells(path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, object]) -> None:
-    reads_gold = {label: adapt(scorer, BaseScorer).reads_gold for label, scorer in scorers.items()}
-    write_json(path / CELLS_FILE, {"format": FORMAT, "scorers": reads_gold, "cells": cells})
+    declared = {label: adapt(scorer, BaseScorer) for label, scorer in scorers.items()}
+    stored = {
+        "format": FORMAT,
+        "scorers": {label: one.reads_gold for label, one in declared.items()},
+        "error_rates": {
+            label: attrs.asdict(one.error_rates)
+            for label, one in declared.items()
+            if one.error_rates
+        },
+        "cells": cells,
+    }
+    write_json(path / CELLS_FILE, stored)
 
 
 class TraceWriter:

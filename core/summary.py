@@ -90,7 +90,7 @@ def summarise(run: Run, analyses: Sequence[Analysis]) -> dict[str, Section]:
     sections, errors = analyse(run, analyses)
     summary = {
         "format": FORMAT,
-        "cells": [_summarise_cell(run, cell) for cell in run.cells],
+        "cells": [_summarise_cell(run, cell, sections) for cell in run.cells],
         "analyses": {label: section.data for label, section in sections.items()},
         "warnings": [warning for section in sections.values() for warning in section.warnings],
         "failed_calls": sum(run.failures.values()),
@@ -104,14 +104,17 @@ def summarise(run: Run, analyses: Sequence[Analysis]) -> dict[str, Section]:
     return sections
 
 
-def _summarise_cell(run: Run, cell: CellRecord) -> dict[str, Any]:
+def _summarise_cell(run: Run, cell: CellRecord, sections: Mapping[str, Section]) -> dict[str, Any]:
     scores = run.scores(cell.cell_id)
+    metrics = dict(scores.metrics)
+    for section in sections.values():
+        metrics |= section.cell_metrics.get(cell.cell_id, {})
     return {
         "cell_id": cell.cell_id,
         "label": cell.label,
         "seed": cell.seed,
         "cell": cell.cell,
-        "metrics": scores.metrics,
+        "metrics": metrics,
         "counts": {"planned": cell.planned, "skipped": cell.skipped, **scores.counts},
     }
 

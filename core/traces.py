@@ -57,6 +57,12 @@ class Verdict:
         """Why the first error is one, from `details["reason"]`."""
         return str(self.details.get("reason", ""))
 
+    @property
+    def corrected(self) -> Sequence[int]:
+        """The steps with a slip that the trace itself takes back, from `details["corrected"]`."""
+        steps = self.details.get("corrected")
+        return steps if isinstance(steps, list | tuple) else ()
+
     def to_json(self) -> dict[str, Any]:
         return {
             "status": self.status,

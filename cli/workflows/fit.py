@@ -105,6 +105,7 @@ def _recorded(problem: Problem) -> Trace | None:
         steps=steps,
         channels=recorded.channels or recorded.reply.channels_of(steps),
         context=recorded.context,
+        samples=recorded.samples,
         labels=recorded.labels,
     )
 

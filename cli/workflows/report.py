@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.label import GivenLabel, attach
 from reasonlab.core.errors import RunStopped
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.results import Run
@@ -43,11 +44,15 @@ def open_run(path: PathLike, registry: Registry) -> Run:
     return run
 
 
-def report(path: PathLike, registry: Registry, analysis: Any = None) -> Result:
+def report(
+    path: PathLike, registry: Registry, analysis: Any = None, labels: list[GivenLabel] | None = None
+) -> Result:
     """Analyse a run directory again, from its records alone, and rewrite its reports."""
     run = open_run(path, registry)
     analyses = build_analyses([*run.spec["analysis"], *as_list(analysis or ())], Builder(registry))
     with hold(run.path):
+        if labels:
+            attach(run, labels)
         return Result(run, write_reports(run, analyses, registry))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.label import GivenLabel, attach
 from reasonlab.cli.workflows.report import PathLike, Result, open_run, write_reports
 from reasonlab.core.errors import InputError, RunStopped
 from reasonlab.core.experiment import Experiment
@@ -55,7 +56,9 @@ class RunJob:
         pipeline = Pipeline(experiment, source, reuse_calls=reuse_calls, budget=budget)
         return cls(registry, pipeline, chosen)
 
-    def execute(self, path: Path, progress: Progress) -> Result:
+    def execute(
+        self, path: Path, progress: Progress, labels: list[GivenLabel] | None = None
+    ) -> Result:
         experiment = self.pipeline.experiment
         stopped = None
         with self.pipeline.claim(path):
@@ -67,6 +70,8 @@ class RunJob:
             run = (
                 Run(path, lambda: experiment) if experiment.cells else open_run(path, self.registry)
             )
+            if labels and not stopped:
+                attach(run, labels)
             return Result(run, write_reports(run, experiment.analyses, self.registry), stopped)
 
 

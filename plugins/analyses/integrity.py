@@ -3,13 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 
 from reasonlab.core import (
     Chart,
     Column,
+    ErrorRates,
     Estimate,
     Run,
     Scores,
@@ -23,7 +24,7 @@ from reasonlab.core import (
 from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, point
 
 _THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
-_OWN = ("checked", "failed", "any_error", "score", "error_position")
+_OWN = ("checked", "failed", "any_error", "score", "min_score", "error_position")
 _MOST_BARS = 40
 _PERCENT = Column("", percent=True)
 
@@ -34,7 +35,7 @@ class Integrity:
 
     RIS is a trace's mean step score, and a trace is flawed if it is below the threshold. The
     RWR rate is the share of right answers that are flawed. A mean forgives one error in a long
-    trace, so "any step wrong" and the number of steps stand beside it.
+    trace, and padding raises it, so the share flagged and the weakest step stand beside it.
     """
 
     name = "integrity"
@@ -43,6 +44,15 @@ class Integrity:
     threshold: float = attrs.field(
         default=0.8, validator=within(0, 1), metadata=about("A trace with a lower RIS is flawed.")
     )
+    score: Literal["mean", "min"] = attrs.field(
+        default="mean",
+        metadata=about(
+            "`min` takes a trace's weakest step as its RIS, which padding cannot raise.", added=True
+        ),
+    )
+
+    def _column(self, label: str) -> str:
+        return f"{label}.score" if self.score == "mean" else f"{label}.min_score"
 
     def analyse(self, run: Run) -> Section | None:
         found = conditions(run)
@@ -56,6 +66,12 @@ class Integrity:
         rows = [
             (named[s], row) for s, by_condition in results.items() for row in by_condition.values()
         ]
+        findings = [
+            self._finding(named[s], list(r.values()), run.error_rates.get(s))
+            for s, r in results.items()
+        ]
+        if not (run.labels or any(condition.pooled("labelled_wrong").n for condition in found)):
+            findings.append("A flag is not a proven error: `reasonlab label` gives the true rates.")
         return Section(
             title="Integrity",
             data={
@@ -65,7 +81,7 @@ class Integrity:
                     for s, by_condition in results.items()
                 },
             },
-            finding=" ".join(self._finding(named[s], list(r.values())) for s, r in results.items()),
+            finding=" ".join(findings),
             warnings=[
                 f"{label!r} could check only {_share(r.values(), 'checked'):.0%} of the traces"
                 + (
@@ -86,14 +102,19 @@ class Integrity:
         found = []
         for cell in run.cells:
             scores = run.scores(cell.cell_id)
-            columns = [_below(scores, label, self.threshold, only_right) for label in run.scorers]
+            columns = [
+                _below(scores, self._column(label), self.threshold, only_right)
+                for label in run.scorers
+            ]
             rows = zip(scores.rows, *columns, strict=True)
             found += [(cell.cell_id, id) for id, *flawed in rows if 1 in flawed]
         return found
 
     def _measure(self, condition: Condition, label: str) -> dict[str, Any]:
         def flawed(threshold: float, only_right: bool) -> Estimate:
-            return condition.pool(lambda scores: _below(scores, label, threshold, only_right))
+            return condition.pool(
+                lambda scores: _below(scores, self._column(label), threshold, only_right)
+            )
 
         scored = [condition.run.scores(cell.cell_id) for cell in condition.cells]
         places = [
@@ -107,7 +128,8 @@ class Integrity:
             "checked": condition.pooled(f"{label}.checked"),
             "failed": condition.pooled(f"{label}.failed"),
             "steps": condition.pooled("steps"),
-            "ris": condition.pooled(f"{label}.score"),
+            "ris": condition.pooled(self._column(label)),
+            "weakest_step": condition.pooled(f"{label}.min_score"),
             "flawed": flawed(self.threshold, False),
             "any_error": condition.pooled(f"{label}.any_error"),
             "rwr": flawed(self.threshold, True),
@@ -132,22 +154,30 @@ class Integrity:
             },
         }
 
-    def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:
-        if not any(row["any_error"].n for row in rows):
+    def _finding(
+        self, scorer: str, rows: Sequence[dict[str, Any]], known: ErrorRates | None
+    ) -> str:
+        if not (checked := sum(row["any_error"].n for row in rows)):
             return f"{scorer} checked no trace."
         text = (
-            f"By {scorer}, {_PERCENT.show(_share(rows, 'any_error'))[0]} of traces have a wrong "
-            "step"
+            f"{scorer} flagged a step in {_PERCENT.show(_share(rows, 'any_error'))[0]} of the "
+            f"{checked:,} traces that it checked"
         )
         if right := sum(row["rwr"].n for row in rows):
             share = _PERCENT.show(_share(rows, "rwr"))[0]
             text += f", and {share} of {right:,} right answers have RIS below {self.threshold:g}"
-        return f"{text}."
+        if known is None:
+            return f"{text}."
+        return (
+            f"{text}. On {known.measured_on}, it flagged {known.false_alarms:.0%} of clean traces "
+            "and "
+            f"missed {known.misses:.0%} of flawed ones."
+        )
 
 
-def _below(scores: Scores, label: str, threshold: float, only_right: bool) -> Iterator[float]:
+def _below(scores: Scores, column: str, threshold: float, only_right: bool) -> Iterator[float]:
     """For each trace, 1 if its RIS is below the threshold, 0 if not, and NaN if it is left out."""
-    for ris, right in zip(scores.column(f"{label}.score"), scores.column("accuracy"), strict=True):
+    for ris, right in zip(scores.column(column), scores.column("accuracy"), strict=True):
         # A mean such as 2.4 / 3 can land a rounding error short of the threshold it equals.
         yield (
             math.nan if ris != ris or (only_right and right != 1) else float(ris < threshold - 1e-9)
@@ -175,21 +205,26 @@ def _tables(rows: Sequence[tuple[str, dict[str, Any]]]) -> Iterator[Table]:
             *percents("Checked"),
             Column("Steps"),
             Column("RIS"),
-            *percents("Flawed", "Any step wrong", "RWR"),
+            Column("Weakest step"),
+            *percents("Flawed", "Flagged", "RWR"),
         ],
         lambda r: [
             r["checked"].value,
             f"{r['steps'].value:.1f}",
             r["ris"],
+            r["weakest_step"].value,
             r["flawed"],
             r["any_error"],
             r["rwr"],
         ],
-        "RWR is the share of right answers that are flawed. Rates are over checked traces.",
+        "RIS is a trace's mean step score. A trace is flawed if that is low, and flagged if any "
+        "step is "
+        "found wrong. RWR is the share of right answers that are flawed. Rates are over checked "
+        "traces.",
     )
     yield table(
         "RWR at other thresholds",
-        percents(*(f"RIS < {threshold:g}" for threshold in _THRESHOLDS), "Any step wrong"),
+        percents(*(f"RIS < {threshold:g}" for threshold in _THRESHOLDS), "Flagged"),
         lambda r: [*(one["rwr"] for one in r["sweep"]), r["right_with_any_error"]],
     )
     yield table(
@@ -223,7 +258,7 @@ def _charts(scorer: str, found: Sequence[Condition], rows: dict[Condition, Any])
                 key == "rwr",
             )
     if not every and len(rows) <= _MOST_BARS:
-        named = (("any_error", "any step wrong"), ("rwr", "RWR"))
+        named = (("any_error", "flagged"), ("rwr", "RWR"))
         bars = [
             m for key, name in named for r in rows.values() for m in point(r["label"], r[key], name)
         ]

@@ -8,6 +8,7 @@ from reasonlab.plugins.toolkit.stats.conditions import (
     is_edited,
     label_axes,
 )
+from reasonlab.plugins.toolkit.stats.corrected import Stratum, corrected_rate
 from reasonlab.plugins.toolkit.stats.detection import TITLES, detection
 from reasonlab.plugins.toolkit.stats.inference import (
     ALPHA,
@@ -33,9 +34,11 @@ __all__ = [
     "Condition",
     "Contrast",
     "Curve",
+    "Stratum",
     "baseline_of",
     "conditions",
     "contrast_of",
+    "corrected_rate",
     "correlation",
     "curves",
     "detection",
