@@ -1,5 +1,6 @@
 """Working out which of a record's columns holds which field."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,6 +39,7 @@ SYNONYMS = {
 HEADER_NAMES = [
     name for field in ("question", "response", "steps") for g in SYNONYMS[field] for name in g
 ]
+_LONGEST_FACTOR = 80
 
 
 class Columns:
@@ -64,6 +66,22 @@ class Columns:
             if field not in fields:
                 fields[field] = _follow(row, column)
         return Row(fields, row.where)
+
+    def others(self, row: Row) -> dict[str, Any]:
+        """The short, plain values of the columns that hold no field, and of any `metadata`."""
+        used = {
+            column for columns in self._layouts[tuple(row.fields)].values() for column in columns
+        }
+        rest = {key: value for key, value in row.fields.items() if key not in used}
+        if isinstance(nested := rest.get("metadata") or rest.get("meta"), dict):
+            rest = nested | rest
+        return {
+            str(key): value
+            for key, value in rest.items()
+            if isinstance(value, int)
+            or (isinstance(value, float) and math.isfinite(value))
+            or (isinstance(value, str) and 0 < len(value) <= _LONGEST_FACTOR)
+        }
 
     def _layout(self, keys: tuple[str, ...]) -> dict[str, list[str]]:
         def named(*names: str) -> list[str]:

@@ -49,10 +49,11 @@ class File:
 
     A record has a `question`, and may have `id`, `gold`, `gold_steps`, `choices` and `context`.
     With a `response` or `steps` it can be audited, and with `first_error` its scorers can be.
-    Common synonyms of these names are found.
+    Common synonyms of these names are found. Other columns become factors.
     """
 
     name = "file"
+    shows_factors = True
     provides = ("context", "question", "choices")
 
     path: Path = attrs.field(metadata=about("The file. It is read a record at a time."))
@@ -103,7 +104,7 @@ class File:
                 uses[given] += 1
                 name = f"{given}#{uses[given]}"
             uses[name] += 1
-            problem = self._problem(row, name)
+            problem = self._problem(row, name, columns.others(raw))
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
                     raise _missing(raw, "response")
@@ -112,7 +113,7 @@ class File:
                 raise _missing(raw, "gold")
             yield problem
 
-    def _problem(self, row: Row, name: str) -> Problem:
+    def _problem(self, row: Row, name: str, factors: dict[str, Any]) -> Problem:
         if isinstance(row.get("question"), list | dict):
             asked = row.get("question")
             last = (
@@ -142,6 +143,7 @@ class File:
             gold_steps=_gold_steps(row),
             choices=choices if form.name == "choice" else {},
             passages=passages,
+            factors=factors,
         )
 
 

@@ -198,7 +198,8 @@ def _answers(found: Sequence[Condition]) -> list[_Answer]:
     """One for each distinct problem."""
     answers = {}
     for condition in found:
-        factors = factors_of(condition)
+        # A column of the user's that is called `depth` differs from row to row.
+        factors = {} if condition.traits.shows_factors else factors_of(condition)
         for cell in condition.cells:
             scores = condition.run.scores(cell.cell_id)
             for name, status, right in zip(

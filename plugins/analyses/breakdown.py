@@ -1,0 +1,163 @@
+"""Results by the values of a factor, such as a column of the user's file."""
+
+import math
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+
+from reasonlab.core import (
+    BaseAnalysis,
+    Chart,
+    Column,
+    Estimate,
+    InputError,
+    Run,
+    Scores,
+    Section,
+    Table,
+    about,
+    suggest,
+)
+from reasonlab.plugins.toolkit.stats import Condition, conditions, point
+
+_MOST_VALUES = 20
+_MOST_ASKED = 500
+_MOST_FACTORS = 6
+_NONE = "(none)"
+_PERCENT = Column("", percent=True)
+
+
+@attrs.frozen
+class Breakdown(BaseAnalysis):
+    """Accuracy and flagged steps by the values of a factor.
+
+    The extra columns of your own file are factors, and those with a few values are shown unasked.
+    """
+
+    name = "breakdown"
+    automatic = True
+    rank = 6
+
+    by: tuple[str, ...] = attrs.field(
+        default=(), metadata=about("The factors to break results down by.")
+    )
+
+    def analyse(self, run: Run) -> Section | None:
+        found = [c for c in conditions(run) if self.by or c.traits.shows_factors]
+        factors = self._factors(run, found)
+        tables, charts, data = [], [], {}
+        for factor, (values, codes) in factors.items():
+            rows = [row for c in found for row in _rows(c, values, codes)]
+            measures = [
+                name for name in _titles(run) if any(row["metrics"][name].n for row in rows)
+            ]
+            if not measures:
+                continue
+            several = len(found) > 1
+            columns = [*[Column("Condition")] * several, Column(factor), Column("n")]
+            columns += [Column(_titles(run)[name], percent=True) for name in measures]
+            body = [
+                [
+                    *[r["condition"]] * several,
+                    r["value"],
+                    r["n"],
+                    *(r["metrics"][m] for m in measures),
+                ]
+                for r in rows
+            ]
+            tables.append(Table(f"By {factor}", columns, body))
+            bars = [
+                m
+                for r in rows
+                for m in point(r["value"], r["metrics"][measures[0]], r["condition"] * several)
+            ]
+            charts.append(
+                Chart(f"{columns[2 + several].title} by {factor}", "bar", bars, percent=True)
+            )
+            data[factor] = rows
+        if not data:
+            return None
+        return Section("Breakdown", {"factors": data}, _finding(data), tables=tables, charts=charts)
+
+    def _factors(
+        self, run: Run, found: Sequence[Condition]
+    ) -> dict[str, tuple[list[str], dict[str, "array[int]"]]]:
+        """For each factor, its values, and for each cell the place of each trace's value."""
+        values: dict[str, dict[str, int]] = {}
+        codes: dict[str, dict[str, array[int]]] = {}
+        known: set[str] = set()
+        limit = _MOST_ASKED if self.by else _MOST_VALUES
+        cells = [cell.cell_id for condition in found for cell in condition.cells]
+        for cell_id in cells:
+            for row, factors in enumerate(run.scores(cell_id).factors):
+                for name, value in factors:
+                    known.add(name)
+                    seen = values.setdefault(name, {_NONE: 0})
+                    if (name in self.by or not self.by) and len(seen) <= limit + 1:
+                        by_cell = codes.setdefault(name, {})
+                        if cell_id not in by_cell:
+                            by_cell[cell_id] = array("h", [0]) * len(run.scores(cell_id).rows)
+                        by_cell[cell_id][row] = seen.setdefault(value, len(seen))
+        for name in self.by:
+            if name not in known:
+                raise InputError(f"No trace has the factor {name!r}. {suggest(name, known)}")
+            if len(values[name]) > limit + 1:
+                raise InputError(f"The factor {name!r} has more than {limit} values.")
+        total = max((len(run.scores(cell_id).rows) for cell_id in cells), default=0)
+        useful = [name for name in codes if 2 < len(values[name]) <= min(limit, total / 2) + 1]
+        return {
+            name: (list(values[name]), codes[name]) for name in self.by or useful[:_MOST_FACTORS]
+        }
+
+
+def _titles(run: Run) -> dict[str, str]:
+    titles = {"accuracy": "Accuracy"}
+    for scorer in run.scorers:
+        titles[f"{scorer}.any_error"] = f"Flagged by {scorer}"
+        titles[f"{scorer}.right_with_any_error"] = f"Right answers flagged by {scorer}"
+    return titles
+
+
+def _rows(
+    condition: Condition, values: Sequence[str], codes: dict[str, "array[int]"]
+) -> Iterator[dict[str, Any]]:
+    run = condition.run
+    own = {id(run.scores(cell.cell_id)): codes.get(cell.cell_id) for cell in condition.cells}
+
+    def measure(name: str, code: int) -> Estimate:
+        only_right = name.endswith(".right_with_any_error")
+
+        def read(scores: Scores) -> Iterator[float]:
+            column = scores.column(name.replace(".right_with_", "."))
+            places = own[id(scores)] or [0] * len(column)
+            for value, right, place in zip(column, scores.column("accuracy"), places, strict=True):
+                yield value if place == code and (right == 1 or not only_right) else math.nan
+
+        return condition.pool(read)
+
+    for code, value in sorted(
+        enumerate(values), key=lambda pair: (len(pair[1]) * pair[1].isdecimal(), pair[1])
+    ):
+        if n := measure("steps", code).n:
+            metrics = {name: measure(name, code) for name in _titles(run)}
+            yield {"condition": condition.label, "value": value, "n": n, "metrics": metrics}
+
+
+def _finding(data: dict[str, list[dict[str, Any]]]) -> str:
+    factor, rows = next(iter(data.items()))
+    rows = [
+        r for r in rows if r["condition"] == rows[0]["condition"] and r["metrics"]["accuracy"].n
+    ]
+    if len(rows) < 2 or len({row["condition"] for row in data[factor]}) > 1:
+        return ""
+    worst, *_, best = sorted(rows, key=lambda row: row["metrics"]["accuracy"].value)
+    low, high = (row["metrics"]["accuracy"] for row in (worst, best))
+    if low.value == high.value:
+        return f"Accuracy is {_PERCENT.show(low)[0]} for every {factor}."
+    return (
+        f"By {factor}, accuracy runs from {_PERCENT.show(low)[0]} ({worst['value']}) to "
+        f"{_PERCENT.show(high)[0]} "
+        f"({best['value']}){', and their intervals overlap' * (high.low <= low.high)}."
+    )

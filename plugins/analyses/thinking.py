@@ -1,0 +1,168 @@
+"""How a model thinks aloud: how often it turns back, and how much of it was needed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import attrs
+
+from reasonlab.core import BaseAnalysis, Chart, Column, Run, Section, Table, Trace, about, estimate
+from reasonlab.plugins.toolkit.answers import (
+    find_numbers,
+    parse_number,
+    split_sentences,
+    statements,
+    tidy,
+)
+from reasonlab.plugins.toolkit.rules import Parsed
+from reasonlab.plugins.toolkit.stats import conditions, point
+
+_BACKTRACK = re.compile(
+    r"\W{0,3}(?:(?:but|oh|hmm+|so),? )?(?:wait|hold on|alternatively|actually|no,"
+    r"|on second thought|scratch that"
+    r"|let(?: me|'s) (?:re\w+|start over|go back|try (?:again|another|a different)))",
+    re.IGNORECASE,
+)
+_REACHES = re.compile(r"(?:[=≈]|\b(?:is|be|are|equals|gives|get|gets|has|makes|of))\W{0,4}$")
+_HEDGED = re.compile(r"\b(?:if|would|maybe|might|could|or|whether|suppose)\b|\?", re.IGNORECASE)
+_LOOP_WORDS, _LOOP_REPEATS = 6, 4
+_GLIMPSE = 20
+_COLUMNS = {
+    "words": Column("Words"),
+    "backtracks": Column("Backtracks"),
+    "corrects": Column("Corrects a slip", percent=True),
+    "abandons": Column("Abandons the right answer", percent=True),
+    "loops": Column("Loops", percent=True),
+    "after_answer": Column("Words after first reaching the answer", percent=True),
+}
+_NOTE = (
+    "A backtrack is a sentence that opens with words such as 'wait' or 'alternatively'. A loop "
+    "says "
+    f"one sentence {_LOOP_REPEATS} times. Corrected slips are those that the run's scorers found."
+)
+
+
+@attrs.frozen
+class Thinking(BaseAnalysis):
+    """How often a model backtracks, corrects a slip, abandons a right answer or loops, and how much
+    it writes after first reaching its final answer. It goes by English phrases."""
+
+    name = "thinking"
+    automatic = True
+    rank = 7
+
+    by: str = attrs.field(default="model", metadata=about("A factor whose values are kept apart."))
+
+    def analyse(self, run: Run) -> Section | None:
+        tagged = any("thinking_steps" in run.scores(cell.cell_id).metrics for cell in run.cells)
+        if not (tagged or any(Parsed(t).deliberative for t in islice(run.traces(), _GLIMPSE))):
+            return None
+        found = conditions(run)
+        groups: dict[str, dict[str, list[float]]] = {}
+        tags: dict[str, list[tuple[str, str]]] = {"corrects": [], "abandons": [], "loops": []}
+        for condition in found:
+            for trace in (
+                t for cell in condition.cells for t in run.traces(cell.cell_id) if t.steps
+            ):
+                value = trace.factors.get(self.by)
+                parts = [condition.label] * (len(found) > 1 or value is None) + [str(value)] * (
+                    value is not None
+                )
+                columns = groups.setdefault(" · ".join(parts), {name: [] for name in _COLUMNS})
+                for name, amount in _measures(trace):
+                    columns[name].append(float(amount))
+                    if amount and name in tags:
+                        tags[name].append((trace.cell_id, trace.id))
+        rows = {
+            label: {name: estimate(v) for name, v in one.items()}
+            for label, one in sorted(groups.items())
+        }
+        most = max(rows, key=lambda label: rows[label]["backtracks"].value or 0)
+        finding = (
+            f"{most} backtracks {rows[most]['backtracks'].value:.1f} times in a trace"
+            f"{', the most here' * (len(rows) > 1)}"
+        )
+        if (after := rows[most]["after_answer"].value) is not None:
+            finding += (
+                f", and writes {after:.0%} of its words after first reaching its final answer"
+            )
+        body = [
+            [
+                label,
+                f"{row['words'].value:,.0f}",
+                f"{row['backtracks'].value:.1f}",
+                *list(row.values())[2:],
+            ]
+            for label, row in rows.items()
+        ]
+        bars = [mark for label, row in rows.items() for mark in point(label, row["after_answer"])]
+        return Section(
+            title="Thinking",
+            data={"groups": [{"label": label, **row} for label, row in rows.items()]},
+            finding=f"{finding}.",
+            tables=[
+                Table("Thinking aloud", [Column("Traces of"), *_COLUMNS.values()], body, _NOTE)
+            ],
+            charts=[Chart(_COLUMNS["after_answer"].title, "bar", bars, percent=True)],
+            tags=tags,
+        )
+
+
+def _measures(trace: Trace) -> Iterator[tuple[str, float]]:
+    written = (
+        s
+        for s, channel in zip(trace.steps, trace.channels, strict=True)
+        if not channel.startswith("tool")
+    )
+    sentences = [s for step in written for line in step.splitlines() for s in split_sentences(line)]
+    sizes = [len(sentence.split()) for sentence in sentences]
+    yield "words", sum(sizes)
+    yield "backtracks", sum(bool(_BACKTRACK.match(sentence)) for sentence in sentences)
+    long = Counter(
+        s.lower()
+        for s, size in zip(sentences, sizes, strict=True)
+        if size >= _LOOP_WORDS and s[-1] in ".?!"
+    )
+    yield "loops", max(long.values(), default=0) >= _LOOP_REPEATS
+    if able := [
+        v for v in trace.verdicts.values() if v.status == "ok" and "corrected" in v.details
+    ]:
+        yield "corrects", any(verdict.corrected for verdict in able)
+    if trace.gold is not None and trace.correct is not None:
+        # Running out of tokens is not a change of mind.
+        changed = not trace.correct and trace.status == "ok"
+        yield (
+            "abandons",
+            changed
+            and any(_states(s, trace.gold) and not _HEDGED.search(s) for s in sentences[:-1]),
+        )
+    if trace.answer is not None and (first := _first_reached(sentences, trace)) is not None:
+        yield "after_answer", sum(sizes[first + 1 :]) / sum(sizes)
+
+
+def _states(sentence: str, answer: str) -> bool:
+    """Whether a sentence gives this as the answer."""
+    if not (stated := statements(sentence)):
+        return False
+    said = tidy(stated[0].text)
+    if number := parse_number(answer):
+        return [n.value for n in islice(find_numbers(said), 1)] == [number.value]
+    return bool(re.match(rf"\W{{0,5}}{re.escape(tidy(answer).strip())}(?!\w)", said))
+
+
+def _first_reached(sentences: Sequence[str], trace: Trace) -> int | None:
+    """The first sentence that states the final answer, or works it out."""
+    number = parse_number(trace.answer or "")
+    # A number that is small, or in the question, turns up long before it is the answer.
+    given = {n.value for n in find_numbers(tidy(trace.question))}
+    telling = number is not None and number.value not in given and abs(number.value) > 3
+    for at, sentence in enumerate(sentences):
+        if _states(sentence, trace.answer or ""):
+            return at
+        if number and telling:
+            plain = tidy(sentence)
+            ours = (n for n in find_numbers(plain) if n.value == number.value)
+            if any(_REACHES.search(plain, max(0, n.start - 14), n.start) for n in ours):
+                return at
+    return None
