@@ -18,6 +18,8 @@ from reasonlab.core import (
     within,
 )
 from reasonlab.plugins.judges import rubric
+from reasonlab.plugins.judges.premises import premises
+from reasonlab.plugins.toolkit.rules import Fault, Parsed, is_corrected
 
 _AGAIN = "That reply could not be read."
 
@@ -45,28 +47,45 @@ class LLM:
     instructions: str = attrs.field(
         default=rubric.RUBRIC, metadata=about("The rubric that the judge is given.")
     )
+    window: int = attrs.field(
+        default=12,
+        validator=within(1),
+        metadata=about(
+            "With per=step: the latest steps shown before each, beside those that its numbers come "
+            "from.",
+            added=True,
+        ),
+    )
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
         steps = trace.steps
-        if not steps:
-            return Verdict(status="unchecked")
+        if set(trace.channels) <= {"tool_result"}:
+            return Verdict(status="unchecked", scores=[None] * len(steps))
         data: dict[str, Any] = {"question": trace.question}
         if context := [text for text in trace.context if text not in trace.question]:
             data["context"] = context
         if trace.gold is not None:
             data |= {"reference_steps": trace.gold_steps, "reference_answer": trace.gold}
+        shown = [
+            f"[{channel.replace('_', ' ')}] {step}" if channel.startswith("tool") else step
+            for step, channel in zip(steps, trace.channels, strict=True)
+        ]
+        graded = [at for at, channel in enumerate(trace.channels) if channel != "tool_result"]
         if self.per == "trace":
-            data["steps"] = [{"step": at, "text": step} for at, step in enumerate(steps, 1)]
+            data["steps"] = [{"step": at, "text": step} for at, step in enumerate(shown, 1)]
             ideal = json.dumps({"steps": [{"score": 1}] * len(steps)})
             ask = rubric.ASK_ALL.format(count=len(steps))
             marks = yield from self._ask(
                 data, ask, lambda text: rubric.read_marks(text, steps), ideal
             )
             unread = [marks] if isinstance(marks, str) else []
+            marks = [] if unread else [marks[at] for at in graded]
         else:
+            earlier = premises(steps, self.window)
             views = (
-                data | {"steps_before": steps[:at], "step_to_grade": step}
-                for at, step in enumerate(steps)
+                data
+                | {"steps_before": [shown[one] for one in earlier[at]], "step_to_grade": shown[at]}
+                for at in graded
             )
             marks = yield from together(
                 [self._ask(view, rubric.ASK_ONE, rubric.read_mark, "1") for view in views]
@@ -76,7 +95,14 @@ class LLM:
             return Verdict(
                 status="error", scores=[None] * len(steps), details={"unreadable": unread[0]}
             )
-        return rubric.verdict_of(marks, bool(trace.context))
+        by_step = dict(zip(graded, marks, strict=True))
+        parsed = Parsed(trace)
+        corrected = [
+            at for at in graded if by_step[at].score < 1 and is_corrected(parsed, Fault(at, ""))
+        ]
+        return rubric.verdict_of(
+            [by_step.get(at) for at in range(len(steps))], bool(trace.context), corrected
+        )
 
     def _ask(
         self, data: dict[str, Any], ask: str, read: Callable[[str], Any], ideal: str

@@ -32,7 +32,7 @@ class Panel:
         return any(adapt(judge, BaseScorer).reads_gold for judge in self.judges)
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
-        if not trace.steps:
+        if set(trace.channels) <= {"tool_result"}:
             return Verdict(status="unchecked")
         count = len(trace.steps)
         verdicts: list[Verdict] = yield from together(
@@ -42,8 +42,11 @@ class Panel:
             list(v.scores) if v.status == "ok" and len(v.scores) == count else [None] * count
             for v in verdicts
         ]
-        marks = []
+        marks: list[Mark | None] = []
         for step in range(count):
+            if trace.channels[step] == "tool_result":
+                marks.append(None)
+                continue
             cast = [
                 (row[step], v)
                 for row, v in zip(votes, verdicts, strict=True)
@@ -60,4 +63,6 @@ class Panel:
             marks.append(
                 Mark(score, error if score < 1 else None, 2 * sum(map(bool, misuses)) > len(cast))
             )
-        return attrs.evolve(verdict_of(marks, bool(trace.context)), votes=votes)
+        told = Counter(step for verdict in verdicts for step in verdict.corrected)
+        corrected = sorted(step for step, times in told.items() if 2 * times > len(verdicts))
+        return attrs.evolve(verdict_of(marks, bool(trace.context), corrected), votes=votes)

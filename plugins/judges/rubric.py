@@ -116,23 +116,28 @@ def read_mark(reply: str) -> Mark | None:
     return _mark(float(found[0][1]), text[found[0].end() :], bool(_MISUSE.search(text)))
 
 
-def verdict_of(marks: Sequence[Mark], had_context: bool) -> Verdict:
-    flawed = [mark for mark in marks if mark.score < 1]
+def verdict_of(
+    marks: Sequence[Mark | None], had_context: bool, corrected: Sequence[int] = ()
+) -> Verdict:
+    """A step without a mark was not the model's. One that is `corrected` costs nothing."""
+    marks = [Mark(1.0) if at in corrected else mark for at, mark in enumerate(marks)]
+    given = [mark for mark in marks if mark]
+    flawed = [mark for mark in given if mark.score < 1]
     metrics: dict[str, float] = {
         f"{kind}_share": sum(mark.error == kind for mark in flawed) / len(flawed)
         for kind in (ERROR_TYPES if flawed else ())
     }
     if had_context:
-        metrics["context_misuse"] = any(mark.misuse for mark in marks)
-    first = marks.index(flawed[0]) if flawed else None
+        metrics["context_misuse"] = any(mark.misuse for mark in given)
     return Verdict(
-        scores=[mark.score for mark in marks],
-        score=sum(mark.score for mark in marks) / len(marks),
-        first_error=first,
+        scores=[mark and mark.score for mark in marks],
+        score=sum(mark.score for mark in given) / len(given),
+        first_error=marks.index(flawed[0]) if flawed else None,
         metrics=metrics,
         details={
-            "errors": [mark.error for mark in marks],
-            "context_misuse": [had_context and mark.misuse for mark in marks],
+            "errors": [mark and mark.error for mark in marks],
+            "context_misuse": [bool(had_context and mark and mark.misuse) for mark in marks],
+            "corrected": list(corrected),
             **({"reason": f"Error type: {flawed[0].error}."} if flawed else {}),
         },
     )
