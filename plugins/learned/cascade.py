@@ -74,7 +74,7 @@ class Cascade:
         unsure = [
             at
             for at in range(scores.index(0) if 0 in scores else len(scores))
-            if scores[at] is None
+            if scores[at] is None and trace.channels[at] != "tool_result"
         ]
         reading = read(trace.question, trace.steps) if unsure else None
         views = [premises(trace, reading, at).as_seen_by(self.judge) for at in unsure if reading]
@@ -122,7 +122,10 @@ def premises(trace: Trace, reading: Reading, step: int) -> Trace:
     ]
     known = "".join(f"\nAlready established: {trace.steps[at]}" for at in earlier)
     return attrs.evolve(
-        trace, question=" ".join([*kept, asked]) + known, steps=(trace.steps[step],)
+        trace,
+        question=" ".join([*kept, asked]) + known,
+        steps=(trace.steps[step],),
+        channels=(trace.channels[step],),
     )
 
 

@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from reasonlab.core import (
     Column,
+    ErrorRates,
     InputError,
     Section,
     Table,
@@ -25,6 +26,7 @@ from reasonlab.core import (
     write_json,
     write_text,
 )
+from reasonlab.plugins.learned.domain import domain_of
 from reasonlab.plugins.learned.models import Model
 from reasonlab.plugins.learned.storage import (
     CONFIG_FILE,
@@ -105,12 +107,18 @@ def fit(
     config["trained_on"] = {
         name: sum(e.source == name and e.fold != _TEST for e in examples) for name in sources
     }
+    config["domain"] = domain_of([example.trace for example in examples])
     save_file(model.members.state_dict(), folder / WEIGHTS_FILE)
     hashes = sorted({question_hash(example.trace.question) for example in examples})
     write_text(folder / QUESTIONS_FILE, "\n".join(hashes) + "\n")
     write_json(folder / CONFIG_FILE, config)
     fitted = attrs.evolve(options, weights=folder, threshold=None)
-    return _test(fitted, [e for e in examples if e.fold == _TEST], trusted, config)
+    section = _test(fitted, [e for e in examples if e.fold == _TEST], trusted, config)
+    passed, recall = (section.data["test"][name].value for name in ("on_clean", "recall"))
+    if passed is not None and recall is not None:
+        rates = ErrorRates(1 - passed, 1 - recall, "the questions held out when it was fitted")
+        write_json(folder / CONFIG_FILE, {**config, "error_rates": attrs.asdict(rates)})
+    return section
 
 
 def _encoder(name: str) -> dict[str, Any]:

@@ -9,12 +9,24 @@ from typing import Any, ClassVar
 
 import attrs
 
-from reasonlab.core import InputError, Section, Trace, Verdict, about, read_versioned, within
+from reasonlab.core import (
+    ErrorRates,
+    InputError,
+    Section,
+    Trace,
+    Verdict,
+    about,
+    read_versioned,
+    within,
+)
+from reasonlab.plugins.learned.domain import departure
 from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
 from reasonlab.plugins.toolkit.answers import is_prose
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
-from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, read
+from reasonlab.plugins.toolkit.graph import Reading, drawing
+from reasonlab.plugins.toolkit.rules import Fault, apply_rules
 
+_LEAST_CHANCE = 0.1
 _SHIPPED = Path(__file__).parent / "weights"
 
 
@@ -67,24 +79,51 @@ class Learned:
 
         return fit(self, sources, folder, seed, progress)
 
-    def _verdict(self, trace: Trace, reading: Reading | None) -> Verdict:
+    @property
+    def error_rates(self) -> ErrorRates | None:
+        stored = self.config.get("error_rates") if self.threshold is None else None
+        return stored and ErrorRates(**stored)
+
+    def _abstention(self, trace: Trace) -> Verdict | None:
+        """An unchecked verdict, if the trace is unlike those that the weights were fitted on."""
+        blank = [None] * len(trace.steps)
+        if not is_prose(trace):
+            return Verdict(status="unchecked", scores=blank)
+        # Format 1 does not say what it was fitted on, and so is trusted with anything.
+        if (domain := self.config.get("domain")) and (unlike := departure(trace, domain)):
+            reason = f"It is {unlike}, unlike the traces that {self.name} was fitted on."
+            return Verdict(status="unchecked", scores=blank, details={"reason": reason})
+        return None
+
+    def _verdict(
+        self, trace: Trace, reading: Reading | None, fault: Fault | None = None
+    ) -> Verdict:
+        """`fault` is an error that a rule has shown, so the first one can come no later."""
         from reasonlab.plugins.learned.models import load
 
         odds = load(self.folder).odds(trace, reading)
         top = max(0.0, *odds)
         weights = [math.exp(one - top) for one in odds]
-        total = math.exp(-top) + sum(weights)
+        clean = math.exp(-top)
+        if fault:
+            weights[fault.step :] = [sum(weights[fault.step :]) + clean] + [0.0] * (
+                len(weights) - fault.step - 1
+            )
+            clean = 0.0
+        total = clean + sum(weights)
         chances = [weight / total for weight in weights]
         # What is left of certainty after each step, as a share of what was left before it.
         left = [max(1 - reached, 1e-9) for reached in accumulate(chances, initial=0.0)]
         scores = [round(after / before, 4) for before, after in pairwise(left)]
         likeliest = chances.index(max(chances))
         threshold = self.config["threshold"] if self.threshold is None else self.threshold
-        flagged = weights[likeliest] >= threshold * (weights[likeliest] + math.exp(-top))
+        flagged = weights[likeliest] >= threshold * (weights[likeliest] + clean)
+        # Suspicion that is spread over many steps points to none of them.
+        flagged &= chances[likeliest] >= (_LEAST_CHANCE if self.threshold != 0 else 0)
         details: dict[str, Any] = {}
         if flagged:
             findings = reading.findings if reading else []
-            shown = [f.reason for f in findings if f.node.step == likeliest and f.kind not in NOTES]
+            shown = [fault.reason] if fault and fault.step == likeliest else []
             hints = [f.reason for f in findings if f.kind == "unused_fact"][:2]
             guess = f"It is the likeliest first error, at {chances[likeliest]:.0%}."
             details["reason"] = shown[0] if shown else " ".join([guess, *hints])
@@ -104,7 +143,7 @@ class GNN(Learned):
     """A graph network over `graph`'s nodes, edges and findings, which also catches misreadings.
 
     A step's score is the chance that it is right if those before it are. The shipped weights
-    know grade-school word problems, so a trace with no quantities is left unchecked.
+    know short solutions to grade-school word problems, and leave any other trace unchecked.
     """
 
     name = "gnn"
@@ -120,12 +159,14 @@ class GNN(Learned):
     )
 
     def score(self, trace: Trace) -> Verdict:
-        reading = read(trace.question, trace.steps, trace.context) if is_prose(trace) else None
-        nodes = reading.nodes if reading else []
+        if abstention := self._abstention(trace):
+            return abstention
+        checked = apply_rules(trace)
+        nodes = checked.reading.nodes
         worked = any(node.kind in ("fact", "result") for node in nodes)
         if not (worked and any(node.step >= 0 and node.value is not None for node in nodes)):
             return Verdict(status="unchecked", scores=[None] * len(trace.steps))
-        return self._verdict(trace, reading)
+        return self._verdict(trace, checked.reading, next(iter(checked.faults), None))
 
 
 @attrs.frozen
@@ -149,6 +190,4 @@ class MLP(Learned):
         check_encoder(self.config["network"]["encoder"])
 
     def score(self, trace: Trace) -> Verdict:
-        if not is_prose(trace):
-            return Verdict(status="unchecked", scores=[None] * len(trace.steps))
-        return self._verdict(trace, None)
+        return self._abstention(trace) or self._verdict(trace, None)

@@ -133,3 +133,28 @@ def test_the_gnn_leaves_a_question_of_knowledge_unchecked():
     verdict = reasonlab.check("When did the mill open?", ["It opened in 1931."], verifier="gnn")
 
     assert verdict.status == "unchecked"
+
+
+@pytest.mark.parametrize(
+    ("question", "response"),
+    [
+        (QUESTION, "<think>17 * 6 = 102. Wait, 102 - 25 = 77.</think>The answer is 77."),
+        ("Solve $x^2 = 49$.", "7 * 7 = 49.\nThe answer is 7."),
+        (QUESTION, "17 * 6 = 102 mugs are in the boxes of the shop.\n" * 200),
+        ("How many two-digit integers are there?", "99 - 9 = 90.\nThe answer is 90."),
+    ],
+    ids=["thinking", "notation", "long", "topic"],
+)
+def test_the_shipped_gnn_abstains_on_traces_unlike_its_training_data(question, response):
+    verdict = reasonlab.check(question, response, verifier="gnn")
+
+    assert (verdict.status, "unlike the traces" in verdict.reason) == ("unchecked", True)
+
+
+def test_a_step_with_a_small_chance_is_never_flagged():
+    steps = [f"Then {n} + 17 = {n + 17} mugs." for n in range(6, 700, 17)]
+
+    verdict = reasonlab.check(QUESTION, steps, verifier="gnn:threshold=0.001")
+
+    assert verdict.first_error is None or verdict.chances[verdict.first_error] >= 0.1
+    assert max(verdict.chances) < 0.1 or verdict.first_error is not None
