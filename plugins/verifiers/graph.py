@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Trace, Verdict, about, suggest
+from reasonlab.core import ErrorRates, Trace, Verdict, about, suggest
 from reasonlab.plugins.toolkit.answers import is_prose, parse_number
 from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, first_departure
 from reasonlab.plugins.toolkit.rules import RULES, Checked, Fault, apply_rules
@@ -32,6 +32,11 @@ class Graph:
 
     name = "graph"
     libraries = ("networkx",)
+
+    @property
+    def error_rates(self) -> ErrorRates | None:
+        measured = ErrorRates(2 / 277, 254 / 361, "ProcessBench's GSM8K and MATH splits")
+        return None if self.reads_gold or self.skip else measured
 
     reads_gold: bool = attrs.field(
         default=False,
@@ -85,7 +90,7 @@ def _verdict(checked: Checked, count: int) -> Verdict:
     }
     if not (known := [score for score in scores if score is not None]):
         return Verdict(status="unchecked", scores=scores, details=details)
-    kinds = {finding["kind"] for finding in findings}
+    kinds = {str(finding["kind"]) for finding in findings}
     names = (*_ALWAYS, *checked.applied, *kinds, *NOTES)
     return Verdict(
         scores=scores,

@@ -22,7 +22,9 @@ def stored(tmp_path):
 def test_no_public_name_signature_flag_or_option_has_gone():
     promised, present = set((HERE / "surface.txt").read_text().splitlines()), set(surface())
 
-    assert promised - present == set()
+    # An argument that was required may become optional.
+    kept = present | {line.replace(", optional", ", required") for line in present}
+    assert promised - kept == set()
     assert present - promised == set(), "Promise these too: python tests/compatibility/surface.py"
 
 

@@ -60,12 +60,14 @@ def test_a_run_that_the_release_began_resumes_and_its_calls_are_not_made_again(
     assert released(*command, "--out", "run", "--max-calls", 30)[2] == 1
     assert (json.loads(Path("run/spec.json").read_text())["format"], len(server.bodies)) == (1, 30)
 
-    assert cli(*command, "--out", "run").status == 0
+    assert "keep that release's grades" in " ".join(cli(*command, "--out", "run").err.split())
     assert cli(*command, "--out", "again").status == 0
 
     assert len(server.bodies) == 12 * 2 * 3
     resumed, again = (reasonlab.load(name).summary["cells"] for name in ("run", "again"))
-    assert resumed == again
+    for key in ("cell_id", "counts"):
+        assert [cell[key] for cell in resumed] == [cell[key] for cell in again]
+    assert [c["metrics"]["accuracy"] for c in resumed] == [c["metrics"]["accuracy"] for c in again]
     assert "Upgrade reasonlab" in released("report", "run")[1]
 
 

@@ -35,6 +35,7 @@ _ENDS_UNIT = frozenset(
     "gives give makes make means because since if when while where we get than leaving "
     "giving mod modulo squared cubed remainder".split()
 )
+_LEADS_IN = frozenset("to of at from through versus vs".split())
 _SAYS = frozenset(["is", "gives", "makes", "yields"])
 _HEDGES = frozenset(["about", "approximately", "roughly", "around", "nearly"])
 # After these, an expression is only the tail of a longer one that is put in words.
@@ -122,9 +123,7 @@ def calculate(text: str, known: Mapping[str, float] | None = None) -> float | No
 def _is_negation(tokens: list[Token], at: int) -> bool:
     before = tokens[at - 1]
     return (
-        before.kind in (EQUALS, OPEN, STOP)
-        or before.text in _ENDS_UNIT
-        or before.text in ("to", "of", "at")
+        before.kind in (EQUALS, OPEN, STOP) or before.text in _ENDS_UNIT or before.text in _LEADS_IN
     )
 
 
@@ -263,7 +262,8 @@ def _unit_length(tokens: list[Token], at: int, words: int, variables: Collection
     """How many tokens from `at` are a piece of a unit, such as "miles", "/hour" or "(Monday)"."""
     token, after = tokens[at], tokens[at + 1] if at + 1 < len(tokens) else tokens[at]
     if token.kind == WORD:
-        return token.text not in _ENDS_UNIT
+        # In "99 to -99" the minus begins a new quantity.
+        return token.text not in _ENDS_UNIT and not (after.text == "-" and token.text in _LEADS_IN)
     if token.kind == LETTER:
         return token.text not in variables or (words > 0 and token.text in "axX")
     if token.text == "/" and (

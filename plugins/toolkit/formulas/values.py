@@ -96,8 +96,8 @@ def _divide(a: Any, b: Any) -> Any:
 def _power(a: Any, b: Any) -> Any:
     if isinstance(b, int | Fraction) and b.denominator == 1:
         if not isinstance(a, int | Fraction):
-            return a ** float(b) if abs(b) > 100 else a ** int(b)
-        if abs(a) != 1 and _bits(a) * abs(b) > 2 * _MOST_BITS:
+            return a ** float(b) if abs(int(b)) > 100 else a ** int(b)
+        if a not in (1, -1) and _bits(a) * abs(int(b)) > 2 * _MOST_BITS:
             raise OverflowError
         return Fraction(a) ** int(b)
     # An odd root of a negative number is the real one.

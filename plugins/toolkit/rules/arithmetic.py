@@ -259,13 +259,13 @@ def _continues_a_total(claim: _Claim) -> bool:
 
 
 def _is_a_range(claim: _Claim) -> bool:
-    """As in "the total for days 4-7 is 240"."""
-    items = claim.sides.left.items
+    """As in "the total for days 4-7 is 240", and "the first hour (6-7) is $15"."""
+    items = [item for item in claim.sides.left.items if item.kind not in (OPEN, CLOSE)]
     if len(items) != 3 or items[1].text != "-" or not claim.sides.a < 0 < claim.sides.b:
         return False
     return bool(
         re.search(
-            rf"[a-z] {re.escape(items[0].text)}[-–]{re.escape(items[2].text)}",
+            rf"[a-z,] \(?{re.escape(items[0].text)}[-–]{re.escape(items[2].text)}",
             claim.parsed.steps[claim.step],
         )
     )
@@ -328,6 +328,15 @@ def _carries_rounding(claim: _Claim) -> bool:
     return inexact and abs(claim.sides.a - claim.sides.b) < 0.005 * abs(claim.sides.a)
 
 
+def _rounds_a_term(claim: _Claim) -> bool:
+    """As in "100 + 0.4 * 30.23 = 100 + 12.09", where the right side is good to its last digit."""
+    items = claim.sides.right.items
+    if claim.sides.right.lone or any(i.kind == SIGN and i.text not in "+-" for i in items):
+        return False
+    slack = sum(item.grain for item in items if item.kind == NUMBER and item.grain < 1) / 2
+    return abs(claim.sides.a - claim.sides.b) <= slack * 0.999
+
+
 def _states_a_difference(claim: _Claim) -> bool:
     """As in "31^2 is 600 greater than 19^2"."""
     right = claim.sides.right
@@ -362,6 +371,7 @@ _EXCUSES = (
     _is_about_a_power,
     _states_a_difference,
     _carries_rounding,
+    _rounds_a_term,
     _names_only_the_last_term,
     _goes_on_working,
     _is_a_share_of_something,

@@ -154,7 +154,7 @@ def _splits_a_sum(parsed: Parsed, left: Side, b: Any) -> bool:
     tree = left.tree
     if not (parsed.deliberative and tree and tree[0] in ("+", "-", "*") and tree[2][0] != "number"):
         return False
-    return value_of(tree[2], {}, conventions(left)[0]) == b
+    return bool(value_of(tree[2], {}, conventions(left)[0]) == b)
 
 
 def check_comparisons(parsed: Parsed) -> Iterator[Fault | Passed]:

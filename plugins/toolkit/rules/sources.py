@@ -78,11 +78,8 @@ def check_signs(parsed: Parsed) -> Iterator[Fault]:
                     value,
                 )
     last = len(parsed.steps) - 1
-    if (
-        not results
-        or not (value := results[-1].value)
-        or not (value < 0 or "-" in _words(parsed, last))
-    ):
+    value = (results[-1].value or 0) if results else 0
+    if not value or not (value < 0 or "-" in _words(parsed, last)):
         return
     answer = (
         extract_number(parsed.steps[last][-600:]) if statements(parsed.steps[last][-600:]) else None
