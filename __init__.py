@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import os
     from collections.abc import Mapping, Sequence
 
-    from reasonlab.core import Run, Verdict
+    from reasonlab.core import Run
 
 __all__ = ["audit", "check", "conform", "load", "run"]
 __version__ = "0.1.0"
@@ -80,6 +80,7 @@ def audit(
     source: str | os.PathLike[str],
     *,
     map: Mapping[str, str] | Sequence[str] | None = None,
+    labels: str | os.PathLike[str] | None = None,
     judge: Any = None,
     verifier: Any = None,
     analysis: Any = None,
@@ -94,9 +95,13 @@ def audit(
 ) -> Run:
     """Score each step of the traces in a file or a run directory, into a new run directory.
 
-    `map` names the column of a field, as in {"response": "bot"}. The rest is as for `run`.
+    `map` names the column of a field, as in {"response": "bot"}. `labels` is a file of first
+    errors for a random sample of the traces. The rest is as for `run`.
     """
+    from pathlib import Path
+
     from reasonlab.cli.workflows.audit import prepare
+    from reasonlab.cli.workflows.label import read_label_file
     from reasonlab.cli.workflows.run import budget, run_directory
     from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
@@ -112,26 +117,38 @@ def audit(
         job = prepare(
             source, map, flags, installed(), cache, budget(max_calls, max_tokens), executor
         )
-        return job.execute(run_directory(out), display).finished()
+        given = read_label_file(Path(labels).expanduser()) if labels else None
+        return job.execute(run_directory(out), display, given).finished()
 
 
 def check(
-    question: str,
-    response: str | Sequence[str],
+    question: str | Sequence[Any],
+    response: str | Sequence[Any] | None = None,
     *,
     context: str | Sequence[str] = (),
-    verifier: Any = "graph",
-) -> Verdict:
-    """Score the steps of one response, given as text or as a list of steps. Nothing is written.
+    samples: Sequence[Any] = (),
+    verifier: Any = None,
+    judge: Any = None,
+) -> Any:
+    """Score the steps of a response, given as text or as a list of steps. Nothing is written.
 
-    The verdict has `first_error`, `scores` and, for a flagged step, `details["reason"]`. Its
-    `status` is "unchecked" if no step could be checked.
+    `question` may instead be a chat's messages, with the reply among them. For a batch, give a list
+    of questions and one of responses, a list of chats, or a list of rows as `audit` reads them; the
+    result is then a list. `samples` are other responses to the same question.
+
+    The scorer is `judge` or `verifier`: by default `consensus` if there are samples, else `graph`.
+    A `Verdict` has `first_error`, `scores` and, for a flagged step, `reason`. Its `status` is
+    "unchecked" if no step could be checked.
     """
     from reasonlab.cli.workflows import check as workflow
+    from reasonlab.core import InputError
     from reasonlab.registry.discovery import installed
 
-    passages = [context] if isinstance(context, str) else context
-    return workflow.check(question, response, passages, verifier, installed())
+    if judge is not None and verifier is not None:
+        raise InputError("Give a judge or a verifier, not both. The judge `cascade` combines them.")
+    kind = "verifier" if judge is None else "judge"
+    scorer = judge or verifier or ("consensus" if samples else "graph")
+    return workflow.check(question, response, context, samples, kind, scorer, installed())
 
 
 def load(path: str | os.PathLike[str]) -> Run:
