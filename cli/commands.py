@@ -98,9 +98,8 @@ def label(arguments: Namespace, _: Progress) -> int:
     finally:
         where = shlex.quote(str(run.path))
         say(
-            f"{len(run.labels):,} labels are saved in {run.path / LABELS_FILE}. The same command "
-            "goes "
-            f"on from here. For the corrected rates:\n  reasonlab report {where}"
+            f"Labels so far: {len(run.labels):,}, saved in {run.path / LABELS_FILE}. The same "
+            f"command goes on from here. For the corrected rates:\\n  reasonlab report {where}"
         )
     return 0
 

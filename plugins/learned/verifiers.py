@@ -105,16 +105,15 @@ class Learned:
         top = max(0.0, *odds)
         weights = [math.exp(one - top) for one in odds]
         clean = math.exp(-top)
-        if fault:
-            weights[fault.step :] = [sum(weights[fault.step :]) + clean] + [0.0] * (
-                len(weights) - fault.step - 1
-            )
-            clean = 0.0
         total = clean + sum(weights)
         chances = [weight / total for weight in weights]
         # What is left of certainty after each step, as a share of what was left before it.
         left = [max(1 - reached, 1e-9) for reached in accumulate(chances, initial=0.0)]
         scores = [round(after / before, 4) for before, after in pairwise(left)]
+        if fault:
+            at = fault.step
+            chances[at:] = [left[at], *[0.0] * (len(chances) - at - 1)]
+            scores[at], clean = 0.0, 0.0
         likeliest = chances.index(max(chances))
         threshold = self.config["threshold"] if self.threshold is None else self.threshold
         flagged = weights[likeliest] >= threshold * (weights[likeliest] + clean)
