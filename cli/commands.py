@@ -99,7 +99,7 @@ def label(arguments: Namespace, _: Progress) -> int:
         where = shlex.quote(str(run.path))
         say(
             f"Labels so far: {len(run.labels):,}, saved in {run.path / LABELS_FILE}. The same "
-            f"command goes on from here. For the corrected rates:\\n  reasonlab report {where}"
+            f"command goes on from here. For the corrected rates:\n  reasonlab report {where}"
         )
     return 0
 

@@ -165,7 +165,9 @@ class GNN(Learned):
         worked = any(node.kind in ("fact", "result") for node in nodes)
         if not (worked and any(node.step >= 0 and node.value is not None for node in nodes)):
             return Verdict(status="unchecked", scores=[None] * len(trace.steps))
-        return self._verdict(trace, checked.reading, next(iter(checked.faults), None))
+        # Weights in format 1 keep the scores that they gave when they were stored.
+        faults = checked.faults if self.config["format"] > 1 else []
+        return self._verdict(trace, checked.reading, faults[0] if faults else None)
 
 
 @attrs.frozen
