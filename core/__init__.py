@@ -69,12 +69,13 @@ from reasonlab.core.selection import clusters, outcomes
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.summary import varying_axes
 from reasonlab.core.thinking import split_thinking, spoken
-from reasonlab.core.traces import GraphNode, Trace, Verdict
+from reasonlab.core.traces import LOGGED_SCORE, GraphNode, Trace, Verdict
 from reasonlab.core.training import Exportable, Lesson, Trainable
 
 __all__ = [
     "API_VERSION",
     "AXES",
+    "LOGGED_SCORE",
     "Analysis",
     "AnswerFormat",
     "Atoms",

@@ -14,7 +14,7 @@ from reasonlab.core.problems import Grade, Outcome, Problem, Segment
 from reasonlab.core.protocols import BatchScorer, Intervention, Scorer
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.scheduler import BatchItem, Call
-from reasonlab.core.traces import Status, Trace, Verdict
+from reasonlab.core.traces import LOGGED_SCORE, Status, Trace, Verdict
 
 T = TypeVar("T")
 Calls = Generator[list[Call] | BatchItem, Any, T]
@@ -27,8 +27,11 @@ class _CallFailed(Exception):
 class _Exchange:
     """Relays a plugin's conversation to the scheduler, and keeps its record."""
 
-    def __init__(self, model: Backend | None, *seed_parts: str | int) -> None:
+    def __init__(
+        self, model: Backend | None, *seed_parts: str | int, history: tuple[Message, ...] = ()
+    ) -> None:
         self._model = model
+        self._history = history
         self._seed_parts = seed_parts
         self._thread: list[str] = []
         self.turns: list[dict[str, Any]] = []
@@ -42,7 +45,7 @@ class _Exchange:
             except StopIteration as end:
                 result: T = end.value
                 return result
-            requests = [asked] if isinstance(asked, Request) else asked
+            requests = list(map(self._in_context, [asked] if isinstance(asked, Request) else asked))
             replies = yield [self._address(request) for request in requests]
             for request, reply in zip(requests, replies, strict=True):
                 self._record(request, reply)
@@ -51,6 +54,19 @@ class _Exchange:
                     conversation.close()
                     raise _CallFailed(reply.error)
             answer = replies[0] if isinstance(asked, Request) else replies
+
+    def _in_context(self, request: Request) -> Request:
+        """A request to the cell's model, after the turns that came before the question."""
+        if not self._history or request.model:
+            return request
+        first, *rest = request.messages
+        if first.role != "system":
+            return attrs.evolve(request, messages=(*self._history, first, *rest))
+        # Most chat templates take one system message, at the start.
+        earlier = list(self._history)
+        if earlier[0].role == "system":
+            first = Message("system", f"{earlier.pop(0).content}\n\n{first.content}")
+        return attrs.evolve(request, messages=(first, *earlier, *rest))
 
     def _address(self, request: Request) -> Call:
         model = request.model or self._model
@@ -84,7 +100,8 @@ def _as_text(message: Message) -> Message:
     if message.role == "tool":
         return Message("user", message.content)
     plain = not (message.tool_calls or message.reasoning)
-    return message if plain else Message(message.role, message.content)
+    written = message.content or "\n".join(map(str, message.tool_calls))
+    return message if plain else Message(message.role, written)
 
 
 def answer(
@@ -95,7 +112,7 @@ def answer(
     extra: Mapping[str, float],
 ) -> Calls[Trace]:
     """Put a problem to the model and grade the reply. `extra` joins the trace's metrics."""
-    exchange = _Exchange(model, cell.seed, "model", problem.id)
+    exchange = _Exchange(model, cell.seed, "model", problem.id, history=problem.history)
     rng = derive_rng(cell.seed, intervention.name, problem.id)
     try:
         result = yield from exchange.relay(intervention.converse(problem, rng))
@@ -116,6 +133,7 @@ def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]
         segments=(Segment("question", trace.question),),
         format=form,
         gold=trace.gold,
+        other_golds=trace.other_golds,
         gold_steps=trace.gold_steps,
         gold_follows=trace.gold_follows,
         factors=trace.factors,
@@ -124,6 +142,7 @@ def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]
     problem = adapt(form, BaseFormat).adopt(problem)
     outcome = Outcome(
         Completion(trace.response, truncated=trace.status == "truncated", logprobs=trace.logprobs),
+        metrics={name: value for name, value in trace.metrics.items() if name == LOGGED_SCORE},
         details=trace.details,
         context=trace.context,
         steps=trace.steps,
@@ -161,10 +180,11 @@ def _graded(
         status = "truncated"
     cut = grade if outcome.steps is None else outcome
     steps = cut.steps or ()
+    graded = grade.correct is not None if grade.how else problem.gold is not None
     shown = [segment.text for segment in problem.segments if segment.role == "context"]
     return Trace(
         **known,
-        context=(*shown, *outcome.context),
+        context=(*(turn.content for turn in problem.history), *shown, *outcome.context),
         labels=outcome.labels,
         response=reply.full_text,
         steps=steps,
@@ -172,7 +192,9 @@ def _graded(
         logprobs=reply.logprobs,
         samples=outcome.samples,
         answer=grade.answer,
-        correct=None if problem.gold is None else bool(grade.correct) and status == "ok",
+        correct=bool(grade.correct) and status == "ok" if graded else None,
+        graded_by="cut off" if reply.truncated else grade.how,
+        guessed=grade.guess and not reply.truncated,
         status=status,
         metrics=_finite({**grade.metrics, **outcome.metrics, **extra}),
         details=outcome.details,

@@ -54,6 +54,9 @@ class Problem:
     outright is a segment with the role "context". A problem from a log has its `recorded` reply.
     `structure` is a generator's own form of it, which shifts may ask to edit itself. A shift
     that edits the text alone must drop it.
+
+    `other_golds` are accepted as well as `gold`. `history` holds the turns that come before the
+    question, such as a system prompt and examples, and every request about it starts with them.
     """
 
     id: str
@@ -68,6 +71,13 @@ class Problem:
     passages: tuple[Passage, ...] = ()
     recorded: Outcome | None = None
     structure: Any = attrs.field(default=None, repr=False)
+    other_golds: tuple[str, ...] = ()
+    history: tuple[Message, ...] = ()
+
+    @property
+    def golds(self) -> tuple[str, ...]:
+        """Every accepted answer."""
+        return () if self.gold is None else (self.gold, *self.other_golds)
 
     @property
     def question(self) -> str:
@@ -97,6 +107,7 @@ class Problem:
             "factors": self.factors,
             "format": self.format.name,
             "choices": self.choices,
+            **({"other_golds": self.other_golds} if self.other_golds else {}),
         }
 
 
@@ -105,6 +116,8 @@ class Grade:
     """An answer format's reading of a response. `correct` is None where there is no gold.
 
     Without `channels`, each step is looked up in the reply to tell whether it was thinking.
+    `how` says in a few words how the grade was reached, and `guess` that it may well be wrong. With
+    a `how`, `correct=None` leaves the trace ungraded even though it has a gold.
     """
 
     steps: tuple[str, ...]
@@ -112,6 +125,8 @@ class Grade:
     correct: bool | None
     metrics: Mapping[str, float] = attrs.field(factory=dict)
     channels: tuple[Channel, ...] = attrs.field(default=(), kw_only=True)
+    how: str = attrs.field(default="", kw_only=True)
+    guess: bool = attrs.field(default=False, kw_only=True)
 
 
 class AnswerFormat(Protocol):

@@ -54,7 +54,7 @@ class Formattable(Protocol):
     """A generator that reads its golds differently under `--format`."""
 
     def with_format(self, format: AnswerFormat) -> Generator:
-        """A generator whose problems have this format."""
+        """A generator whose golds suit this format, which its problems are then given."""
 
 
 @runtime_checkable

@@ -190,6 +190,8 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
         numbers["thinking_steps"] = row["channels"].count("thinking")
     if row["correct"] is not None:
         numbers["accuracy"] = row["correct"]
+    if row.get("graded_by") and (row["correct"] is not None or row["guessed"]):
+        numbers["guessed"] = row["guessed"]
     if "first_error" in row["labels"]:
         numbers["labelled_wrong"] = row["labels"]["first_error"] is not None
     for label, verdict in row["verdicts"].items():

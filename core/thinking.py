@@ -2,7 +2,23 @@
 
 import re
 
-_TAG = re.compile(r"<(/?)(?:think|thinking)>|\[(/?)THINK\]", re.IGNORECASE)
+# A match opens thinking, or closes it, or is only a mark to drop. gpt-oss names its channels, and
+# a server that drops special tokens leaves "analysis" and "assistantfinal" of them.
+_TAG = re.compile(
+    r"""
+      (?P<opens> <think(?:ing)?> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|> | <seed:think>
+        | (?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)[^<]{0,80}
+          (?:<\|constrain\|>\w{0,20})?<\|message\|>
+        | <\|start\|>functions\.[^<]{0,80}
+        | \A(?-i:analysis(?=[A-Z])) )
+    | (?P<closes> </think(?:ing)?> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|> | </seed:think>
+        | (?:<\|start\|>assistant)?<\|channel\|>final\ ?(?:<\|constrain\|>\w{0,20})?<\|message\|>
+        | assistantfinal )
+    | <\|(?:end|return|call|im_end|eot_id|endoftext|begin_of_solution|end_of_solution)\|>
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MARKS = ("think", "Think", "THINK", "<|", "analysis", "assistantfinal")
 
 
 def split_thinking(response: str) -> list[tuple[bool, str]]:
@@ -13,10 +29,9 @@ def split_thinking(response: str) -> list[tuple[bool, str]]:
     """
     parts = []
     start, inside = 0, False
-    for tag in _TAG.finditer(response):
-        closes = bool(tag[1] or tag[2])
-        parts.append((inside or closes, response[start : tag.start()]))
-        start, inside = tag.end(), not closes
+    for tag in _TAG.finditer(response) if any(mark in response for mark in _MARKS) else ():
+        parts.append((inside or bool(tag["closes"]), response[start : tag.start()]))
+        start, inside = tag.end(), bool(tag["opens"]) or (inside and not tag["closes"])
     parts.append((inside, response[start:]))
     return [(thinking, text) for thinking, text in parts if text.strip()]
 

@@ -10,6 +10,8 @@ from reasonlab.core.files import structure
 from reasonlab.core.messages import Channel, Logprob, as_tuple
 
 Status = Literal["ok", "truncated", "no_answer", "error"]
+LOGGED_SCORE = "logged_score"
+"""The metric that holds the grade which a trace came with, from another tool's log."""
 
 
 @attrs.frozen
@@ -90,6 +92,7 @@ class Trace:
     source_id: str | None = None
     question: str
     gold: str | None = None
+    other_golds: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     gold_steps: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     gold_follows: bool = True
     factors: Mapping[str, Any] = attrs.field(factory=dict)
@@ -106,6 +109,8 @@ class Trace:
     samples: tuple[str, ...] = attrs.field(default=(), converter=as_tuple)
     answer: str | None = None
     correct: bool | None = None
+    graded_by: str = ""
+    guessed: bool = False
     status: Status = "ok"
     error: str | None = None
     metrics: Mapping[str, float] = attrs.field(factory=dict)
@@ -131,7 +136,8 @@ class Trace:
         """This trace without its labels and verdicts, and without the gold unless it is read."""
         hidden: dict[str, Any] = {"labels": {}, "verdicts": {}}
         if not adapt(scorer, BaseScorer).reads_gold:
-            hidden |= {"gold": None, "gold_steps": (), "correct": None}
+            hidden |= {"gold": None, "other_golds": (), "gold_steps": ()}
+            hidden |= {"correct": None, "graded_by": "", "guessed": False}
             hidden |= {"factors": {}, "metrics": {}, "details": {}}
         return attrs.evolve(self, **hidden)
 

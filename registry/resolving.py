@@ -203,9 +203,8 @@ def _grids(settings: _Settings, builder: Builder, defaults: Mapping[str, Any]) -
     given, start = settings.get("answer_format")
     chosen = None if given is None else builder.build_one("format", given, start)
     for generator, label in generators:
-        form = chosen
         if chosen and isinstance(generator, Formattable):
-            generator, form = generator.with_format(chosen), None
+            generator = generator.with_format(chosen)
         default = adapt(generator, BaseGenerator).default_model or ()
         if not (models := _axis(settings, builder, "model", "backend", default)):
             raise InputError(
@@ -225,7 +224,7 @@ def _grids(settings: _Settings, builder: Builder, defaults: Mapping[str, Any]) -
                 stacks,
                 interventions,
                 n,
-                form,
+                chosen,
             )
 
 

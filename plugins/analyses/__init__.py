@@ -8,6 +8,7 @@ from reasonlab.plugins.analyses.calibration import Calibration
 from reasonlab.plugins.analyses.collapse import Collapse
 from reasonlab.plugins.analyses.compare import Compare
 from reasonlab.plugins.analyses.effects import Effects
+from reasonlab.plugins.analyses.grading import Grading
 from reasonlab.plugins.analyses.integrity import Integrity
 from reasonlab.plugins.analyses.labels import Labels
 from reasonlab.plugins.analyses.stacking import Stacking
@@ -20,6 +21,7 @@ from reasonlab.plugins.analyses.worst import Worst
 def reasonlab_analyses() -> list[type[Analysis]]:
     return [
         Accuracy,
+        Grading,
         Collapse,
         Stacking,
         Integrity,

@@ -19,6 +19,7 @@ from reasonlab.core import (
 )
 from reasonlab.plugins.judges import rubric
 from reasonlab.plugins.judges.premises import premises
+from reasonlab.plugins.toolkit.quoting import quoted
 from reasonlab.plugins.toolkit.rules import Fault, Parsed, is_corrected
 
 _AGAIN = "That reply could not be read."
@@ -108,7 +109,7 @@ class LLM:
         self, data: dict[str, Any], ask: str, read: Callable[[str], Any], ideal: str
     ) -> Conversation[Any]:
         """What `read` makes of the reply, or the last reply itself if none could be read."""
-        messages = [Message("user", f"{self.instructions}\n\n{rubric.quoted(data)}\n\n{ask}")]
+        messages = [Message("user", f"{self.instructions}\n\n{quoted(data)}\n\n{ask}")]
         for _ in range(self.retries + 1):
             reply = yield Request(messages, model=self.model, stand_in=ideal)
             if (result := read(reply.text)) is not None:

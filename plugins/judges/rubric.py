@@ -56,12 +56,6 @@ class Mark:
     misuse: bool = False
 
 
-def quoted(data: dict[str, Any]) -> str:
-    """JSON in which no text can close the tags around it, or pass for a model's special token."""
-    text = json.dumps(data, ensure_ascii=False, indent=1)
-    return "<data>\n" + re.sub(r"<(?=[/|A-Za-z])", r"\\u003c", text) + "\n</data>"
-
-
 def _mark(score: float, remark: object, misuse: bool) -> Mark:
     words = str(remark).lower()
     named = [(at, kind) for kind in ERROR_TYPES if (at := words.find(kind[:7])) >= 0]

@@ -1,17 +1,18 @@
 """Reading a reply in prose: its steps, its stated answer, and the formats that grade it."""
 
-from reasonlab.plugins.toolkit.answers.choices import listed_choices
+from reasonlab.plugins.toolkit.answers.choices import labels_in, listed_choices
 from reasonlab.plugins.toolkit.answers.cues import statements
 from reasonlab.plugins.toolkit.answers.formats import (
-    Answer,
     ChoiceFormat,
-    NumberFormat,
+    DateFormat,
     OpenFormat,
-    ProseFormat,
     TextFormat,
     WordFormat,
-    is_prose,
 )
+from reasonlab.plugins.toolkit.answers.golds import as_number, format_for
+from reasonlab.plugins.toolkit.answers.locales import is_ambiguous
+from reasonlab.plugins.toolkit.answers.math_format import MathFormat
+from reasonlab.plugins.toolkit.answers.number_format import NumberFormat
 from reasonlab.plugins.toolkit.answers.numbers import (
     WORD_VALUES,
     find_numbers,
@@ -20,6 +21,7 @@ from reasonlab.plugins.toolkit.answers.numbers import (
     write_number,
 )
 from reasonlab.plugins.toolkit.answers.numeric import extract_number
+from reasonlab.plugins.toolkit.answers.prose import Answer, ProseFormat, is_prose
 from reasonlab.plugins.toolkit.answers.steps import (
     split_sentences,
     split_steps,
@@ -31,14 +33,20 @@ __all__ = [
     "WORD_VALUES",
     "Answer",
     "ChoiceFormat",
+    "DateFormat",
+    "MathFormat",
     "NumberFormat",
     "OpenFormat",
     "ProseFormat",
     "TextFormat",
     "WordFormat",
+    "as_number",
     "extract_number",
     "find_numbers",
+    "format_for",
+    "is_ambiguous",
     "is_prose",
+    "labels_in",
     "listed_choices",
     "parse_number",
     "split_sentences",

@@ -4,22 +4,22 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from reasonlab.plugins.toolkit.answers.cues import own_part, statements
+from reasonlab.plugins.toolkit.answers.cues import Statement, statements
 from reasonlab.plugins.toolkit.answers.numbers import tidy
 from reasonlab.plugins.toolkit.answers.steps import split_sentences
 
 _LISTED = re.compile(
-    r"(?:^|(?<=\s)(?=\())[ \t]*\(?([A-Za-z]|\d{1,2})[.):][ \t]+(?=\S)", re.MULTILINE
+    r"(?:^|(?<=\s)(?=\(|[A-Z]\)))[ \t]{0,20}\(?([A-Za-z]|\d{1,2})[.):][ \t]++(?=\S)", re.MULTILINE
 )
 _NAMED = r"(?:option|choice|letter|answer)"
 _BEFORE_REJECTED = re.compile(
     r"(?:\bnot|n't|\bnor|\bneither|\bnever|instead of|rather than|rule[sd]? out|ruling out|unlike"
     rf"|eliminat\w+|exclud\w+|reject\w*)(?: be| choose| pick)?(?: {_NAMED}s?)?"
-    r"(?: \(?\w\)?(?:,| or| and|, or|, and))* ?[(\[]?$",
+    r"(?: \(?\w\)?(?:,| or| and|, or|, and)){0,9} ?[(\[]?$",
     re.IGNORECASE,
 )
 _AFTER_REJECTED = re.compile(
-    r"[)\]]?(?:(?:,| and| or|, and) \(?\w\)?)*(?: \([^()]*\))?[:,]?"
+    r"[)\]]?(?:(?:,| and| or|, and) \(?\w\)?){0,9}(?: \([^()]{0,200}\))?[:,]?"
     r"(?: (?:is|are|would be|seems|can be|must be))? "
     r"(?:wrong|incorrect|false|not\b|isn't|aren't|cannot|can't|does not|doesn't|do not|don't"
     r"|ruled out|eliminated|tempting)",
@@ -27,6 +27,10 @@ _AFTER_REJECTED = re.compile(
 )
 _AS_A_WORD = re.compile(r" (?!(?:is|because|since|and|or|but|as|seems|would|must|was)\b)[a-z]")
 _HEDGE = re.compile(r"[)\]]?,? ?(?:or|and|/|,) ?(?:maybe |perhaps |option )?[(\[]?", re.IGNORECASE)
+_REASONS = re.compile(r"\b(?:because|since|while|whereas|but|as)\b")
+# A label may touch Chinese or Japanese text, which has no spaces.
+_LETTERS = r"[^\W\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]"
+_LABEL = rf"(?<!{_LETTERS})(?<!['’°.-])(?:[A-Za-z]|\d{{1,2}})(?!{_LETTERS}|['’#+-]|\.\w|,\d)"
 _TAIL = 4000
 
 
@@ -50,13 +54,56 @@ def _successor(label: str) -> str:
     return str(int(label) + 1) if label.isdigit() else chr(ord(label) + 1)
 
 
-def extract_choice(text: str, choices: Mapping[str, str]) -> str | None:
+def extract_choice(text: str, choices: Mapping[str, str]) -> tuple[str | None, Statement | None]:
     """The label of the last stated choice; without one, of the option that the response backs."""
-    text = own_part(text)
     for statement in statements(text):
         sentence = split_sentences(_plain(statement.text))[0]
         if picks := _labels(sentence, choices, stated=True) or _by_text(sentence, choices):
-            return _first(picks, sentence)
+            return _first(picks, sentence), statement
+    return _backed(text, choices), None
+
+
+def extract_choices(text: str, choices: Mapping[str, str]) -> tuple[list[str], Statement | None]:
+    """The labels of a response that may choose several options."""
+    lines = [line for line in text[-_TAIL:].splitlines() if line.strip()]
+    stated: list[tuple[str, Statement | None]] = [(one.text, one) for one in statements(text)]
+    for said, statement in [*stated, *((line, None) for line in reversed(lines))]:
+        sentence = _REASONS.split(split_sentences(_plain(said))[0])[0]
+        run = sentence.strip("()[]. ")
+        if labels := labels_in(run, choices):
+            return labels, statement
+        if statement and statement.more and (listed := _listed_after(text, statement, choices)):
+            return listed, statement
+        if picks := _labels(sentence, choices, stated=bool(statement)) or _by_text(
+            sentence, choices
+        ):
+            return sorted({label for label, *_ in picks}), statement
+    return [], None
+
+
+def labels_in(text: str, choices: Mapping[str, str]) -> list[str]:
+    """The labels of a text that is nothing else, as in "A, C and D" or "ACD"."""
+    parts = [part for part in re.split(r"\band\b|[\s,;&/|、()]", text) if part]
+    if len(parts) == 1 and parts[0].isupper():
+        parts = list(parts[0])
+    labels = sorted({part.upper() for part in parts})
+    return labels if len(labels) == len(parts) and set(labels) <= choices.keys() else []
+
+
+def _listed_after(text: str, statement: Statement, choices: Mapping[str, str]) -> list[str]:
+    """The labels that head the lines right after a cue."""
+    labels = []
+    for line in filter(str.strip, text[statement.start :][:_TAIL].splitlines()[1:]):
+        if (
+            not (head := re.match(r"[-• ]{0,4}\(?(\w)[.):]", _plain(line)))
+            or head[1] not in choices
+        ):
+            break
+        labels.append(head[1])
+    return sorted(set(labels)) if _plain(statement.text).lstrip("-• (")[:1] in labels[:1] else []
+
+
+def _backed(text: str, choices: Mapping[str, str]) -> str | None:
     lines = [_plain(line) for line in text[-_TAIL:].splitlines() if line.strip()]
     opening = re.compile(rf"\(?({'|'.join(map(re.escape, choices))})(?:[.):](?!\d)|$)")
     # Lines that each start with a label go through the options, and pick none.
@@ -89,7 +136,7 @@ def extract_choice(text: str, choices: Mapping[str, str]) -> str | None:
 
 def extract_word(text: str, words: Sequence[str]) -> str | None:
     """Which of a few possible answers a response gives, by the rules for a spelled-out option."""
-    text, options = own_part(text), {word: word for word in words}
+    options = {word: word for word in words}
     stated = [split_sentences(_plain(statement.text))[0] for statement in statements(text)]
     for sentence in stated:
         if picks := _by_text(sentence, options):
@@ -126,7 +173,7 @@ def _rejected(sentence: str, start: int, end: int) -> bool:
 def _labels(sentence: str, choices: Mapping[str, str], stated: bool) -> list[_Pick]:
     """Where a label stands for an option, and is not an article, a quantity or a rejected one."""
     picks = []
-    for word in re.finditer(r"(?<![\w'’°.-])(?:[A-Za-z]|\d{1,2})(?![\w'’-]|[.,]\w)", sentence):
+    for word in re.finditer(_LABEL, sentence):
         label, (start, end) = word[0].upper(), word.span()
         before, after = sentence[max(0, start - 30) : start], sentence[end:]
         if label not in choices or _rejected(sentence, start, end):
@@ -145,6 +192,13 @@ def _labels(sentence: str, choices: Mapping[str, str], stated: bool) -> list[_Pi
         else:
             own = bool(choices[label]) and after.lower().startswith(f" {choices[label].lower()}")
             article = label in "AI" and _AS_A_WORD.match(after) and not own
+            # "I would say" is a pronoun, where "I is right" is a label.
+            article = article or (
+                label == "I"
+                and bool(re.match(r" (?:would|must|was)\b", after))
+                and not own
+                and not leads
+            )
             # "Vitamin C" names a thing.
             named = re.search(
                 r"(?i)\b(?:vitamin|type|point|plan|group|figure|object|substance) $", before

@@ -31,7 +31,7 @@ _REASONING = re.compile(
     r'"(?:reasoning|explanation|solution|rationale)"\s{0,20}:\s{0,20}"', re.IGNORECASE
 )
 _OPENING = re.compile(r'\{\s{0,40}"\w')
-_VALUE = re.compile(r'"(.{0,500}?)"(?=\s{0,20}(?:[,}]|$))|([^,}\n"]{1,500})', re.DOTALL)
+_VALUE = re.compile(r'"(.{0,500}?)"(?=\s{0,20}(?:[,}]|//|$))|([^,}\n"]{1,500})', re.DOTALL)
 # JSON would read the "\f" of "\frac" and the "\t" of "\times" as control characters.
 _COMMAND = re.compile(
     r'\\\\|\\"|\\u[0-9a-fA-F]{4}|\\n(?!eq?\b|ot\b|u\b|eg\b|mid\b)|\\t(?![a-z])|\\/|(\\)'
@@ -108,7 +108,8 @@ def _by_name(text: str) -> Envelope | None:
     stop = cues[-1].start() if cues and begun and cues[-1].start() > begun.end() else len(text)
     reasoning = text[begun.end() : stop].rstrip("`}, \n").removesuffix('"') if begun else ""
     answer = value and _unescaped(value[1] if value[1] is not None else value[2].strip())
-    return Envelope(answer, _unescaped(reasoning), len(text))
+    closed = text.find("}\n```", value.end()) if value else -1
+    return Envelope(answer, _unescaped(reasoning), len(text) if closed < 0 else closed)
 
 
 def unwrapped(text: str) -> str:

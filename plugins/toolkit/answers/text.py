@@ -2,10 +2,9 @@
 
 import re
 import string
-import unicodedata
 from collections import Counter
 
-from reasonlab.plugins.toolkit.answers.cues import own_part, statements
+from reasonlab.plugins.toolkit.answers.cues import Statement, statements
 from reasonlab.plugins.toolkit.answers.steps import split_sentences
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -14,23 +13,25 @@ _CLOSED = ("yes", "no", "noanswer")
 _WRAPPED = re.compile(
     r"""^(?:\*\*(.+?)\*\*|\*(.+?)\*|"(.+?)"|“(.+?)”|`(.+?)`|_(.+?)_)(?=[.,;:!]|$| \(| [a-z])"""
 )
+_TRUTHS = dict.fromkeys("yes true ja oui sí sim да 是 是的 对 はい 네".split(), True)
+_TRUTHS |= dict.fromkeys("no false nein non não нет 否 不是 いいえ 아니요".split(), False)
+_EMPHASIS = "[*_\"'“”]{0,4}"
 _YES_OR_NO = re.compile(
-    r"""^[*_"'“\s]*(?:(?:so|thus|therefore|hence),? )?[*_]*(yes|no)[*_"'”]*(?:[.,;:!]| [-–—(]| """
-    r"""because|$)""",
+    rf"^\s{{0,9}}{_EMPHASIS}(?:(?:so|thus|therefore|hence),? )?{_EMPHASIS}({'|'.join(_TRUTHS)})"
+    rf"{_EMPHASIS}(?:[,;:!。，]|\.(?!\d)| [-–—(]| because|\n|$)",
+    re.IGNORECASE,
+)
+_CALLED_TRUE = re.compile(
+    r"\b(?:statement|claim|sentence|assertion|this|that|it)(?: is|'s) [*_]{0,3}(not )?(true|false"
+    r"|correct|incorrect)\b",
     re.IGNORECASE,
 )
 _EXPLANATION = re.compile(
     r",? (?:because|since|as it|as he|as she|as they)\b|, (?:which|who|not)\b| [–—-] |; "
 )
 _LEAD_IN = re.compile(r"(?i)^(?:so|thus|therefore|hence|in conclusion|in short),? ")
-_GLUE = frozenset(
-    "is was are were be it he she they that this by in on at of to for from as its his "
-    "her their called named one".split()
-)
-_TURNS = frozenset(
-    "not no never neither nor than or and unlike isnt wasnt except before after".split()
-)
 _TAIL = 4000
+_LONGEST = 500
 
 
 def normalise(text: str) -> str:
@@ -51,19 +52,49 @@ def f1(answer: str, gold: str) -> float:
     return 2 * shared / (len(given.split()) + len(wanted.split())) if shared else 0.0
 
 
-def extract_text(text: str) -> str | None:
-    """The last stated answer; without one, an opening yes or no, or else the last sentence."""
-    text = own_part(text)
+def truth_of(text: str) -> bool | None:
+    """What a text means if it is just a yes, a no, a true or a false."""
+    return _TRUTHS.get(text.strip(" .*").lower())
+
+
+def stated_text(text: str) -> tuple[str, Statement] | None:
+    """The last answer that a cue announces."""
     for statement in statements(text):
         said = statement.text if statement.whole else _first_sentence(statement.text)
         if answer := _trim(said):
-            return answer
-    lines = [line for line in text[-_TAIL:].splitlines() if line.strip()]
-    if not lines:
+            return answer, statement
+    return None
+
+
+def extract_text(text: str) -> str | None:
+    """The last stated answer; without one, an opening yes or no, or else the last sentence."""
+    if stated := stated_text(text):
+        return stated[0]
+    if not (last := last_sentence(text)):
         return None
-    last = split_sentences(lines[-1].strip())[-1]
-    verdict = _YES_OR_NO.match(last) or _YES_OR_NO.match(text)
+    verdict = _YES_OR_NO.match(last) or _YES_OR_NO.match(text.lstrip())
     return verdict[1].lower() if verdict else _trim(_LEAD_IN.sub("", last)) or None
+
+
+def extract_truth(text: str) -> bool | None:
+    """The yes or no of a response, which may also say that a claim is true or false."""
+    answer = extract_text(text) or ""
+    if (truth := truth_of(answer)) is not None:
+        return truth
+    if called := _CALLED_TRUE.findall(answer) or _CALLED_TRUE.findall(text[:200]):
+        return (called[-1][1].lower() in ("true", "correct")) != bool(called[-1][0])
+    return None
+
+
+def last_sentence(text: str) -> str:
+    line = text[-_TAIL:].strip().rpartition("\n")[2]
+    return split_sentences(line.strip())[-1]
+
+
+def conclusion(text: str) -> str | None:
+    """The last sentence, if it says that it draws the conclusion."""
+    last = last_sentence(text)
+    return last if _LEAD_IN.match(last) else None
 
 
 def _first_sentence(text: str) -> str:
@@ -75,7 +106,7 @@ def _first_sentence(text: str) -> str:
 
 
 def _trim(said: str) -> str:
-    said = re.sub(r"\\(?:text|textbf|mathrm|boxed)\{([^{}]*)\}", r"\1", said).strip()
+    said = re.sub(r"\\(?:text|textbf|mathrm|boxed)\{([^{}]*)\}", r"\1", said[:_LONGEST]).strip()
     if verdict := _YES_OR_NO.match(said):
         return verdict[1].lower()
     wrapped = _WRAPPED.match(said)
@@ -83,31 +114,10 @@ def _trim(said: str) -> str:
         # A year is part of a title, where any other aside is not.
         year = re.match(r" \(\d{4}\)", said[wrapped.end() :])
         return _trim(next(filter(None, wrapped.groups()))) + (year[0] if year else "")
-    return _EXPLANATION.split(said)[0].strip(" *_`$").removesuffix(".").strip('*_"“” ')
-
-
-def _words(text: str) -> list[str]:
-    folded = unicodedata.normalize("NFKD", text.casefold()).replace("-", " ")
-    kept = "".join(char for char in folded if char.isalnum() or char.isspace())
-    return _ARTICLES.sub(" ", kept).split() or kept.split()
-
-
-def same_text(answer: str, gold: str, question: str) -> bool:
-    """Whether an answer is the gold, alone or in a sentence that adds only the question's words."""
-    wanted = _words(gold)
-    plain = re.sub(r"(?<=\w) \([^()]*\)$", "", answer)
-    if wanted in (_words(answer), _words(plain)) or (normalise(gold) and exact_match(answer, gold)):
-        return True
-    if not wanted or normalise(gold) in _CLOSED:
-        return False
-    given, asked = _words(plain), set(_words(question))
-    capitals = {word for token in plain.split() if token[0].isupper() for word in _words(token)}
-    for at in range(len(given) - len(wanted) + 1):
-        before, after = given[:at], given[at + len(wanted) :]
-        if given[at : at + len(wanted)] == wanted:
-            # "New York" is not York, and "A or B" is not an answer.
-            beside = {*before[-1:], *after[:1]}
-            clear = not (beside - _GLUE) & capitals and not _TURNS & {*before, *after[:1]}
-            rest = {*before, *after} - asked - _GLUE - {"than"}
-            return clear and not rest and "not" not in after
-    return False
+    return (
+        _EXPLANATION.split(said)[0]
+        .strip(" *_`$")
+        .removesuffix(".")
+        .removesuffix("。")
+        .strip('*_"“” ')
+    )

@@ -1,0 +1,62 @@
+"""Telling from a gold answer which format is to grade it."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from reasonlab.plugins.toolkit.answers.dates import parse_moment
+from reasonlab.plugins.toolkit.answers.formats import DateFormat, OpenFormat, TextFormat
+from reasonlab.plugins.toolkit.answers.locales import as_an_accountant, in_english
+from reasonlab.plugins.toolkit.answers.math_format import MathFormat
+from reasonlab.plugins.toolkit.answers.maths import looks_like_maths
+from reasonlab.plugins.toolkit.answers.number_format import NumberFormat, gold_number
+from reasonlab.plugins.toolkit.answers.numbers import tidy
+from reasonlab.plugins.toolkit.answers.prose import ProseFormat
+from reasonlab.plugins.toolkit.answers.units import unit_at
+
+# What may stand beside a number that is still only a number: a currency, or a unit.
+_BEFORE_NUMBER = re.compile(r" ?(?:[$€£¥₹]|[a-z] ?=|USD|EUR|GBP)? ?")
+_AFTER_NUMBER = re.compile(
+    r"\$? ?(?:°[CF]?|[a-z²³/]+(?: [a-z]+)?|USD|EUR|GBP|[€£元円]|(?P<symbol>[A-Za-zµμΩ/]{1,4}))?\.?"
+)
+# As in "1990s", "3rd place" and "2x".
+_NOT_A_UNIT = re.compile(r"(?:st|nd|rd|th|pi|[a-fi-kn-zA-Z])\b")
+_ASKS_WHEN = re.compile(r"\bwhen\b[^,]*$|^when\b|\b(?:what|which) year\b", re.IGNORECASE)
+_IN_NOTATION = re.compile(r"\\(?:[dt]?frac|sqrt|pi|begin)|\\circ")
+
+
+@lru_cache(maxsize=4096)
+def as_number(gold: str) -> str | None:
+    """A gold as a plain number with any unit of measure, if that is all that it is."""
+    if len(gold) > 250 or not (found := gold_number(gold)) or found[0].in_words:
+        return None
+    number, after = found
+    text = as_an_accountant(in_english(tidy(gold))).strip()
+    before = (
+        "" if text.startswith("(") and text.endswith(")") and not after else text[: number.start]
+    )
+    beside = _AFTER_NUMBER.fullmatch(after)
+    glued = text[number.end : number.end + 1] != " " and _NOT_A_UNIT.match(after)
+    if not (beside and _BEFORE_NUMBER.fullmatch(before)) or glued:
+        return None
+    measured = bool(after) and unit_at(after) is not None
+    if beside["symbol"] and not measured:
+        return None
+    return f"{number} {after.rstrip('.')}" if measured else str(number)
+
+
+def format_for(golds: Sequence[str], question: str = "") -> ProseFormat:
+    """The format for golds that are not options. If they are of several kinds, it is `text`."""
+    if not golds:
+        return OpenFormat()
+    years = all(gold.isdecimal() for gold in golds)
+    if all(map(parse_moment, golds)) and (
+        not years or (_ASKS_WHEN.search(question[-300:]) and not _IN_NOTATION.search(question))
+    ):
+        return DateFormat()
+    numbers = [as_number(gold) for gold in golds]
+    if all(numbers) and not any(map(_IN_NOTATION.search, golds)):
+        return NumberFormat()
+    if all(number or looks_like_maths(gold) for number, gold in zip(numbers, golds, strict=True)):
+        return MathFormat()
+    return TextFormat()

@@ -1,0 +1,88 @@
+"""Rewriting numbers from other conventions into the English one, which the parser reads."""
+
+import re
+import unicodedata
+
+_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
+_EASTERN = re.compile(
+    r"(?<![\d.,])(\d{1,9}(?:\.\d{1,9})?) ?(万|萬|亿|億|만|억|lakhs?\b|crores?\b)(\d{4}(?!\d))?"
+)
+_EASTERN_SCALES = {"万": 4, "萬": 4, "만": 4, "亿": 8, "億": 8, "억": 8, "l": 5, "c": 7}
+_SPACED = re.compile(
+    r"(?<![\d.,/])(?<![\d,] )[1-9]\d{0,2}(?:[ \u2009\u202f]\d{3}){1,6}(?![\d/%-]|,\d{3}\b)"
+)
+_GROUPED = re.compile(r"(?<![\d.,])\d{1,15}(?:[.,]\d{1,15}){1,6}(?![.,]?\d)")
+_WITH_POINTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
+_SUFFIXED = re.compile(
+    r"([$€£¥₹] ?)?(?<![\w.,])(\d[\d,]{0,15}(\.\d{1,9})?)( ?)(MM|[Mm]n|[Bb]n|[KkMmBbT])(?![\w/²³^])"
+)
+_SUFFIXES = {"k": "thousand", "m": "million", "b": "billion", "t": "trillion"}
+_IN_BRACKETS = re.compile(
+    r"\( ?[$€£¥₹] ?([\d.,]{1,30}(?: [a-z]{7,8})?) ?\)|[$€£¥₹] ?\(([\d.,]{1,30})\)"
+)
+# Common words of the languages that write a decimal comma, none of which is also English.
+_CONTINENTAL = re.compile(
+    r"\b(?:der|das|und|ist|sind|ein|eine|kosten|kostet|wie|viele?|insgesamt|antwort|les|une|est|sont"
+    r"|donc|chaque|combien|réponse|el|los|las|una|cada|cuánt[oa]s?|respuesta|são|uma|quant[oai]s?|resposta"
+    r"|il|che|sono|risposta|het|een|zijn|hoeveel|jest|ile|adalah|berapa|kaç|toplam)\b|[а-я]{3}",
+    re.IGNORECASE,
+)
+
+
+def writes_decimal_commas(text: str, question: str) -> bool:
+    """Whether it is in such a language, and has a number whose value depends on that."""
+    if not re.search(r"[.,]\d{3}", text) or re.search(r"\b[Tt]he\b", text[-600:]):
+        return False
+    return (
+        len({word.lower() for word in _CONTINENTAL.findall(f"{question[:600]} {text[-600:]}")}) > 1
+    )
+
+
+def is_ambiguous(number: str) -> bool:
+    """Whether it is a whole number under one convention and a decimal under the other."""
+    return bool(re.fullmatch(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*", number))
+
+
+def in_english(text: str, decimal_comma: bool = False) -> str:
+    """`text` with its numbers as English writes them. `decimal_comma` settles the likes of
+    1.250."""
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), text)
+        text = text.replace("٫", ".").replace("٬", ",")
+    text = _SPACED.sub(lambda found: "".join(found[0].split()), text)
+    text = _GROUPED.sub(lambda found: _regrouped(found[0], decimal_comma), text)
+    return _SUFFIXED.sub(_spelled_out, _EASTERN.sub(_multiplied, text))
+
+
+def as_an_accountant(text: str) -> str:
+    """Money in brackets as a negative amount, if the text starts with it."""
+    found = _IN_BRACKETS.match(text.lstrip())
+    return f"-{found[1] or found[2]}{text.lstrip()[found.end() :]}" if found else text
+
+
+def _regrouped(written: str, decimal_comma: bool) -> str:
+    whole, comma, rest = written.partition(",")
+    if _WITH_POINTS.fullmatch(written) and (decimal_comma or comma or written.count(".") > 1):
+        return written.replace(".", "").replace(",", ".")
+    grouping = (
+        len(rest) == 3
+        and len(whole) <= 3
+        and whole != "0"
+        and not (decimal_comma and rest != "000")
+    )
+    return f"{whole}.{rest}" if whole.isdigit() and rest.isdigit() and not grouping else written
+
+
+def _multiplied(found: re.Match[str]) -> str:
+    return str(round(float(found[1]) * 10 ** _EASTERN_SCALES[found[2][0]]) + int(found[3] or 0))
+
+
+def _spelled_out(found: re.Match[str]) -> str:
+    """Without a currency, "5m" is a length, "3 K" a temperature and "2B" a name."""
+    money, number, decimals, gap, suffix = found.groups()
+    scales = (
+        money
+        or suffix.lower() in ("mn", "bn")
+        or (not gap and (suffix in "KM" or (suffix == "B" and decimals)))
+    )
+    return f"{money or ''}{number} {_SUFFIXES[suffix[0].lower()]}" if scales else found[0]

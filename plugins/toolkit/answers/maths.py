@@ -1,0 +1,207 @@
+"""Finding a mathematical answer in a reply, and writing it as LaTeX that can be compared."""
+
+import re
+from itertools import pairwise
+
+from reasonlab.plugins.toolkit.answers.cues import Statement, statements
+from reasonlab.plugins.toolkit.answers.steps import split_sentences
+
+_FUNCTIONS = (
+    "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi|infty|theta"
+)
+_SPAN = re.compile(
+    r"\$\$(.{1,500}?)\$\$|(?<!\\)\$((?:\\.|[^$\\]){1,500}+)\$|\\\((.{1,500}?)\\\)|\\\[(.{1,500}?)\\\]",
+    re.DOTALL,
+)
+_TEXT = re.compile(r"\\(?:text(?:bf|rm|it)?|mbox|mathrm|mathbf|operatorname) ?\{([^{}]{0,200})\}")
+# A word of prose, as against a command, a function or a short product of variables.
+_PROSE = re.compile(
+    rf"(?<![\\A-Za-z{{])(?!(?:{_FUNCTIONS}|and|inf|infinity|mod)(?![A-Za-z]))"
+    r"(?:[A-Za-z]{4,}|(?<![\d^(+*/=-])(?<![-+*/=] )(?:[A-Za-z]{3}|is|of|to|in|so|be|as|by|at|we|it"
+    r"|So|It|We|cm|mm|km|kg|ft)(?![\w^(]| ?[+*=]))"
+)
+_SIGNS = str.maketrans(
+    {"−": "-", "–": "-", "×": r"\times ", "·": r"\cdot ", "÷": "/", "π": r"\pi ", "∞": r"\infty "}
+    | {
+        "≤": r"\le ",
+        "≥": r"\ge ",
+        "≠": r"\ne ",
+        "∪": r"\cup ",
+        "∈": r"\in ",
+        "±": r"\pm ",
+        "θ": r"\theta ",
+    }
+    | {
+        "°": r"^\circ ",
+        "∅": r"\emptyset ",
+        "⟨": "(",
+        "⟩": ")",
+        "ℝ": r"\mathbb{R}",
+        "½": r"\frac{1}{2}",
+    }
+    | {"¼": r"\frac{1}{4}", "¾": r"\frac{3}{4}", "⅓": r"\frac{1}{3}", "⅔": r"\frac{2}{3}"}
+)
+_RAISED, _LOWERED = (
+    str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-"),
+    str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789"),
+)
+_BRACKETED = r"\(((?:[^()]|\([^()]*+\))*+)\)"
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (
+            r"\\(?:left|right|displaystyle|[bB]igg?[lr]?)(?![a-z])|\\!\s?|\\?\$|\\[()\[\]](?<!\\\\.)|`",
+            "",
+        ),
+        (r"\\[dt]frac", r"\\frac"),
+        (r"(?<=[\w)])\*\*(?=[\w(-])", "^"),
+        (r"\*\*", ""),
+        (r"(?<=\d)(?:\{,\}|\\,)(?=\d{3})", ""),
+        (r"<=", r"\\le "),
+        (r">=", r"\\ge "),
+        (r"(?<![\\a-z])inf(?:inity)?\b", r"\\infty "),
+        (r"(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup "),
+        (r"√", "sqrt"),
+        (rf"(?<![\\A-Za-z])({_FUNCTIONS})(?![A-Za-z]{{2}})", r"\\\1 "),
+        (rf"\\sqrt *{_BRACKETED}", r"\\sqrt{\1}"),
+        (rf"\\sqrt *{_BRACKETED}", r"\\sqrt{\1}"),
+        (r"\\sqrt +(\d+(?:\.\d+)?|[a-z])", r"\\sqrt{\1}"),
+        (rf"\^ ?{_BRACKETED}", r"^{\1}"),
+        (r"\^ ?(-\d+|\d\d+)", r"^{\1}"),
+        (r"\\langle", "("),
+        (r"\\rangle", ")"),
+        (r"^\{(?=[^{}]*,)(.*)\}$", r"\\{\1\\}"),
+    )
+]
+_BASE = re.compile(r"(-?[\dA-Fa-f.]+)(?:_\{?(\d{1,2})\}?| ?\(?(?:in )?base (\d{1,2})\)?)")
+_LOOKS_LIKE_MATHS = re.compile(
+    r"\\[A-Za-z{]|[\w)]\^[\w({-]|[√π∞≤≥±∪²³]|\b(?:sqrt|sin|cos|tan|log|ln)\(|^[(\[{⟨]-?[\w./]{1,9}"
+    r"(?: ?, ?-?[\w./]{1,9})+[)\]}⟩]$"
+    r"|^-?[\d./]+(?:, ?-?[\d./]+)+$|^[\dA-F]+_\d\d?$|^\[\[[-\d]"
+)
+_ALGEBRA = re.compile(
+    r"(?:[\d .()+*/=<>-]|(?<![A-Za-z])(?:[a-z]{1,2}|[A-Z](?= ?[=(]))(?![A-Za-z]))+"
+)
+_LONGEST = 500
+
+
+def looks_like_maths(gold: str) -> bool:
+    """Whether a gold that is not a number is an expression, and not words such as "B-52"."""
+    if len(gold) > _LONGEST:
+        return False
+    if _LOOKS_LIKE_MATHS.search(gold):
+        return len(_PROSE.findall(_TEXT.sub("", gold))) < 2 and not re.search(r"[A-Za-z]:\\", gold)
+    operates = re.search(
+        r"[\w)] ?(?:[+*/=<>]=?| - ) ?-?[\w(]|\b[a-z]-(?:\d|[a-z]\b)|\d[a-z]-|\d-\d*[a-z]\b|^-?\d+"
+        r"(?:[a-df-jn-ru-z]|pi)$|\)\(",
+        gold,
+    )
+    return bool(operates and _ALGEBRA.fullmatch(gold) and re.search(r"[a-z+*=]", gold))
+
+
+def words_in(gold: str) -> str | None:
+    """A gold that is only words, such as \\text{east}."""
+    plain = _TEXT.sub(r"\1", gold).strip(" $")
+    worded = re.fullmatch(r"[A-Za-z]{3,}(?:[ -][A-Za-z]+)*", plain) and not re.fullmatch(
+        f"{_FUNCTIONS}|[a-d]+|[w-z]+", plain
+    )
+    return plain if worded else None
+
+
+def as_latex(text: str) -> str:
+    """An expression in LaTeX, whether it came in that or in plain signs."""
+    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda m: f"^{{{m[0].translate(_RAISED)}}}", text[:_LONGEST])
+    text = (
+        re.sub("[₀-₉]+", lambda m: f"_{{{m[0].translate(_LOWERED)}}}", text)
+        .translate(_SIGNS)
+        .strip()
+    )
+    if rows := re.fullmatch(r"\[ ?\[(.*)\] ?\]", text):
+        body = r" \\ ".join(row.replace(",", " & ") for row in re.split(r"\] ?, ?\[", rows[1]))
+        text = rf"\begin{{pmatrix}}{body}\end{{pmatrix}}"
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return text.strip().removesuffix(".").strip()
+
+
+def in_a_base(latex: str) -> tuple[str, str | None] | None:
+    """The digits of a numeral such as 123_5, and its base if it has one."""
+    plain = _TEXT.sub(r"\1", latex).strip()
+    if found := _BASE.fullmatch(plain):
+        return found[1].upper(), found[2] or found[3]
+    return (plain.upper(), None) if re.fullmatch(r"-?[\dA-Fa-f.]+", plain) else None
+
+
+def locate_expression(text: str, several: bool) -> tuple[str, Statement | None] | None:
+    """The last stated expression; without one, the last that the reply has.
+
+    If the answer has `several` parts, each may have a box of its own.
+    """
+    stated = statements(text)
+    for at, statement in enumerate(stated):
+        inner = statements(statement.text) if statement.whole else []
+        if inner:
+            statement = inner[0]
+        if statement.whole and text.startswith("\\", statement.start) and not inner:
+            boxes = [statement]
+            for earlier in stated[at + 1 :] if several else ():
+                gap = text[earlier.start + len(earlier.text) : boxes[-1].start]
+                if not (earlier.whole and len(gap) < 40 and re.search(r",|and|or", gap)):
+                    break
+                boxes.append(earlier)
+            return ", ".join(box.text for box in reversed(boxes)), statement
+        said = statement.text if statement.whole else split_sentences(statement.text)[0]
+        if found := expression_in(said, first=True, several=several):
+            return found, statement
+    sentences = [
+        s
+        for line in text[-2000:].replace("\\[\n", "\\[").replace("\n\\]", "\\]").splitlines()
+        for s in split_sentences(line)
+    ]
+    last = (
+        expression_in(sentence, first=False, several=several) for sentence in reversed(sentences)
+    )
+    return next(((found, None) for found in last if found), None)
+
+
+def expression_in(sentence: str, first: bool, several: bool) -> str | None:
+    """The first or last stretch of a sentence that is mathematics."""
+    spans = list(_SPAN.finditer(sentence))
+    found = [next(filter(None, span.groups())) for span in spans]
+    opens_bare = first and spans and re.search(r"\d", sentence[: spans[0].start()])
+    if (
+        found
+        and not opens_bare
+        and not any(len(_PROSE.findall(_TEXT.sub("", one))) > 1 for one in found)
+    ):
+        joined = all(
+            re.fullmatch(r" ?,? ?(?:and|or)? ?", sentence[a.end() : b.start()])
+            for a, b in pairwise(spans)
+        )
+        if joined and (several or first):
+            return ", ".join(found)
+        leads = first and len(sentence[: spans[0].start()].split()) < 3
+        return found[0 if leads else -1]
+    hidden = _TEXT.sub(lambda m: "_" * len(m[0]), sentence)
+    hidden = re.sub(
+        r"\(?(?:in )?base \d+\)?|\\(?:begin|end)\{\w+\}", lambda m: "_" * len(m[0]), hidden
+    )
+    edges = [0, *(at for word in _PROSE.finditer(hidden) for at in word.span()), len(sentence)]
+    pieces = [
+        _balanced(sentence[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)
+    ]
+    worthy = [p for p in pieces if re.search(r"[\d\\π∞√^+=]", p) or (len(pieces) == 1 and p)]
+    if not (first or any(re.search(r"[\d\\π∞√^+=]", piece) for piece in worthy)):
+        return None
+    return worthy[0 if first else -1] if worthy else None
+
+
+def _balanced(piece: str) -> str:
+    piece = re.sub(
+        r"^[\s,:;*]+|(?:\band|\bor|\b[aI])?[\s,.:;(*]*$", "", piece.strip()[:_LONGEST]
+    ).strip(" ,")
+    return (
+        piece
+        if piece.count(")") + piece.count("]") <= piece.count("(") + piece.count("[")
+        else piece.rstrip(")")
+    )

@@ -1,0 +1,49 @@
+"""The program behind `symbolic`. It reads [gold, answer, seconds] lines, and answers each."""
+
+import faulthandler
+import json
+import logging
+import sys
+from contextlib import suppress
+from typing import Any
+
+_MOST_BYTES = 2 * 2**30
+
+
+def main() -> None:
+    try:
+        from math_verify import LatexExtractionConfig, parse, verify
+    except ImportError as error:
+        print(error)
+        return
+    logging.disable()
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
+
+    def read(latex: str) -> Any:
+        # Only as LaTeX: math-verify hands plain expressions to Python's `eval`.
+        config = [LatexExtractionConfig(boxed_match_priority=0)]
+        return parse(
+            f"\\boxed{{{latex}}}", config, "no_fallback", "first_match", parsing_timeout=None
+        )
+
+    verify(read("x + \\frac{1}{2}"), read("\\sqrt{x}"), timeout_seconds=None)
+    print("ready", flush=True)
+    for line in sys.stdin:
+        gold, answer, seconds = json.loads(line)
+        # This watchdog is a thread in C, so it fires even inside a long integer operation.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        wanted, given = read(gold), read(answer)
+        same = (
+            bool(verify(wanted, given, allow_set_relation_comp=True, timeout_seconds=None))
+            if wanted and given
+            else None
+        )
+        faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(same), flush=True)
+
+
+if __name__ == "__main__":
+    main()
