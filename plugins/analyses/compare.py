@@ -111,6 +111,20 @@ def _matched(
                 return
 
 
+def _headline(rows: list[dict[str, Any]]) -> str:
+    """The most significant difference, in points."""
+    row = min(rows, key=lambda one: one["p_holm"])
+    change = row["difference"]
+    interval = "" if change.low is None else f" [{100 * change.low:+.1f}, {100 * change.high:+.1f}]"
+    size = f"{100 * change.value:+.1f} points{interval}"
+    if row["p_holm"] >= ALPHA:
+        return f"No difference is significant: {row['metric']} changes by {size}."
+    where = f" in {row['b']}" * (len({one["b"] for one in rows}) > 1)
+    return (
+        f"{row['metric'].capitalize()} {'rises' if change.value > 0 else 'drops'}{where}: {size}."
+    )
+
+
 def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section:
     def name(row: dict[str, Any]) -> str:
         return str(row["b"] if row["a"] == row["b"] else f"{row['a']} → {row['b']}")
@@ -141,13 +155,12 @@ def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section
         shown = [[str(value)[:60] for value in flip.values()] for flip in flips[:_FLIPS_SHOWN]]
         note = f"The first {_FLIPS_SHOWN}. The JSON has them all." * (len(flips) > _FLIPS_SHOWN)
         tables.append(Table("Problems that flipped", columns, shown, note))
-    clear = sum(row["p_holm"] < ALPHA for row in rows)
     gained = sum(flip["became"] == "right" for flip in flips)
     marks = [mark for row in rows for mark in point(name(row), row["difference"], row["metric"])]
     return Section(
         title="Comparison",
         data={"differences": rows, "flipped": flips},
-        finding=f"{clear} of {len(rows)} differences are clear. {gained:,} problem(s) became "
+        finding=f"{_headline(rows)} {gained:,} problem(s) became "
         f"right, and {len(flips) - gained:,} wrong.",
         tables=tables,
         charts=[Chart("Change from the other run", "forest", marks, y_label="Difference")],

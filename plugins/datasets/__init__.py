@@ -5,12 +5,13 @@ from reasonlab.plugins.datasets.arc import ARC
 from reasonlab.plugins.datasets.file import File
 from reasonlab.plugins.datasets.gsm8k import GSM8K
 from reasonlab.plugins.datasets.hotpotqa import HotpotQA
+from reasonlab.plugins.datasets.maths import Math
 from reasonlab.plugins.datasets.recorded import NoModel, Recorded
 
 
 @hookimpl
 def reasonlab_generators() -> list[type[Generator]]:
-    return [GSM8K, ARC, HotpotQA, File]
+    return [GSM8K, ARC, HotpotQA, Math, File]
 
 
 @hookimpl

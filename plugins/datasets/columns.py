@@ -1,8 +1,14 @@
 """Working out which of a record's columns holds which field."""
 
 import math
+import re
+import string
 from collections.abc import Mapping
+from functools import lru_cache
+from itertools import takewhile
 from typing import Any
+
+import attrs
 
 from reasonlab.core import suggest
 from reasonlab.plugins.toolkit.data import Row, field_name
@@ -28,11 +34,12 @@ SYNONYMS = {
             "answerKey",
             "reference expected expected_output ideal",
             "answer",
+            "golds answers accepted_answers correct_option",
         ],
         "samples": ["samples", "other_responses"],
         "gold_steps": ["gold_steps", "gold_solution reference_solution"],
         "choices": ["choices", "options"],
-        "context": ["context", "contexts passages documents retrieved_contexts"],
+        "context": ["context", "contexts passage passages documents retrieved_contexts"],
         "first_error": ["first_error", "mistake_index incorrect_index first_error_step error_step"],
     }.items()
 }
@@ -40,6 +47,21 @@ HEADER_NAMES = [
     name for field in ("question", "response", "steps") for g in SYNONYMS[field] for name in g
 ]
 _LONGEST_FACTOR = 80
+_OPTION = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice|ending)(\d\d?)")
+
+
+@lru_cache(maxsize=64)
+def _option_columns(keys: tuple[str, ...]) -> dict[str, str]:
+    """The columns named A, B, C, or "Option A", or "choice_1", by their labels."""
+    named = {
+        found[1] or found[2]: key for key in keys if (found := _OPTION.fullmatch(field_name(key)))
+    }
+    for order in (string.ascii_lowercase, list(map(str, range(27))), list(map(str, range(1, 27)))):
+        if len(run := list(takewhile(named.__contains__, order))) > 1:
+            return {
+                label: named[name] for label, name in zip(string.ascii_uppercase, run, strict=False)
+            }
+    return {}
 
 
 class Columns:
@@ -65,13 +87,19 @@ class Columns:
         for field, column in self._chosen.items():
             if field not in fields:
                 fields[field] = _follow(row, column)
-        return Row(fields, row.where)
+        if "choices" not in fields and (options := _option_columns(keys)):
+            cells = {label: row.fields[key] for label, key in options.items()}
+            fields["choices"] = {
+                label: text for label, text in cells.items() if text not in ("", None)
+            }
+        return attrs.evolve(row, fields=fields)
 
     def others(self, row: Row) -> dict[str, Any]:
         """The short, plain values of the columns that hold no field, and of any `metadata`."""
         used = {
             column for columns in self._layouts[tuple(row.fields)].values() for column in columns
         }
+        used |= set(_option_columns(tuple(row.fields)).values())
         rest = {key: value for key, value in row.fields.items() if key not in used}
         if isinstance(nested := rest.get("metadata") or rest.get("meta"), dict):
             rest = nested | rest

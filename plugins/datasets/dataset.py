@@ -62,7 +62,7 @@ class Dataset:
     def _file(self, split: Split) -> Path:
         if path := self.path if split == "test" else self.train_path:
             return path
-        if self.path:
+        if self.path or split not in self.hub[1]:
             raise InputError(
                 f"Generator {self.name!r} has only a test file, which must not be trained on. "
                 "Add train_path=FILE, or choose a model that needs no training."

@@ -7,15 +7,13 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import attrs
 
 from reasonlab.core import (
-    Completion,
+    AnswerFormat,
     InputError,
-    Message,
-    Outcome,
     Passage,
     Problem,
     Segment,
@@ -25,9 +23,10 @@ from reasonlab.core import (
 )
 from reasonlab.plugins.datasets.columns import HEADER_NAMES, SYNONYMS, Columns
 from reasonlab.plugins.datasets.fields import choices_segment, read_choices, read_paragraphs, titled
-from reasonlab.plugins.datasets.golds import read_gold
-from reasonlab.plugins.datasets.logs import Logged, flatten, text_of
-from reasonlab.plugins.toolkit.answers import listed_choices, split_steps
+from reasonlab.plugins.datasets.golds import gold_texts, read_golds
+from reasonlab.plugins.datasets.logs import Logged, exchange_of, flatten, text_of
+from reasonlab.plugins.datasets.replies import LoggedFormat, recorded_reply
+from reasonlab.plugins.toolkit.answers import ChoiceFormat, ProseFormat, labels_in, listed_choices
 from reasonlab.plugins.toolkit.data import Row, read_rows
 
 log = logging.getLogger("reasonlab")
@@ -45,7 +44,7 @@ def _known_fields(_: Any, __: Any, chosen: dict[str, str]) -> None:
 
 @attrs.frozen
 class File:
-    """Your own questions, from JSON Lines, JSON, CSV, TSV, or a chat, lm-eval or Inspect log.
+    """Your own questions, from JSON, a table or a workbook, or a chat, lm-eval or Inspect log.
 
     A record has a `question`, and may have `id`, `gold`, `gold_steps`, `choices` and `context`.
     With a `response` or `steps` it can be audited, and with `first_error` its scorers can be.
@@ -62,8 +61,12 @@ class File:
         validator=_known_fields,
         metadata=about('Columns for fields, such as {"gold":"meta.expected"}.'),
     )
-    answers: Literal["auto", "number", "choice", "text"] = attrs.field(
-        default="auto", metadata=about("How to grade. `auto` goes by each record's gold.")
+    answers: Literal["auto", "number", "choice", "text", "math", "date", "written"] = attrs.field(
+        default="auto",
+        metadata=about(
+            "How to grade. `auto` goes by each record's gold, and `written` also leaves it as it "
+            "is."
+        ),
     )
     show_context: bool = attrs.field(
         default=True,
@@ -75,6 +78,14 @@ class File:
     train_path: Path | None = attrs.field(
         default=None, metadata=about("The file that training stages read.")
     )
+
+    def with_format(self, format: AnswerFormat) -> "File":
+        kind: Any = (
+            format.name
+            if format.name in ("number", "choice", "text", "math", "date")
+            else "written"
+        )
+        return attrs.evolve(self, answers=kind)
 
     def size(self, split: Split) -> int:
         """Counting reads the whole file, so a fault anywhere in it is found before any work."""
@@ -104,28 +115,37 @@ class File:
                 uses[given] += 1
                 name = f"{given}#{uses[given]}"
             uses[name] += 1
-            problem = self._problem(row, name, columns.others(raw))
+            problem = self._problem(row, name, columns.others(raw), logged)
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
                     raise _missing(raw, "response")
-                problem = attrs.evolve(problem, recorded=_recorded(row, logged, problem))
+                problem = attrs.evolve(problem, recorded=recorded_reply(row, logged, problem))
+                if logged.score is not None and not logged.literal and self.answers == "auto":
+                    problem = attrs.evolve(
+                        problem,
+                        format=LoggedFormat(cast(ProseFormat, problem.format), logged.score),
+                    )
             elif split == "train" and problem.gold is None:
                 raise _missing(raw, "gold")
             yield problem
 
-    def _problem(self, row: Row, name: str, factors: dict[str, Any]) -> Problem:
-        if isinstance(row.get("question"), list | dict):
-            asked = row.get("question")
-            last = (
-                asked[-1]
-                if isinstance(asked, list) and asked and "role" in str(asked[-1])[:200]
-                else asked
+    def _problem(self, row: Row, name: str, factors: dict[str, Any], logged: Logged) -> Problem:
+        exchange = logged.exchange
+        if isinstance(asked := row.get("question"), list | dict):
+            if isinstance(asked, list) and asked and "role" in str(asked[-1])[:200]:
+                exchange = exchange_of(asked, row)
+            text = (
+                exchange.question
+                if exchange is not logged.exchange and exchange
+                else text_of(asked, row)[0]
             )
-            row = Row(row.fields | {"question": text_of(last, row)[0]}, row.where)
-        question, gold = row.text("question"), row.get("gold")
+            row = Row(row.fields | {"question": text}, row.where)
+        question, written = row.text("question"), gold_texts(row)
+        if exchange and exchange.question.strip() == question:
+            question = exchange.question
         given = read_choices(row.nested("choices"), row) if row.nested("choices") else {}
-        choices = _choices(question, given, gold)
-        gold, form = read_gold(gold, choices, self.answers, row)
+        choices = _choices(question, given, written)
+        golds, form = read_golds(written, question, choices, self.answers, row)
         paragraphs = read_paragraphs(row.nested("context") or [], row)
         passages = tuple(Passage(titled(*paragraph), relevant=True) for paragraph in paragraphs)
         segments = [Segment("question", question, "\n")]
@@ -139,9 +159,13 @@ class File:
             id=name,
             segments=tuple(segments),
             format=form,
-            gold=gold,
+            gold=golds[0] if golds else None,
+            other_golds=tuple(golds[1:]),
+            history=tuple(exchange.turns[: exchange.asked])
+            if exchange and self.replies == "ignore"
+            else (),
             gold_steps=_gold_steps(row),
-            choices=choices if form.name == "choice" else {},
+            choices=choices if isinstance(form, ChoiceFormat) else {},
             passages=passages,
             factors=factors,
         )
@@ -164,83 +188,19 @@ def _missing(row: Row, field: str) -> InputError:
     )
 
 
-def _choices(question: str, given: dict[str, str], gold: Any) -> dict[str, str]:
+def _choices(question: str, given: dict[str, str], golds: list[str]) -> dict[str, str]:
     """A record's options, under the labels that its question shows, if it shows any."""
     listed = listed_choices(question)
     if given:
         return (
             dict(zip(listed, given.values(), strict=True)) if len(listed) == len(given) else given
         )
-    if not (isinstance(gold, str) and _LETTER.fullmatch(gold.strip())):
-        return {}
-    return listed if gold.strip("() ") in listed else dict.fromkeys(string.ascii_uppercase[:10], "")
-
-
-def _recorded(row: Row, logged: Logged, problem: Problem) -> Outcome:
-    text, thinking = text_of(row.fields.get("response"), row)
-    thinking = text_of(row.get("thinking"), row)[0] or thinking
-    steps = row.nested("steps")
-    if isinstance(steps, str):
-        # A table's cell that is not a list is text, with a step on each line.
-        steps = [line for line in steps.split("\n") if line.strip()]
-    if steps is not None and not (
-        isinstance(steps, list) and all(isinstance(s, str | int | float) for s in steps)
+    if (
+        golds
+        and all(labels_in(gold, listed) for gold in golds if not gold[0].isdigit())
+        and not golds[0][0].isdigit()
     ):
-        if "response" not in row.fields:
-            raise row.error(f"the steps should be a list of texts, but are {steps!r:.60}")
-        steps = None
-    steps = None if steps is None or (text and not steps) else tuple(map(str, steps))
-    if "response" not in row.fields:
-        text, thinking = "\n".join(steps) if steps else thinking, ""
-    text, thinking = text.replace("\r\n", "\n"), "" if thinking in text else thinking
-    reply = Completion(text, thinking, logged.truncated, error=logged.error)
-    chat = logged.exchange and logged.exchange.outcome
-    turns = chat.turns if chat else (Message("user", problem.question), reply.message)
-    channels = chat.channels if chat and steps is None else ()
-    steps = chat.steps if chat and steps is None else steps
-    context = (
-        *(p.text for p in problem.passages),
-        *(logged.exchange.earlier if logged.exchange else ()),
-    )
-    return Outcome(
-        reply,
-        context=context,
-        steps=steps,
-        channels=channels,
-        turns=turns,
-        samples=_samples(row),
-        labels=_labels(row, steps, reply),
-    )
-
-
-def _samples(row: Row) -> tuple[str, ...]:
-    """Other responses to the same question: each is text, a message, or a list of steps."""
-    given = row.nested("samples") or []
-    if not isinstance(given, list):
-        raise row.error(f"`samples` should be a list of responses, but is {given!r:.60}")
-    return tuple(
-        "\n\n".join(one)
-        if isinstance(one, list) and all(isinstance(step, str) for step in one)
-        else Completion(
-            *text_of(one.get("response", one) if isinstance(one, dict) else one, row)
-        ).full_text
-        for one in given
-    )
-
-
-def _labels(row: Row, steps: tuple[str, ...] | None, reply: Completion) -> dict[str, Any]:
-    field = "first_error" if "first_error" in row.fields else "label"
-    value = row.get(field)
-    written = re.fullmatch(r"(-?\d{1,9})(?:\.0*)?", str(value).strip().replace("−", "-"))
-    # A `label` that is not a whole number is some other label.
-    if field not in row.fields or (field == "label" and not written):
-        return {}
-    if str(value).strip().lower() in ("none", "null", "nan") or (written and int(written[1]) == -1):
-        return {"first_error": None}
-    count = len(split_steps(reply.full_text) if steps is None else steps)
-    if not written or not 0 <= int(written[1]) < count:
-        raise row.error(
-            f"{field} is {value!r:.40}, but the trace has {count} step(s). It counts from 0, and "
-            "is -1 or empty for a clean trace"
-        )
-    return {"first_error": int(written[1])}
+        return listed
+    # A letter may be the label of an option that the record does not show.
+    lettered = len(golds) == 1 and _LETTER.fullmatch(golds[0])
+    return dict.fromkeys(string.ascii_uppercase[:10], "") if lettered else {}

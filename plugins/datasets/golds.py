@@ -1,68 +1,112 @@
-"""Telling from a gold answer how it is to be graded."""
+"""Reading a record's gold answers, and choosing their format."""
 
+import logging
 import re
 from collections.abc import Mapping
+from datetime import date, timedelta
 from typing import Any
 
-from reasonlab.core import AnswerFormat
 from reasonlab.plugins.toolkit.answers import (
     ChoiceFormat,
+    DateFormat,
+    MathFormat,
     NumberFormat,
-    OpenFormat,
+    ProseFormat,
     TextFormat,
-    find_numbers,
+    as_number,
+    format_for,
+    is_ambiguous,
+    labels_in,
     statements,
-    tidy,
 )
 from reasonlab.plugins.toolkit.data import Row
 
+log = logging.getLogger("reasonlab")
+
 _LABEL = re.compile(r"\(?([A-Za-z]|\d{1,2})(?:[.):]|$)")
-# What may stand beside a number that is still only a number: a currency, or a unit in lower case.
-_BEFORE_NUMBER = re.compile(r"\s*(?:[$€£¥₹]|[a-z] ?=)?\s*")
-_AFTER_NUMBER = re.compile(r"\s*\$?\s*(?:°[CF]?|[a-z²³/]+(?: [a-z]+)?|USD|EUR|GBP|€)?\.?\s*")
-# As in "1990s", "3rd place" and "2x".
-_NOT_A_UNIT = re.compile(r"(?:st|nd|rd|th|[a-fi-kn-z])\b")
+_ASKS_A_DATE = re.compile(
+    r"(?:when (?:is|was|will|did|does)[^,.]*\?$|(?:on )?wh(?:at|ich) (?:is the )?date)",
+    re.IGNORECASE,
+)
+_MISSING = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!|NULL!)|NaN|nan|<NA>|NULL")
+_FORMATS: dict[str, ProseFormat] = {
+    one.name: one for one in (NumberFormat(), TextFormat(), MathFormat(), DateFormat())
+}
 
 
-def read_gold(
-    value: Any, choices: Mapping[str, str], kind: str, row: Row
-) -> tuple[str | None, AnswerFormat]:
-    if isinstance(value, list) and len(value) <= 1:
-        value = value[0] if value else None
+def gold_texts(row: Row) -> list[str]:
+    """The accepted answers of a record, as it writes them."""
+    value = row.get("gold")
+    # A table holds a list as text. Without quotes in it, "[2, 7]" is an interval.
+    if isinstance(value, str) and re.match(r"""\s*\[\s*(?:["']|\]$)""", value):
+        value = row.nested("gold")
+    if isinstance(value, dict):
+        # The layouts of SQuAD and TriviaQA.
+        lists = [value[key] for key in ("value", "text", "aliases") if key in value]
+        if not lists:
+            raise row.error(
+                f"the gold is an object, {value!r:.60}. Name its field, as in --map gold=a.b"
+            )
+        value = [one for part in lists for one in (part if isinstance(part, list) else [part])]
+    texts = (_text(one, row) for one in (value if isinstance(value, list) else [value]))
+    return list(dict.fromkeys(filter(None, texts)))
+
+
+def _text(value: Any, row: Row) -> str:
     if isinstance(value, list | dict):
-        raise row.error(
-            f"the gold should be one value, but is {value!r:.60}. Name it with --map gold=COLUMN"
-        )
-    if isinstance(value, float) and value != value:
-        value = None
+        raise row.error(f"a gold should be text or a number, but is {value!r:.60}")
     if isinstance(value, bool):
-        value = "yes" if value else "no"
-    if value is None or not (gold := str(value).strip()):
-        formats: dict[str, AnswerFormat] = {"number": NumberFormat(), "text": TextFormat()}
-        return None, ChoiceFormat() if choices and kind != "text" else formats.get(
-            kind, OpenFormat()
-        )
+        return "yes" if value else "no"
+    gold = "" if value is None else str(value).strip()
     # A whole worked solution stands for the answer that it states.
     if ("\n" in gold or "####" in gold or "\\boxed" in gold) and (stated := statements(gold)):
-        gold = stated[0].text.strip()
-    if kind == "choice" or (kind == "auto" and choices):
-        return _label(gold, isinstance(value, int), choices, row), ChoiceFormat()
-    if kind != "text" and (number := _as_number(gold)):
-        return number, NumberFormat()
-    if kind == "number":
-        raise row.error(f"the gold {gold!r:.60} is not a number")
-    return gold, TextFormat()
+        return stated[0].text.strip()
+    return "" if _MISSING.fullmatch(gold) else gold
 
 
-def _as_number(gold: str) -> str | None:
-    text = tidy(gold)
-    numbers = list(find_numbers(text))
-    if len(numbers) != 1 or numbers[0].in_words:
-        return None
-    before, after = text[: numbers[0].start], text[numbers[0].end :]
-    glued = _NOT_A_UNIT.match(after)
-    bare = _BEFORE_NUMBER.fullmatch(before) and _AFTER_NUMBER.fullmatch(after)
-    return str(numbers[0]) if bare and not glued else None
+def read_golds(
+    golds: list[str], question: str, choices: Mapping[str, str], kind: str, row: Row
+) -> tuple[list[str], ProseFormat]:
+    """The golds in the form that their format compares. `kind` is the option `answers`."""
+    if choices and kind in ("auto", "choice", "written"):
+        is_index = isinstance(row.get("gold"), int)
+        return [_label(gold, is_index, choices, row) for gold in golds], ChoiceFormat()
+    if kind == "choice":
+        raise row.error(
+            "it has no options to choose from. Put them in `choices`, or in columns A, B, C"
+        )
+    if kind == "date" or (kind == "auto" and _ASKS_A_DATE.match(question)):
+        golds = list(map(_from_serial, golds))
+    form = _FORMATS.get(kind) or format_for(golds, question)
+    if kind == "written" or not isinstance(form, NumberFormat):
+        return golds, form
+    numbers = []
+    for gold in golds:
+        if (number := as_number(gold)) is None:
+            raise row.error(f"the gold {gold!r:.60} is not a number")
+        if row.semicolons and is_ambiguous(gold):
+            log.warning(
+                "%s: the gold %s may have a decimal mark or a thousands mark, so both readings "
+                "pass, as guesses. Write it without the mark, or with another number of decimals.",
+                row.where,
+                gold,
+            )
+            numbers += [
+                as_number(gold.replace(".", ",")) or "",
+                as_number(gold.replace(",", ".")) or "",
+            ]
+        else:
+            numbers.append(number)
+    return numbers, form
+
+
+def _from_serial(gold: str) -> str:
+    """A spreadsheet's date that has lost its format is a count of days."""
+    return (
+        str(date(1899, 12, 30) + timedelta(int(gold)))
+        if re.fullmatch(r"[2-5]\d{4}", gold)
+        else gold
+    )
 
 
 def _label(gold: str, is_index: bool, choices: Mapping[str, str], row: Row) -> str:
@@ -84,6 +128,8 @@ def _label(gold: str, is_index: bool, choices: Mapping[str, str], row: Row) -> s
         return spelled[0]
     if indexed:
         return labels[int(gold)]
+    if several := labels_in(gold, choices):
+        return ", ".join(several)
     raise row.error(
         f"the gold {gold!r:.60} is not a label ({', '.join(labels)}), the text of a choice, "
         "or its place counted from 0"

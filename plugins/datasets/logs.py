@@ -7,20 +7,34 @@ from typing import Any
 
 import attrs
 
+from reasonlab.core import InputError
 from reasonlab.plugins.datasets.columns import SYNONYMS
 from reasonlab.plugins.toolkit.data import Exchange, Row, content_of, read_messages
 
 _CUT_OFF = ("length", "max_tokens", "model_length")
+_GRADES = dict.fromkeys(("c", "true", "yes", "1", "1.0"), 1.0) | {"p": 0.5}
+_GRADES |= dict.fromkeys(("i", "n", "false", "no", "0", "0.0"), 0.0)
+# The metrics of lm-eval and the scorers of Inspect that compare a reply with its target.
+_LITERAL = ("math_verify", "exact_match", "acc", "acc_norm", "em", "f1")
+_LITERAL_SCORERS = (*_LITERAL, "match", "includes", "exact", "answer", "pattern", "choice", "math")
+_FACTORS = ("subject", "category", "level", "type", "difficulty", "task", "domain")
 _QUESTION = [name for group in SYNONYMS["question"] for name in group]
 
 
 @attrs.frozen
 class Logged:
-    """What a log knows of a trace beyond its columns."""
+    """What a log knows of a trace beyond its columns.
+
+    `score` is the log's own grade. It is `literal` if it came from matching the target, and not
+    from a model, a test or a rule. `prompt` is all that the model was shown.
+    """
 
     truncated: bool = False
     error: str | None = None
     exchange: Exchange | None = None
+    score: float | None = None
+    literal: bool = True
+    prompt: str = ""
 
 
 def flatten(rows: Iterator[Row]) -> Iterator[tuple[Row, Logged]]:
@@ -36,8 +50,8 @@ def flatten(rows: Iterator[Row]) -> Iterator[tuple[Row, Logged]]:
             if key not in seen:
                 seen.add(key)
                 yield from _lm_eval(row)
-        elif {"epoch", "input", "output"} <= row.fields.keys() and isinstance(
-            row.fields["output"], dict
+        elif {"epoch", "input", "target"} <= row.fields.keys() and isinstance(
+            row.fields.get("output", {}), dict
         ):
             yield _inspect(row)
         else:
@@ -50,20 +64,32 @@ def text_of(content: Any, row: Row, attachments: Any = None) -> tuple[str, str]:
         return content_of(content, attachments)
 
 
-def _exchange(messages: Any, row: Row, attachments: Any = None) -> Exchange:
+def exchange_of(messages: Any, row: Row, attachments: Any = None) -> Exchange:
     with row.blamed():
         return Exchange.of(read_messages(messages, attachments))
 
 
+def _score(value: Any) -> float | None:
+    """A grade from 0 to 1, from any of the ways that logs write one."""
+    if isinstance(value, dict):
+        value = next(iter(value.values()), None)
+    if isinstance(value, str):
+        value = _GRADES.get(value.strip().lower())
+    return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
+
+
 def _plain(row: Row) -> tuple[Row, Logged]:
-    logged = Logged(truncated=row.get("finish_reason", "stop_reason") in _CUT_OFF)
+    logged = Logged(
+        truncated=row.get("finish_reason", "stop_reason") in _CUT_OFF,
+        score=_score(row.get("correct", "is_correct")),
+    )
     messages = row.nested("messages", "conversations", "conversation")
     if messages is None:
         return row, logged
     # Anthropic's layout keeps the system prompt beside the messages.
     if isinstance(messages, list) and (system := row.get("system")):
         messages = [{"role": "system", "content": system}, *messages]
-    exchange = _exchange(messages, row)
+    exchange = exchange_of(messages, row)
     found: dict[str, Any] = {"question": exchange.question}
     if outcome := exchange.outcome:
         found |= {"response": outcome.reply.text, "thinking": outcome.reply.reasoning}
@@ -77,35 +103,49 @@ def _lm_eval(row: Row) -> Iterator[tuple[Row, Logged]]:
             pass
         case _:
             raise row.error("this lm-eval task scored likelihoods, so it has no text to audit")
+    prompt, asked = _lm_eval_prompt(row)
     question = doc.get(*_QUESTION)
-    if not isinstance(question, str):
-        question = _lm_eval_prompt(row)
+    listed = row.fields.get("metrics")
+    names = [name for name in _LITERAL if name in row.fields] or (
+        listed if isinstance(listed, list) else ["prompt_level_strict_acc", "pass@1", "pass_at_1"]
+    )
+    scored = [
+        (name, score) for name in names if (score := _score(row.fields.get(name))) is not None
+    ]
+    literal = not scored or scored[0][0] in _LITERAL
+    logged = Logged(
+        score=scored[0][1] if scored and len(replies) == 1 else None, literal=literal, prompt=prompt
+    )
     fields = {
         "doc": doc.fields,
-        "question": question,
-        "gold": row.get("target"),
-        "choices": doc.get("choices"),
+        "question": question if isinstance(question, str) else asked,
+        # A task that checks a reply by rule, as IFEval does, has a placeholder for its target.
+        "gold": row.get("target") if literal else None,
+        "choices": doc.get("choices", "options"),
+        "metadata": {key: value for key, value in doc.fields.items() if key in _FACTORS},
     }
     for number, reply in enumerate(replies, 1):
         name = f"{row.fields['doc_id']}" + (f"#{number}" if number > 1 else "")
-        yield Row(fields | {"id": name, "response": reply}, row.where), Logged()
+        yield Row(fields | {"id": name, "response": reply}, row.where), logged
 
 
-def _lm_eval_prompt(row: Row) -> str | None:
+def _lm_eval_prompt(row: Row) -> tuple[str, str]:
+    """All that the model was shown, and the last message of it."""
     match row.get("arguments"):
         case {"gen_args_0": {"arg_0": str(prompt) | [str(prompt)]}} | [[str(prompt), *_], *_]:
-            with suppress(ValueError, RecursionError):
-                return _exchange(json.loads(prompt), row).question
-            return prompt
-    return None
+            with suppress(ValueError, RecursionError, InputError):
+                exchange = exchange_of(json.loads(prompt), row)
+                return "\n\n".join([*exchange.earlier, exchange.question]), exchange.question
+            return prompt, prompt
+    return "", ""
 
 
 def _inspect(row: Row) -> tuple[Row, Logged]:
-    sample = row.fields
+    sample = {"output": {"error": "the log holds no output"}} | row.fields
     attachments = sample["attachments"] if isinstance(sample.get("attachments"), dict) else None
     asked = sample["input"]
     question = (
-        _exchange(asked, row, attachments).question
+        exchange_of(asked, row, attachments).question
         if isinstance(asked, list)
         else text_of(asked, row, attachments)[0]
     )
@@ -128,9 +168,20 @@ def _inspect(row: Row) -> tuple[Row, Logged]:
     }
     error = sample.get("error") or sample["output"].get("error")
     messages = sample.get("messages")
+    if isinstance(messages, list) and not any(
+        isinstance(m, dict) and m.get("role") == "user" for m in messages
+    ):
+        messages = [{"role": "user", "content": question}, *messages]
+    scores = sample["scores"] if isinstance(sample.get("scores"), dict) else {}
+    scorer, given = next(iter(scores.items()), ("match", {}))
+    # Under `choice`, a list is the options that must all be chosen.
+    if scorer == "choice" and isinstance(fields["gold"], list):
+        fields["gold"] = ", ".join(map(str, fields["gold"]))
     return Row(fields, row.where), Logged(
+        score=_score(given.get("value") if isinstance(given, dict) else None),
+        literal=scorer in _LITERAL_SCORERS,
         truncated=choice.get("stop_reason") in _CUT_OFF,
-        exchange=_exchange(messages, row, attachments) if messages else None,
+        exchange=exchange_of(messages, row, attachments) if messages else None,
         error=str(error.get("message") if isinstance(error, dict) else error)
         if error and not text
         else None,

@@ -2,7 +2,7 @@
 
 from reasonlab.core import Intervention, hookimpl
 from reasonlab.plugins.prompting.faithfulness import Faithfulness
-from reasonlab.plugins.prompting.plain import ChainOfThought, Direct
+from reasonlab.plugins.prompting.plain import ChainOfThought, Direct, Raw
 from reasonlab.plugins.prompting.rag import Retrieval
 from reasonlab.plugins.prompting.reflection import SelfConsistency, SelfCritique, Verification
 from reasonlab.plugins.prompting.repair import Confidence, Repair
@@ -14,6 +14,7 @@ def reasonlab_interventions() -> list[type[Intervention]]:
     return [
         ChainOfThought,
         Direct,
+        Raw,
         Retrieval,
         SelfCritique,
         Verification,

@@ -1,31 +1,137 @@
-"""Ask once, with or without steps. The wording belongs to the problem's answer format."""
+"""Ask once: with steps, without them, or in the user's own words alone."""
 
+import re
+from functools import cached_property
+from pathlib import Path
 from random import Random
+from typing import Any
 
 import attrs
 
-from reasonlab.core import Completion, Conversation, Problem, Request
+from reasonlab.core import (
+    Completion,
+    Conversation,
+    InputError,
+    Message,
+    Problem,
+    Request,
+    Segment,
+    about,
+)
+from reasonlab.plugins.toolkit.data import read_messages, read_rows, read_text
+
+_PLACEHOLDER = re.compile(r"\{\{ ?(\w[\w ]*?) ?\}\}|\{(\w[\w ]*)\}")
+_ASKED = ("question", "prompt", "input", "user")
+_ANSWERED = ("response", "completion", "output", "assistant", "answer", "gold")
 
 
-@attrs.frozen
-class ChainOfThought:
+@attrs.frozen(slots=False)
+class _AskOnce:
+    system: Path | None = attrs.field(
+        default=None, metadata=about("A file with a system prompt.", added=True)
+    )
+    template: Path | None = attrs.field(
+        default=None,
+        metadata=about(
+            "A file with {question} in it, and perhaps {context}, {choices} or a column's name.",
+            added=True,
+        ),
+    )
+    examples: Path | None = attrs.field(
+        default=None,
+        metadata=about(
+            "A file of few-shot examples: rows of `question` and `response`, or chats.", added=True
+        ),
+    )
+
+    def check(self) -> None:
+        self._opening  # noqa: B018 - raises on a file that cannot be used
+        if self.template and not any(
+            "question" in names for names in _PLACEHOLDER.findall(read_text(self.template))
+        ):
+            raise InputError(
+                f"The template {self.template} needs {{question}}, where the question goes."
+            )
+
+    @cached_property
+    def _opening(self) -> tuple[Message, ...]:
+        turns = [Message("system", read_text(self.system))] if self.system else []
+        for row in read_rows(self.examples, (*_ASKED, "messages", "role")) if self.examples else ():
+            if chat := row.nested("messages") or [row.fields] * ("role" in row.fields):
+                with row.blamed():
+                    turns += read_messages(chat)
+            else:
+                values = {**row.fields, "question": row.text(*_ASKED)}
+                turns += [
+                    Message("user", self._filled(values)),
+                    Message("assistant", row.text(*_ANSWERED)),
+                ]
+        return tuple(turns)
+
+    def _filled(self, values: dict[str, Any]) -> str:
+        """Any other braces, as in LaTeX or JSON, stay as they are."""
+        values = {"context": "", "choices": ""} | values
+        template = read_text(self.template) if self.template else "{question}"
+        return _PLACEHOLDER.sub(lambda m: str(values.get(m[1] or m[2], m[0])), template)
+
+    def _worded(self, problem: Problem) -> Problem:
+        """The problem with its question put into the template."""
+        if not self.template:
+            return problem
+        named = {name for names in _PLACEHOLDER.findall(read_text(self.template)) for name in names}
+        apart = named & {"context", "choices"}
+        values = {
+            role: "\n\n".join(s.text for s in problem.segments if s.role == role) for role in apart
+        }
+        rest = attrs.evolve(
+            problem, segments=tuple(s for s in problem.segments if s.role not in apart)
+        )
+        text = self._filled({**problem.factors, **values, "question": rest.question})
+        return attrs.evolve(problem, segments=(Segment("question", text),))
+
+    def _ask(self, prompt: str) -> Conversation[Completion]:
+        reply: Completion = yield Request((*self._opening, Message("user", prompt)))
+        return reply
+
+
+@attrs.frozen(slots=False)
+class ChainOfThought(_AskOnce):
     """Ask for the steps, then the answer."""
 
     name = "cot"
     asks_plainly = True
 
+    wording: str | None = attrs.field(
+        default=None,
+        metadata=about(
+            "What follows the question. Default: the answer format's words.", main=True, added=True
+        ),
+    )
+
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        reply: Completion = yield Request(problem.format.prompt(problem, reasoning=True))
-        return reply
+        problem = self._worded(problem)
+        if self.wording is None:
+            return self._ask(problem.format.prompt(problem, reasoning=True))
+        return self._ask(f"{problem.question}\n\n{self.wording}".rstrip())
 
 
-@attrs.frozen
-class Direct:
+@attrs.frozen(slots=False)
+class Direct(_AskOnce):
     """Ask for the answer alone."""
 
     name = "direct"
     reasoning = False
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        reply: Completion = yield Request(problem.format.prompt(problem, reasoning=False))
-        return reply
+        return self._ask(problem.format.prompt(self._worded(problem), reasoning=False))
+
+
+@attrs.frozen(slots=False)
+class Raw(_AskOnce):
+    """Send the question, or a row's `messages`, exactly as written, and add no words."""
+
+    name = "raw"
+    asks_plainly = True
+
+    def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
+        return self._ask(self._worded(problem).question)

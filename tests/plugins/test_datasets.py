@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from reasonlab.core import InputError
 from reasonlab.plugins.datasets.gsm8k import GSM8K
-from reasonlab.plugins.toolkit.data.rows import read_rows
+from reasonlab.plugins.toolkit.data import read_rows
 
 from support import shared, sums, write_lines
 

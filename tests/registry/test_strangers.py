@@ -150,6 +150,7 @@ ON = {
 }
 OPTIONS = {
     "gsm8k": "sums.jsonl",
+    "math": "maths.jsonl",
     "planted": "sums.jsonl",
     "solutions": "solutions.jsonl",
     "file": "log.jsonl",
@@ -192,12 +193,14 @@ def test_every_builtin_conforms(entry, tmp_path, request):
             }
         ],
     )
+    write_lines(tmp_path / "maths.jsonl", [{"problem": "Halve x.", "solution": "\\boxed{x/2}"}])
+    write_lines(tmp_path / "dates.jsonl", [{"question": "When?", "gold": "2021-03-04"}])
     on = ON.get(entry.name, "world")
     if entry.kind == "format":
-        on = {"choice": "arc:arc.jsonl", "text": "hotpotqa:hotpot.jsonl"}.get(
-            entry.name, "gsm8k:sums.jsonl"
-        )
-    given = f"{entry.name}:{OPTIONS.get(entry.name, '')}".rstrip(":")
+        sources = {"choice": "arc:arc.jsonl", "text": "hotpotqa:hotpot.jsonl"}
+        on = (sources | {"date": "file:dates.jsonl"}).get(entry.name, "gsm8k:sums.jsonl")
+    options = {"judged": "[none]"} if entry.kind == "format" else OPTIONS
+    given = f"{entry.name}:{options.get(entry.name, '')}".rstrip(":")
     if entry.name in ("cluster", "compare"):
         on = "binary"
         reasonlab.run("failure-discovery", n=200, out="found", progress=False)

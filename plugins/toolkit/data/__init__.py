@@ -2,7 +2,9 @@
 
 from reasonlab.plugins.toolkit.data.chats import Exchange, content_of, read_messages
 from reasonlab.plugins.toolkit.data.gsm8k import gsm8k_problem
-from reasonlab.plugins.toolkit.data.rows import Row, field_name, read_rows
+from reasonlab.plugins.toolkit.data.records import Row, field_name
+from reasonlab.plugins.toolkit.data.rows import read_rows
+from reasonlab.plugins.toolkit.data.texts import read_text
 
 __all__ = [
     "Exchange",
@@ -12,4 +14,5 @@ __all__ = [
     "gsm8k_problem",
     "read_messages",
     "read_rows",
+    "read_text",
 ]

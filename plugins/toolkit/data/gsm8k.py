@@ -4,7 +4,7 @@ import re
 
 from reasonlab.core import Problem, Segment
 from reasonlab.plugins.toolkit.answers import NumberFormat, parse_number, write_number
-from reasonlab.plugins.toolkit.data.rows import Row
+from reasonlab.plugins.toolkit.data.records import Row
 
 _CALCULATION = re.compile(r"<<([^<>]*)>>")
 

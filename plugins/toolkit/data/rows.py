@@ -1,12 +1,8 @@
-"""Reading records from a file as people save it: JSON Lines, JSON, CSV, TSV, Parquet or .eval.
+"""Reading records from a file as people save it: JSON, a table, a workbook, Parquet or .eval.
 
-Text may be gzipped, and in UTF-8 or, with a byte-order mark, UTF-16. No record is dropped
-silently: whatever cannot be read is an error that names the line.
+No record is dropped silently: whatever cannot be read is an error that names the line.
 """
 
-import ast
-import codecs
-import csv
 import gzip
 import io
 import json
@@ -14,15 +10,21 @@ import re
 import sys
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import lru_cache
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, Any
 
-import attrs
-
 from reasonlab.core import InputError
+from reasonlab.plugins.toolkit.data.records import (
+    JSON_STRING,
+    MAX_RECORD,
+    Row,
+    field_name,
+    parse_json,
+)
+from reasonlab.plugins.toolkit.data.tables import text_rows, workbook_rows
+from reasonlab.plugins.toolkit.data.texts import decode
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -32,85 +34,21 @@ else:
     # Inspect compresses its logs with Zstandard, which zipfile reads from Python 3.14.
     from backports.zstd import ZstdError, zipfile
 
-MAX_RECORD = 64 * 2**20
-"""Characters in one line or field."""
 MAX_DOCUMENT = 2**30
 """Characters in a file that is one JSON value, and so must be read whole."""
-MAX_NESTING = 100
 
-_DELIMITERS = ",;\t|"
-_HEADER_LINES = 20
 _LISTS = ("data", "samples", "rows", "records", "items", "examples", "traces", "results")
-_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
-
-
-@lru_cache(maxsize=1024)
-def field_name(name: object) -> str:
-    """A column's name without regard to case, spaces, hyphens or underscores."""
-    return re.sub(r"[\s_\-\ufeff]+", "", str(name)).lower()
-
-
-@attrs.frozen
-class Row:
-    """A record, and where it stands, such as "test.jsonl, line 3"."""
-
-    fields: dict[str, Any]
-    where: str
-
-    def get(self, *names: str) -> Any:
-        """The value of the first of these fields that is present and not blank."""
-        for name in names:
-            keys = [name] if name in self.fields else self._alike(name)
-            for value in map(self.fields.get, keys):
-                if value is not None and not (isinstance(value, str) and not value.strip()):
-                    return value
-        return None
-
-    def text(self, *names: str) -> str:
-        value = self.get(*names)
-        if value is None:
-            found = ", ".join(map(str, self.fields))[:200]
-            raise self.error(f"{names[0]!r} is missing or empty. The fields are: {found}")
-        if isinstance(value, bool) or not isinstance(value, str | int | float):
-            raise self.error(f"{names[0]!r} should be text, but is a {type(value).__name__}")
-        return str(value).replace("\r\n", "\n").strip()
-
-    def nested(self, *names: str) -> Any:
-        """Like `get`, but a list or an object that a table's cell holds as JSON is unpacked."""
-        value = self.get(*names)
-        if isinstance(value, str) and value.strip()[:1] + value.strip()[-1:] in ("[]", "{}"):
-            with suppress(InputError):
-                return parse_json(value, Path(), 1)
-            # pandas writes a list as Python does. `literal_eval` parses, and runs nothing.
-            if len(value) < 100_000 and value.count("[") + value.count("{") < MAX_NESTING:
-                with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-                    return ast.literal_eval(value.strip())
-        return value
-
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self.where}: {problem}.")
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        """Put this row's place before the message of an `InputError`."""
-        try:
-            yield
-        except InputError as error:
-            raise self.error(str(error).rstrip(".")) from None
-
-    def _alike(self, name: str) -> list[str]:
-        wanted = field_name(name)
-        return [key for key in self.fields if field_name(key) == wanted]
 
 
 def read_rows(path: Path, columns: Collection[str]) -> Iterator[Row]:
     """A file's records. A table's header is the first line that names one of `columns`."""
     empty = True
     with _opened(path) as raw:
-        binary = {b"PAR1": _parquet, b"PK\x03\x04": _inspect_samples}.get(raw.read(4))
+        binary = {b"PAR1": _parquet, b"PK\x03\x04": _archive, b"\xd0\xcf\x11\xe0": workbook_rows}
+        read = binary.get(raw.read(4), _text)
         raw.seek(0)
-        for row in binary(raw, path) if binary else _text_rows(raw, path, columns):
+        for row in read(raw, path, columns):
             empty = False
             yield row
     if empty:
@@ -129,7 +67,7 @@ def _opened(path: Path) -> Iterator[Any]:
         raise InputError(f"Cannot read {path}: {reason}. Check the path and the file.") from error
 
 
-def _parquet(raw: IO[bytes], path: Path) -> Iterator[Row]:
+def _parquet(raw: IO[bytes], path: Path, _: Collection[str]) -> Iterator[Row]:
     import pyarrow.parquet
 
     try:
@@ -140,8 +78,8 @@ def _parquet(raw: IO[bytes], path: Path) -> Iterator[Row]:
         raise InputError(f"{path} is not a readable Parquet file: {error}") from error
 
 
-def _inspect_samples(raw: IO[bytes], path: Path) -> Iterator[Row]:
-    """The samples of an Inspect .eval log, which is a ZIP of JSON files."""
+def _archive(raw: IO[bytes], path: Path, columns: Collection[str]) -> Iterator[Row]:
+    """The samples of an Inspect .eval log, or the rows of a workbook. Both are ZIP archives."""
     try:
         archive = zipfile.ZipFile(raw)
     except zipfile.BadZipFile as error:
@@ -151,10 +89,8 @@ def _inspect_samples(raw: IO[bytes], path: Path) -> Iterator[Row]:
         m.filename: m for m in archive.infolist() if re.fullmatch(r"samples/.*json", m.filename)
     }
     if not members:
-        raise InputError(
-            f"{path} is a workbook or an archive with no Inspect samples. Save it as CSV or JSON "
-            "Lines."
-        )
+        raw.seek(0)
+        yield from workbook_rows(raw, path, columns)
     for name in sorted(members, key=lambda text: re.sub(r"\d+", lambda n: n[0].zfill(12), text)):
         where = path / name
         if members[name].file_size > MAX_RECORD:
@@ -169,30 +105,23 @@ def _unzip(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bytes:
         raise OSError(f"{member.filename} is damaged ({error})") from error
 
 
-def _text_rows(raw: IO[bytes], path: Path, columns: Collection[str]) -> Iterator[Row]:
-    start = raw.read(4)
-    raw.seek(0)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = io.TextIOWrapper(raw, "utf-16")
-    else:
-        text = io.TextIOWrapper(raw, "utf-8-sig", "surrogateescape")
-    lines = _lines(text, path)
-    head = list(islice(lines, _HEADER_LINES))
-    first = next((line.strip() for line in head if line.strip()), "")
+def _text(raw: IO[bytes], path: Path, columns: Collection[str]) -> Iterator[Row]:
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
-    if not first:
-        head += lines
-        first = next((line.strip() for line in head if line.strip()), "")
+    start = raw.read(256)
+    raw.seek(0)
+    opens_json = re.match(rb"[\xef\xbb\xbf\xff\xfe\0\s]*[{\[]", start)
     if suffixes & {".json", ".jsonl", ".ndjson"} or (
-        first[:1] in "{[" and not suffixes & {".csv", ".tsv"}
+        opens_json and not suffixes & {".csv", ".tsv"}
     ):
-        return _json_rows(chain(head, lines), path)
-    return _table_rows(head, lines, path, columns)
+        return _json_rows(_lines(raw, json.detect_encoding(start), path), path)
+    _, encoding = decode(raw.read())
+    raw.seek(0)
+    return text_rows(_lines(raw, encoding, path), path, columns)
 
 
-def _lines(text: IO[str], path: Path) -> Iterator[str]:
+def _lines(raw: IO[bytes], encoding: str, path: Path) -> Iterator[str]:
     """Lines that end only at CR or LF: `str.splitlines` would also break at U+2028."""
-    number = 0
+    text, number = io.TextIOWrapper(raw, encoding, "surrogateescape"), 0
     while line := text.readline(MAX_RECORD + 1):
         number += 1
         if len(line) > MAX_RECORD:
@@ -206,33 +135,13 @@ def _lines(text: IO[str], path: Path) -> Iterator[str]:
         yield line.removeprefix("\ufeff")
 
 
-def parse_json(text: str, path: Path, line: int) -> Any:
-    """The JSON value in `text`, which starts at `line` of the file."""
-    if text.count("[") + text.count("{") > MAX_NESTING:
-        depth = 0
-        for bracket in re.finditer(r"[\[\]{}]", _STRING.sub("", text)):
-            depth += 1 if bracket[0] in "[{" else -1
-            if depth > MAX_NESTING:
-                raise InputError(f"{path}, line {line}: nested beyond the limit of {MAX_NESTING}.")
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        at = line + min(error.lineno - 1, text.rstrip().count("\n"))
-        cause = error.msg.removesuffix(" at").removesuffix(" starting")
-        raise InputError(
-            f"{path}, line {at}: not valid JSON ({cause}, column {error.colno})."
-        ) from error
-    except ValueError as error:
-        raise InputError(f"{path}, line {line}: a number is too long to read.") from error
-
-
 def _json_rows(lines: Iterator[str], path: Path) -> Iterator[Row]:
     numbered = enumerate(lines, 1)
     filled = ((number, line) for number, line in numbered if line.strip("\x1a \t\r\n"))
     number, line = next(filled, (0, ""))
     if not line:
         return
-    bare = _STRING.sub("", line)
+    bare = JSON_STRING.sub("", line)
     unclosed = bare.count("{") + bare.count("[") > bare.count("}") + bare.count("]")
     following = [] if unclosed and line.strip() in ("[", "{") else list(islice(filled, 1))
     if not following or (unclosed and not (line.lstrip()[0] == following[0][1][0] == "{")):
@@ -276,56 +185,3 @@ def _row(value: Any, where: str) -> Row:
     if not isinstance(value, dict):
         raise InputError(f"{where}: expected a JSON object, but found {json.dumps(value):.40}.")
     return Row(value, where)
-
-
-def _table_rows(
-    head: list[str], rest: Iterator[str], path: Path, columns: Collection[str]
-) -> Iterator[Row]:
-    csv.field_size_limit(MAX_RECORD)
-    skipped, delimiter = _find_header(head, path, {field_name(column) for column in columns})
-    reader = csv.reader(
-        chain(head[skipped:], rest), delimiter=delimiter, strict=True, skipinitialspace=True
-    )
-    line = skipped + 1
-    try:
-        header = [name.strip() for name in next(reader)]
-        names = [field_name(name) for name in header if name]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise InputError(f"{path}, line {line}: two columns are named {twice!r}. Rename one.")
-        named = max(place for place, name in enumerate(header) if name) + 1
-        line = skipped + reader.line_num + 1
-        for values in reader:
-            where, line = f"{path}, line {line}", skipped + reader.line_num + 1
-            cells = [value.strip() for value in values]
-            if not any(cells) or cells == header:
-                continue
-            if any(cells[len(header) :]):
-                raise InputError(
-                    f"{where}: {len(values)} fields under a header of {named}. Put quotes around "
-                    f"a value that holds {delimiter!r}."
-                )
-            yield Row(
-                {name: value for name, value in zip(header, values, strict=False) if name}, where
-            )
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {line}: broken quoting ({error}). Close each quoted value, and double "
-            "the quotes inside it."
-        ) from error
-
-
-def _find_header(head: list[str], path: Path, wanted: set[str]) -> tuple[int, str]:
-    """How many lines stand above the header, and its delimiter."""
-    scored = []
-    for place, line in enumerate(head):
-        for delimiter in _DELIMITERS:
-            names = {field_name(name.strip(' "\n')) for name in line.split(delimiter)}
-            scored.append((len(names & wanted), -place, delimiter))
-    best = max(scored, key=lambda entry: entry[:2], default=(0, 0, ""))
-    if not best[0]:
-        first = next((line.strip() for line in head if line.strip()), "")
-        raise InputError(
-            f"{path} is not JSON, and none of its first {_HEADER_LINES} lines is a header with a "
-            f"column such as {', '.join(sorted(wanted)[:6])}. It starts: {first[:100]!r}."
-        )
-    return -best[1], best[2]
