@@ -17,7 +17,7 @@ examples:
 """
 
 _AUDIT = """\
-FILE is JSON Lines, JSON, CSV or TSV (gzipped too), a chat log, or a log of lm-eval or Inspect.
+FILE is JSON Lines, JSON, CSV, TSV or .xlsx, a chat log, or a log of lm-eval or Inspect.
 It needs `question`, and `response` or `steps`; it may have `id`, `gold`, `choices`, `context`
 and `first_error`. Common synonyms are found without --map.
 
@@ -147,7 +147,8 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     show.add_argument(
         "--only",
         metavar="TAG[,TAG]",
-        help="right, wrong, failed, flagged (a step is), rwr (right for wrong reasons), or any "
+        help="right, wrong, failed, guessed (its grade is), flagged (a step is), rwr (right for "
+        "wrong reasons), or any "
         "other tag that an analysis gave",
     )
     show.add_argument("--cluster", type=int, metavar="N", help="the members of a failure cluster")
@@ -161,6 +162,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     compare = command("compare", "set run B against run A, problem by problem")
     compare.add_argument("a", metavar="A")
     compare.add_argument("b", metavar="B")
+    compare.add_argument(
+        "--fail-on-drop", action="store_true", help="exit 1 if B is significantly worse than A"
+    )
     compare.add_argument("--json", action="store_true", help="print the result as JSON")
 
     new = command("new", "write a plugin package that is ready to install")
@@ -255,6 +259,12 @@ def _outputs(parser: argparse.ArgumentParser) -> None:
         "--format", dest="answer_format", metavar="C", help="grade by this answer format"
     )
     _completing(grading, "format")
+    parser.add_argument(
+        "--fail-under",
+        type=_rate,
+        metavar="RATE",
+        help="exit 1 if any condition's accuracy is lower",
+    )
     executor = parser.add_argument("--executor", metavar="C", help="local (the default) or ray")
     _completing(executor, "executor")
     parser.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")

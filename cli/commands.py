@@ -15,7 +15,7 @@ from reasonlab.cli.terminal import (
     print_trace,
 )
 from reasonlab.cli.workflows import audit as auditing
-from reasonlab.cli.workflows import fit, scaffold
+from reasonlab.cli.workflows import fit, gates, scaffold
 from reasonlab.cli.workflows import label as labelling
 from reasonlab.cli.workflows import report as reporting
 from reasonlab.cli.workflows.export import export_models
@@ -131,7 +131,9 @@ def _execute(
             f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {again}",
             "red",
         )
-    breaches = [] if fail_over is None else auditing.breaches(result.run, fail_over)
+    breaches = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
+    if arguments.fail_under is not None:
+        breaches += gates.too_few_right(result.run, arguments.fail_under)
     for breach in breaches:
         say(f"Failed: {breach}", "red")
     faults = (result.stopped, result.run.failures, result.run.summary["failed_analyses"], breaches)
@@ -280,7 +282,10 @@ def compare(arguments: Namespace, _: Progress) -> int:
         print(json.dumps(as_json(section.data), indent=1))
     else:
         print_sections({"": section}, whole=True)
-    return 0
+    drops = gates.drops(section.data) if arguments.fail_on_drop else []
+    for drop in drops:
+        say(f"Failed: {drop}", "red")
+    return int(bool(drops))
 
 
 def new(arguments: Namespace, _: Progress) -> int:

@@ -81,7 +81,9 @@ def print_trace(title: str, trace: Trace) -> None:
         console.print(plain(text, style), soft_wrap=True)
 
     console = output()
-    graded = {True: "right", False: "wrong", None: "no gold"}[trace.correct]
+    graded = {True: "right", False: "wrong", None: "ungraded" if trace.gold else "no gold"}[
+        trace.correct
+    ]
     line(f"{title} · {trace.id}: {graded if trace.status == 'ok' else trace.status}", "bold")
     line(trace.question, "dim")
     for place, step in enumerate(trace.steps):
@@ -105,7 +107,9 @@ def print_trace(title: str, trace: Trace) -> None:
             line(f"     ^ {name}: {verdict.reason or 'the first bad step'}", "yellow")
     if not trace.steps:
         line(trace.error or trace.response)
-    line(f"Answer: {trace.answer or 'none'}. Gold: {trace.gold or 'none'}.\n")
+    golds = " | ".join([trace.gold or "none", *trace.other_golds])
+    how = f" Graded: {trace.graded_by}{' (a guess)' * trace.guessed}." * bool(trace.graded_by)
+    line(f"Answer: {trace.answer or 'none'}. Gold: {golds}.{how}\n")
 
 
 def ask_first_error(title: str, trace: Trace) -> int | None:

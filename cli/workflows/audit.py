@@ -103,21 +103,3 @@ def _rescore(
     traces = RunSource(source, experiment, form)
     pipeline = Pipeline(experiment, traces, reuse_calls=reuse_calls, budget=budget)
     return RunJob(registry, pipeline, build_executor(executor, registry))
-
-
-def breaches(run: Run, limit: float) -> list[str]:
-    """Why a run fails a gate on its share of traces with a wrong step. Each scorer must pass."""
-    found = []
-    for label in run.scorers:
-        column = [
-            v for cell in run.cells for v in run.scores(cell.cell_id).column(f"{label}.any_error")
-        ]
-        wrong, checked = column.count(1), column.count(1) + column.count(0)
-        if not checked:
-            found.append(f"{label} could check no trace, so nothing shows that they pass.")
-        elif wrong / checked > limit:
-            found.append(
-                f"{label} finds a wrong step in {wrong:,} of {checked:,} checked traces "
-                f"({wrong / checked:.1%}), over the limit of {limit:.1%}."
-            )
-    return found

@@ -12,7 +12,7 @@ from reasonlab.registry.discovery import Registry
 from reasonlab.registry.resolving import build_analyses
 
 # Tags that are worth asking for in any run, even one whose analyses published none of them.
-_USUAL = (*OUTCOMES, "rwr", "flawed")
+_USUAL = (*OUTCOMES, "rwr", "flawed", "disagrees")
 
 
 def select(
