@@ -1,5 +1,6 @@
 """The manual is true: its commands run, its links lead somewhere, its reference is current."""
 
+import csv
 import os
 import re
 import subprocess
@@ -11,11 +12,20 @@ import pytest
 from support import ROOT
 from support.server import reply
 
+LOCAL = "http://127.0.0.1:8080/v1"
 PAGES = sorted([ROOT / "README.md", ROOT / "examples/README.md", *(ROOT / "docs").glob("*.md")])
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def shell(script):
+    Path("examples").symlink_to(ROOT / "examples")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        ["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
 
 
 @pytest.mark.parametrize(
@@ -27,13 +37,9 @@ def test_a_tutorials_commands_run(page, request):
         request.getfixturevalue("smol")
         server = request.getfixturevalue("server")
         server.handler = lambda body: reply("The answer is 65.")
-        script = script.replace("http://127.0.0.1:8080/v1", server.url)
-    Path("examples").symlink_to(ROOT / "examples")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        script = script.replace(LOCAL, server.url)
 
-    result = subprocess.run(
-        ["bash", "-ec", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
+    result = shell(script)
 
     assert result.returncode == 0, result.stderr
 
@@ -43,6 +49,44 @@ def test_its_python_runs(page):
     (code,) = blocks(page, "python")
 
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_the_tutorial_on_your_own_questions_fails_the_build_for_a_worse_model(server):
+    right = [
+        "The fee is $45, due in 30 days.",
+        "It is $1,200,000.",
+        "You pay $40.",
+        "It is -$250.",
+        "That is 0.25.",
+    ]
+    right += [
+        "It is due on March 31, 2025.",
+        "2026-01-03",
+        "It ends at 15:25.",
+        "No, it is not.",
+        "It is Praha.",
+    ]
+    right += ["The cost is 20 + 9x.", "Freeze the card first."]
+    questions = [
+        row[0] for row in csv.reader((ROOT / "examples/support.csv").read_text().splitlines())
+    ][1:]
+
+    def answer(body):
+        system, user = body["messages"]
+        at = questions.index(user["content"].partition("\n")[0])
+        knows = "billing team" in system["content"] and (body["model"] == "current" or at > 7)
+        return reply(right[at] if knows else "It is 7.")
+
+    server.handler = answer
+    server.listing = lambda: (200, {"data": [{"id": "current"}, {"id": "candidate"}]})
+
+    result = shell("".join(blocks("tutorial-own-questions.md", "sh")).replace(LOCAL, server.url))
+
+    assert "Accuracy is 100.0%" in result.stdout
+    assert (result.returncode, "drops by 66.7 points" in " ".join(result.stderr.split())) == (
+        1,
+        True,
+    )
 
 
 def test_its_spec_is_valid(cli):
