@@ -12,12 +12,18 @@ import attrs
 import cloudpickle
 
 from reasonlab.core import CallCache, Task, cache_folder
-from reasonlab.plugins.executors.local import send_files_whole
 
 Files = dict[str, bytes]
 """Contents by relative path."""
 
 CACHE, INPUTS, CODE = "cache", "inputs", "code"
+
+
+def send_files_whole() -> None:
+    """A plugin that was loaded from a file cannot be imported elsewhere."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("reasonlab_file_"):
+            cloudpickle.register_pickle_by_value(module)
 
 
 def read_files(path: Path) -> Files:
@@ -68,7 +74,7 @@ def pack(task: Task) -> PackedTask:
                 send(CODE, source)
             return None
 
-    send_files_whole(cloudpickle)
+    send_files_whole()
     Packer(packed := io.BytesIO()).dump(task)
     return PackedTask(packed.getvalue(), needs)
 

@@ -1,26 +1,33 @@
-"""The loop inside a local worker process."""
+"""What runs inside a local worker process.
+
+No thread here may wait on stdin: on Windows, that hangs the first import of numpy.
+"""
 
 import logging
+import multiprocessing
 import os
 import pickle
-import queue
+import signal
 import sys
 import threading
 import time
 import traceback
-from typing import IO, Any
+from multiprocessing.connection import Connection
+from multiprocessing.synchronize import Lock
+from typing import Any
 
 import cloudpickle
 
 _FLUSH_SECONDS = 0.05
+_WATCH_SECONDS = 0.2
 
 
 class _Reporter(logging.Handler):
     """Sends events and log messages to the parent. Events in quick succession share a write."""
 
-    def __init__(self, pipe: IO[bytes]) -> None:
+    def __init__(self, pipe: Connection, pipe_lock: Lock) -> None:
         super().__init__()
-        self._pipe = pipe
+        self._pipe, self._pipe_lock = pipe, pipe_lock
         self._events: list[Any] = []
         self._sent_at = 0.0
 
@@ -38,19 +45,49 @@ class _Reporter(logging.Handler):
 
     def send(self, kind: str, content: Any) -> None:
         try:
-            pickle.dump((kind, content), self._pipe)
-            self._pipe.flush()
-        except BrokenPipeError:
+            with self._pipe_lock:
+                self._pipe.send((kind, content))
+        # The parent is gone. Windows reports a closed pipe as EINVAL, and not as a broken pipe.
+        except OSError:
             os._exit(1)
 
 
-def _take_orders(orders: "queue.SimpleQueue[bytes]") -> None:
+_reporter: _Reporter
+
+
+def start(pipe: Connection, pipe_lock: Lock, parent_id: int) -> None:
+    """Prepare a new worker. All workers write to one pipe, under one lock."""
+    global _reporter
+    _reporter = _Reporter(pipe, pipe_lock)
+    # Ctrl-C is for the parent, which then stops its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Whatever a plugin prints must not end up in the command's own output.
+    os.dup2(2, 1)
+    log = logging.getLogger("reasonlab")
+    log.addHandler(_reporter)
+    log.setLevel(logging.INFO)
+    threading.Thread(target=_end_with_parent, args=(parent_id,), daemon=True).start()
+
+
+def perform(task: bytes) -> None:
+    """Run a task. Its outcome goes through the pipe too, so that it follows the last event."""
+    outcome: tuple[str, Any] = ("done", None)
     try:
-        while True:
-            orders.put(pickle.load(sys.stdin.buffer))
-    finally:
-        # The parent is gone, so nobody wants the task that may still be running.
-        os._exit(0)
+        pickle.loads(task)(_reporter.event)
+    except Exception as error:
+        outcome = ("failed", _portable(error))
+    _reporter.send_events()
+    _reporter.send(*outcome)
+
+
+def _end_with_parent(parent_id: int) -> None:
+    # On Windows an orphan keeps its parent's id, but can wait on its parent's handle.
+    if sys.platform == "win32" and (parent := multiprocessing.parent_process()):
+        parent.join()
+    else:
+        while os.getppid() == parent_id:
+            time.sleep(_WATCH_SECONDS)
+    os._exit(0)
 
 
 def _portable(error: BaseException) -> bytes:
@@ -62,22 +99,3 @@ def _portable(error: BaseException) -> bytes:
     except Exception:
         return pickle.dumps(RuntimeError(where))
     return packed
-
-
-def serve() -> None:
-    reporter = _Reporter(os.fdopen(os.dup(1), "wb"))
-    # Whatever a plugin prints must not end up among the reports.
-    os.dup2(2, 1)
-    log = logging.getLogger("reasonlab")
-    log.addHandler(reporter)
-    log.setLevel(logging.INFO)
-    orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_take_orders, args=(orders,), daemon=True).start()
-    while True:
-        outcome: tuple[str, Any] = ("done", None)
-        try:
-            pickle.loads(orders.get())(reporter.event)
-        except Exception as error:
-            outcome = ("failed", _portable(error))
-        reporter.send_events()
-        reporter.send(*outcome)

@@ -252,14 +252,15 @@ def test_ctrl_c_keeps_what_is_done_and_its_advice_resumes(tmp_path, server, ques
 def test_workers_end_with_the_command(fresh_cache, how):
     process = spawn("run", "--model", "scratch:steps=100000", "--executor", "local:2")
     wait_until(lambda: len(list(fresh_cache.glob("*/*.draft"))) == 2)
-    workers = psutil.Process(process.pid).children()
+    children = psutil.Process(process.pid).children()
+    workers = [child for child in children if "--process-name" in child.cmdline()]
 
     process.send_signal(how)
     _, err = process.communicate(timeout=60)
 
     assert len(workers) == 2
     assert "Traceback" not in err
-    wait_until(lambda: all(not w.is_running() or w.status() == "zombie" for w in workers))
+    wait_until(lambda: all(not w.is_running() or w.status() == "zombie" for w in children))
 
 
 def test_a_terminal_gets_live_bars_with_the_time_left(server, questions):
