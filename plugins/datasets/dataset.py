@@ -1,7 +1,9 @@
 """What the generators that read a data set have in common."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import ClassVar
 
@@ -18,7 +20,7 @@ class Dataset:
     name: ClassVar[str]
     columns: ClassVar[tuple[str, ...]]
     hub: ClassVar[tuple[str, dict[str, str]]]
-    """The data set's name on the Hugging Face hub, and its file for each split."""
+    """The data set's name on the Hugging Face hub, and each split's file or first shard."""
     libraries = ("huggingface-hub",)
 
     path: Path | None = attrs.field(
@@ -52,16 +54,17 @@ class Dataset:
     def _problems(self, split: Split) -> list[Problem]:
         if split not in self._read:
             problems: dict[str, Problem] = {}
-            for number, row in enumerate(read_rows(self._file(split), self.columns)):
+            rows = chain.from_iterable(read_rows(one, self.columns) for one in self._files(split))
+            for number, row in enumerate(rows):
                 problem = self.problem(row, f"{self.name}-{split}-{number}")
                 if problems.setdefault(problem.id, problem) is not problem:
                     raise row.error(f"the id {problem.id!r} is used twice")
             self._read[split] = list(problems.values())
         return self._read[split]
 
-    def _file(self, split: Split) -> Path:
+    def _files(self, split: Split) -> list[Path]:
         if path := self.path if split == "test" else self.train_path:
-            return path
+            return [path]
         if self.path or split not in self.hub[1]:
             raise InputError(
                 f"Generator {self.name!r} has only a test file, which must not be trained on. "
@@ -71,7 +74,10 @@ class Dataset:
 
         repository, files = self.hub
         try:
-            return Path(hf_hub_download(repository, files[split], repo_type="dataset"))
+            return [
+                Path(hf_hub_download(repository, name, repo_type="dataset"))
+                for name in _shards(files[split])
+            ]
         # The hub's client raises errors of several families, by version and by cause.
         except Exception as error:
             option = "" if split == "test" else "train_path="
@@ -79,3 +85,10 @@ class Dataset:
                 f"Cannot fetch {repository} from the Hugging Face hub ({type(error).__name__}). "
                 f"Pass a local file instead: --generator {self.name}:{option}path/to/{split}.jsonl"
             ) from error
+
+
+def _shards(first: str) -> list[str]:
+    """Every file of a split, from a name such as train-00000-of-00002.parquet."""
+    if not (found := re.search(r"-0{5}-of-(\d{5})", first)):
+        return [first]
+    return [first.replace(found[0], f"-{at:05}-of-{found[1]}") for at in range(int(found[1]))]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from reasonlab.core import InputError
 from reasonlab.plugins.datasets.gsm8k import GSM8K
+from reasonlab.plugins.datasets.hotpotqa import HotpotQA
 from reasonlab.plugins.toolkit.data import read_rows
 
 from support import shared, sums, write_lines
@@ -131,6 +132,18 @@ def test_without_a_file_it_reads_the_hubs_parquet(tmp_path, monkeypatch):
     assert [problem.gold for problem in GSM8K().generate(0, "test")] == ["1200", "-3"]
     assert asked == [
         (("openai/gsm8k", "main/test-00000-of-00001.parquet"), {"repo_type": "dataset"})
+    ]
+
+
+def test_every_shard_of_a_hub_split_is_read(tmp_path, monkeypatch):
+    def download(repository, name, repo_type):
+        row = {"id": name, "question": "Who?", "answer": "Ann", "context": [["T", ["Ann."]]]}
+        return write_lines(tmp_path / f"{name[17:22]}.jsonl", [row])
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+
+    assert sorted(problem.id for problem in HotpotQA().generate(0, "train")) == [
+        f"distractor/train-0000{shard}-of-00002.parquet" for shard in (0, 1)
     ]
 
 
