@@ -68,7 +68,7 @@ from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Tabl
 from reasonlab.core.selection import clusters, outcomes
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.summary import varying_axes
-from reasonlab.core.thinking import split_thinking, spoken
+from reasonlab.core.thinking import closing_tag, split_thinking, spoken
 from reasonlab.core.traces import LOGGED_SCORE, GraphNode, Trace, Verdict
 from reasonlab.core.training import Exportable, Lesson, Trainable
 
@@ -157,6 +157,7 @@ __all__ = [
     "adapt",
     "arguments_text",
     "cache_folder",
+    "closing_tag",
     "clusters",
     "complete_by_stream",
     "configured",

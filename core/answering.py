@@ -50,7 +50,7 @@ class _Exchange:
             for request, reply in zip(requests, replies, strict=True):
                 self._record(request, reply)
             for reply in replies:
-                if reply.error is not None:
+                if reply.error is not None and not reply.unsupported:
                     conversation.close()
                     raise _CallFailed(reply.error)
             answer = replies[0] if isinstance(asked, Request) else replies

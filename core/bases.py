@@ -125,6 +125,10 @@ class BaseBackend(BaseComponent):
         """Whether the reply depends on `request.seed`. If not, runs share it across seeds."""
         return request.temperature != 0
 
+    def accepts_cached(self, request: Request, reply: Completion) -> bool:
+        """Whether a reply that is cached under this request's key will do. If not, it is redone."""
+        return True
+
     def check_example(self, example: Example) -> None:
         """Raise `InputError` for a problem that cannot fit in the model."""
 

@@ -46,6 +46,8 @@ class CachedCalls:
         reply = self._cache.get(key)
         if reply is None and self._has_format_1 and not (request.logprobs or request.tools):
             reply = self._cache.get(digest([backend.name, package, request.sample, own]))
+        if reply is not None and not adapt(backend, BaseBackend).accepts_cached(request, reply):
+            reply = None
         return key, reply
 
     def store(self, key: str, reply: Completion) -> None:

@@ -100,6 +100,9 @@ class Request:
     `logprobs` asks for the log-probability of each token of the reply. `tools` offers functions,
     each as {"name", "description", "parameters"}. Without `tools`, calls and results are taken
     to be written in the messages' text, and a "tool" turn reaches the model as the user's.
+
+    Where a server cannot go on from the assistant's message, the model is asked in words to do
+    so. `must_continue` forbids that: the reply then comes back `unsupported`.
     """
 
     messages: tuple[Message, ...] = attrs.field(converter=_as_messages)
@@ -111,11 +114,17 @@ class Request:
     stand_in: str | None = None
     logprobs: bool = attrs.field(default=False, kw_only=True)
     tools: tuple[Mapping[str, Any], ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
+    must_continue: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen
 class Completion:
-    """A model's reply. `reasoning` is thinking that came apart from `text`."""
+    """A model's reply. `reasoning` is thinking that came apart from `text`.
+
+    `finish_reason` is a server's word for why it was `truncated`, and `thinking_tokens` its count
+    of the thinking. `unsupported` marks an `error` that no retry can mend, because the backend
+    cannot do what the request insists on. The plugin that asked is given such a reply.
+    """
 
     text: str = ""
     reasoning: str = ""
@@ -125,6 +134,9 @@ class Completion:
     error: str | None = None
     tool_calls: tuple[ToolCall, ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
     logprobs: tuple[Logprob, ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
+    finish_reason: str = attrs.field(default="", kw_only=True)
+    thinking_tokens: int = attrs.field(default=0, kw_only=True)
+    unsupported: bool = attrs.field(default=False, kw_only=True)
 
     @property
     def full_text(self) -> str:

@@ -36,6 +36,20 @@ def split_thinking(response: str) -> list[tuple[bool, str]]:
     return [(thinking, text) for thinking, text in parts if text.strip()]
 
 
+def closing_tag(response: str) -> str:
+    """The tag that ends the thinking in which `response` breaks off, or "" if it is not in any."""
+    tags = [tag for tag in _TAG.finditer(response) if tag["opens"] or tag["closes"]]
+    if not tags or not (opening := tags[-1]["opens"]):
+        return ""
+    if opening == "analysis":
+        return "assistantfinal"
+    if opening == "<|begin_of_thought|>":
+        return "<|end_of_thought|>"
+    if opening.startswith("<|"):
+        return "<|end|><|start|>assistant<|channel|>final<|message|>"
+    return f"{opening[0]}/{opening[1:]}"
+
+
 def spoken(response: str) -> str:
     """The response without its thinking."""
     said = "\n".join(text for thinking, text in split_thinking(response) if not thinking)
