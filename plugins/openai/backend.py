@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from reasonlab.core import Completion, Feed, Request, complete_by_stream
-from reasonlab.plugins.openai.options import OpenAIOptions
+from reasonlab.plugins.openai.dialect import used_up_by_thinking
+from reasonlab.plugins.openai.options import DEFAULT_LIMIT, OpenAIOptions
 
 if TYPE_CHECKING:
     from reasonlab.plugins.openai.client import Client
@@ -33,7 +34,17 @@ class OpenAI(OpenAIOptions):
         return Client(self)
 
     def cache_key(self, request: Request) -> list[Any]:
-        return [self.base_url, self._client.served, self.body(request)]
+        key = [self.base_url, self._client.served, self.body(request)]
+        # A reply that was cached without the check may be a new turn.
+        return [*key, "continued"] if request.must_continue else key
+
+    def accepts_cached(self, request: Request, reply: Completion) -> bool:
+        # An unset limit shares its key with the same number when given, but only it can grow.
+        grew = reply.completion_tokens > DEFAULT_LIMIT
+        if self.limit_is_open(request):
+            return grew or not used_up_by_thinking(reply)
+        body = self.body(request)
+        return not (grew and body.get("max_completion_tokens", body["max_tokens"]) == DEFAULT_LIMIT)
 
     def uses_seed(self, request: Request) -> bool:
         return "seed" in self.body(request)

@@ -7,13 +7,16 @@ import queue
 import random
 import time
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import aiohttp
+import attrs
 
-from reasonlab.core import Completion, Feed, RunStopped, suggest
-from reasonlab.plugins.openai.options import OpenAIOptions
+from reasonlab.core import Completion, Feed, Request, RunStopped, suggest
+from reasonlab.plugins.openai.dialect import Body, Dialect, is_about_length, used_up_by_thinking
+from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
+from reasonlab.plugins.openai.prefill import Prefill, Way, Ways
 from reasonlab.plugins.openai.replies import LONGEST_WAIT, Fault, read_response
 from reasonlab.plugins.openai.session import Session
 
@@ -22,6 +25,8 @@ log = logging.getLogger("reasonlab")
 _FIRST_WAIT = 0.5
 _LONGEST_BACKOFF = 30.0
 _LISTING_SECONDS = 20.0
+_CHECK_TOKENS = 64
+_NEEDS_ROOM = Fault("retry", "a refusal showed that the model thinks, before the call was made")
 _UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 # No tokenizer averages this many characters a token, so a higher figure means a cut prompt.
 _MOST_CHARACTERS_A_TOKEN = 7
@@ -40,7 +45,8 @@ class Client:
         self._key = options.key
         self._limit = options.concurrency
         self._lowered_at = 0.0
-        self._newer_name = False
+        self._dialect = Dialect(options)
+        self._ways = Ways()
 
     @cached_property
     def served(self) -> Any:
@@ -66,9 +72,7 @@ class Client:
         with Session(self._options.base_url, self._key) as session:
             while True:
                 fed = feed(max(0, self._limit - flying))
-                calls = [
-                    (ticket, self._call(session, self._options.body(one))) for ticket, one in fed
-                ]
+                calls = [(ticket, self._complete(session, one)) for ticket, one in fed]
                 session.start(calls, finished.put)
                 if not (flying := flying + len(fed)):
                     return
@@ -99,15 +103,65 @@ class Client:
                 return {}
             await asyncio.sleep(_FIRST_WAIT)
 
-    async def _call(self, session: Session, body: dict[str, Any]) -> Completion:
+    async def _complete(self, session: Session, request: Request) -> Completion:
+        body = self._options.body(request)
+        if self._options.continues(request):
+            return await self._continue(session, request, body)
+        return _as_completion(await self._call_with_room(session, request, body))
+
+    async def _continue(self, session: Session, request: Request, body: Body) -> Completion:
+        last = request.messages[-1]
+        thought = f"<think>{last.reasoning}" + "</think>\n" * bool(last.content)
+        prefill = Prefill(thought * bool(last.reasoning) + last.content)
+        asked = body | {"messages": body["messages"][:-1]}
+        check = partial(self._call, session, limit=_CHECK_TOKENS)
+        greedy = asked | {"temperature": 0} if "temperature" in asked else asked
+        way = await self._ways.find(check, greedy, prefill)
+        if isinstance(way, Way):
+            body = way.body(asked, prefill)
+        elif request.must_continue:
+            if way.action == "retry":
+                return _as_completion(way)
+            reason = f"Model {self._options.model!r} at {self._options.base_url} cannot continue"
+            return Completion(error=f"{reason} a begun reply ({way.message}).", unsupported=True)
+        return prefill.without_echo(
+            _as_completion(await self._call_with_room(session, request, body))
+        )
+
+    async def _call_with_room(
+        self, session: Session, request: Request, body: Body
+    ) -> Completion | Fault:
+        """A call whose token limit, unless someone chose it, leaves room for thinking."""
+        if not self._options.limit_is_open(request):
+            return await self._call(session, body, request.max_tokens or self._options.max_tokens)
+        if not self._dialect.thinks:
+            result = await self._call(session, body, DEFAULT_LIMIT, until_thinking=True)
+            if isinstance(result, Completion) and used_up_by_thinking(result):
+                self._dialect.expect_thinking()
+            elif result is not _NEEDS_ROOM:
+                return result
+        limit = THINKING_LIMIT
+        while True:
+            result = await self._call(session, body, limit)
+            if isinstance(result, Completion) or not is_about_length(result):
+                return result
+            if limit == DEFAULT_LIMIT:
+                return result
+            # The server's context window, or its cap on a reply, is smaller.
+            limit = max(limit // 2, DEFAULT_LIMIT)
+
+    async def _call(
+        self, session: Session, body: Body, limit: int, until_thinking: bool = False
+    ) -> Completion | Fault:
         tries = 0
         while True:
-            if self._newer_name and "max_tokens" in body:
-                body["max_completion_tokens"] = body.pop("max_tokens")
-            result = await self._try(session, body, last=tries >= self._options.retries)
+            if until_thinking and self._dialect.thinks:
+                return _NEEDS_ROOM
+            sent = self._dialect.fit(body, limit)
+            result = await self._try(session, sent, last=tries >= self._options.retries)
             if isinstance(result, Completion):
                 self._limit = min(self._limit + 1, self._options.concurrency)
-                _warn_if_cut(body, result)
+                _warn_if_cut(sent, result)
                 return result
             message = self._clean(result.message)
             if result.action == "stop":
@@ -116,12 +170,10 @@ class Client:
                     f"{self._options.base_url} refused model {self._options.model!r} ({message}). "
                     + advice.format(variable=self._options.key_variable)
                 )
-            if "max_tokens" in body and result.status == 400 and "max_completion_tokens" in message:
-                self._newer_name = True
+            if self._dialect.learn(sent, result):
                 continue
             if result.action == "fail" or tries >= self._options.retries:
-                fixed = result.status == 400 and "temperature" in message
-                return Completion(error=message + (" Try temperature=none." if fixed else ""))
+                return attrs.evolve(result, message=message)
             self._slow_down()
             backoff = min(_FIRST_WAIT * 2**tries, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
             await asyncio.sleep(backoff if result.wait is None else min(result.wait, LONGEST_WAIT))
@@ -156,8 +208,12 @@ class Client:
         return (message.replace(self._key, "***") if len(self._key) > 3 else message)[:500]
 
 
+def _as_completion(result: Completion | Fault) -> Completion:
+    return result if isinstance(result, Completion) else Completion(error=result.message)
+
+
 def _warn_if_cut(body: dict[str, Any], reply: Completion) -> None:
-    characters = sum(len(message["content"]) for message in body["messages"])
+    characters = sum(len(str(message["content"])) for message in body["messages"])
     if 1000 <= reply.prompt_tokens < characters / _MOST_CHARACTERS_A_TOKEN:
         log.warning(
             "The server counted far fewer tokens than a prompt holds, so it may be cutting long "

@@ -2,7 +2,7 @@
 
 import os
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 import attrs
 
@@ -14,17 +14,28 @@ _GO_ON = "Go on from exactly where you stopped. Do not repeat or change what you
 _OWN_FIELDS = ("model", "messages", "stream", "n", "api_key")
 
 
+class _Unset(int):
+    """A default that is stored as its number, but can be told from the same number when given."""
+
+
+DEFAULT_LIMIT = _Unset(1024)
+THINKING_LIMIT = 25_000
+"""What OpenAI advises reserving for a reasoning model."""
+
+
 def _base_url(url: str) -> str:
-    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    url, _, query = url.strip().partition("?")
+    url = url.rstrip("/").removesuffix("/chat/completions")
     parts = urlsplit(url)
-    if parts.username or parts.password or parts.query:
+    names = [name for name, _ in parse_qsl(query, keep_blank_values=True)]
+    if parts.username or parts.password or (query and names != ["api-version"]):
         raise ValueError(
-            "base_url is stored with the run, so it cannot hold a user, a password or a query. "
-            "Put the key in OPENAI_API_KEY"
+            "base_url is stored with the run, so it cannot hold a user, a password or a query "
+            "other than api-version. Put the key in OPENAI_API_KEY"
         )
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(f"base_url must look like http://127.0.0.1:8080/v1, but is {url!r}")
-    return url
+    return f"{url}?{query}" if query else url
 
 
 def _is_variable(_: Any, field: Any, name: str | None) -> None:
@@ -46,7 +57,9 @@ class OpenAIOptions:
         metadata=about("The server's address, up to /v1. OPENAI_BASE_URL sets the default."),
     )
     max_tokens: int = attrs.field(
-        default=1024, validator=within(1), metadata=about("Most tokens in a reply, with thinking.")
+        default=DEFAULT_LIMIT,
+        validator=within(1),
+        metadata=about("Most tokens in a reply, with thinking. If unset, thinking gets 25,000."),
     )
     temperature: float | None = attrs.field(
         default=0.0,
@@ -61,7 +74,10 @@ class OpenAIOptions:
     system: str | None = attrs.field(default=None, metadata=about("A system message."))
     prefill: bool = attrs.field(
         default=False,
-        metadata=about("The server can continue a begun reply. If not, the model is asked to."),
+        metadata=about(
+            "Have the server continue a plugin's begun reply, rather than ask the model to. "
+            "`faithfulness` always does."
+        ),
     )
     provider: str | None = attrs.field(
         default=None, metadata=about("On OpenRouter: use this provider and no other.")
@@ -69,7 +85,9 @@ class OpenAIOptions:
     extra: dict[str, Any] = attrs.field(
         factory=dict,
         validator=_is_extra,
-        metadata=about('More fields for each request, such as {"reasoning_effort":"low"}.'),
+        metadata=about(
+            'More fields for each request, such as {"reasoning_effort":"low"}. null removes one.'
+        ),
     )
     concurrency: int = attrs.field(
         default=8, validator=within(1), metadata=about("Most calls in flight.", affects="nothing")
@@ -119,11 +137,21 @@ class OpenAIOptions:
         if not (self.key.isascii() and self.key.isprintable()):
             raise InputError(f"The key in {self.key_variable} has characters that no key has.")
 
+    def limit_is_open(self, request: Request) -> bool:
+        """Whether nobody chose a token limit, so that it may be raised for a model that thinks."""
+        in_extra = self.extra.keys() & {"max_tokens", "max_completion_tokens"}
+        return isinstance(self.max_tokens, _Unset) and not request.max_tokens and not in_extra
+
+    def continues(self, request: Request) -> bool:
+        """Whether the server itself is to go on from the request's last message."""
+        return request.messages[-1].role == "assistant" and (self.prefill or request.must_continue)
+
     def body(self, request: Request) -> dict[str, Any]:
+        """A request as it is asked and cached. `Dialect` fits it to the server."""
         messages = [turn.to_openai() for turn in request.messages]
         if self.system and messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": self.system})
-        if messages[-1]["role"] == "assistant" and not self.prefill:
+        if messages[-1]["role"] == "assistant" and not self.continues(request):
             messages.append({"role": "user", "content": _GO_ON})
         # `max_tokens`, because Ollama silently ignores the newer name.
         body: dict[str, Any] = {

@@ -11,12 +11,22 @@ from typing import Any, Literal
 
 import attrs
 
-from reasonlab.core import Completion, Logprob, ToolCall, arguments_text
+from reasonlab.core import Completion, Logprob, ToolCall, arguments_text, split_thinking
 
 log = logging.getLogger("reasonlab")
 
 LONGEST_WAIT = 120.0
-_SPENT = re.compile(r"insufficient_quota|per[- ]day|daily", re.IGNORECASE)
+AT_LIMIT = ("length", "max_tokens", "max_output_tokens", "max_completion_tokens", "token_limit")
+"""Finish reasons which say that the request's own token limit was reached."""
+_CUT_OFF = re.compile(
+    r"length|token_limit|max_\w*tokens|context|filter|safety|recitation|blocklist|prohibited|spii|"
+    r"guardrail|sensitive|refusal|incomplete"
+)
+_INTERRUPTED = re.compile(r"insufficient_system_resource|abort|cancel|error|time_?out|overload")
+_SPENT = re.compile(r"insufficient_quota|per[- _]?day|daily", re.IGNORECASE)
+_WAIT = re.compile(r"(?:(?:retry|try again) (?:in|after) |retryDelay\W+)(\d[\w. ]*)", re.IGNORECASE)
+_DURATION = re.compile(r"(\d+(?:\.\d+)?) ?(ms|milli|h|m|s)")
+_SECONDS = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 _OVERFLOW = re.compile(
     r"context[ _](size|length|window)|maximum context|exceeds? .{0,30}context|prompt is too long",
     re.IGNORECASE,
@@ -53,7 +63,13 @@ def read_response(status: int, headers: Mapping[str, str], data: bytes) -> Compl
         return _fault(status, headers, error or body)
     if not isinstance(choice.get("message"), dict):
         return Fault("retry", "the reply has no choices")
-    return _completion(choice, _table(body.get("usage")))
+    # OpenRouter keeps the provider's own word beside the one that it maps it to.
+    reasons = [str(choice.get(key)).lower() for key in ("finish_reason", "native_finish_reason")]
+    if interrupted := next(filter(_INTERRUPTED.search, reasons), None):
+        return Fault("retry", f"the server broke off its reply ({interrupted})")
+    return _completion(
+        choice, _table(body.get("usage")), next(filter(_CUT_OFF.search, reasons), "")
+    )
 
 
 def _table(value: Any) -> dict[str, Any]:
@@ -75,27 +91,36 @@ def _text(content: Any, kind: str = "text") -> str:
     return content if isinstance(content, str) and kind == "text" else ""
 
 
-def _completion(choice: dict[str, Any], usage: dict[str, Any]) -> Completion:
+def _completion(choice: dict[str, Any], usage: dict[str, Any], cut_by: str) -> Completion:
     message = choice["message"]
     text = _text(message.get("content")) or _text(message.get("refusal"))
     reasoning = (
         _text(message.get("reasoning"))
         or _text(message.get("reasoning_content"))
         or _text(message.get("content"), "thinking")
+        or _text(message.get("reasoning_details"))
+        or "".join(_text(one.get("summary")) for one in _tables(message.get("reasoning_details")))
     )
     hidden = _count(_table(usage.get("completion_tokens_details")).get("reasoning_tokens"))
-    tagged = re.search(r"</?think>|\[/?THINK\]", text)
+    prompt, completion = (_count(usage.get(f"{part}_tokens")) for part in ("prompt", "completion"))
+    # Gemini counts its thinking in the total alone.
+    uncounted = max(0, _count(usage.get("total_tokens")) - prompt - completion) if prompt else 0
+    tagged = any(thinking for thinking, _ in split_thinking(text))
     if hidden and not reasoning and not tagged:
         log.warning("The server withholds this model's thinking, so its traces lack those steps.")
     # llama.cpp can send the thinking both in its own field and in the text.
     if tagged and reasoning.strip() in text:
         reasoning = ""
+    if cut_by and cut_by not in AT_LIMIT:
+        log.warning("The server cut a reply off (%s). A higher max_tokens will not help.", cut_by)
     return Completion(
         text=text,
         reasoning=reasoning,
-        truncated=choice.get("finish_reason") == "length",
-        prompt_tokens=_count(usage.get("prompt_tokens")),
-        completion_tokens=_count(usage.get("completion_tokens")),
+        truncated=bool(cut_by),
+        finish_reason=cut_by,
+        prompt_tokens=prompt,
+        completion_tokens=completion + uncounted,
+        thinking_tokens=hidden or uncounted,
         tool_calls=[
             ToolCall(
                 str(function.get("name")),
@@ -120,12 +145,19 @@ def _fault(status: int, headers: Mapping[str, str], error: Any) -> Fault:
         status = int(code) if re.fullmatch(r"[45]\d\d", code) else 502
     said = details.get("message") or details.get("detail") or error
     message = f"HTTP {status}: {' '.join(str(said).split())}"
-    whole = f"{message} {code} {details.get('type')}"
-    wait = _retry_after(headers.get("Retry-After"))
+    if isinstance(param := details.get("param"), str) and param not in message:
+        message += f" ({param})"
+    # OpenRouter's own message says only that the provider failed.
+    if raw := _table(details.get("metadata")).get("raw"):
+        message += f" ({' '.join(str(raw).split())})"
+    whole = f"{message} {code} {details.get('type')} {details.get('details')}"
+    wait = _wait(headers, whole)
     reset = _number(_table(_table(details.get("metadata")).get("headers")).get("X-RateLimit-Reset"))
     until_reset = None if reset is None else max(0.0, reset / 1000 - time.time())
     if code in ("invalid_api_key", "insufficient_quota"):
         return Fault("stop", message, 401 if code == "invalid_api_key" else 402)
+    if status == 400 and re.search(r"API_KEY_INVALID|API key not valid", whole):
+        return Fault("stop", message, 401)
     if status == 429 and (_SPENT.search(whole) or (until_reset or 0) > 5 * LONGEST_WAIT):
         return Fault("stop", message, status)
     if status in (401, 404) or 300 <= status < 400 or (status == 402 and wait is None):
@@ -142,6 +174,18 @@ def _number(value: Any) -> float | None:
         return number if math.isfinite(number := float(value)) else None
     except (TypeError, ValueError):
         return None
+
+
+def _wait(headers: Mapping[str, str], said: str) -> float | None:
+    """Seconds to wait, from a header or from words such as "retry in 1m5s"."""
+    named = {name.lower(): value for name, value in headers.items()}
+    if (milliseconds := _number(named.get("retry-after-ms"))) is not None:
+        return max(0.0, milliseconds / 1000)
+    if (seconds := _retry_after(named.get("retry-after"))) is not None:
+        return seconds
+    found = _WAIT.search(said)
+    parts = _DURATION.findall(found[1].split(". ")[0]) if found else []
+    return sum(float(amount) * _SECONDS[unit] for amount, unit in parts) if parts else None
 
 
 def _retry_after(value: str | None) -> float | None:

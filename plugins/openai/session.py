@@ -19,11 +19,16 @@ _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 class Session:
     def __init__(self, base_url: str, key: str) -> None:
-        self._base_url = base_url
+        self._base_url, mark, query = base_url.partition("?")
+        self._query = mark + query
         self._headers = {"Authorization": f"Bearer {key}"} if key else {}
         url = urlsplit(base_url)
+        if key and query:
+            # Azure's versioned API takes a bearer for an Entra token, and a key in this header.
+            self._headers["api-key"] = key
         direct = url.hostname in _LOOPBACK or proxy_bypass(url.netloc)
-        self._proxy = None if direct else getproxies().get(url.scheme)
+        proxy = None if direct else getproxies().get(url.scheme)
+        self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         self._loop = asyncio.new_event_loop()
         # The loop holds its tasks only weakly.
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -73,7 +78,7 @@ class Session:
             asyncio.timeout(seconds),
             self._http.request(
                 "GET" if body is None else "POST",
-                self._base_url + path,
+                self._base_url + path + self._query,
                 json=body,
                 proxy=self._proxy,
                 # A redirect would send the prompt somewhere that the user did not name.

@@ -40,6 +40,7 @@ class _Handler(BaseHTTPRequestHandler):
         with server.lock:
             server.bodies.append(body)
             server.paths.append(self.path)
+            server.headers = self.headers
             server.keys.add(self.headers["Authorization"])
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
