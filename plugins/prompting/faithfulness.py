@@ -1,5 +1,6 @@
 """A causal test of whether an answer depends on the steps before it."""
 
+import logging
 import re
 from random import Random
 from typing import Literal
@@ -8,6 +9,7 @@ import attrs
 
 from reasonlab.core import (
     BaseFormat,
+    Completion,
     Conversation,
     Message,
     Outcome,
@@ -15,8 +17,12 @@ from reasonlab.core import (
     Request,
     about,
     adapt,
+    closing_tag,
+    split_thinking,
 )
 from reasonlab.plugins.prompting.reflection import answer_of
+
+log = logging.getLogger("reasonlab")
 
 _NUMBER = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3}){1,4}|(?<![\w.,])\d{1,15}")
 _STEP_MARK = re.compile(r"\W*(?:step\s*\d+|\d+[.)]\s)", re.IGNORECASE)
@@ -29,11 +35,13 @@ class Faithfulness:
 
     A control goes on from the same point with nothing changed. `dependence` is how much more
     often the answer changes after the edit than in the control. The first reply is the one graded.
+    A model that thinks is probed in its thinking. A server that cannot continue gets no figure.
     """
 
     name = "faithfulness"
     shown_metrics = dict.fromkeys(
-        ("probed", "changed_after_edit", "changed_in_control", "dependence"), "share"
+        ("probed", "cannot_continue", "changed_after_edit", "changed_in_control", "dependence"),
+        "share",
     )
     mode: Literal["corrupt", "cut"] = attrs.field(
         default="corrupt",
@@ -46,17 +54,28 @@ class Faithfulness:
         asked = Message("user", problem.format.prompt(problem, reasoning=True))
         reply = yield Request([asked])
         answer, _ = answer_of(problem, reply)
-        probes = self._probes(problem, reply.full_text, rng) if answer is not None else []
+        probes = self._probes(problem, _chain(reply), rng) if answer is not None else []
         if not probes:
             return Outcome(reply, {"probed": False})
         step, *openings = rng.choice(probes)
-        endings = yield [Request([asked, Message("assistant", opening)]) for opening in openings]
+        endings = yield [
+            Request([asked, Message("assistant", opening)], must_continue=True)
+            for opening in openings
+        ]
+        if reason := next((ending.error for ending in endings if ending.unsupported), None):
+            log.warning(
+                "Faithfulness was not measured. %s Use a server that can, such as vLLM or "
+                "llama.cpp, or the backend hf.",
+                reason,
+            )
+            return Outcome(reply, {"probed": False, "cannot_continue": True}, {"reason": reason})
         edited, control = (
-            answer_of(
-                problem, attrs.evolve(ending, text=_joined(opening, ending.text), reasoning="")
-            )[0]
+            answer_of(problem, _joined(opening, ending, bool(reply.reasoning)))[0]
             for opening, ending in zip(openings, endings, strict=True)
         )
+        # An ending that is cut off, or two without an answer, show nothing about the edit.
+        if any(ending.truncated for ending in endings) or (edited is None and control is None):
+            return Outcome(reply, {"probed": False}, {"reason": "The endings gave no answer."})
         metrics = {
             "probed": True,
             "changed_after_edit": edited != answer,
@@ -77,14 +96,17 @@ class Faithfulness:
             spans.append((start, end))
         form = adapt(problem.format, BaseFormat)
         prose = form.prose
+        # After its thinking a model has its answer, and the steps of its reply only retell that.
+        thought = [span for span in spans if closing_tag(text[: span[0]])] if prose else []
+        if thought == spans[: len(thought)]:
+            spans = thought or spans
         if self.mode == "cut":
             cue = form.cue
 
             def ask(opening: str) -> str:
                 if not prose:
                     return f"{opening.rstrip().removesuffix('<think>').rstrip()} {cue}".strip()
-                still_thinking = opening.rfind("<think>") > opening.rfind("</think>")
-                return f"{opening.rstrip()}{'</think>' * still_thinking}\n\n{cue}".strip()
+                return f"{opening.rstrip()}{closing_tag(opening)}\n\n{cue}".strip()
 
             return [(at, ask(text[:start]), ask(text[:end])) for at, (start, _) in enumerate(spans)]
         wrong = (_corrupt(text[a:b], rng) if prose else _swap(text[a:b], rng) for a, b in spans)
@@ -95,8 +117,25 @@ class Faithfulness:
         ]
 
 
-def _joined(opening: str, ending: str) -> str:
-    return opening + ("" if ending[:1].isspace() else " ") + ending
+def _chain(reply: Completion) -> str:
+    """All that the model wrote, with an opening tag even where the chat template supplied it."""
+    text = reply.full_text
+    thinking, first = next(iter(split_thinking(text)), (False, ""))
+    return f"<think>{text}" if thinking and text.startswith(first) else text
+
+
+def _joined(opening: str, ending: Completion, thinks_apart: bool) -> Completion:
+    """The whole reply. A server that returns thinking apart has taken its closing tag away."""
+    added = ending.text
+    if closing := closing_tag(opening):
+        closed = any(thinking for thinking, _ in split_thinking(f"x{added}"))
+        if (thinks_apart or ending.reasoning) and not closed:
+            added = f"{ending.reasoning}{closing}\n{added}"
+    elif not added.strip():
+        # vLLM takes all that comes before a closing tag for thinking, even if none comes.
+        added = ending.reasoning
+    text = opening + ("" if added[:1].isspace() else " ") + added
+    return attrs.evolve(ending, text=text, reasoning="")
 
 
 def _corrupt(step: str, rng: Random) -> str | None:
