@@ -18,8 +18,8 @@ _Pair = tuple[float, float]
 class Calibration:
     """Confidence against accuracy, overall and along each sweep, such as depth.
 
-    Confidence is what the intervention `confidence` asks for, or the winning share of the votes
-    in `self-consistency`.
+    Confidence is what the intervention `confidence` asks for, the probability of the answer's
+    tokens with `confidence:logprobs`, or the winning share of the votes in `self-consistency`.
     """
 
     name = "calibration"

@@ -1,5 +1,6 @@
 """Whether a model can find and mend a mistake, and whether it knows when it has made one."""
 
+import logging
 import re
 from collections.abc import Sequence
 from random import Random
@@ -8,6 +9,7 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import (
+    Completion,
     Conversation,
     InputError,
     Message,
@@ -17,11 +19,14 @@ from reasonlab.core import (
     about,
     spoken,
 )
+from reasonlab.plugins.prompting.logprobs import answer_probability
 from reasonlab.plugins.prompting.reflection import SelfCritique, answer_of
 from reasonlab.plugins.toolkit import planting
 from reasonlab.plugins.toolkit.structures import (
     Mistakable,
 )
+
+log = logging.getLogger("reasonlab")
 
 _CHECK = (
     "Check each step above against the question. If one is wrong, correct it and go on from "
@@ -99,13 +104,36 @@ class Confidence:
     asks_plainly = True
     needs = ("question",)
 
+    source: Literal["stated", "logprobs"] = attrs.field(
+        default="stated",
+        metadata=about(
+            "`stated` asks the model; `logprobs` takes the probability of the answer's tokens.",
+            added=True,
+        ),
+    )
+
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
         asked = Message("user", problem.format.prompt(problem, reasoning=True))
-        reply = yield Request([asked])
+        reply = yield Request([asked], logprobs=self.source == "logprobs")
+        if self.source == "logprobs":
+            return Outcome(reply, _from_logprobs(problem, reply))
         said = yield Request([asked, Message("assistant", reply.text), Message("user", _HOW_SURE)])
         share = _share(spoken(said.text))
         stated = {} if share is None else {"confidence": share}
         return Outcome(reply, {"confidence_stated": share is not None, **stated})
+
+
+def _from_logprobs(problem: Problem, reply: Completion) -> dict[str, float]:
+    if not reply.logprobs and reply.text:
+        log.warning(
+            "The model gives no log-probabilities, so its confidence is not measured. Use "
+            "confidence:stated or self-consistency instead."
+        )
+    answer, _ = answer_of(problem, reply)
+    chance = None if answer is None else answer_probability(reply, answer)
+    return {"confidence_found": chance is not None} | (
+        {} if chance is None else {"confidence": chance}
+    )
 
 
 def _share(text: str) -> float | None:
