@@ -36,13 +36,15 @@ def run(
     cache: bool = True,
     max_calls: int | None = None,
     max_tokens: int | None = None,
+    allow_truncated: bool = False,
     progress: bool = True,
 ) -> Run:
     """Run a recipe, a spec file or a mapping, or else the components named here.
 
     Each component is shorthand such as "noise:p=0.1", a table, an instance, or a list of these,
     and overrides the spec. `cache=False` makes every model call afresh, and `max_calls` and
-    `max_tokens` stop the run once that many are spent.
+    `max_tokens` stop the run once that many are spent. A run also stops if most of a model's
+    replies are cut off, unless `allow_truncated` is set.
 
     Raises `reasonlab.core.InputError` before any work if the input is bad, and `RunStopped`,
     with the work so far saved, if a backend cannot go on. Calls that fail one by one are counted
@@ -71,7 +73,7 @@ def run(
             installed(),
             executor,
             reuse_calls=cache,
-            budget=budget(max_calls, max_tokens),
+            budget=budget(max_calls, max_tokens, allow_truncated),
         )
         return job.execute(run_directory(out), display).finished()
 

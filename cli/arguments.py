@@ -275,6 +275,9 @@ def _outputs(parser: argparse.ArgumentParser) -> None:
         "--max-calls", type=int, metavar="N", help="stop after this many model calls"
     )
     parser.add_argument("--max-tokens", type=int, metavar="N", help="stop after this many in all")
+    parser.add_argument(
+        "--allow-truncated", action="store_true", help="go on even if most replies are cut off"
+    )
     parser.add_argument("--dry-run", action="store_true", help="check, and count calls and tokens")
     parser.add_argument("--json", action="store_true", help="print summary.json on stdout")
 

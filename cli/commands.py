@@ -105,7 +105,7 @@ def label(arguments: Namespace, _: Progress) -> int:
 
 
 def _budget(arguments: Namespace) -> Budget:
-    return budget(arguments.max_calls, arguments.max_tokens)
+    return budget(arguments.max_calls, arguments.max_tokens, arguments.allow_truncated)
 
 
 def _execute(

@@ -32,6 +32,7 @@ from reasonlab.core.tasks import (
     Train,
 )
 from reasonlab.core.training import Checkpoint
+from reasonlab.core.truncation import TruncationGuard
 
 log = logging.getLogger("reasonlab")
 
@@ -70,11 +71,13 @@ class Pipeline:
         distributed = adapt(executor, BaseExecutor).distributed
         skipped: dict[str, int] = {}
         with closing(TraceWriter(path)) as writer, executor:
-            if not (assignments := self._assign(Run(path))):
+            if not (assignments := self._assign(stored := Run(path))):
                 log.info("Every problem is already answered.")
                 return
             activities = [ANSWERING] * any(item.model for item in assignments)
             activities += [SCORING] * bool(self.experiment.scorers)
+            guarded = () if self._calls.budget.allow_truncated else self.experiment.cells
+            guard = TruncationGuard(guarded, stored)
 
             def handle(event: Event) -> None:
                 activity, amount, text = event
@@ -82,6 +85,7 @@ class Pipeline:
                     skipped[text or ""] = int(amount)
                 elif text is not None:
                     writer.write(text)
+                    guard.add(text)
                 if activity in (TRAINING, *activities):
                     progress.advance(activity, amount)
 
@@ -107,6 +111,7 @@ class Pipeline:
                     self._write_cells(path, skipped)
             for activity in activities:
                 progress.finish(activity)
+            guard.check_all()
 
     def _can_send(self, task: Train | Evaluate, distributed: bool) -> bool:
         """Calls stay here if they are counted against a limit, or only wait for a server."""

@@ -50,12 +50,14 @@ class Budget:
     """Limits on what one command may spend. Cached replies are free.
 
     A reply's tokens are known only when it comes, so the calls in flight can pass that limit.
+    `allow_truncated` goes on spending even when most replies are cut off.
     """
 
     calls: int | None = None
     tokens: int | None = None
     spent_calls: int = 0
     spent_tokens: int = 0
+    allow_truncated: bool = False
 
     @property
     def is_set(self) -> bool:

@@ -89,11 +89,11 @@ def build_executor(given: str | None, registry: Registry) -> Executor:
     return executor
 
 
-def budget(calls: int | None, tokens: int | None) -> Budget:
+def budget(calls: int | None, tokens: int | None, allow_truncated: bool = False) -> Budget:
     for limit, what in ((calls, "calls"), (tokens, "tokens")):
         if limit is not None:
             whole_number(limit, f"The limit on {what}", 0)
-    return Budget(calls, tokens)
+    return Budget(calls, tokens, allow_truncated=allow_truncated)
 
 
 def run_directory(out: PathLike | None) -> Path:
