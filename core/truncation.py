@@ -20,7 +20,6 @@ FEWEST_AT_CHOSEN_LIMIT = 20
 @attrs.define
 class _Count:
     model: str
-    limit: int
     fewest: int
     replies: int = 0
     cut: int = 0
@@ -41,7 +40,7 @@ class TruncationGuard:
             if not limit or not asks or cell.shifts or cell.train:
                 continue
             label = shorthand(cell.model)
-            count = self._by_model.setdefault(label, _Count(label, limit, _fewest(cell, limit)))
+            count = self._by_model.setdefault(label, _Count(label, _fewest(cell, limit)))
             stored = run.scores(cell.id).counts
             count.replies += sum(stored.values()) - stored["error"]
             count.cut += stored["truncated"]
@@ -72,7 +71,7 @@ class TruncationGuard:
             raise RunStopped(
                 f"{count.cut:,} of {count.replies:,} replies from {count.model} were cut off, so "
                 "its accuracy would say little. Raise the model's max_tokens (as in "
-                f"NAME,max_tokens={4 * count.limit}) and use a new --out. To go on regardless, "
+                "--model MODEL,max_tokens=N) and use a new --out. To go on regardless, "
                 "add --allow-truncated (in Python, allow_truncated=True)."
             )
 

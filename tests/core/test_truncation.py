@@ -39,7 +39,7 @@ def test_it_stops_early_names_the_setting_and_can_be_told_to_go_on(cli, server, 
 
     for stopped in (cli(*command), cli(*command)):
         assert stopped.status == 1
-        assert "max_tokens=36" in stopped.err
+        assert "max_tokens=N" in stopped.err
     assert len(server.bodies) < 50
     assert cli(*command, "--allow-truncated").status == 0
     assert len(read_lines("a/traces.jsonl")) == 100
