@@ -89,6 +89,8 @@ class CellRecord:
 
 
 Factors = tuple[tuple[str, str], ...]
+FirstErrors = tuple[int | None, tuple[tuple[str, int | None, bool], ...]]
+"""A trace's labelled first error, then each scorer's label, first error, and whether it checked."""
 _MOST_VALUES = 500
 
 
@@ -105,6 +107,11 @@ class Scores:
         """The message of each trace's failed call, whether to the model or to a judge."""
         self.factors: list[Factors] = []
         """For each row, its factors as text, of which each stops at its 501st value."""
+        self.first_errors: list[FirstErrors | None] = []
+        """For each row with a labelled first error, that label beside each scorer's."""
+        self.has_votes = False
+        """Whether any verdict is a panel's."""
+        self._shared_errors: dict[FirstErrors, FirstErrors] = {}
         self._columns: dict[str, array[float]] = {}
         self._factor_values: dict[str, set[str]] = defaultdict(set)
         self._shared: dict[Factors, Factors] = {}
@@ -116,10 +123,13 @@ class Scores:
             self.statuses.append("")
             self.factors.append(self._factors(row["factors"]))
             self.offsets.append(0)
+            self.first_errors.append(None)
         else:
             for name in self._columns:
                 self.column(name)[place] = math.nan
         self.statuses[place], self.offsets[place] = sys.intern(row["status"]), offset
+        self.first_errors[place] = self._first_errors(row)
+        self.has_votes |= any(one["details"].get("votes") for one in row["verdicts"].values())
         self.failures.pop(row["id"], None)
         if failure := _failure(row):
             self.failures[row["id"]] = failure
@@ -131,6 +141,16 @@ class Scores:
                 else:
                     self._columns.setdefault(name, array("d"))
                     self.column(name)[place] = value
+
+    def _first_errors(self, row: Mapping[str, Any]) -> FirstErrors | None:
+        if "first_error" not in row["labels"]:
+            return None
+        found = tuple(
+            (label, verdict["first_error"], verdict["status"] == "ok")
+            for label, verdict in row["verdicts"].items()
+        )
+        errors = row["labels"]["first_error"], found
+        return self._shared_errors.setdefault(errors, errors)
 
     def _factors(self, given: Mapping[str, Any]) -> Factors:
         kept = []
@@ -217,16 +237,53 @@ def read_traces(path: Path, offsets: Iterable[int]) -> Iterator[Trace]:
             yield Trace.from_json(migrate_trace(json.loads(file.readline())))
 
 
+class TraceIndex:
+    """The scores of a run's traces by cell. Each line is parsed once, however the file grows."""
+
+    def __init__(self, path: Path) -> None:
+        self.scores: dict[str, Scores] = defaultdict(Scores)
+        self._path = path / TRACES_FILE
+        self._offset = self._lines = 0
+
+    def catch_up(self) -> None:
+        """Read the lines that have been added."""
+        if not self._path.exists():
+            return
+        with self._path.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                # A last line without its end is a write that was cut short.
+                if not line.endswith(b"\n"):
+                    break
+                if not line.isspace():
+                    self._add(line)
+                self._offset += len(line)
+                self._lines += 1
+
+    def _add(self, line: bytes) -> None:
+        try:
+            row = json.loads(line)
+            self.scores[row["cell_id"]].add(row, self._offset)
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{self._path}, line {self._lines + 1}, is not a trace ({error!r}). Delete that "
+                "line, and the run's command will do its problem again."
+            ) from error
+
+
 class Run:
     """A run directory, read lazily. Traces stay on disk until they are asked for."""
 
-    def __init__(self, path: Path, rebuild: Callable[[], Any] | None = None) -> None:
+    def __init__(
+        self, path: Path, rebuild: Callable[[], Any] | None = None, index: TraceIndex | None = None
+    ) -> None:
         if not (path / SPEC_FILE).is_file():
             state = "has no spec.json" if path.is_dir() else "is not a folder"
             raise InputError(f"{path} {state}. Give a run directory that `reasonlab run` made.")
         self.path = path
         self.spec = read_versioned(path / SPEC_FILE, FORMAT)
         self._rebuild = rebuild
+        self.index = index or TraceIndex(path)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"
@@ -329,22 +386,5 @@ class Run:
 
     @cached_property
     def _scores(self) -> dict[str, Scores]:
-        scores: dict[str, Scores] = defaultdict(Scores)
-        path = self.path / TRACES_FILE
-        if not path.exists():
-            return scores
-        offset = 0
-        with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                # A last line without its end is a write that was cut short.
-                if line.endswith(b"\n") and not line.isspace():
-                    try:
-                        row = json.loads(line)
-                        scores[row["cell_id"]].add(row, offset)
-                    except (ValueError, KeyError, TypeError) as error:
-                        raise InputError(
-                            f"{path}, line {number}, is not a trace ({error!r}). Delete that "
-                            "line, and the run's command will do its problem again."
-                        ) from error
-                offset += len(line)
-        return scores
+        self.index.catch_up()
+        return self.index.scores

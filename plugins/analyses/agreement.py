@@ -32,11 +32,13 @@ class Agreement:
         pairs: dict[str, Counter[Any]] = {label: Counter() for label in run.scorers}
         silent: Counter[str] = Counter()
         votes: dict[str, list[Any]] = {}
-        for trace in run.traces():
+        cells = [run.scores(cell.cell_id) for cell in run.cells]
+        for truth, verdicts in (row for cell in cells for row in cell.first_errors if row):
+            for label, first_error, checked in verdicts:
+                pairs[label][truth, first_error] += 1
+                silent[label] += not checked
+        for trace in run.traces() if any(cell.has_votes for cell in cells) else ():
             for label, verdict in trace.verdicts.items():
-                if "first_error" in trace.labels:
-                    pairs[label][trace.labels["first_error"], verdict.first_error] += 1
-                    silent[label] += verdict.status != "ok"
                 steps = zip(*verdict.votes, strict=True)
                 if full := [step for step in steps if None not in step]:
                     votes.setdefault(label, []).extend(full)
