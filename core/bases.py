@@ -4,7 +4,7 @@ A component may inherit its kind's base class and override what it needs. One th
 nothing gets the same defaults through `adapt`, which is the only code that probes for members.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from inspect import isfunction
 from typing import Any, Literal, TypeVar, cast
 
@@ -48,6 +48,12 @@ class BaseGenerator(BaseComponent):
 
     def size(self, split: Split) -> int | None:
         """How many problems exist, or None if they are endless."""
+        return None
+
+    def excerpt(self, seed: int, split: Split, start: int, stop: int) -> Iterable[Problem] | None:
+        """Those problems of `generate` from `start` up to `stop`, as an iterable that can be
+        pickled and read many times. With None, a worker generates the earlier ones and drops them.
+        """
         return None
 
 
@@ -187,6 +193,10 @@ class BaseScorer(BaseComponent):
 
     reads_samples: bool = False
     """Whether an audit should give a trace without `samples` the other replies to its question."""
+
+    single_core: bool = False
+    """Whether it uses one core and keeps nothing between traces, so that copies of it may share a
+    large audit."""
 
     error_rates: ErrorRates | None = None
     """How often it is wrong on labelled data. A finding without labels quotes this."""

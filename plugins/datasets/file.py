@@ -4,10 +4,10 @@ import logging
 import re
 import string
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 import attrs
 
@@ -26,12 +26,35 @@ from reasonlab.plugins.datasets.fields import choices_segment, read_choices, rea
 from reasonlab.plugins.datasets.golds import gold_texts, read_golds
 from reasonlab.plugins.datasets.logs import Logged, exchange_of, flatten, text_of
 from reasonlab.plugins.datasets.replies import LoggedFormat, recorded_reply
+from reasonlab.plugins.datasets.spool import Spool
 from reasonlab.plugins.toolkit.answers import ChoiceFormat, ProseFormat, labels_in, listed_choices
 from reasonlab.plugins.toolkit.data import Row, read_rows
 
 log = logging.getLogger("reasonlab")
 
 _LETTER = re.compile(r"\(?[A-J]\)?")
+
+# An audit leaves the problems after these to its workers: building them all first would keep the
+# other cores waiting. Their records are still parsed, and their columns checked.
+_BUILT_AHEAD = 2048
+
+
+class _Record(NamedTuple):
+    """What a problem is built from."""
+
+    row: Row
+    name: str
+    factors: dict[str, Any]
+    logged: Logged
+
+
+@attrs.frozen
+class _Excerpt:
+    items: Iterable[Problem | _Record]
+    build: Callable[[_Record], Problem]
+
+    def __iter__(self) -> Iterator[Problem]:
+        return (one if isinstance(one, Problem) else self.build(one) for one in self.items)
 
 
 def _known_fields(_: Any, __: Any, chosen: dict[str, str]) -> None:
@@ -88,16 +111,33 @@ class File:
         return attrs.evolve(self, answers=kind)
 
     def size(self, split: Split) -> int:
-        """Counting reads the whole file, so a fault anywhere in it is found before any work."""
-        if split not in self._sizes:
-            self._sizes[split] = sum(1 for _ in self.generate(0, split))
-        return self._sizes[split]
-
-    @cached_property
-    def _sizes(self) -> dict[str, int]:
-        return {}
+        """Counting reads the whole file, so that its faults are found before any work."""
+        return self._spool(split).count
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        if split in self._spools:
+            yield from self.excerpt(seed, split, 0, self.size(split))
+        else:
+            yield from map(self._build, self._records(split))
+
+    def excerpt(self, seed: int, split: Split, start: int, stop: int) -> Iterable[Problem]:
+        return _Excerpt(self._spool(split).between(start, stop), self._build)
+
+    @cached_property
+    def _spools(self) -> dict[str, Spool[Problem | _Record]]:
+        return {}
+
+    def _spool(self, split: Split) -> Spool[Problem | _Record]:
+        if split not in self._spools:
+            self._spools[split] = Spool(
+                record
+                if self.replies == "require" and number >= _BUILT_AHEAD
+                else self._build(record)
+                for number, record in enumerate(self._records(split))
+            )
+        return self._spools[split]
+
+    def _records(self, split: Split) -> Iterator[_Record]:
         if (path := self.path if split == "test" else self.train_path) is None:
             raise InputError(
                 "Generator 'file' has only test questions, which must not be trained on. "
@@ -115,19 +155,22 @@ class File:
                 uses[given] += 1
                 name = f"{given}#{uses[given]}"
             uses[name] += 1
-            problem = self._problem(row, name, columns.others(raw), logged)
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
                     raise _missing(raw, "response")
-                problem = attrs.evolve(problem, recorded=recorded_reply(row, logged, problem))
-                if logged.score is not None and not logged.literal and self.answers == "auto":
-                    problem = attrs.evolve(
-                        problem,
-                        format=LoggedFormat(cast(ProseFormat, problem.format), logged.score),
-                    )
-            elif split == "train" and problem.gold is None:
+            elif split == "train" and not gold_texts(row):
                 raise _missing(raw, "gold")
-            yield problem
+            yield _Record(row, name, columns.others(raw), logged)
+
+    def _build(self, record: _Record) -> Problem:
+        row, _, _, logged = record
+        problem = self._problem(*record)
+        if self.replies == "require":
+            problem = attrs.evolve(problem, recorded=recorded_reply(row, logged, problem))
+            if logged.score is not None and not logged.literal and self.answers == "auto":
+                form = LoggedFormat(cast(ProseFormat, problem.format), logged.score)
+                problem = attrs.evolve(problem, format=form)
+        return problem
 
     def _problem(self, row: Row, name: str, factors: dict[str, Any], logged: Logged) -> Problem:
         exchange = logged.exchange
