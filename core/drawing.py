@@ -1,6 +1,6 @@
 """Drawing problems from a generator through a stack of shifts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -73,7 +73,10 @@ def draw(
     n: int | None = None,
 ) -> Iterator[Problem]:
     """The first `n` problems under a stack of shifts, less those that an edit skips."""
-    problems = islice(configured(generator, shifts).generate(seed, split), n)
+    yield from _edited(islice(configured(generator, shifts).generate(seed, split), n), shifts, seed)
+
+
+def _edited(problems: Iterable[Problem], shifts: Sequence[Shift], seed: int) -> Iterator[Problem]:
     edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit)]
     if not edits:
         yield from problems
@@ -93,7 +96,23 @@ def draw(
 
 def problems_of(cell: Cell, n: int | None) -> Iterator[Problem]:
     """A cell's test problems, in its answer format if it names one."""
-    problems = draw(cell.generator, cell.shifts, seed=cell.seed, n=n)
+    return as_posed(cell, islice(sources_of(cell), n))
+
+
+def sources_of(cell: Cell) -> Iterator[Problem]:
+    """A cell's test problems, before any shift edits them."""
+    yield from configured(cell.generator, cell.shifts).generate(cell.seed, "test")
+
+
+def excerpt_of(cell: Cell, start: int, stop: int) -> Iterable[Problem] | None:
+    """Some of `sources_of(cell)`, if its generator can give them without the earlier ones."""
+    generator = configured(cell.generator, cell.shifts)
+    return adapt(generator, BaseGenerator).excerpt(cell.seed, "test", start, stop)
+
+
+def as_posed(cell: Cell, sources: Iterable[Problem]) -> Iterator[Problem]:
+    """Problems after a cell's edits, and in its answer format if it names one."""
+    problems = _edited(sources, cell.shifts, cell.seed)
     if (form := cell.format) is None:
         return problems
     adopt = adapt(form, BaseFormat).adopt

@@ -1,22 +1,23 @@
 """Running an experiment: train what is missing, then get and score the traces that are missing."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from itertools import compress
+from itertools import compress, count
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from reasonlab.core.bases import BaseBackend, BaseExecutor, adapt
+from reasonlab.core.bases import BaseExecutor, adapt
 from reasonlab.core.cache import CallCache, cache_folder
+from reasonlab.core.chunking import InOrder, evaluations, is_served, single_core
 from reasonlab.core.dry_run import plan
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import models_in
 from reasonlab.core.protocols import Executor, Progress
-from reasonlab.core.results import Run
+from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.sources import TraceSource
 from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim, write_cells
@@ -29,6 +30,7 @@ from reasonlab.core.tasks import (
     Caller,
     Evaluate,
     Event,
+    Ordered,
     Train,
 )
 from reasonlab.core.training import Checkpoint
@@ -36,9 +38,7 @@ from reasonlab.core.truncation import TruncationGuard
 
 log = logging.getLogger("reasonlab")
 
-# Cells go to workers in chunks of about this many problems: fewer if their model is large.
-CHUNK_SIZE = 4000
-LARGE_MODEL_CHUNK_SIZE = 500
+_INDEX_EVERY = 256
 
 
 class Pipeline:
@@ -67,25 +67,43 @@ class Pipeline:
             self._write_cells(path)
             yield
 
-    def run(self, path: Path, executor: Executor, progress: Progress) -> None:
+    def run(
+        self, path: Path, executor: Executor, progress: Progress, index: TraceIndex | None = None
+    ) -> None:
+        """Add the missing traces. `index` follows them, so the analyses need not parse them."""
+        run = Run(path, index=index)
         distributed = adapt(executor, BaseExecutor).distributed
-        skipped: dict[str, int] = {}
+        skipped = Counter[str]()
         with closing(TraceWriter(path)) as writer, executor:
-            if not (assignments := self._assign(stored := Run(path))):
+            if not (assignments := self._assign(run)):
                 log.info("Every problem is already answered.")
                 return
             activities = [ANSWERING] * any(item.model for item in assignments)
             activities += [SCORING] * bool(self.experiment.scorers)
             guarded = () if self._calls.budget.allow_truncated else self.experiment.cells
-            guard = TruncationGuard(guarded, stored)
+            guard = TruncationGuard(guarded, run)
 
-            def handle(event: Event) -> None:
+            def write(line: str) -> None:
+                writer.write(line)
+                guard.add(line)
+                # Indexing as lines come keeps that work beside the workers', and not after it.
+                if next(written) % _INDEX_EVERY == 0:
+                    run.index.catch_up()
+
+            written, in_order = count(1), InOrder(write)
+
+            def handle(message: Event | Ordered) -> None:
+                place, event = message if isinstance(message, Ordered) else (None, message)
+                if event is None:
+                    in_order.end(place or 0)
+                    return
                 activity, amount, text = event
                 if activity == SKIPPED:
-                    skipped[text or ""] = int(amount)
+                    skipped[text or ""] += int(amount)
+                elif text is not None and place is not None:
+                    in_order.add(place, text)
                 elif text is not None:
-                    writer.write(text)
-                    guard.add(text)
+                    write(text)
                 if activity in (TRAINING, *activities):
                     progress.advance(activity, amount)
 
@@ -99,13 +117,14 @@ class Pipeline:
             if waves := _training_waves(assignments):
                 progress.start(TRAINING, sum(map(len, waves)))
                 for wave in waves:
-                    run_tasks([Train(point, _single_core(point.backend)) for point in wave])
+                    run_tasks([Train(point, single_core(point.backend)) for point in wave])
                 progress.finish(TRAINING)
                 self._write_cells(path)
             for activity in activities:
                 progress.start(activity, sum(item.count for item in assignments))
             try:
-                run_tasks(self._evaluations(assignments, distributed))
+                scorers = self.experiment.labelled_scorers
+                run_tasks(evaluations(assignments, scorers, self._calls, distributed))
             finally:
                 if skipped:
                     self._write_cells(path, skipped)
@@ -118,7 +137,7 @@ class Pipeline:
         if isinstance(task, Evaluate):
             first = task.assignments[0]
             asked = [first.model] if first.model else models_in([*task.scorers.values()])
-            if self._calls.budget.is_set or any(map(_is_served, asked)):
+            if self._calls.budget.is_set or any(map(is_served, asked)):
                 return False
         return task.single_core or distributed
 
@@ -133,24 +152,6 @@ class Pipeline:
         if kept and assignments:
             log.info("Resuming: %s traces are already saved.", f"{kept:,}")
         return [item for item in assignments if item.count]
-
-    def _evaluations(self, assignments: Sequence[Assignment], distributed: bool) -> list[Evaluate]:
-        scorers = self.experiment.labelled_scorers
-        by_model: Mapping[object, list[Assignment]] = defaultdict(list)
-        for item in assignments:
-            by_model[id(item.model), *(point.folder for point in item.checkpoints)].append(item)
-        tasks = []
-        for group in by_model.values():
-            model = group[0].model
-            models = models_in([model, *scorers.values(), *(item.components for item in group)])
-            single_core = all(map(_single_core, models))
-            size = max(1, CHUNK_SIZE // group[0].count) if single_core else len(group)
-            if distributed and not single_core and not _is_served(model):
-                size = max(1, LARGE_MODEL_CHUNK_SIZE // group[0].count)
-            for start in range(0, len(group), size):
-                chunk = tuple(group[start : start + size])
-                tasks.append(Evaluate(chunk, scorers, self._calls, single_core))
-        return tasks
 
     def _write_cells(self, path: Path, skipped: Mapping[str, int] = {}) -> None:
         """Store each cell with the records of its training, which outlive the cache."""
@@ -181,11 +182,3 @@ def _training_waves(assignments: Sequence[Assignment]) -> list[list[Checkpoint]]
     if cached:
         log.info("Reusing %d trained model(s) from the cache.", len(cached))
     return [list(waves[depth].values()) for depth in sorted(waves)]
-
-
-def _single_core(backend: object) -> bool:
-    return adapt(backend, BaseBackend).single_core
-
-
-def _is_served(backend: object) -> bool:
-    return adapt(backend, BaseBackend).served

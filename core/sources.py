@@ -1,7 +1,8 @@
 """The two sources of a run's traces: an experiment's cells, or the traces of another run."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +12,7 @@ from reasonlab.core import answering
 from reasonlab.core.bases import BaseAnalysis, BaseIntervention, BaseScorer, adapt
 from reasonlab.core.cache import cache_folder
 from reasonlab.core.cells import Cell, bind, needs_cell
-from reasonlab.core.drawing import problems_of
+from reasonlab.core.drawing import as_posed, excerpt_of, sources_of
 from reasonlab.core.errors import ReasonlabError
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.files import content_hash
@@ -29,6 +30,9 @@ from reasonlab.core.training import Checkpoint, plan_checkpoints, question_hash
 
 MOST_SAMPLES = 16
 """Other replies to its question that a trace is given."""
+
+_Pool = Mapping[bytes, Sequence[tuple[str, str]]]
+"""The ids and texts of the recorded replies to each question, by its hash."""
 
 
 class TraceSource(Protocol):
@@ -86,11 +90,16 @@ class CellSource:
 
 @attrs.frozen
 class _Answer:
+    """A cell's problems from `start` up to `n`. A part may bring its own `excerpt` and `pool`."""
+
     cell: Cell
     n: int
     done: frozenset[str]
     checkpoints: tuple[Checkpoint, ...]
     pools_samples: bool
+    start: int = 0
+    excerpt: Iterable[Problem] | None = None
+    pool: _Pool | None = None
 
     @property
     def seed(self) -> int:
@@ -99,6 +108,30 @@ class _Answer:
     @property
     def count(self) -> int:
         return self.n - len(self.done)
+
+    @property
+    def size(self) -> int:
+        return self.n - self.start
+
+    @property
+    def asks_model(self) -> bool:
+        return adapt(self.cell.intervention, BaseIntervention).asks_model
+
+    def split(self, size: int) -> list["_Answer"]:
+        spans = [(start, min(start + size, self.n)) for start in range(0, self.n, size)]
+        parts = [
+            attrs.evolve(self, start=start, n=stop, excerpt=excerpt_of(self.cell, start, stop))
+            for start, stop in spans
+        ]
+        if not self.pools_samples:
+            return parts
+        # A question's other replies may lie in any part, so they are gathered here, once.
+        pool, places = self._gather_samples()
+        shares: list[dict[bytes, Sequence[tuple[str, str]]]] = [{} for _ in parts]
+        for place, key in places:
+            if pool[key]:
+                shares[place // size][key] = pool[key]
+        return [attrs.evolve(part, pool=share) for part, share in zip(parts, shares, strict=True)]
 
     @property
     def model(self) -> Backend:
@@ -121,27 +154,49 @@ class _Answer:
         ids: set[str] = set()
         for problem in self._problems():
             if problem.id in ids:
-                raise ReasonlabError(
-                    f"Generator {cell.generator.name!r} gave the id {problem.id!r} twice."
-                )
+                raise self._repeated(problem)
             ids.add(problem.id)
             if problem.id not in self.done:
                 extra = {} if seen is None else {"seen_in_training": question_hash(problem) in seen}
                 yield answering.answer(cell, intervention, model, problem, extra)
-        if len(ids) < self.n:
-            emit((SKIPPED, self.n - len(ids), cell.id))
+        if len(ids) < self.size:
+            emit((SKIPPED, self.size - len(ids), cell.id))
+
+    def _repeated(self, problem: Problem) -> ReasonlabError:
+        name = self.cell.generator.name
+        return ReasonlabError(f"Generator {name!r} gave the id {problem.id!r} twice.")
+
+    def _sources(self) -> Iterator[Problem]:
+        if self.excerpt is not None:
+            yield from self.excerpt
+            return
+        sources = islice(sources_of(self.cell), self.n)
+        earlier = {problem.id for problem in islice(sources, self.start)}
+        for problem in sources:
+            if problem.id in earlier:
+                raise self._repeated(problem)
+            yield problem
+
+    def _gather_samples(self) -> tuple[_Pool, list[tuple[int, bytes]]]:
+        """The pool, and each problem's place among the sources with its key in the pool."""
+        pool: dict[bytes, list[tuple[str, str]]] = {}
+        places: list[tuple[int, bytes]] = []
+        for place, source in enumerate(self._sources()):
+            for problem in as_posed(self.cell, [source]):
+                if problem.recorded is None:
+                    return pool, places
+                replies = pool.setdefault(key := question_hash(problem), [])
+                places.append((place, key))
+                if len(replies) <= MOST_SAMPLES and problem.recorded.reply.full_text:
+                    replies.append((problem.id, problem.recorded.reply.full_text))
+        return pool, places
 
     def _problems(self) -> Iterator[Problem]:
-        pool: dict[bytes, list[tuple[str, str]]] = {}
-        for problem in problems_of(self.cell, self.n) if self.pools_samples else ():
-            if problem.recorded is None:
-                break
-            replies = pool.setdefault(question_hash(problem), [])
-            if len(replies) <= MOST_SAMPLES and problem.recorded.reply.full_text:
-                replies.append((problem.id, problem.recorded.reply.full_text))
-        for problem in problems_of(self.cell, self.n):
+        pool = self._gather_samples()[0] if self.pools_samples and self.pool is None else self.pool
+        for problem in as_posed(self.cell, self._sources()):
             if pool and problem.recorded and not problem.recorded.samples:
-                others = [text for id, text in pool[question_hash(problem)] if id != problem.id]
+                replies = pool.get(question_hash(problem), ())
+                others = [text for id, text in replies if id != problem.id]
                 recorded = attrs.evolve(problem.recorded, samples=tuple(others[:MOST_SAMPLES]))
                 problem = attrs.evolve(problem, recorded=recorded)
             yield problem
@@ -222,11 +277,25 @@ class _Replay:
     siblings: Mapping[int, Sequence[int]]
 
     model = None
+    asks_model = False
     checkpoints = ()
 
     @property
     def count(self) -> int:
         return len(self.offsets)
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets)
+
+    def split(self, size: int) -> list["_Replay"]:
+        siblings = self.siblings
+        return [
+            attrs.evolve(
+                self, offsets=some, siblings={at: siblings[at] for at in some if at in siblings}
+            )
+            for some in (self.offsets[start : start + size] for start in range(0, self.size, size))
+        ]
 
     def bind(self, scorer: Scorer) -> Scorer:
         return bind(scorer, self.cell) if self.cell else scorer

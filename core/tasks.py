@@ -1,9 +1,9 @@
 """The two sorts of work that an executor runs, and the events they send back."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import attrs
 
@@ -26,6 +26,13 @@ Event = tuple[str, float, str | None]
 
 With `SKIPPED`, it is the number of problems that a shift skipped, and the id of their cell.
 """
+
+
+class Ordered(NamedTuple):
+    """An event of the task at this place, or None once that task has ended."""
+
+    place: int
+    event: Event | None
 
 
 @attrs.frozen
@@ -67,7 +74,19 @@ class Assignment(Protocol):
     def seed(self) -> int: ...
 
     @property
-    def count(self) -> int: ...
+    def count(self) -> int:
+        """How many traces the whole cell lacks."""
+
+    @property
+    def size(self) -> int:
+        """How many problems it goes through, some of which may be done."""
+
+    @property
+    def asks_model(self) -> bool:
+        """False if its replies are already there, as in an audit."""
+
+    def split(self, size: int) -> Sequence["Assignment"]:
+        """The same work in consecutive parts of this size, which give the same traces."""
 
     @property
     def model(self) -> Backend | None:
@@ -99,9 +118,15 @@ class Evaluate:
     scorers: Mapping[str, Scorer]
     calls: Caller
     single_core: bool
+    place: int | None = None
+    """Its place among tasks whose traces are written in order. It then sends `Ordered` events."""
 
     def __call__(self, emit: Emit) -> None:
-        self.calls.drive(self._jobs(emit))
+        if (place := self.place) is None:
+            self.calls.drive(self._jobs(emit))
+        else:
+            self.calls.drive(self._jobs(lambda event: emit(Ordered(place, event))))
+            emit(Ordered(place, None))
 
     def _jobs(self, emit: Emit) -> Iterator[Job]:
         shared: dict[Any, Backend] = {}

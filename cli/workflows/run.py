@@ -16,7 +16,7 @@ from reasonlab.core.experiment import Experiment
 from reasonlab.core.pipeline import Pipeline
 from reasonlab.core.preflight import check_components, preflight
 from reasonlab.core.protocols import Executor, Progress
-from reasonlab.core.results import Run
+from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.sources import CellSource
 from reasonlab.registry.building import Builder
@@ -60,16 +60,17 @@ class RunJob:
         self, path: Path, progress: Progress, labels: list[GivenLabel] | None = None
     ) -> Result:
         experiment = self.pipeline.experiment
-        stopped = None
+        stopped, index = None, TraceIndex(path)
         with self.pipeline.claim(path):
             log.info("Run directory: %s", path)
             try:
-                self.pipeline.run(path, self.executor, progress)
+                self.pipeline.run(path, self.executor, progress, index)
             except RunStopped as error:
                 stopped = error
             run = (
                 Run(path, lambda: experiment) if experiment.cells else open_run(path, self.registry)
             )
+            run.index = index
             if labels and not stopped:
                 attach(run, labels)
             return Result(run, write_reports(run, experiment.analyses, self.registry), stopped)

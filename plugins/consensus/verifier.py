@@ -53,6 +53,7 @@ class Consensus(BaseScorer):
     """
 
     name = "consensus"
+    single_core = True
     libraries = ("numpy",)
     reads_samples = True
     error_rates = ErrorRates(

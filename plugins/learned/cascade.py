@@ -31,6 +31,7 @@ class Cascade:
     """
 
     name = "cascade"
+    single_core = True
 
     judge: Judge = attrs.field(metadata=about("Such as [llm:[openai:NAME],per=step]."))
     verifier: Verifier = attrs.field(

@@ -146,6 +146,7 @@ class GNN(Learned):
     """
 
     name = "gnn"
+    single_core = True
 
     layers: int = attrs.field(
         default=2, validator=within(0, 8), metadata=about("Fitting: rounds of message passing.")

@@ -27,6 +27,7 @@ class Exact:
     """
 
     name = "exact"
+    single_core = True
     reads_gold = True
 
     def for_cell(self, cell: Cell) -> "_Bound":

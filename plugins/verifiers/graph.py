@@ -31,6 +31,7 @@ class Graph:
     """
 
     name = "graph"
+    single_core = True
     libraries = ("networkx",)
 
     @property
