@@ -1,6 +1,6 @@
 """Whole runs against lm-eval and Inspect, on a loopback server with no latency.
 
-Usage: peers.py GSM8K_FILE LM_EVAL INSPECT. The last two are the peers' commands, each from an
+Usage: peers.py GSM8K_FILE LM_EVAL [INSPECT]. The last two are the peers' commands, each from an
 environment of its own: `pip install 'lm-eval[api]'` and `pip install inspect-ai openai`. Every
 tool gets the same questions at concurrency 32, grades them and writes its logs. Each is run once
 on a few problems first, so that compiled bytecode and the disk cache favour none.
@@ -15,7 +15,7 @@ from statistics import median
 
 from harness import REASONLAB, Server, measure
 
-data, lm_eval, inspect = (Path(argument).absolute() for argument in sys.argv[1:4])
+data, lm_eval, *inspect = (Path(argument).absolute() for argument in sys.argv[1:4])
 rows = [json.loads(line) for line in data.read_bytes().splitlines()]
 server = Server()
 
@@ -62,10 +62,12 @@ COMMANDS = {
         f"model=fake,base_url={server.url}/chat/completions,num_concurrent=32",
     ],
     "Inspect": [
-        inspect,
+        *inspect,
         *"eval task.py --model openai-api/local/fake --max-connections 32 --display none".split(),
     ],
 }
+if not inspect:
+    del COMMANDS["Inspect"]
 
 
 def run(tool, count):
@@ -96,7 +98,7 @@ for tool in COMMANDS:
 for count, peers in ((1000, ("lm-eval", "Inspect")), (20_000, ("lm-eval",))):
     ours, memory = run("reasonlab", count)
     print(f"{count:,} problems. reasonlab: {ours:.1f} s, {memory:.0f} MiB", flush=True)
-    for peer in peers:
+    for peer in filter(COMMANDS.__contains__, peers):
         theirs, memory = run(peer, count)
         print(
             f"  {peer}: {theirs:.1f} s, {memory:.0f} MiB; {theirs / ours:.1f}x as long", flush=True
