@@ -18,13 +18,14 @@ from reasonlab.core import (
     complete_by_stream,
 )
 from reasonlab.plugins.hf.options import HuggingFaceOptions
+from reasonlab.plugins.hf.precision import can_pack
 from reasonlab.plugins.toolkit import hub
 from reasonlab.plugins.toolkit.devices import check_device
 
 
 @attrs.frozen
 class HuggingFace(HuggingFaceOptions):
-    """A causal language model from the Hugging Face hub or a folder, with any peft adapter.
+    """A language model from the Hugging Face hub or a folder, with any peft adapter.
 
     Decoding is greedy unless `temperature` is set, whatever the model's own generation settings
     say. Given training stages, it fine-tunes first.
@@ -38,12 +39,31 @@ class HuggingFace(HuggingFaceOptions):
         check_device(self.device)
         hub.forget()
         self.base_key()
+        if self.dtype == "int8" and not (self.device_type == "cpu" and can_pack("int8")):
+            raise InputError(
+                "dtype=int8 runs only on an x86 CPU with AVX2. Add device=cpu if this is one, or "
+                "leave out `dtype`."
+            )
+
+    def settle(self, recorded: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        self.settled.clear()
+        if recorded is not None and self.dtype == "auto":
+            # The first release recorded nothing, and used float32 on every CPU.
+            self.settled.update(recorded.get("dtype", {"cpu": "float32"}))
+        return {"dtype": {**self.settled, self.device_type: self.precision}}
 
     def check_stage(self, stage: Stage) -> None:
         if stage.packing != "none":
             raise InputError(f"Model 'hf' trains with packing 'none', not {stage.packing!r}.")
 
     def cache_key(self, request: Request) -> list[Any]:
+        return self._key(request, self.precision)
+
+    def format_1_key(self, request: Request) -> list[Any]:
+        former = "float32" if self.device_type == "cpu" else self.stored_type
+        return self._key(request, self.dtype if self.precision == former else self.precision)
+
+    def _key(self, request: Request, dtype: str) -> list[Any]:
         limit, temperature = self.decoding(request)
         return [
             self.base_key(),
@@ -51,7 +71,7 @@ class HuggingFace(HuggingFaceOptions):
                 self.system,
                 self.chat,
                 self.template,
-                self.dtype,
+                dtype,
                 self.device,
                 self.trust_remote_code,
             ],
@@ -84,6 +104,9 @@ class HuggingFace(HuggingFaceOptions):
 
     def _at(self, folder: Path) -> "HuggingFace":
         if self.tune == "full":
-            return attrs.evolve(self, model=folder, revision=None, adapter=None)
-        base = self.weights[0]
-        return attrs.evolve(self, model=base.name, revision=base.revision, adapter=folder)
+            tuned = attrs.evolve(self, model=folder, revision=None, adapter=None)
+        else:
+            base = self.weights[0]
+            tuned = attrs.evolve(self, model=base.name, revision=base.revision, adapter=folder)
+        tuned.settled.update(self.settled)
+        return tuned

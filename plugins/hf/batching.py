@@ -1,23 +1,40 @@
-"""Two ways to advance a batch of replies: in slots, or through `generate` for any other model."""
+"""Ways to advance a batch of replies: over the paged cache, or through `generate`."""
 
 import logging
 from typing import Any
 
+import attrs
 import torch
 import transformers
 from torch import Tensor
 
+from reasonlab.plugins.hf.attention import ATTENTION, Span, Step
+from reasonlab.plugins.hf.paging import PagedCache
 from reasonlab.plugins.hf.rows import Row, extend
-from reasonlab.plugins.hf.slots import ATTENTION, Slots, Step
 
 log = logging.getLogger("reasonlab")
 
 # Prompts join a step until it holds this many tokens, which bounds its activations.
-_STEP_TOKENS = 1024
+_STEP_TOKENS = 4096
 # On a CPU, this many keep them in its cache.
 _CPU_STEP_TOKENS = 320
-# Room is made at once for this much of a reply.
-_AHEAD = 256
+# A step of this many tokens costs little more than a step of one, so drafts fill it up.
+_FREE_TOKENS = 64
+_CPU_FREE_TOKENS = 16
+
+
+@attrs.frozen
+class Runnable:
+    """A model that is ready to decode.
+
+    `cache_dtype` is that of its keys and values, if it is not that of its activations. Past
+    `rope_limit` tokens, its position embeddings depend on the longest row in the batch.
+    """
+
+    model: Any
+    ends: list[int] = attrs.field(factory=list)
+    cache_dtype: torch.dtype | None = None
+    rope_limit: int | None = None
 
 
 def _shared_length(first: list[int], second: list[int]) -> int:
@@ -25,104 +42,138 @@ def _shared_length(first: list[int], second: list[int]) -> int:
     return next(unequal, min(len(first), len(second)))
 
 
-class SlotBatch:
+class ContinuousBatch:
     """Rows leave as they finish and new ones take their place, so no step is wasted on padding."""
 
-    def __init__(self, model: Any, ends: list[int]) -> None:
-        self._model, self._ends = model, ends
-        self.slots = Slots()
+    def __init__(self, runnable: Runnable) -> None:
+        self._runnable = runnable
+        self.cache = PagedCache(runnable.cache_dtype)
         self.rows: list[Row] = []
         self._running = 0
 
     def advance(self) -> list[Row]:
-        """Run one step, and hand back the rows that it finished."""
-        logits = self.forward()
-        extend(self.rows[: self._running], logits, self._ends)
-        finished = []
-        for slot in reversed(range(self._running)):
-            if self.rows[slot].finished:
-                finished.append(self.rows[slot])
-                self._running -= 1
-                last = self.rows[slot] = self.rows[self._running]
-                del self.rows[self._running]
-                if slot != self._running:
-                    self.slots.move(self._running, slot, len(last.tokens) - 1)
-        return finished
+        """Run one step, and hand back the rows that leave the batch."""
+        logits, drafts = self.forward()
+        extend(self.rows[: self._running], logits, self._runnable.ends, drafts)
+        limit = self._runnable.rope_limit
+        leaving = [
+            row
+            for row in self.rows[: self._running]
+            if row.finished or (limit and len(row.tokens) == limit + 1)
+        ]
+        if leaving:
+            self.rows = [row for row in self.rows if row not in leaving]
+            self._running -= len(leaving)
+            self.cache.release(leaving, self.rows)
+        return leaving
 
-    def forward(self) -> Tensor:
-        """The next-token logits of every running row, and of the new rows that fit in the step."""
-        running, device = self._running, self._model.device
-        starts = [len(row.tokens) - 1 for row in self.rows[:running]]
-        borrowed, total = {}, 0
-        longest = max(row.prompt_length + min(row.limit, _AHEAD) for row in self.rows)
-        self.slots.expected = (len(self.rows), longest)
-        for slot in range(running, len(self.rows)):
-            if total > (_CPU_STEP_TOKENS if device.type == "cpu" else _STEP_TOKENS):
+    def forward(self) -> tuple[Tensor, list[list[int]]]:
+        """The logits and drafts of every running row, and of the new rows that fit in the step."""
+        model, running = self._runnable.model, self._running
+        on_cpu = model.device.type == "cpu"
+        spare = (_CPU_FREE_TOKENS if on_cpu else _FREE_TOKENS) // len(self.rows) - 1
+        drafts = [
+            row.draft(0 if self._runnable.rope_limit else spare) for row in self.rows[:running]
+        ]
+        spans = [
+            Span(row.pages, len(row.tokens) - 1, len(row.tokens) + len(draft))
+            for row, draft in zip(self.rows, drafts, strict=False)
+        ]
+        total = 0
+        for at, row in enumerate(self.rows[running:], running):
+            if total > (_CPU_STEP_TOKENS if on_cpu else _STEP_TOKENS):
                 break
-            prompt = self.rows[slot].tokens[:-1]
-            shared = [_shared_length(prompt, row.tokens) for row in self.rows[:slot]]
-            starts.append(max(shared, default=0))
-            if starts[-1]:
-                borrowed[slot] = shared.index(starts[-1])
-            total += len(prompt) - starts[-1]
-        rows = list(zip(self.rows, starts, strict=False))
-        ends = [len(row.tokens) for row, _ in rows]
-        tokens = [token for row, start in rows for token in row.tokens[start:]]
-        places = [place for row, start in rows for place in range(start, len(row.tokens))]
-        lasts = (torch.tensor(ends) - torch.tensor(starts)).cumsum(0) - 1
-        output = self._model(
-            input_ids=torch.tensor([tokens], device=device),
-            position_ids=torch.tensor([places], device=device),
-            logits_to_keep=lasts.to(device),
+            prompt = row.tokens[:-1]
+            shared = [_shared_length(prompt, other.tokens) for other in self.rows[:at]]
+            start = max(shared, default=0)
+            row.pages = []
+            spans.append(
+                Span(row.pages, start, len(row.tokens), shared.index(start) if start else None)
+            )
+            drafts.append([])
+            total += len(row.tokens) - start
+        tokens: list[int] = []
+        positions: list[int] = []
+        kept: list[int] = []
+        for row, span, draft in zip(self.rows, spans, drafts, strict=False):
+            self.cache.reserve(row, span.end)
+            tokens += row.tokens[span.start :] + draft
+            positions += range(span.start, span.end)
+            kept += range(len(tokens) - len(draft) - 1, len(tokens))
+        output = model(
+            input_ids=torch.tensor([tokens], device=model.device),
+            position_ids=torch.tensor([positions], device=model.device),
+            logits_to_keep=torch.tensor(kept),
             use_cache=False,
-            step=Step(self.slots, starts, ends, running, borrowed, device),
+            step=Step(self.cache, spans, running),
         )
-        self._running = len(rows)
-        logits: Tensor = output.logits[0]
-        return logits
+        self._running = len(spans)
+        return output.logits[0], drafts
 
 
 class PaddedBatch:
     """Left-padded rows through `generate`, with each token chosen as `SlotBatch` chooses it."""
 
-    def __init__(self, model: Any, ends: list[int]) -> None:
-        self._model, self._ends = model, ends
+    def __init__(self, runnable: Runnable) -> None:
+        self._runnable = runnable
         self.rows: list[Row] = []
 
     def advance(self) -> list[Row]:
-        rows, device = self.rows, self._model.device
-        longest = max(len(row.tokens) for row in rows)
-        gaps = [longest - len(row.tokens) for row in rows]
+        rows, model, limit = self.rows, self._runnable.model, self._runnable.rope_limit
+        device = model.device
 
         def choose(_: Tensor, scores: Tensor) -> Tensor:
-            extend(rows, scores, self._ends)
-            chosen = torch.tensor([[row.tokens[-1]] for row in rows], device=device)
+            extend(rows, scores, self._runnable.ends)
+            chosen = torch.tensor([[row.tokens[-1]] for row in rows], device=scores.device)
             return torch.full_like(scores, -torch.inf).scatter_(1, chosen, 0.0)
 
         def stop(*_: Any, **__: Any) -> Tensor:
             return torch.tensor([row.finished for row in rows], device=device)
 
+        # The tightest limit, so that no padded row runs past the model's positions.
+        steps = min(row.prompt_length + row.limit - len(row.tokens) for row in rows)
+        if limit and (room := limit + 1 - max(len(row.tokens) for row in rows)) > 0:
+            steps = min(steps, room)
         # A model's own settings, such as a repetition penalty, must not steer the reply.
-        self._model.generation_config = transformers.GenerationConfig(pad_token_id=0)
-        padded = [[0] * gap + row.tokens for row, gap in zip(rows, gaps, strict=True)]
-        self._model.generate(
-            input_ids=torch.tensor(padded, device=device),
-            attention_mask=(torch.arange(longest) >= torch.tensor(gaps)[:, None]).long().to(device),
+        first = getattr(model.generation_config, "decoder_start_token_id", None)
+        model.generation_config = transformers.GenerationConfig(
+            pad_token_id=0, decoder_start_token_id=first
+        )
+        if model.config.is_encoder_decoder:
+            inputs = _padded([row.tokens[: row.prompt_length] for row in rows], device, left=False)
+            replies = _padded([[first, *r.tokens[r.prompt_length :]] for r in rows], device)
+            inputs |= {f"decoder_{name}": tensor for name, tensor in replies.items()}
+            steps = max(row.prompt_length + row.limit - len(row.tokens) for row in rows)
+        else:
+            inputs = _padded([row.tokens for row in rows], device)
+        model.generate(
+            **inputs,
             do_sample=False,
-            # The tightest limit, so that no padded row runs past the model's positions.
-            max_new_tokens=min(row.prompt_length + row.limit - len(row.tokens) for row in rows),
+            max_new_tokens=steps,
             logits_processor=transformers.LogitsProcessorList([choose]),
             stopping_criteria=transformers.StoppingCriteriaList([stop]),
         )
-        self.rows = [row for row in rows if not row.finished]
-        return [row for row in rows if row.finished]
+        leaving = [row for row in rows if row.finished or (limit and len(row.tokens) == limit + 1)]
+        self.rows = [row for row in rows if row not in leaving]
+        return leaving
 
 
-def enable_slots(model: Any) -> bool:
-    """Switch a model to slot attention, if a trial shows that it gives the model's own logits."""
+def _padded(lines: list[list[Any]], device: torch.device, left: bool = True) -> dict[str, Tensor]:
+    def pad(line: list[int]) -> list[int]:
+        gap = [0] * (max(map(len, lines)) - len(line))
+        return gap + line if left else line + gap
+
+    return {
+        "input_ids": torch.tensor([pad(line) for line in lines], device=device),
+        "attention_mask": torch.tensor([pad([1] * len(line)) for line in lines], device=device),
+    }
+
+
+def enable_paging(model: Any, tolerance: float) -> bool:
+    """Switch a model to paged attention, if a trial shows that it gives the model's own logits."""
     config = model.config.get_text_config()
     kinds = set(getattr(config, "layer_types", None) or ())
-    if not getattr(model, "_supports_attention_backend", False):
+    if model.config.is_encoder_decoder or not getattr(model, "_supports_attention_backend", False):
         return False
     if kinds - {"full_attention", "sliding_attention"}:
         return False
@@ -134,17 +185,16 @@ def enable_slots(model: Any) -> bool:
     own = model.config._attn_implementation
     try:
         model.set_attn_implementation(ATTENTION)
-        batch = SlotBatch(model, [])
+        batch = ContinuousBatch(Runnable(model))
         batch.rows.append(Row(None, prompts[0][:-1], 0, 1))
         batch.forward()
         batch.rows[0].tokens.append(prompts[0][-1])
         batch.rows.append(Row(None, prompts[1], 0, 1))
-        error = (batch.forward().float() - expected).norm() / expected.norm()
-        tolerance = 1e-4 if model.dtype == torch.float32 else 5e-2
-        if error < tolerance and (batch.slots.saw_window or not windowed):
+        error = (batch.forward()[0].float() - expected).norm() / expected.norm()
+        if error < tolerance and (batch.cache.saw_window or not windowed):
             return True
     # A model's own code can refuse in any way. It then runs through `generate`.
     except Exception:
-        log.debug("Slot attention does not fit this model.", exc_info=True)
+        log.debug("Paged attention does not fit this model.", exc_info=True)
     model.set_attn_implementation(own)
     return False

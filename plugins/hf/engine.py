@@ -10,12 +10,14 @@ from typing import Any
 import attrs
 import torch
 
-from reasonlab.core import Completion, Feed, Logprob, Request, RunStopped
-from reasonlab.plugins.hf import loading
-from reasonlab.plugins.hf.batching import PaddedBatch, SlotBatch, enable_slots
+from reasonlab.core import Completion, Feed, InputError, Logprob, Request, RunStopped
+from reasonlab.plugins.hf import loading, packing, prompts
+from reasonlab.plugins.hf.batching import ContinuousBatch, PaddedBatch, Runnable, enable_paging
 from reasonlab.plugins.hf.options import HuggingFaceOptions
+from reasonlab.plugins.hf.precision import can_pack
 from reasonlab.plugins.hf.rows import Row
-from reasonlab.plugins.toolkit.devices import out_of_memory
+from reasonlab.plugins.hf.threads import ThreadGovernor
+from reasonlab.plugins.toolkit.devices import out_of_memory, pick_device
 
 log = logging.getLogger("reasonlab")
 
@@ -25,79 +27,149 @@ _KEPT = 2
 
 @attrs.frozen
 class Loaded:
-    model: Any
+    runnable: Runnable
     tokenizer: Any
-    ends: list[int]
-    batch: type[SlotBatch] | type[PaddedBatch]
+    batch: type[ContinuousBatch] | type[PaddedBatch]
 
 
 _loaded: dict[str, Loaded] = {}
+_governor = ThreadGovernor()
 
 
 def load(options: HuggingFaceOptions) -> Loaded:
-    key = json.dumps([options.base_key(), options.dtype, options.device, options.trust_remote_code])
+    key = json.dumps(
+        [options.base_key(), options.precision, options.device, options.trust_remote_code]
+    )
     if key not in _loaded:
         while len(_loaded) >= _KEPT:
             del _loaded[next(iter(_loaded))]
-        model, tokenizer = loading.load_base(options)
-        if adapter := options.weights[1]:
-            model = loading.with_adapter(model, adapter).merge_and_unload().eval()
-        with torch.inference_mode():
-            slots = enable_slots(model)
-        if slots:
-            loading.pack_linears(model)
-        else:
-            log.info("%s runs through transformers' `generate`, which is slower.", options.model)
-        ends = loading.end_tokens(model, tokenizer)
-        _loaded[key] = Loaded(model, tokenizer, ends, SlotBatch if slots else PaddedBatch)
+        _loaded[key] = _prepare(options)
     _loaded[key] = _loaded.pop(key)
     return _loaded[key]
 
 
+def _prepare(options: HuggingFaceOptions) -> Loaded:
+    precision, device = options.precision, pick_device(options.device)
+    log.info("Loading %s on %s, in %s.", options.weights[0].name, device, precision)
+    packed = _load_packed(options) if device.type == "cpu" and can_pack(precision) else None
+    if not packed and precision == "int8":
+        raise InputError(f"{options.model} cannot run in int8. Leave out `dtype`.")
+    # A CPU has no fast float16 arithmetic, and such weights lose nothing in float32.
+    widened = device.type == "cpu" and precision == "float16" and options.dtype == "auto"
+    model, tokenizer = packed or _load_merged(options, "float32" if widened else precision)
+    if device.type == "cpu":
+        _governor.watch(model)
+    exact = precision == "float32" or (precision == "float16" and (packed or widened))
+    with torch.inference_mode():
+        paged = enable_paging(model, 1e-4 if exact else 5e-2)
+    if not paged:
+        log.info("%s runs through transformers' `generate`, which is slower.", options.model)
+    cache_dtype = torch.float16 if packed and precision in ("float16", "int8") else None
+    ends = loading.end_tokens(model, tokenizer)
+    runnable = Runnable(model, ends, cache_dtype, loading.rope_limit(model.config))
+    return Loaded(runnable, tokenizer, ContinuousBatch if paged else PaddedBatch)
+
+
+def _load_merged(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
+    model, tokenizer = loading.load_base(options, dtype)
+    if adapter := options.weights[1]:
+        model = loading.with_adapter(model, adapter).merge_and_unload().eval()
+    return model, tokenizer
+
+
+def _load_packed(options: HuggingFaceOptions) -> tuple[Any, Any] | None:
+    """The model with packed layers, or None if its own code needs the ordinary ones."""
+    # The checkpoint is mapped as it is stored, and each layer is converted in turn. An adapter's
+    # small changes would be rounded away if they were merged into half precision.
+    dtype = "float32" if options.weights[1] else options.stored_type
+    model, tokenizer = _load_merged(options, dtype)
+    packing.pack(model, options.precision)
+    trial = torch.tensor([[5, 9, 4]])
+    inputs = {"decoder_input_ids": trial} if model.config.is_encoder_decoder else {}
+    try:
+        with torch.inference_mode():
+            model(input_ids=trial, **inputs)
+    except (RuntimeError, IndexError, ValueError, AttributeError):
+        log.debug("Packed layers do not fit this model.", exc_info=True)
+        return None
+    return model, tokenizer
+
+
 def stream(options: HuggingFaceOptions, feed: Feed) -> Iterator[tuple[Any, Completion]]:
     loaded = load(options)
-    batch, size = loaded.batch(loaded.model, loaded.ends), options.batch_size
+    limit = loaded.runnable.rope_limit
+    batch, size = loaded.batch(loaded.runnable), options.batch_size
     waiting: deque[Row] = deque()
     while True:
         fed = feed(max(0, size - len(batch.rows) - len(waiting)))
         for ticket, request in fed:
             row = _start(options, loaded, ticket, request)
-            if row.limit > 0 and row.tokens:
-                waiting.append(row)
+            if fault := _fault(loaded, row, request):
+                yield ticket, Completion(error=fault)
             else:
-                fault = "does not fit the model's context" if row.tokens else "is empty"
-                yield ticket, Completion(error=f"a prompt of {len(row.tokens)} tokens {fault}")
+                waiting.append(row)
+        busy = bool(fed or waiting)
         while waiting and len(batch.rows) < size:
-            batch.rows.append(waiting.popleft())
+            row = waiting.popleft()
+            if limit and len(row.tokens) > limit:
+                yield row.ticket, _finish(loaded, _run_alone(options, loaded, row))
+            else:
+                batch.rows.append(row)
         if not batch.rows:
-            if fed:
+            if busy:
                 continue
             return
-        try:
-            with torch.inference_mode():
-                finished = batch.advance()
-        except RuntimeError as error:
-            if not out_of_memory(error):
-                raise
-            if len(batch.rows) == 1:
-                raise RunStopped(
-                    f"{options.model} runs out of memory on a single prompt. Try dtype=bfloat16, "
-                    "a lower max_tokens, or a smaller model."
-                ) from error
+        if (leaving := _advance(options, batch)) is None:
             size = len(batch.rows) // 2
             log.warning("Out of memory: going on with a batch of %d.", size)
             # The rows keep their tokens, and their cache is built again from those.
-            finished = [row for row in batch.rows if row.finished]
-            waiting.extendleft(row for row in batch.rows if not row.finished)
-            batch = loaded.batch(loaded.model, loaded.ends)
-        for row in finished:
-            yield row.ticket, _finish(loaded, row)
+            leaving, batch = batch.rows, loaded.batch(loaded.runnable)
+        waiting.extendleft(row for row in leaving if not row.finished)
+        for row in leaving:
+            if row.finished:
+                yield row.ticket, _finish(loaded, row)
+
+
+def _advance(options: HuggingFaceOptions, batch: ContinuousBatch | PaddedBatch) -> list[Row] | None:
+    """The rows that leave after a step, or None if a smaller batch is needed."""
+    try:
+        with torch.inference_mode():
+            return batch.advance()
+    except RuntimeError as error:
+        if not out_of_memory(error):
+            raise
+        if len(batch.rows) == 1:
+            raise RunStopped(
+                f"{options.model} runs out of memory on a single prompt. Try dtype=bfloat16, "
+                "a lower max_tokens, or a smaller model."
+            ) from error
+    return None
+
+
+def _run_alone(options: HuggingFaceOptions, loaded: Loaded, row: Row) -> Row:
+    """Finish a row that is long enough to change its neighbours' position embeddings."""
+    batch = loaded.batch(loaded.runnable)
+    batch.rows.append(row)
+    while batch.rows:
+        _advance(options, batch)
+    return row
+
+
+def _fault(loaded: Loaded, row: Row, request: Request) -> str | None:
+    if not row.tokens or row.limit <= 0:
+        fault = "does not fit the model's context" if row.tokens else "is empty"
+        return f"a prompt of {len(row.tokens)} tokens {fault}"
+    if loaded.runnable.model.config.is_encoder_decoder and request.messages[-1].role == "assistant":
+        return "an encoder-decoder model cannot continue a reply"
+    return None
 
 
 def _start(options: HuggingFaceOptions, loaded: Loaded, ticket: Any, request: Request) -> Row:
-    tokens, opening = loading.encode(options, loaded.tokenizer, request.messages)
+    tokens, opening = prompts.encode(options, loaded.tokenizer, request.messages)
     limit, temperature = options.decoding(request)
-    if context := getattr(loaded.model.config.get_text_config(), "max_position_embeddings", None):
+    if context := getattr(
+        loaded.runnable.model.config.get_text_config(), "max_position_embeddings", None
+    ):
         limit = min(limit, context - len(tokens))
     rng = Random(request.seed)
     row = Row(ticket, tokens, len(tokens), limit, temperature, options.top_p, rng, opening)
@@ -112,7 +184,7 @@ def _finish(loaded: Loaded, row: Row) -> Completion:
         reply[:-1] if row.ended else reply, clean_up_tokenization_spaces=False
     )
     return Completion(
-        text=row.opening + text,
+        text=prompts.without_empty_thinking(text, row.opening),
         truncated=not row.ended,
         prompt_tokens=row.prompt_length,
         completion_tokens=len(reply),

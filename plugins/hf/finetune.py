@@ -11,8 +11,8 @@ import transformers
 from torch import Tensor
 from torch.nn import functional as F
 
-from reasonlab.core import Example, Lesson, Message, RunStopped
-from reasonlab.plugins.hf import loading
+from reasonlab.core import Example, InputError, Lesson, Message, RunStopped
+from reasonlab.plugins.hf import loading, prompts
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 
 _RATES = {"lora": 1e-3, "full": 1e-4}
@@ -23,8 +23,9 @@ _CHECK_EXAMPLES = 256
 def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[str, Any]:
     with torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
-        # In half precision, the small updates of full tuning would be rounded away.
-        base, tokenizer = loading.load_base(options, "float32" if options.tune == "full" else None)
+        base, tokenizer = loading.load_base(options, _training_type(options))
+        if base.config.is_encoder_decoder:
+            raise InputError(f"Model 'hf' fine-tunes decoders, but {options.model} has an encoder.")
         end = loading.end_tokens(base, tokenizer)[:1]
         model = _trainable(options, base).train()
         weights = [weight for weight in model.parameters() if weight.requires_grad]
@@ -60,6 +61,15 @@ def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[
     }
 
 
+def _training_type(options: HuggingFaceOptions) -> str:
+    # In half precision, the small updates of full tuning would be rounded away.
+    if options.tune == "full" or options.dtype == "int8":
+        return "float32"
+    if options.dtype == "auto":
+        return "float32" if options.device_type == "cpu" else options.stored_type
+    return options.dtype
+
+
 def _trainable(options: HuggingFaceOptions, base: Any) -> Any:
     adapter = options.weights[1]
     if options.tune == "full":
@@ -83,10 +93,13 @@ def _lines(
     options: HuggingFaceOptions, tokenizer: Any, examples: Iterator[Example], end: list[int]
 ) -> Iterator[_Line]:
     """Each example's prompt, exactly as testing will send it, and its completion."""
-    gap = "" if loading.uses_chat(options, tokenizer) else " "
+    gap = "" if prompts.uses_chat(options, tokenizer) else " "
     for example in examples:
-        prompt, _ = loading.encode(options, tokenizer, [Message("user", example.prompt)])
-        yield prompt, tokenizer(gap + example.completion, add_special_tokens=False).input_ids + end
+        prompt, opening = prompts.encode(options, tokenizer, [Message("user", example.prompt)])
+        # A template that opens the thinking leaves the model to close it, or it never answers.
+        closing = f"\n{prompts.CLOSING_TAGS[opening]}\n\n" if opening else ""
+        completion = tokenizer(closing + gap + example.completion, add_special_tokens=False)
+        yield prompt, completion.input_ids + end
 
 
 def _predict(model: Any, lines: list[_Line]) -> tuple[Tensor, Tensor]:

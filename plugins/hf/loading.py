@@ -1,50 +1,81 @@
-"""Loading weights, adapters and tokenizers, and turning messages into tokens."""
+"""Loading weights, adapters and tokenizers."""
 
 import logging
 import warnings
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 import transformers
-from jinja2 import TemplateError
 
-from reasonlab.core import InputError, Message
+from reasonlab.core import InputError
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 from reasonlab.plugins.toolkit.devices import pick_device
 from reasonlab.plugins.toolkit.hub import Located
 
 log = logging.getLogger("reasonlab")
 
+# Weights may take this share of one GPU's free memory. Larger ones are spread over all GPUs.
+_ONE_GPU_SHARE = 0.7
 
-def load_base(options: HuggingFaceOptions, dtype: str | None = None) -> tuple[Any, Any]:
-    """The model without its adapter, on its device, and the tokenizer."""
+
+def load_base(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
+    """The model without its adapter, on its devices, and the tokenizer."""
     base, _ = options.weights
     device = pick_device(options.device)
-    dtype = dtype or options.dtype
-    if dtype == "auto" and device.type == "cpu":
-        dtype = "float32"
-    log.info("Loading %s on %s.", base.name, device)
     source = {"revision": base.revision, "trust_remote_code": options.trust_remote_code}
     if base.revision is None or any(base.config.parent.glob("*.safetensors")):
         # Nothing will be downloaded, so a bar would only tear through the run's own.
         transformers.logging.disable_progress_bar()
     try:
+        config = transformers.AutoConfig.from_pretrained(base.name, **source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(base.name, **source)
-        model, report = transformers.AutoModelForCausalLM.from_pretrained(
-            base.name, dtype=dtype, output_loading_info=True, **source
+        auto = _auto_class(config)
+        places: Any = None if device.type == "cpu" else {"": device}
+        if _needs_every_gpu(options, auto, config, device, dtype):
+            places = "balanced"
+        model, report = auto.from_pretrained(
+            base.name, dtype=dtype, device_map=places, output_loading_info=True, **source
         )
+    except ImportError as error:
+        raise InputError(
+            f"{base.name} needs a library that is not installed, as quantised models do. Install "
+            f"it, or use the model's unquantised weights. {' '.join(str(error).split())[:300]}"
+        ) from error
     except (OSError, ValueError, KeyError) as error:
         reason = str(error).strip().splitlines()[0].rstrip(".")
-        raise InputError(
-            f"Cannot load {base.name} as a causal language model: {reason}."
-        ) from error
+        raise InputError(f"Cannot load {base.name} as a language model: {reason}.") from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"{base.name} lacks {len(missing)} of its weights, such as {missing[0]}, and would "
             "answer with random ones. Check that it is a whole causal language model."
         )
-    return model.to(device).eval(), tokenizer
+    return model.eval(), tokenizer
+
+
+def _auto_class(config: Any) -> Any:
+    """The loader for a decoder, an encoder with a decoder, or a decoder that also takes images."""
+    if (
+        config.is_encoder_decoder
+        and type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
+    ):
+        return transformers.AutoModelForSeq2SeqLM
+    if (
+        type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        and type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    ):
+        return transformers.AutoModelForImageTextToText
+    return transformers.AutoModelForCausalLM
+
+
+def _needs_every_gpu(
+    options: HuggingFaceOptions, auto: Any, config: Any, device: torch.device, dtype: str
+) -> bool:
+    if device.type != "cuda" or device.index is not None or torch.cuda.device_count() < 2:
+        return False
+    with torch.device("meta"):
+        outline = auto.from_config(config, trust_remote_code=options.trust_remote_code)
+    size = outline.num_parameters() * getattr(torch, dtype).itemsize
+    return bool(size > _ONE_GPU_SHARE * torch.cuda.mem_get_info(device)[0])
 
 
 def with_adapter(model: Any, adapter: Located, trainable: bool = False) -> Any:
@@ -86,68 +117,16 @@ def end_tokens(model: Any, tokenizer: Any) -> list[int]:
     return [token for token in dict.fromkeys(tokens) if token is not None]
 
 
-def uses_chat(options: HuggingFaceOptions, tokenizer: Any) -> bool:
-    return options.chat and bool(tokenizer.chat_template)
-
-
-def _as_plain_text(messages: Sequence[Message]) -> str:
-    """Without a template, a reply runs on from its prompt, as the model wrote it."""
-    gaps = ["" if not at or m.role == "assistant" else "\n\n" for at, m in enumerate(messages)]
-    return "".join(gap + message.content for gap, message in zip(gaps, messages, strict=True))
-
-
-def encode(
-    options: HuggingFaceOptions, tokenizer: Any, messages: Sequence[Message]
-) -> tuple[list[int], str]:
-    """A prompt's tokens, and the opening of the reply if the chat template writes one."""
-    if options.system and messages[0].role != "system":
-        messages = [Message("system", options.system), *messages]
-    if not uses_chat(options, tokenizer):
-        return tokenizer(_as_plain_text(messages)).input_ids, ""
-    begun = messages[-1].content if messages[-1].role == "assistant" else None
-    if begun is not None:
-        messages = messages[:-1]
-    turns = [{"role": message.role, "content": message.content} for message in messages]
-    try:
-        text = tokenizer.apply_chat_template(
-            turns, tokenize=False, add_generation_prompt=True, **options.template
-        )
-    except TemplateError as error:
-        raise InputError(
-            f"The chat template of {options.model} refuses a prompt: {error}."
-        ) from error
-    thinking = text.rstrip().endswith("<think>") and not text.endswith(messages[-1].content)
-    if begun is not None:
-        text, thinking = text + (begun.removeprefix("<think>") if thinking else begun), False
-    # The template has already written any opening token.
-    return tokenizer(text, add_special_tokens=False).input_ids, "<think>" if thinking else ""
-
-
-class _PackedLinear(torch.nn.Module):
-    """A linear layer whose weight oneDNN has laid out once, not on every call.
-
-    With the few rows of a decoding step, that layout is much of an ordinary product's cost.
-    """
-
-    def __init__(self, linear: torch.nn.Linear) -> None:
-        super().__init__()
-        self._packed = torch.ops.mkldnn._reorder_linear_weight(linear.weight.detach(), 32)
-        self.bias = linear.bias
-        # Some models read their layers' dtype and device from this.
-        self.weight = linear.weight.new_empty(0)
-
-    def forward(self, x: torch.Tensor) -> Any:
-        return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, "none", [], "")
-
-
-def pack_linears(model: Any) -> None:
-    """Swap in packed layers, on the CPUs where they pay."""
-    x86 = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-    if not (x86 and model.device.type == "cpu" and model.dtype == torch.float32):
-        return
-    if not hasattr(torch.ops.mkldnn, "_reorder_linear_weight"):
-        return
-    for parent in [module for module in model.modules() if list(module.children())]:
-        for name, child in parent.named_children():
-            if type(child) is torch.nn.Linear:
-                setattr(parent, name, _PackedLinear(child))
+def rope_limit(config: Any) -> int | None:
+    """The length past which LongRoPE and dynamic NTK rescale the positions of a whole batch."""
+    config = config.get_text_config()
+    rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
+    limits = []
+    for one in (rope, *(value for value in rope.values() if isinstance(value, dict))):
+        kind = one.get("rope_type") or one.get("type")
+        if kind == "longrope":
+            original = "original_max_position_embeddings"
+            limits.append(one.get(original) or getattr(config, original))
+        elif kind == "dynamic":
+            limits.append(config.max_position_embeddings)
+    return min(limits, default=None)

@@ -11,8 +11,9 @@ from reasonlab.core import (
     about,
     within,
 )
+from reasonlab.plugins.hf.precision import best_type, stored_type
 from reasonlab.plugins.toolkit import hub
-from reasonlab.plugins.toolkit.devices import is_device
+from reasonlab.plugins.toolkit.devices import is_device, pick_device
 from reasonlab.plugins.toolkit.hub import ADAPTER_CONFIG, MODEL_CONFIG, Located
 
 
@@ -47,13 +48,20 @@ class HuggingFaceOptions:
     template: dict[str, Any] = attrs.field(
         factory=dict, metadata=about('Chat template variables, such as {"enable_thinking":false}.')
     )
-    dtype: Literal["auto", "float32", "bfloat16", "float16"] = attrs.field(
-        default="auto", metadata=about("`auto` is float32 on a CPU, else the checkpoint's own.")
+    dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = attrs.field(
+        default="auto",
+        metadata=about(
+            "`auto` is the checkpoint's own, or what a CPU runs best in its place. `int8` is the "
+            "fastest on an x86 CPU."
+        ),
     )
     device: str = attrs.field(
         default="auto",
         validator=is_device,
-        metadata=about("cpu, mps, cuda or cuda:N; `auto` takes the best.", affects="nothing"),
+        metadata=about(
+            "cpu, mps, cuda or cuda:N; `auto` takes the best, and several GPUs for a large model.",
+            affects="nothing",
+        ),
     )
     batch_size: int = attrs.field(
         default=64,
@@ -80,6 +88,24 @@ class HuggingFaceOptions:
         validator=within(0, open_low=True),
         metadata=about("Training: the peak rate. Default: 1e-3 for lora, 1e-4 for full."),
     )
+    settled: dict[str, str] = attrs.field(factory=dict, init=False, eq=False, repr=False)
+    """What `dtype` stands for in the current run, by the kind of device."""
+
+    @cached_property
+    def stored_type(self) -> str:
+        return stored_type(self.weights[0].config)
+
+    @cached_property
+    def device_type(self) -> str:
+        return pick_device(self.device).type
+
+    @property
+    def precision(self) -> str:
+        """The type that runs."""
+        if self.device_type not in self.settled:
+            best = best_type(self.stored_type, self.device_type)
+            self.settled[self.device_type] = best if self.dtype == "auto" else self.dtype
+        return self.settled[self.device_type]
 
     @cached_property
     def weights(self) -> tuple[Located, Located | None]:

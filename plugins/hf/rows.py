@@ -6,8 +6,11 @@ from typing import Any
 import attrs
 from torch import Tensor
 
+# The lengths of the phrases that are looked up to guess how a reply goes on.
+_NGRAMS = (4, 3, 2)
 
-@attrs.define
+
+@attrs.define(eq=False)
 class Row:
     """`tokens` is the prompt, then the reply so far. Each row draws from its own `rng`."""
 
@@ -22,20 +25,50 @@ class Row:
     ended: bool = False
     logprobs: list[float] | None = None
     """Of each token of the reply, before any temperature, if they were asked for."""
+    pages: list[int] = attrs.field(factory=list)
+    _followers: dict[tuple[int, ...], int] = attrs.field(factory=dict, init=False)
+    _indexed: int = attrs.field(default=0, init=False)
 
     @property
     def finished(self) -> bool:
         return self.ended or len(self.tokens) - self.prompt_length >= self.limit
 
+    def draft(self, most: int) -> list[int]:
+        """Guess the next tokens: those that followed the latest phrase when it last occurred."""
+        most = min(most, self.prompt_length + self.limit - len(self.tokens) - 1)
+        if most <= 0:
+            return []
+        for end in range(self._indexed, len(self.tokens)):
+            for n in _NGRAMS:
+                self._followers[tuple(self.tokens[max(0, end - n) : end])] = end
+        self._indexed = len(self.tokens)
+        for n in _NGRAMS:
+            if at := self._followers.get(tuple(self.tokens[-n:])):
+                # A short phrase is weak evidence.
+                return self.tokens[at : at + min(most, 2 * (n - 1))]
+        return []
 
-def extend(rows: list[Row], logits: Tensor, ends: list[int]) -> None:
-    """Give each unfinished row its next token, from its line of `logits`."""
-    for row, line, best in zip(rows, logits, logits.argmax(-1).tolist(), strict=True):
-        if not row.finished:
-            row.tokens.append(_sample(row, line) if row.temperature else best)
+
+def extend(
+    rows: list[Row], logits: Tensor, ends: list[int], drafts: list[list[int]] | None = None
+) -> None:
+    """Give each unfinished row its next token, and one more for each right token of its draft.
+
+    `logits` has a line for each row, followed by a line for each token of that row's draft.
+    """
+    best, at = logits.argmax(-1).tolist(), 0
+    for row, draft in zip(rows, drafts or [[]] * len(rows), strict=True):
+        for line, guess in enumerate([*draft, None], at):
+            if row.finished:
+                break
+            token = _sample(row, logits[line]) if row.temperature else best[line]
+            row.tokens.append(token)
             if row.logprobs is not None:
-                row.logprobs.append(line.float().log_softmax(-1)[row.tokens[-1]].item())
-            row.ended = row.tokens[-1] in ends
+                row.logprobs.append(logits[line].float().log_softmax(-1)[token].item())
+            row.ended = token in ends
+            if token != guess:
+                break
+        at += len(draft) + 1
 
 
 def _sample(row: Row, logits: Tensor) -> int:

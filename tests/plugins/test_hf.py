@@ -7,90 +7,13 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 import reasonlab
 from reasonlab.core import InputError, Message, Request
-from reasonlab.plugins.hf import batching, engine, loading
+from reasonlab.plugins.hf import batching, engine, prompts
 from reasonlab.plugins.hf.backend import HuggingFace
 
-WORDS = [
-    "<s>",
-    "</s>",
-    "<unk>",
-    "<think>",
-    "<answer>",
-    "[F1]",
-    "[F2]",
-    *"ABCDEFGHIJKLMNOPQRSTUVWXYZ",
-]
-PROMPTS = [
-    "A B C D E F G H I J K",
-    "Q",
-    "A B C D X",
-    "A B C D E F G H I J K",
-    "Z Y",
-    "A B",
-    "M N O P",
-]
-SMALL = {
-    "vocab_size": len(WORDS),
-    "bos_token_id": 0,
-    "eos_token_id": 1,
-    "pad_token_id": 2,
-    "initializer_range": 0.3,
-}
-LAYERS = {
-    "hidden_size": 32,
-    "intermediate_size": 48,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-}
-GROUPED = SMALL | LAYERS | {"num_key_value_heads": 2, "head_dim": 8, "max_position_embeddings": 128}
-FAMILIES = {
-    "llama": (GROUPED, batching.SlotBatch),
-    "qwen3": (GROUPED, batching.SlotBatch),
-    "mistral": (GROUPED | {"sliding_window": 5}, batching.SlotBatch),
-    "gpt2": (
-        SMALL | {"n_embd": 32, "n_layer": 2, "n_head": 4, "n_positions": 128},
-        batching.SlotBatch,
-    ),
-    "gemma2": (GROUPED | {"sliding_window": 5}, batching.PaddedBatch),
-    "bloom": (SMALL | {"hidden_size": 32, "n_layer": 2, "n_head": 4}, batching.PaddedBatch),
-}
-
-
-def make(folder, family="llama", template=None, **settings):
-    words = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "<unk>"))
-    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    words.post_processor = processors.TemplateProcessing("<s> $A", special_tokens=[("<s>", 0)])
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, eos_token="</s>")
-    tokenizer.chat_template = template
-    torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, **FAMILIES[family][0] | settings)
-    model = transformers.AutoModelForCausalLM.from_config(config).eval()
-    # The backend must override these.
-    model.generation_config.update(do_sample=True, temperature=5.0, repetition_penalty=3.0)
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return model, tokenizer
-
-
-def greedy(model, tokenizer, prompt, limit):
-    """One prompt alone, with no cache."""
-    tokens = tokenizer(prompt).input_ids
-    start = len(tokens)
-    while len(tokens) < start + limit:
-        with torch.no_grad():
-            token = int(model(input_ids=torch.tensor([tokens])).logits[0, -1].argmax())
-        if token == 1:
-            break
-        tokens.append(token)
-    return tokenizer.decode(tokens[start:])
-
-
-def texts(backend, requests):
-    return [reply.text for reply in backend.complete(requests)]
+from support.tiny import FAMILIES, PROMPTS, greedy, make, texts
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -126,14 +49,14 @@ def test_running_out_of_memory_halves_the_batch_and_changes_no_reply(tmp_path, m
     make(tmp_path)
     backend, requests = HuggingFace(str(tmp_path), max_tokens=10), list(map(Request, PROMPTS))
     expected = texts(backend, requests)
-    forward = batching.SlotBatch.forward
+    forward = batching.ContinuousBatch.forward
 
     def tight(batch):
         if sum(len(row.tokens) for row in batch.rows) > 50:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return forward(batch)
 
-    monkeypatch.setattr(batching.SlotBatch, "forward", tight)
+    monkeypatch.setattr(batching.ContinuousBatch, "forward", tight)
 
     assert texts(backend, requests) == expected
     assert "Out of memory" in caplog.text
@@ -159,7 +82,7 @@ def test_a_chat_template_is_applied_once_with_its_variables(tmp_path):
     _, tokenizer = make(tmp_path, template=template)
 
     def prompt(**options):
-        tokens, opening = loading.encode(
+        tokens, opening = prompts.encode(
             HuggingFace(str(tmp_path), **options), tokenizer, [Message("user", "A")]
         )
         return tokenizer.decode(tokens), opening
@@ -241,13 +164,13 @@ def test_fine_tuning_teaches_the_task_over_two_stages(tmp_path, tune):
 
 
 def test_a_real_model_gives_the_text_of_generate(smol):
-    prompts = ["What is the capital of France?", "Count from one to twenty in words.", "Hi"]
+    questions = ["What is the capital of France?", "Count from one to twenty in words.", "Hi"]
     tokenizer = transformers.AutoTokenizer.from_pretrained(smol)
     model = transformers.AutoModelForCausalLM.from_pretrained(smol, dtype="float32")
 
-    replies = HuggingFace(str(smol), max_tokens=14).complete(list(map(Request, prompts)))
+    replies = HuggingFace(str(smol), max_tokens=14).complete(list(map(Request, questions)))
 
-    for prompt, reply in zip(prompts, replies, strict=True):
+    for prompt, reply in zip(questions, replies, strict=True):
         turns = [{"role": "user", "content": prompt}]
         inputs = tokenizer.apply_chat_template(
             turns, add_generation_prompt=True, return_tensors="pt"

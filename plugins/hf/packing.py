@@ -1,0 +1,161 @@
+"""Linear layers whose weights are laid out once for an x86 CPU's kernels, in any precision.
+
+With the few rows of a decoding step, reading and laying out a weight is most of a product's cost.
+"""
+
+import ctypes
+import math
+import mmap
+import sys
+import warnings
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+# The most inputs that one Hadamard matrix mixes.
+_BLOCK_SIZE = 128
+# Inputs get seven bits, since with eight the 16-bit sums of a CPU without VNNI overflow.
+_INPUT_LEVELS = 63
+
+
+class _Packed(nn.Module):
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.bias = None if linear.bias is None else linear.bias.detach().to(dtype, copy=True)
+        # Some models read their layers' dtype and device from this.
+        self.weight = torch.empty(0, dtype=dtype)
+
+
+class _OneDNNLinear(_Packed):
+    """float32 or bfloat16 throughout."""
+
+    def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
+        super().__init__(linear, dtype)
+        weight = linear.weight.detach().to(dtype).contiguous()
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(weight, 32)
+
+    def forward(self, x: Tensor) -> Any:
+        return torch.ops.mkldnn._linear_pointwise(x, self._packed, self.bias, "none", [], "")
+
+
+class _HalfLinear(_Packed):
+    """Weights in float16, and arithmetic in float32."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__(linear, torch.float32)
+        weight = linear.weight.detach().float().contiguous()
+        self._packed = torch.ops.quantized.linear_prepack_fp16(weight, self.bias)
+
+    def forward(self, x: Tensor) -> Any:
+        return torch.ops.quantized.linear_dynamic_fp16(x, self._packed)
+
+
+@cache
+def _hadamard(size: int) -> Tensor:
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2), _hadamard(size // 2))
+
+
+def _rotated(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row of `x` after a rotation, scaled to [-1, 1], and its scale."""
+    size = math.gcd(x.shape[-1], _BLOCK_SIZE)
+    rotated = (x.reshape(-1, size).float() @ _hadamard(size)).view(x.shape)
+    scale = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-20)
+    return rotated.div_(scale), scale
+
+
+class _LastInput:
+    """Queries, keys and values come from one input, which is rotated once for all three."""
+
+    def __init__(self) -> None:
+        self._input: Tensor | None = None
+
+    def rotated(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        if x is not self._input:
+            self._input, self._rotated = x, _rotated(x)
+        return self._rotated
+
+
+class _Int8Linear(_Packed):
+    """Integer weights with a scale for each output, and integer inputs with one for each token.
+
+    A language model has a few inputs that are hundreds of times the others, which would round all
+    others to zero. Rotating the inputs and the weights alike spreads those out, and leaves the
+    product as it was (QuaRot, arXiv:2404.00456).
+    """
+
+    def __init__(self, linear: nn.Linear, shared: _LastInput) -> None:
+        super().__init__(linear, torch.float32)
+        self._shared = shared
+        weight = torch.empty(linear.weight.shape, dtype=torch.int8)
+        scales = torch.empty(len(weight), 1)
+        for at in range(0, len(weight), 256):
+            rows, scales[at : at + 256] = _rotated(linear.weight.detach()[at : at + 256])
+            weight[at : at + 256] = rows.mul_(127).round_()
+        zeros = torch.zeros(len(weight), dtype=torch.long)
+        steps = scales[:, 0].double() / 127
+        quantized = torch._make_per_channel_quantized_tensor(weight, steps, zeros, 0)
+        self._packed = torch.ops.quantized.linear_prepack(quantized, None)
+
+    def forward(self, x: Tensor) -> Any:
+        rotated, scale = self._shared.rotated(x)
+        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
+            rotated, 1 / _INPUT_LEVELS, _INPUT_LEVELS + 1, self._packed
+        ).mul_(scale)
+        return product if self.bias is None else product.add_(self.bias)
+
+
+def pack(model: Any, precision: str) -> None:
+    """Swap in packed layers. All else computes in float32, unless `precision` is bfloat16."""
+    dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    uses = Counter(w.data_ptr() for _, w in model.named_parameters(remove_duplicate=False))
+    shared = _LastInput()
+
+    def swap(place: tuple[nn.Module, str]) -> None:
+        linear = getattr(*place)
+        if precision == "int8":
+            setattr(*place, _Int8Linear(linear, shared))
+        elif precision == "float16":
+            setattr(*place, _HalfLinear(linear))
+        else:
+            setattr(*place, _OneDNNLinear(linear, dtype))
+        if uses[linear.weight.data_ptr()] == 1:
+            _release(linear.weight)
+
+    places = [
+        (parent, name)
+        for parent in model.modules()
+        for name, child in parent.named_children()
+        if type(child) is nn.Linear
+    ]
+    # The largest layer goes first, while there is most room for its copy in float32.
+    places.sort(key=lambda place: -getattr(*place).weight.numel())
+    with warnings.catch_warnings(), ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
+        warnings.filterwarnings("ignore", ".*quantized tensor")
+        list(pool.map(swap, places))
+    for module in model.modules():
+        if type(module) is nn.Embedding and module.weight.dtype != dtype:
+            # A table is only looked up, so it keeps its smaller type.
+            module.register_forward_hook(lambda _module, _input, output: output.to(dtype))
+        else:
+            for weight in module.parameters(recurse=False):
+                if weight.is_floating_point():
+                    weight.data = weight.data.to(dtype)
+
+
+def _release(weight: Tensor) -> None:
+    """Give a discarded weight's memory back.
+
+    A checkpoint is mapped as one file, whose pages stay resident until its last tensor goes.
+    """
+    if sys.platform == "linux" and weight.is_contiguous():
+        start = -(-weight.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
+        length = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+        if length > 0:
+            advise = ctypes.CDLL(None).madvise
+            advise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)

@@ -1,0 +1,68 @@
+"""A paged cache of keys and values: each reply holds only the pages that it has filled.
+
+Shapes: P pages, G key heads, D head width.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from reasonlab.plugins.hf.rows import Row
+
+PAGE_SIZE = 64
+
+
+class PagedCache:
+    """For each layer, keys and values of shape (P, G, PAGE_SIZE, D).
+
+    The pages in use are always the first `used`, so attention can read them as one block.
+    """
+
+    def __init__(self, dtype: torch.dtype | None) -> None:
+        self.used = 0
+        self.saw_window = False
+        self._dtype = dtype
+        self._layers: dict[int, list[Tensor]] = {}
+        self._cleared: dict[int, int] = {}
+
+    def reserve(self, row: Row, length: int) -> None:
+        """Give a row pages for that many tokens."""
+        while len(row.pages) * PAGE_SIZE < length:
+            row.pages.append(self.used)
+            self.used += 1
+
+    def release(self, finished: Sequence[Row], running: Sequence[Row]) -> None:
+        """Take back the pages of finished rows, and fill the holes with the last pages."""
+        freed = [page for row in finished for page in row.pages]
+        self.used -= len(freed)
+        holes = [page for page in freed if page < self.used]
+        targets, sources = list(holes), []
+        for row in running:
+            for place, page in enumerate(row.pages):
+                if page >= self.used:
+                    sources.append(page)
+                    row.pages[place] = holes.pop(0)
+        for pair in self._layers.values() if sources else ():
+            for tensor in pair:
+                tensor[targets] = tensor[sources]
+
+    def layer(self, module: object, states: Sequence[Tensor]) -> list[Tensor]:
+        """A layer's keys and values. `states` are its newest ones, each (G, tokens, D)."""
+        key = id(module)
+        if key not in self._layers:
+            self._layers[key] = [
+                s.new_empty(0, len(s), PAGE_SIZE, s.shape[-1], dtype=self._dtype) for s in states
+            ]
+        pair, cleared = self._layers[key], self._cleared.get(key, 0)
+        for which, old in enumerate(pair):
+            if len(old) < self.used:
+                # Growing copies, so there is room to spare. A CPU commits it only once it is used.
+                spare = 3 * self.used if old.is_cpu else self.used // 4
+                pair[which] = old.new_empty(self.used + spare, *old.shape[1:])
+                pair[which][:cleared] = old[:cleared]
+            if cleared < self.used:
+                # A mask hides the unwritten places, but would not hide a NaN among them.
+                pair[which][cleared : self.used] = 0
+        self._cleared[key] = max(cleared, self.used)
+        return [tensor[: self.used] for tensor in pair]

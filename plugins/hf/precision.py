@@ -1,0 +1,39 @@
+"""Which type a model runs in on this machine. torch is imported only when that is asked."""
+
+import json
+from pathlib import Path
+
+from reasonlab.core import InputError
+
+_HALF = ("bfloat16", "float16")
+
+
+def stored_type(config: Path) -> str:
+    """The type of a checkpoint's weights, as its config.json gives it."""
+    try:
+        settings = json.loads(config.read_bytes())
+        tables = (settings, settings.get("text_config") or {})
+        named = (table.get(key) for table in tables for key in ("dtype", "torch_dtype"))
+        return next((name for name in named if name in _HALF), "float32")
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{config} is not a model's configuration: {error}.") from error
+
+
+def can_pack(precision: str) -> bool:
+    """Whether this CPU, and this build of torch, have fast kernels for that type."""
+    import torch
+
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+        return False
+    if precision in ("float16", "int8"):
+        return torch.backends.quantized.engine in ("x86", "fbgemm")
+    # oneDNN also takes bfloat16 on CPUs that only emulate it, and is slow there.
+    native = precision == "float32" or torch.cpu._is_avx512_bf16_supported()
+    return native and hasattr(torch.ops.mkldnn, "_reorder_linear_weight")
+
+
+def best_type(stored: str, device: str) -> str:
+    """What `auto` stands for. It never rounds the weights of a float32 checkpoint."""
+    if device != "cpu" or stored == "float32":
+        return stored
+    return next((name for name in (stored, "float16") if can_pack(name)), "float32")
