@@ -66,6 +66,7 @@ from reasonlab.core.results import CellRecord, Run, Scores, ShiftTraits, Traits
 from reasonlab.core.scheduler import complete_by_stream
 from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table, visible
 from reasonlab.core.selection import clusters, outcomes
+from reasonlab.core.settling import Settling
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.summary import varying_axes
 from reasonlab.core.thinking import closing_tag, split_thinking, spoken
@@ -137,6 +138,7 @@ __all__ = [
     "Scores",
     "Section",
     "Segment",
+    "Settling",
     "Shift",
     "ShiftTraits",
     "Source",

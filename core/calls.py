@@ -9,6 +9,7 @@ import attrs
 from reasonlab.core.bases import BaseBackend, adapt
 from reasonlab.core.cache import KEY_PREFIX, CallCache
 from reasonlab.core.messages import Backend, Cacheable, Completion, Request
+from reasonlab.core.migrations import Rekeyed
 from reasonlab.core.randomness import digest
 
 # The backend stands for `model`, and `stand_in` reaches no model. A new field joins the key unless
@@ -45,6 +46,8 @@ class CachedCalls:
         key = KEY_PREFIX + digest([backend.name, package, own, given])
         reply = self._cache.get(key)
         if reply is None and self._has_format_1 and not (request.logprobs or request.tools):
+            if isinstance(backend, Rekeyed):
+                own = backend.format_1_key(request)
             reply = self._cache.get(digest([backend.name, package, request.sample, own]))
         if reply is not None and not adapt(backend, BaseBackend).accepts_cached(request, reply):
             reply = None

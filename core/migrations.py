@@ -4,11 +4,18 @@ This is the one place in the core that names components, since that format depen
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
-from reasonlab.core.messages import Completion
+from reasonlab.core.messages import Completion, Request
 
 _PROSE_FORMATS = ("number", "choice", "word", "text", "open")
+
+
+@runtime_checkable
+class Rekeyed(Protocol):
+    """A built-in backend whose `cache_key` has changed since format 1."""
+
+    def format_1_key(self, request: Request) -> Any: ...
 
 
 def migrate_trace(row: dict[str, Any]) -> dict[str, Any]:

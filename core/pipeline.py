@@ -19,6 +19,7 @@ from reasonlab.core.options import models_in
 from reasonlab.core.protocols import Executor, Progress
 from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
+from reasonlab.core.settling import settle
 from reasonlab.core.sources import TraceSource
 from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim, write_cells
 from reasonlab.core.tasks import (
@@ -63,7 +64,8 @@ class Pipeline:
     @contextmanager
     def claim(self, path: Path) -> Iterator[None]:
         """Hold `path` as this run's directory. A different run's is refused."""
-        with claim(path, {**self._source.spec(), "format": FORMAT}):
+        spec = {**self._source.spec(), **settle(self.experiment, path), "format": FORMAT}
+        with claim(path, spec):
             self._write_cells(path)
             yield
 

@@ -86,7 +86,9 @@ def _difference(old: Any, new: Any, where: str) -> str:
     pairs: list[tuple[str, Any, Any]] = []
     if isinstance(old, dict) and isinstance(new, dict):
         keys = [
-            key for key in new if key not in ("versions", "inputs", "label", "format", "family")
+            key
+            for key in new
+            if key not in ("versions", "inputs", "label", "format", "family", "settled")
         ]
         pairs = [(key, old.get(key), new[key]) for key in keys]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):

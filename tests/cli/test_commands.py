@@ -73,7 +73,7 @@ def test_looking_around_loads_nothing_heavy(command):
         ("run --shift element", "pool=split"),
         ("run --shift length:90", "positions"),
         ("run --shift length:40", "max_tokens"),
-        ("run --intervention raw:3", "takes no options"),
+        ("run --intervention direct,x=3", "x"),
         ("run --model scratch:width=30", "multiple of heads"),
         ("run --model scratch:checkpoint=nowhere", "not a checkpoint"),
         ("run --model scratch:device=cuda:99", "no device"),
