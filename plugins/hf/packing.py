@@ -138,6 +138,9 @@ def pack(model: Any, precision: str) -> None:
     with warnings.catch_warnings(), ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
         warnings.filterwarnings("ignore", ".*quantized tensor")
         list(pool.map(swap, places))
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        # glibc would keep the gaps that the temporary copies leave between the packed weights.
+        libc.malloc_trim(0)
     for module in model.modules():
         if type(module) is nn.Embedding and module.weight.dtype != dtype:
             # A table is only looked up, so it keeps its smaller type.
