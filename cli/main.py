@@ -1,5 +1,6 @@
 """The `reasonlab` command: parse, dispatch, and turn failures into exit statuses."""
 
+import gc
 import io
 import os
 import sys
@@ -19,6 +20,8 @@ def main(argv: list[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
 
+    # Records hold few cycles, and at the default threshold the collector takes a tenth of a run.
+    gc.set_threshold(50_000)
     from reasonlab.cli import commands
     from reasonlab.core import InputError, ReasonlabError
     from reasonlab.plugins.toolkit.progress import say, showing_progress
