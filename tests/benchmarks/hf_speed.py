@@ -26,7 +26,8 @@ def report(name, command):
 
 
 runs = {"int8": (REASONLAB, ",dtype=int8"), "default": (REASONLAB, "")}
-for name, (program, option) in (runs | {"release": ([old], "") for old in others[:1]}).items():
+release = {"release": (others[:1], "")} if others else {}
+for name, (program, option) in (runs | release).items():
     flags = f"--generator gsm8k:{data} --model {MODEL}{option} -n {COUNT} --out {name}"
     report(name, [*program, "run", *flags.split()])
     traces = list(map(json.loads, (out / name / "traces.jsonl").read_text().splitlines()))
