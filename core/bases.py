@@ -40,6 +40,9 @@ class BaseGenerator(BaseComponent):
     default_model: str | None = None
     """The model, as shorthand, that answers if the user names none."""
 
+    default_intervention: str | None = None
+    """How its problems are put, as shorthand, if the user does not say."""
+
     vocabulary: Sequence[str] = ()
     """Every word that it can write under any shift, for models that are trained from scratch."""
 
@@ -48,6 +51,10 @@ class BaseGenerator(BaseComponent):
 
     def size(self, split: Split) -> int | None:
         """How many problems exist, or None if they are endless."""
+        return None
+
+    def easier(self) -> Any:
+        """A generator of easier problems of the same sort, for a model at the floor, or None."""
         return None
 
     def excerpt(self, seed: int, split: Split, start: int, stop: int) -> Iterable[Problem] | None:
@@ -167,6 +174,10 @@ class BaseIntervention(BaseComponent):
     shown_metrics: Mapping[str, Literal["share", "count"]] = {}
     """Those of its `Outcome.metrics` that the report tabulates."""
 
+    axis: str | None = None
+    """The axis of the probe that it tests. For a verdict, it records the metrics `loss`, from -1 to
+    1, and `control`: whether the unchanged problem was answered rightly."""
+
     confidence_metric: str = "confidence"
     """The metric, from 0 to 1, that says how sure the model is. Calibration reads it."""
 
@@ -216,6 +227,9 @@ class BaseAnalysis(BaseComponent):
 
     rank: int = 50
     """Sections are worked out and shown by rising rank. Accuracy has 0."""
+
+    alone: bool = False
+    """Whether asking for it leaves the automatic analyses out."""
 
 
 class BaseExecutor(BaseComponent):

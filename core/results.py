@@ -39,6 +39,7 @@ class Traits:
     asks_model: bool = True
     shown_metrics: Mapping[str, str] = attrs.field(factory=dict)
     confidence_metric: str = "confidence"
+    intervention_axis: str | None = None
 
     @classmethod
     def of(cls, cell: Cell) -> "Traits":
@@ -55,6 +56,7 @@ class Traits:
             asks_model=intervention.asks_model,
             shown_metrics=dict(intervention.shown_metrics),
             confidence_metric=intervention.confidence_metric,
+            intervention_axis=intervention.axis if isinstance(intervention.axis, str) else None,
         )
 
 

@@ -11,8 +11,11 @@ from reasonlab.core import Problem
 
 __all__ = [
     "Distractible",
+    "Embellishable",
     "Mistakable",
+    "Omittable",
     "Renamable",
+    "Renumberable",
     "Scratchpadded",
     "Shufflable",
     "Simulated",
@@ -42,7 +45,26 @@ class Distractible(Protocol):
 @runtime_checkable
 class Shufflable(Protocol):
     def shuffled(self, rng: Random) -> Structure:
-        """With its facts in another order. `shuffle` calls it."""
+        """With its facts in another order. `shuffle` and `reorder` call it."""
+
+
+@runtime_checkable
+class Omittable(Protocol):
+    def omitted(self, rng: Random) -> Structure:
+        """Without one fact that the answer needs. `omit` calls it, and replaces the gold."""
+
+
+@runtime_checkable
+class Embellishable(Protocol):
+    def embellished(self, rng: Random) -> tuple[Structure, int]:
+        """With a remark on its own people and things that changes nothing, and the number in that
+        remark. `noop` calls it."""
+
+
+@runtime_checkable
+class Renumberable(Protocol):
+    def renumbered(self, rng: Random) -> Structure | None:
+        """With other numbers and another answer, if there are any. `numbers` calls it."""
 
 
 @runtime_checkable
