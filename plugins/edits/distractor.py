@@ -72,4 +72,4 @@ class Distractor:
         text = f"{question.text[:cut]}{added} {question.text[cut:]}"
         segments = list(problem.segments)
         segments[place] = Segment(question.role, text, question.end)
-        return attrs.evolve(problem, segments=tuple(segments))
+        return attrs.evolve(problem, segments=tuple(segments), structure=None)

@@ -7,27 +7,21 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem
-from reasonlab.plugins.toolkit.names import HE, SHE
-from reasonlab.plugins.toolkit.structures import (
-    Renamable,
-)
+from reasonlab.plugins.edits.people import CAPITALISED, has_variant, people
+from reasonlab.plugins.edits.prose import sentence_spans, verbatim_parts
+from reasonlab.plugins.toolkit.answers import find_numbers
+from reasonlab.plugins.toolkit.names import AMBIGUOUS, UNISEX
+from reasonlab.plugins.toolkit.structures import Renamable
 
-_CAPITALISED = re.compile(r"\b[A-Z][a-z]+\b")
-_POOLS = dict.fromkeys(SHE, SHE) | dict.fromkeys(HE, HE)
+_UNSUITABLE = AMBIGUOUS | UNISEX
 _ABOUT_SPELLING = re.compile(
-    r"\b(?:letters? (?:in|of|long)|spell|alphabet|initial\b|vowel|syllable|names?\b.*\bletters)",
+    r"\b(?:letters? (?:in|of|long)|spell|alphabet|initials?\b(?! [a-z])|vowel|syllable|anagram"
+    r"|names?\b.{0,200}\bletters?|letters?\b.{0,200}\bnames?\b)",
     re.IGNORECASE,
 )
-# An unlisted name shows itself by what a person does, and by the pronoun that follows.
-_ACTING = re.compile(
-    r"\b([A-Z][a-z]{2,})(?='s |’s | (?:had|bought|went|got|can|will|and|[a-z]+(?:s|ed))\b)"
-)
-_PRONOUN = re.compile(r"\b(?:(she|her)|he|his|him)\b", re.IGNORECASE)
-_NOT_NAMES = frozenset(
-    "the then after when while they she there this that what who which how each one "
-    "today yesterday tomorrow everyone someone here mom dad mother father grandma "
-    "grandpa let monday tuesday wednesday thursday friday saturday sunday january "
-    "february march april may june july august september october november december".split()
+_ABOUT_THE_FAMOUS = re.compile(
+    r"\b(?:Bible|[Bb]iblical|myth|apostle|prophet|emperor|throne|reign|dynasty"
+    r"|[Ii]n the (?:novel|play|film|series))"
 )
 
 
@@ -35,8 +29,9 @@ _NOT_NAMES = frozenset(
 class Rename:
     """Give the people or things of a problem new names, in its gold too.
 
-    A real question is skipped, and counted, if it names nobody, if it is about spelling, or if
-    the name may be a real person's whose facts the question does not show.
+    In a real question, only words that surely name a person change. It is skipped, and counted,
+    if it has none, if it is about spelling, or if the name may be a real person's whose facts the
+    question does not show.
     """
 
     name = "rename"
@@ -47,54 +42,50 @@ class Rename:
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         if isinstance(problem.structure, Renamable):
             return problem.structure.renamed(rng).rewrite(problem)
-        shown = any(segment.role == "context" for segment in problem.segments)
-        if _ABOUT_SPELLING.search(problem.question) or (problem.passages and not shown):
+        if _ABOUT_SPELLING.search(problem.question) or not _is_self_contained(problem):
             return None
+        text = problem.question
         asked = " ".join(segment.text for segment in problem.segments if segment.role != "context")
+        fixed = " ".join([*(turn.content for turn in problem.history), *verbatim_parts(text)])
         everything = " ".join(
-            [problem.question, *problem.gold_steps, *(p.text for p in problem.passages)]
+            [text, fixed, *problem.golds, *problem.gold_steps, *(p.text for p in problem.passages)]
         )
-        taken, new = set(_CAPITALISED.findall(everything)), {}
-        for name, pool in _people(asked, shown).items():
-            if free := [other for other in pool if other not in taken]:
+        taken, new = set(CAPITALISED.findall(everything)), {}
+        for name, pool in people(text).items():
+            miscased = any(name.lower() in gold.split() for gold in problem.golds)
+            if name not in asked or name in fixed or miscased or has_variant(name, text):
+                continue
+            # Names that begin alike would be easier to confuse than the old ones.
+            starts = {word[:3] for word in taken}
+            free = [one for one in pool if one[:3] not in starts and one not in _UNSUITABLE]
+            if free:
                 new[name] = rng.choice(free)
                 taken.add(new[name])
-        return (
-            reworded(problem, lambda text: _CAPITALISED.sub(lambda w: new.get(w[0], w[0]), text))
-            if new
-            else None
-        )
+        if not new:
+            return None
+        return reworded(problem, lambda text: CAPITALISED.sub(lambda w: new.get(w[0], w[0]), text))
 
 
-def _people(text: str, self_contained: bool) -> dict[str, tuple[str, ...]]:
-    people = {word: _POOLS[word] for word in _CAPITALISED.findall(text) if word in _POOLS}
-    for actor in _ACTING.finditer(text) if re.search(r"\d", text) else ():
-        name, pronoun = actor[1], _PRONOUN.search(text, actor.end())
-        common = name.lower() in _NOT_NAMES or re.search(
-            rf"\b{name.lower().removesuffix('s')}|\b(?i:in|the|at|on|of|a) {name}", text
-        )
-        # Any word has a capital at the start of a sentence.
-        if not common and (
-            (pronoun and actor.start() == 0) or re.search(rf"[a-z,] {name}\b", text)
-        ):
-            people.setdefault(name, SHE if pronoun and pronoun[1] else HE)
-    # "Isaac Newton" and "St. Louis" are names that knowledge hangs on.
-    return {
-        name: pool
-        for name, pool in people.items()
-        if self_contained
-        or not re.search(
-            rf"\b{name} [A-Z][a-z]|\b(?:St\.?|San|Saint|Lake|Mount|King|Queen|Fort) {name}\b", text
-        )
-    }
+def _is_self_contained(problem: Problem) -> bool:
+    """Whether the question tells a story, and does not ask what is known of somebody."""
+    if any(segment.role == "context" for segment in problem.segments):
+        return True
+    text = " ".join(segment.text for segment in problem.segments if segment.role != "choices")
+    if problem.passages or _ABOUT_THE_FAMOUS.search(text):
+        return False
+    amounts = [number for number in find_numbers(text) if not 1000 <= number.value <= 2100]
+    return len(sentence_spans(text)) > 1 or len(amounts) > 1 or text.startswith("If ")
 
 
 def reworded(problem: Problem, change: Callable[[str], str]) -> Problem:
+    golds = problem.golds if problem.choices else tuple(map(change, problem.golds))
     return attrs.evolve(
         problem,
         segments=tuple(attrs.evolve(one, text=change(one.text)) for one in problem.segments),
-        gold=problem.gold if problem.gold is None or problem.choices else change(problem.gold),
+        gold=golds[0] if golds else None,
+        other_golds=golds[1:],
         gold_steps=tuple(map(change, problem.gold_steps)),
         choices={label: change(text) for label, text in problem.choices.items()},
         passages=tuple(attrs.evolve(one, text=change(one.text)) for one in problem.passages),
+        structure=None,
     )

@@ -1,6 +1,6 @@
 """Common first names, by the pronoun that a story is likely to use with them."""
 
-__all__ = ["HE", "SHE"]
+__all__ = ["AMBIGUOUS", "HE", "SHE", "UNISEX"]
 
 SHE = tuple(
     "Abigail Agnes Aisha Alice Alicia Allison Amanda Amara Amber Amelia Amy Ana Andrea "
@@ -34,3 +34,13 @@ HE = tuple(
     "Timothy Toby Todd Tom Tommy Tony Travis Trevor Tyler Victor Vincent Walter Wei "
     "William Yusuf Zach".split()
 )
+UNISEX = frozenset(
+    "Alex Ali Ashley Charlie Chris Dana Jackie Jan Kelly Mei Sam Sandy Stacy Terry Toby Tracy Wei "
+    "Yuki".split()
+)
+"""Those that do not settle the pronoun."""
+AMBIGUOUS = frozenset(
+    "Amber Bill Carol Charlotte Daisy Frank Grace Heather Holly Iris Jack Jackson Jan Jasmine Lily "
+    "Mark Max Penny Ray Sandy Sofia Victor Victoria Wendy".split()
+)
+"""Those that are also a place, a brand or an ordinary word."""
