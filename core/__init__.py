@@ -37,7 +37,16 @@ from reasonlab.core.messages import (
     arguments_text,
 )
 from reasonlab.core.options import about, within
-from reasonlab.core.problems import AnswerFormat, Example, Grade, Outcome, Passage, Problem, Segment
+from reasonlab.core.problems import (
+    UNDETERMINED,
+    AnswerFormat,
+    Example,
+    Grade,
+    Outcome,
+    Passage,
+    Problem,
+    Segment,
+)
 from reasonlab.core.protocols import (
     Atoms,
     BatchScorer,
@@ -51,6 +60,7 @@ from reasonlab.core.protocols import (
     Imitable,
     Intervention,
     Judge,
+    ModelEdit,
     NoProgress,
     Progress,
     Redraw,
@@ -60,6 +70,7 @@ from reasonlab.core.protocols import (
     Task,
     Transformation,
     Verifier,
+    WrappingFormat,
 )
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.results import CellRecord, Run, Scores, ShiftTraits, Traits
@@ -77,6 +88,7 @@ __all__ = [
     "API_VERSION",
     "AXES",
     "LOGGED_SCORE",
+    "UNDETERMINED",
     "Analysis",
     "AnswerFormat",
     "Atoms",
@@ -123,6 +135,7 @@ __all__ = [
     "Lesson",
     "Logprob",
     "Message",
+    "ModelEdit",
     "NoProgress",
     "Outcome",
     "Passage",
@@ -155,6 +168,7 @@ __all__ = [
     "Transformation",
     "Verdict",
     "Verifier",
+    "WrappingFormat",
     "about",
     "adapt",
     "arguments_text",

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import attrs
 
-from reasonlab.core.bases import BaseBackend, BaseFormat, BaseIntervention, adapt
+from reasonlab.core.bases import BaseBackend, BaseFormat, BaseIntervention, BaseShift, adapt
 from reasonlab.core.cells import Cell
 from reasonlab.core.errors import InputError, ReasonlabError
 from reasonlab.core.messages import Backend, Completion, Conversation, Message, Request
-from reasonlab.core.problems import Grade, Outcome, Problem, Segment
-from reasonlab.core.protocols import BatchScorer, Intervention, Scorer
+from reasonlab.core.problems import UNDETERMINED, Grade, Outcome, Problem, Segment
+from reasonlab.core.protocols import BatchScorer, Intervention, ModelEdit, Scorer
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.scheduler import BatchItem, Call
 from reasonlab.core.traces import LOGGED_SCORE, Status, Trace, Verdict
@@ -104,6 +104,47 @@ def _as_text(message: Message) -> Message:
     return message if plain else Message(message.role, written)
 
 
+def rewrite(
+    shifts: Sequence[Any], model: Backend | None, problem: Problem, seed: int
+) -> Calls[Problem | Completion | None]:
+    """A problem after these `ModelEdit`s, None if one skips it, or else the reply that failed."""
+    for shift in shifts:
+        key = (seed, shift.name, problem.source_id or problem.id)
+        try:
+            edited = yield from _Exchange(model, *key).relay(
+                shift.rewrite(problem, derive_rng(*key))
+            )
+        except _CallFailed as failure:
+            return Completion(error=f"Shift {shift.name!r}: {failure}")
+        if edited is None:
+            return None
+        problem = attrs.evolve(edited, id=problem.id, source_id=problem.source_id)
+    return problem
+
+
+def model_edits(shifts: Sequence[Any]) -> list[Any]:
+    return [shift for shift in shifts if isinstance(shift, ModelEdit)]
+
+
+def rewrite_and_answer(
+    cell: Cell,
+    intervention: Intervention,
+    model: Backend,
+    problem: Problem,
+    extra: Mapping[str, float],
+) -> Calls[Trace | None]:
+    """`answer`, after the cell's `ModelEdit`s. It gives None if one of them skips the problem."""
+    edited = yield from rewrite(model_edits(cell.shifts), model, problem, cell.seed)
+    if isinstance(edited, Completion):
+        # With a call on record, a resumed run tries the problem again.
+        usage = {"calls": 1, "prompt_tokens": 0, "completion_tokens": 0}
+        known = {"cell_id": cell.id, **problem.to_json(), "usage": usage}
+        return Trace(**known, status="error", error=edited.error)
+    if edited is None:
+        return None
+    return (yield from answer(cell, intervention, model, edited, extra))
+
+
 def answer(
     cell: Cell,
     intervention: Intervention,
@@ -122,11 +163,18 @@ def answer(
     turns = [*(turn.to_json() for turn in outcome.turns), *exchange.turns]
     known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage, "turns": turns}
     reasoning = adapt(intervention, BaseIntervention).reasoning
-    return (yield from _graded(known, problem, outcome, reasoning, cell.seed, extra))
+    trace = yield from _graded(known, problem, outcome, reasoning, cell.seed, extra)
+    for shift in cell.shifts if trace.status != "error" else ():
+        if observed := adapt(shift, BaseShift).observe(problem, trace):
+            trace = attrs.evolve(trace, metrics={**trace.metrics, **_finite(observed)})
+    return trace
 
 
 def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]:
     """A stored trace, graded again by another answer format. Its steps stay as they were cut."""
+    if trace.gold == UNDETERMINED and trace.source_id:
+        # Its grade is of whether the reply says so, which no format for answers can tell.
+        return attrs.evolve(trace, verdicts={})
     problem = Problem(
         id=trace.id,
         source_id=trace.source_id,

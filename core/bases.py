@@ -6,12 +6,15 @@ nothing gets the same defaults through `adapt`, which is the only code that prob
 
 from collections.abc import Iterable, Mapping, Sequence
 from inspect import isfunction
-from typing import Any, Literal, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 import attrs
 
 from reasonlab.core.messages import Completion, Conversation, Request
 from reasonlab.core.problems import Example, Grade, Problem
+
+if TYPE_CHECKING:
+    from reasonlab.core.traces import Trace
 
 Split = Literal["train", "test"]
 
@@ -65,7 +68,7 @@ class BaseGenerator(BaseComponent):
 
 
 class BaseShift(BaseComponent):
-    """A move away from a generator's distribution, which also has `apply` or `configure`."""
+    """A move away from a generator's distribution, with `apply`, `configure` or `rewrite`."""
 
     __slots__ = ()
 
@@ -81,6 +84,13 @@ class BaseShift(BaseComponent):
 
     changes_gold: bool = False
     """Whether it rewrites the gold along with the question."""
+
+    shown_metrics: Mapping[str, Literal["share", "count"]] = {}
+    """Those of the metrics from `observe` that the report tabulates."""
+
+    def observe(self, problem: Problem, trace: "Trace") -> Mapping[str, float]:
+        """Metrics of the graded reply to a shifted problem. It is not called if the call failed."""
+        return {}
 
     def origin(self, generator: Any) -> float | None:
         """The value of its swept option that stands for no shift."""

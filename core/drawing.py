@@ -1,7 +1,7 @@
 """Drawing problems from a generator through a stack of shifts."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 import attrs
@@ -9,12 +9,14 @@ import attrs
 from reasonlab.core.bases import BaseFormat, BaseGenerator, BaseShift, Split, adapt
 from reasonlab.core.cells import Cell
 from reasonlab.core.errors import InputError
-from reasonlab.core.options import shorthand
+from reasonlab.core.options import describe, shorthand
 from reasonlab.core.problems import Problem
-from reasonlab.core.protocols import Edit, Generator, Redraw, Shift
-from reasonlab.core.randomness import derive_rng
+from reasonlab.core.protocols import Edit, Generator, ModelEdit, Redraw, Shift, WrappingFormat
+from reasonlab.core.randomness import derive_rng, digest
 
 DEFAULT_N = 100
+MAX_SKIPPED_IN_A_ROW = 1000
+"""After this many made-up problems that no edit fits, the search for more ends."""
 
 
 def check_needs(kind: str, component: Any, generator: Generator) -> None:
@@ -25,6 +27,18 @@ def check_needs(kind: str, component: Any, generator: Generator) -> None:
             f"generator {generator.name!r} gives only: {', '.join(generator.provides)}. "
             f"Run `reasonlab plugins {kind}` to see what each {kind} needs."
         )
+
+
+def check_order(shifts: Sequence[Shift]) -> None:
+    """A model edits a problem only when it is about to be asked, after every other edit."""
+    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit | ModelEdit)]
+    for first, second in pairwise(edits):
+        if isinstance(first, ModelEdit) and not isinstance(second, ModelEdit):
+            names = [shift.name for shift in (first, second)]  # type: ignore[union-attr]
+            raise InputError(
+                f"Shift {names[0]!r} asks a model, so it must come last in its stack. "
+                f"Write {names[1]}+{names[0]}."
+            )
 
 
 def configured(generator: Generator, shifts: Sequence[Shift]) -> Generator:
@@ -64,6 +78,50 @@ def count_problems(
     return min(n or default or size, size)
 
 
+def count_sources(
+    generator: Generator, shifts: Sequence[Shift], wanted: int, seed: int, split: Split = "test"
+) -> int:
+    """How many problems to draw so that `wanted` are left after the edits, if there are so many."""
+    generator = configured(generator, shifts)
+    declared = adapt(generator, BaseGenerator)
+    size = declared.size(split)
+    if wanted == size or not any(isinstance(shift, Edit) for shift in shifts):
+        return wanted
+    made_up = size is None or declared.default_n is not None
+    drawn = kept = last_kept = 0
+
+    def sources() -> Iterator[Problem]:
+        nonlocal drawn
+        for source in islice(generator.generate(seed, split), size):
+            if made_up and drawn - last_kept >= MAX_SKIPPED_IN_A_ROW:
+                return
+            drawn += 1
+            yield source
+
+    for _ in islice(_edited(sources(), shifts, seed), wanted):
+        kept, last_kept = kept + 1, drawn
+    # The baseline answers every problem that is drawn, so a fruitless search is left out.
+    return max(wanted, last_kept if made_up or not kept else drawn)
+
+
+def planned_counts(cells: Sequence[Cell]) -> list[int]:
+    """How many problems each cell draws. One without edits draws every original of those with."""
+    counts: dict[tuple[str, str], int] = {}
+    keys = []
+    for cell in cells:
+        redraws = [describe(shift) for shift in cell.shifts if isinstance(shift, Redraw)]
+        edits = [describe(one) for one in cell.shifts if isinstance(one, Edit | ModelEdit)]
+        stream = digest([describe(cell.generator), redraws, cell.seed, cell.n])
+        keys.append(key := (stream, digest(edits) if edits else ""))
+        if key not in counts:
+            wanted = count_problems(cell.generator, cell.shifts, cell.n)
+            counts[key] = count_sources(cell.generator, cell.shifts, wanted, cell.seed)
+    most: dict[str, int] = {}
+    for (stream, _), count in counts.items():
+        most[stream] = max(count, most.get(stream, 0))
+    return [counts[stream, edited] if edited else most[stream] for stream, edited in keys]
+
+
 def draw(
     generator: Generator,
     shifts: Sequence[Shift] = (),
@@ -77,11 +135,13 @@ def draw(
 
 
 def _edited(problems: Iterable[Problem], shifts: Sequence[Shift], seed: int) -> Iterator[Problem]:
-    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit)]
+    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit | ModelEdit)]
     if not edits:
         yield from problems
         return
     suffix = "+".join(edit.name for edit in edits)
+    # A `ModelEdit` only lends its name here. It rewrites a problem when the trace is made.
+    edits = [edit for edit in edits if not isinstance(edit, ModelEdit)]
     for source in problems:
         problem = source
         for place, edit in enumerate(edits):
@@ -116,4 +176,10 @@ def as_posed(cell: Cell, sources: Iterable[Problem]) -> Iterator[Problem]:
     if (form := cell.format) is None:
         return problems
     adopt = adapt(form, BaseFormat).adopt
-    return (adopt(attrs.evolve(problem, format=form)) for problem in problems)
+
+    def posed(problem: Problem) -> Problem:
+        if cell.shifts and isinstance(problem.format, WrappingFormat):
+            return attrs.evolve(problem, format=problem.format.around(form))
+        return adopt(attrs.evolve(problem, format=form))
+
+    return map(posed, problems)

@@ -75,7 +75,7 @@ def plan(source: TraceSource, scorers: Mapping[str, Scorer]) -> dict[str, Any]:
         judges = {label: sample.bind(one) for label, one in scorers.items() if models_in(one)}
         for calls, ideal in sample.with_ideal_replies():
             trace = counter.simulate(calls, ideal, weight)
-            if judges and trace.status != "error":
+            if judges and trace and trace.status != "error":
                 counter.simulate(answering.score(trace, judges, 0), "", weight)
         trained |= {point.folder: point.exists for point in sample.checkpoints}
         cells.append(

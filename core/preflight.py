@@ -7,12 +7,20 @@ from typing import Any
 
 from reasonlab.core.bases import BaseBackend, BaseComponent, BaseIntervention, Split, adapt
 from reasonlab.core.cells import Cell
-from reasonlab.core.drawing import check_needs, configured, count_problems, draw, problems_of
+from reasonlab.core.drawing import (
+    check_needs,
+    check_order,
+    configured,
+    count_problems,
+    count_sources,
+    draw,
+    problems_of,
+)
 from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import is_component, shorthand, walk
 from reasonlab.core.problems import Problem, example_of
-from reasonlab.core.protocols import Generator, Redraw, Shift
+from reasonlab.core.protocols import Generator, ModelEdit, Redraw, Shift
 from reasonlab.core.training import Trainable
 
 log = logging.getLogger("reasonlab")
@@ -31,12 +39,17 @@ def sample_problems(
 ) -> list[Problem]:
     """A few problems, which prove that the stack of shifts applies to the generator."""
     check_components((configured(generator, shifts), *shifts))
-    count = count_problems(generator, shifts, n, split)
+    check_order(shifts)
+    wanted = min(count_problems(generator, shifts, n, split), _SAMPLE)
+    count = count_sources(generator, shifts, wanted, 0, split)
     problems = list(islice(draw(generator, shifts, split=split, n=count), _SAMPLE))
     stack = "+".join(map(shorthand, shifts))
     if not problems:
         under = f" that shift {stack!r} can edit" if shifts else ""
-        raise InputError(f"Generator {shorthand(generator)!r} gives no {split} problems{under}.")
+        advice = " Run `reasonlab plugins shift` to see what each shift works on." * bool(shifts)
+        raise InputError(
+            f"Generator {shorthand(generator)!r} gives no {split} problems{under}.{advice}"
+        )
     redraws = shifts and all(isinstance(shift, Redraw) for shift in shifts)
     if redraws and split == "test" and configured(generator, shifts) == generator:
         log.warning("Shift %r changes nothing in %r.", stack, shorthand(generator))
@@ -60,7 +73,8 @@ def preflight(experiment: Experiment) -> None:
         check_needs("intervention", cell.intervention, cell.generator)
         problems = sample(cell.generator, cell.shifts, cell.n, "test")
         if cell.format:
-            problems = list(islice(problems_of(cell, cell.n), _SAMPLE))
+            count = count_sources(cell.generator, cell.shifts, len(problems), cell.seed)
+            problems = list(problems_of(cell, count))
         intervention = adapt(cell.intervention, BaseIntervention)
         intervention.check_problems(problems)
         _check_fit(cell, problems, intervention.reasoning)
@@ -72,6 +86,11 @@ def preflight(experiment: Experiment) -> None:
                 )
             adapt(cell.model, BaseBackend).check_stage(stage)
             for source in stage.mix:
+                if any(isinstance(shift, ModelEdit) for shift in source.shifts):
+                    raise InputError(
+                        "A shift that asks a model cannot make training data during a run. Write "
+                        "its problems to a file with `reasonlab generate`, and train on that."
+                    )
                 problems = sample(source.generator, source.shifts, None, "train")
                 _check_fit(cell, problems, stage.supervision == "trace")
     # Models come last: checking one may need the network.

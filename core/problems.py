@@ -7,6 +7,9 @@ import attrs
 
 from reasonlab.core.messages import Channel, Completion, Message
 
+UNDETERMINED = "cannot be determined"
+"""The gold of a problem that lacks a fact which its answer needs."""
+
 
 @attrs.frozen
 class Outcome:

@@ -74,7 +74,7 @@ class Imitable(Protocol):
 
 
 class Shift(Component, Protocol):
-    """An `Edit` or a `Redraw`. `BaseShift` has its optional members."""
+    """An `Edit`, a `ModelEdit` or a `Redraw`. `BaseShift` has its optional members."""
 
 
 @runtime_checkable
@@ -83,6 +83,25 @@ class Edit(Protocol):
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         """The edited problem, or None to skip one that cannot be edited safely."""
+
+
+@runtime_checkable
+class ModelEdit(Protocol):
+    """A shift that asks a model to edit each problem. It comes last in a stack of shifts."""
+
+    def rewrite(self, problem: Problem, rng: Random) -> Conversation[Problem | None]:
+        """Yield requests, and return the edited problem or None to skip it.
+
+        A request that names no model goes to the cell's.
+        """
+
+
+@runtime_checkable
+class WrappingFormat(Protocol):
+    """A format that a shift puts around a problem's own, and that `--format` must not replace."""
+
+    def around(self, format: AnswerFormat) -> AnswerFormat:
+        """The same wrapper around another format."""
 
 
 @runtime_checkable

@@ -43,7 +43,7 @@ class Traits:
 
     @classmethod
     def of(cls, cell: Cell) -> "Traits":
-        shifts = (adapt(shift, BaseShift) for shift in cell.shifts)
+        shifts = [adapt(shift, BaseShift) for shift in cell.shifts]
         intervention = adapt(cell.intervention, BaseIntervention)
         return cls(
             # An option may also be called `axis`, and then is seldom text.
@@ -54,7 +54,10 @@ class Traits:
             shows_factors=adapt(cell.generator, BaseGenerator).shows_factors,
             asks_plainly=intervention.asks_plainly,
             asks_model=intervention.asks_model,
-            shown_metrics=dict(intervention.shown_metrics),
+            shown_metrics={
+                **intervention.shown_metrics,
+                **{name: kind for one in shifts for name, kind in one.shown_metrics.items()},
+            },
             confidence_metric=intervention.confidence_metric,
             intervention_axis=intervention.axis if isinstance(intervention.axis, str) else None,
         )
@@ -68,7 +71,8 @@ class CellRecord:
     `reasoning` says whether its intervention asks for steps.
     `origins` holds, for each shift, the value of its graded option that stands for no shift.
     `training` has a record for each stage that has been trained. `skipped` counts the planned
-    problems that a shift could not edit safely.
+    problems that a shift could not edit safely. Where more were planned to make up for those,
+    `asked` is the number that the user wanted.
     `train_level` is the swept option of its training, as [name, value], and the cells of that
     sweep share a `train_family`. `trains_on_generator` says that it is trained on its own
     generator alone. Read its `traits` through `Run.traits`.
@@ -85,6 +89,7 @@ class CellRecord:
     train_level: list[Any] | None
     training: list[Mapping[str, Any]]
     skipped: int = 0
+    asked: int | None = None
     train_family: str = ""
     trains_on_generator: bool = False
     traits: Traits | None = None

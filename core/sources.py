@@ -12,7 +12,7 @@ from reasonlab.core import answering
 from reasonlab.core.bases import BaseAnalysis, BaseIntervention, BaseScorer, adapt
 from reasonlab.core.cache import cache_folder
 from reasonlab.core.cells import Cell, bind, needs_cell
-from reasonlab.core.drawing import as_posed, excerpt_of, sources_of
+from reasonlab.core.drawing import as_posed, excerpt_of, planned_counts, sources_of
 from reasonlab.core.errors import ReasonlabError
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.files import content_hash
@@ -59,7 +59,14 @@ class CellSource:
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self.records = cell_records(experiment.cells)
+        self.records = [
+            record
+            if count == record.planned
+            else attrs.evolve(record, planned=count, asked=record.planned)
+            for record, count in zip(
+                cell_records(experiment.cells), planned_counts(experiment.cells), strict=True
+            )
+        ]
         cache = cache_folder()
         self._chains = [plan_checkpoints(cell, experiment, cache) for cell in experiment.cells]
 
@@ -139,12 +146,14 @@ class _Answer:
 
     @property
     def components(self) -> object:
-        return self.cell.intervention, self.cell.format, self.cell.generator
+        return self.cell.intervention, self.cell.format, self.cell.generator, self.cell.shifts
 
     def bind(self, scorer: Scorer) -> Scorer:
         return bind(scorer, self.cell)
 
-    def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
+    def traces(
+        self, emit: Emit, shared: dict[Any, Backend]
+    ) -> Iterator[answering.Calls[Trace | None]]:
         cell, model, seen = self.cell, self.cell.model, None
         if self.checkpoints:
             last = self.checkpoints[-1]
@@ -158,9 +167,17 @@ class _Answer:
             ids.add(problem.id)
             if problem.id not in self.done:
                 extra = {} if seen is None else {"seen_in_training": question_hash(problem) in seen}
-                yield answering.answer(cell, intervention, model, problem, extra)
+                calls = answering.rewrite_and_answer(cell, intervention, model, problem, extra)
+                yield self._counted(calls, emit)
         if len(ids) < self.size:
             emit((SKIPPED, self.size - len(ids), cell.id))
+
+    def _counted(
+        self, calls: answering.Calls[Trace | None], emit: Emit
+    ) -> answering.Calls[Trace | None]:
+        if (trace := (yield from calls)) is None:
+            emit((SKIPPED, 1, self.cell.id))
+        return trace
 
     def _repeated(self, problem: Problem) -> ReasonlabError:
         name = self.cell.generator.name
@@ -201,13 +218,13 @@ class _Answer:
                 problem = attrs.evolve(problem, recorded=recorded)
             yield problem
 
-    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
+    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace | None], str]]:
         cell = self.cell
         intervention = bind(cell.intervention, cell)
         reasoning = adapt(intervention, BaseIntervention).reasoning
         for problem in self._problems():
             ideal = problem.format.completion(problem, reasoning)
-            yield answering.answer(cell, intervention, cell.model, problem, {}), ideal
+            yield answering.rewrite_and_answer(cell, intervention, cell.model, problem, {}), ideal
 
 
 class RunSource:

@@ -103,10 +103,15 @@ class Assignment(Protocol):
     def bind(self, scorer: Scorer) -> Scorer:
         """The scorer as it applies to this cell."""
 
-    def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
-        """A coroutine for each trace. `shared` holds the trained models of the task's cells."""
+    def traces(
+        self, emit: Emit, shared: dict[Any, Backend]
+    ) -> Iterator[answering.Calls[Trace | None]]:
+        """A coroutine for each trace, which gives None if a shift skips its problem after all.
 
-    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
+        `shared` holds the trained models of the task's cells.
+        """
+
+    def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace | None], str]]:
         """The same for a dry run, each with the reply that stands in for the model's."""
 
 
@@ -137,9 +142,11 @@ class Evaluate:
 
 
 def _job(
-    source: answering.Calls[Trace], scorers: Mapping[str, Scorer], seed: int, emit: Emit
+    source: answering.Calls[Trace | None], scorers: Mapping[str, Scorer], seed: int, emit: Emit
 ) -> Job:
     trace = yield from source
+    if trace is None:
+        return
     if scorers:
         emit((ANSWERING, 1, None))
         if trace.status != "error":

@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import islice, product
 from pathlib import Path
@@ -23,7 +23,7 @@ from reasonlab.core.hookspecs import KINDS
 from reasonlab.core.messages import Backend, Completion, Conversation, Request
 from reasonlab.core.options import describe, is_component, option_fields
 from reasonlab.core.problems import Grade, Problem
-from reasonlab.core.protocols import Edit, NoProgress
+from reasonlab.core.protocols import Edit, ModelEdit, NoProgress
 from reasonlab.core.summary import as_json
 from reasonlab.core.traces import Trace
 from reasonlab.registry.building import Builder, option_types
@@ -162,13 +162,24 @@ def _generator(generator: Any, _: Any) -> None:
 
 
 def _shift(shift: Any, generator: Any) -> None:
-    shifted = _problems(shift, lambda: draw(generator, [shift], n=_COUNT))
+    def rewritten() -> Iterator[Problem]:
+        """Each request of a `ModelEdit` is answered with its `stand_in`."""
+        for one in draw(generator, [shift], n=_COUNT):
+            calls = answering.rewrite(answering.model_edits([shift]), _StandIn(), one, 0)
+            if isinstance(edited := CallCounter().simulate(calls, one.question), Problem):
+                yield edited
+
+    shifted = _problems(shift, rewritten)
     sources = {one.id: one for one in draw(generator, n=_COUNT)}
     questions = {one.question for one in sources.values()}
     _require(any(one.question not in questions for one in shifted), shift, "changes nothing")
-    if isinstance(shift, Edit) and not adapt(shift, BaseShift).changes_gold:
+    if isinstance(shift, Edit | ModelEdit) and not adapt(shift, BaseShift).changes_gold:
         kept = all(one.gold == sources[one.source_id or ""].gold for one in shifted)
         _require(kept, shift, "changes the gold. If it means to, set changes_gold = True")
+    cell = Cell(generator=generator, model=_StandIn(), intervention=_Plain(), shifts=(shift,))
+    for one in shifted:
+        calls = answering.answer(cell, cell.intervention, cell.model, one, {})
+        json.dumps(CallCounter().simulate(calls, one.format.completion(one, True)).to_json())
 
 
 def _format(form: Any, generator: Any) -> None:

@@ -1,14 +1,21 @@
-"""Drawing problems without running a model."""
+"""Drawing problems without having a model answer them."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from reasonlab.core import answering
 from reasonlab.core.bases import Split
-from reasonlab.core.drawing import count_problems, draw
+from reasonlab.core.cache import CallCache, cache_folder
+from reasonlab.core.drawing import count_problems, count_sources, draw
+from reasonlab.core.errors import InputError, ReasonlabError
+from reasonlab.core.messages import Completion
+from reasonlab.core.options import models_in
 from reasonlab.core.preflight import sample_problems
 from reasonlab.core.problems import Problem
+from reasonlab.core.scheduler import Job
+from reasonlab.core.tasks import Caller
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.specs import as_list, whole_number
@@ -28,19 +35,46 @@ def generate(
     generators = [g for one in as_list(generator) for g in builder.build("generator", one, here)]
     stacks = [s for one in as_list(shift or [None]) for s in builder.build_stacks(one, here)]
     pairs = [(one, stack) for one in generators for stack in stacks]
+    for shift in (shift for stack in stacks for shift in answering.model_edits(stack)):
+        if not models_in(shift):
+            raise InputError(
+                f"Shift {shift.name!r} asks a model, and `generate` has none of its own. Name "
+                f"one, as in --shift '{shift.name}:model=[openai:NAME,base_url=URL]'."
+            )
     for pair in pairs:
         sample_problems(*pair, n, split)
-    return (problem for pair in pairs for problem in _counted(*pair, n, seed, split))
+    caller = Caller(builder.packages(stacks), CallCache(cache_folder()), reuse=True)
+    return (problem for pair in pairs for problem in _counted(*pair, n, seed, split, caller))
 
 
 def _counted(
-    generator: Any, stack: Any, n: int | None, seed: int, split: Split
+    generator: Any, stack: Any, n: int | None, seed: int, split: Split, caller: Caller
 ) -> Iterator[Problem]:
-    planned, given = count_problems(generator, stack, n, split), 0
-    for problem in draw(generator, stack, seed=seed, split=split, n=planned):
+    wanted, given = count_problems(generator, stack, n, split), 0
+    planned = count_sources(generator, stack, wanted, seed, split)
+    problems = draw(generator, stack, seed=seed, split=split, n=planned)
+    if edits := answering.model_edits(stack):
+        problems = _rewritten(list(problems), edits, seed, caller)
+    for problem in problems:
         given += 1
         yield problem
     if stack and given < planned:
         log.info(
             "Skipped %d of %d problems, which could not be edited safely.", planned - given, planned
         )
+
+
+def _rewritten(
+    problems: Sequence[Problem], edits: Sequence[Any], seed: int, caller: Caller
+) -> Iterator[Problem]:
+    results: dict[str, Problem | Completion | None] = {}
+
+    def job(problem: Problem) -> Job:
+        results[problem.id] = yield from answering.rewrite(edits, None, problem, seed)
+
+    caller.drive(map(job, problems))
+    for result in (results[problem.id] for problem in problems):
+        if isinstance(result, Completion):
+            raise ReasonlabError(str(result.error))
+        if result is not None:
+            yield result

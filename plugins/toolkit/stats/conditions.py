@@ -135,7 +135,7 @@ def conditions(run: Run) -> list[Condition]:
     """A run's conditions. Its analyses share them, and so the work of pooling."""
     groups: dict[tuple[str, int], list[CellRecord]] = {}
     for cell in run.cells:
-        groups.setdefault((_key(cell), cell.planned), []).append(cell)
+        groups.setdefault((_key(cell), cell.asked or cell.planned), []).append(cell)
     axes = label_axes(run)
     return [
         Condition(run, cells, " · ".join(cells[0].labels[axis] for axis in axes))
