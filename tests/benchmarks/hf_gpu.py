@@ -51,4 +51,6 @@ with tempfile.TemporaryDirectory() as folder:
             longest = max(lengths[at : at + size])
             model.generate(**inputs.to("cuda"), max_new_tokens=longest, do_sample=False).cpu()
         theirs = sum(lengths) / (time.perf_counter() - began)
-        print(f"batch {size}: hf {ours:.0f}, generate {theirs:.0f}: {ours / theirs:.2f}x", flush=True)
+        print(
+            f"batch {size}: hf {ours:.0f}, generate {theirs:.0f}: {ours / theirs:.2f}x", flush=True
+        )

@@ -145,7 +145,8 @@ ON = {
     "task": "alchemy",
     "element": "alchemy:pool=split",
     "length": "alchemy",
-    "numbers": "gsm8k:sums.jsonl",
+    **dict.fromkeys(("numbers", "noop", "omit", "layout", "paraphrase"), "gsm8k:sums.jsonl"),
+    "options": "arc:arc.jsonl",
     "recorded": "file:log.jsonl,replies=require",
 }
 OPTIONS = {

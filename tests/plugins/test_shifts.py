@@ -1,0 +1,318 @@
+import json
+import re
+from random import Random
+
+import attrs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import reasonlab
+from reasonlab.core import UNDETERMINED, Completion, Problem, Segment, Trace, draw
+from reasonlab.plugins.datasets.file import File
+from reasonlab.plugins.datasets.gsm8k import GSM8K
+from reasonlab.plugins.edits import (
+    Distractor,
+    Layout,
+    NoOp,
+    Numbers,
+    Omit,
+    Options,
+    Rename,
+    Reorder,
+)
+from reasonlab.plugins.toolkit.answers import NumberFormat, listed_choices
+
+from support import write_lines
+
+SEEDS = st.integers(0, 9999)
+FRUIT = "Nora has 40 pears. Omar has 25 pears. Lucy has 18 pears. How many pears are in the pile?"
+
+
+def plain(question, gold="1"):
+    return Problem(
+        id="p", segments=(Segment("question", question),), format=NumberFormat(), gold=gold
+    )
+
+
+def edit(shift, question, gold="1", seed=0):
+    return shift.apply(plain(question, gold), Random(seed))
+
+
+def from_file(tmp_path, **row):
+    return next(draw(File(write_lines(tmp_path / "one.jsonl", [row]))))
+
+
+@pytest.mark.parametrize(
+    ("fact", "kept"),
+    [
+        ("reads 3 copies of the Evening Times", "Evening Times"),
+        ("buys 3 tickets for Fridays and Sundays", "Fridays and Sundays"),
+        ("writes 3 Valentine's cards", "Valentine's"),
+        ("has Gold status on 3 cards", "Gold"),
+        ("flies to Charlotte 3 times", "Charlotte"),
+        ("eats 3 burgers at Wendy's", "Wendy's"),
+        ("buys 3 pies from Tom's Diner", "Tom's Diner"),
+        ("reads 3 books by Isaac Newton", "Isaac Newton"),
+        ("meets Sarah, and Sara has 3 hats", "Sarah, and Sara"),
+    ],
+)
+def test_rename_changes_people_and_nothing_else(fact, kept):
+    renamed = edit(Rename(), f"Nora {fact}. How many is that?").question
+
+    assert kept in renamed
+    assert "Nora" not in renamed
+
+
+@given(SEEDS)
+def test_rename_never_guesses_a_gender(seed):
+    question = "Julia and Odile have 4 hats. The two girls share them. How many has Odile?"
+
+    assert edit(Rename(), question, seed=seed).question.count("Odile") == 2
+
+
+def test_rename_skips_a_question_about_somebody_known():
+    assert edit(Rename(), "Whom did Henry marry in 1533?") is None
+
+
+@pytest.mark.parametrize(
+    ("question", "solution", "frozen"),
+    [
+        (
+            "Al picks 9 quarts and Bo picks twice as many. Cy picks two fewer than Bo. Total?",
+            "2*9=<<2*9=18>>18\nCy picks 18-2=16. In all 9+18+16=<<9+18+16=43>>43\n#### 43",
+            "9",
+        ),
+        (
+            "Al sells 14 buns for 50 cents each. How many dollars is that?",
+            "14*0.50=<<14*0.50=7>>7\n#### 7",
+            "50",
+        ),
+        (
+            "Al owes $400. He pays $30 for 11 months and the rest in the twelfth month. How much?",
+            "30*11=<<30*11=330>>330\n400-330=<<400-330=70>>70\n#### 70",
+            "11",
+        ),
+        (
+            "Al and Bo each eat 6 figs a day. How many in 20 days?",
+            "6+1=<<6+1=7>>7\n7*20=<<7*20=140>>140\n#### 140",
+            "6",
+        ),
+        (
+            "Al has 50 more than Bo, who has 30. How many have both?",
+            "50+30=<<50+30=80>>80\n80+50=<<80+50=130>>130\n#### 130",
+            "50",
+        ),
+        (
+            "Forty pupils form five teams. A game needs 13 teams. How many more teams?",
+            "40/5=<<40/5=8>>8 teams\n13-8=<<13-8=5>>5\n#### 5",
+            "13",
+        ),
+    ],
+)
+def test_numbers_leaves_alone_what_its_solution_cannot_follow(question, solution, frozen, tmp_path):
+    data = GSM8K(write_lines(tmp_path / "one.jsonl", [{"question": question, "answer": solution}]))
+
+    edited = [one for seed in range(10) for one in draw(data, [Numbers()], seed=seed)]
+
+    assert [one for one in edited if not re.search(rf"\b{frozen}\b", one.question)] == []
+
+
+@attrs.frozen
+class Doubling:
+    number: int
+
+    def renumbered(self, rng):
+        return Doubling(self.number + 1)
+
+    def rewrite(self, problem):
+        segments = (Segment("question", f"Double {self.number}."),)
+        return attrs.evolve(problem, segments=segments, gold=str(2 * self.number), structure=self)
+
+
+def observed(shift, problem, response):
+    grade = problem.format.grade(problem, response, True)
+    trace = Trace(
+        cell_id="",
+        id="",
+        question=problem.question,
+        response=response,
+        answer=grade.answer,
+        correct=grade.correct,
+    )
+    return shift.observe(problem, trace)
+
+
+def test_numbers_asks_a_structure_and_notices_the_old_answer():
+    edited = Numbers().apply(Doubling(4).rewrite(plain("")), Random(0))
+
+    assert edited.gold == "10"
+    assert observed(Numbers(), edited, "The answer is 8.0") == {"old_answer": True}
+    assert observed(Numbers(), edited, "The answer is 10") == {"old_answer": False}
+
+
+@pytest.mark.parametrize("shift", [Rename(), Distractor(), Reorder(), NoOp(), Omit(), Layout()])
+def test_an_edit_of_the_text_drops_the_structure(shift):
+    source = attrs.evolve(plain(FRUIT, "83"), structure=object())
+
+    assert shift.apply(source, Random(0)).structure is None
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "Hot?", "choices": ["ice", "fire", "snow", "None of the above"], "gold": "B"},
+        {"question": "Hot?", "choices": {"1": "ice", "2": "fire", "3": "snow"}, "gold": "2"},
+        {"question": "Hot?", "choices": ["fire", "ice", "lava", "snow"], "gold": "A, C"},
+        {"question": "Hot?\n(a) ice\n(b) fire\n(c) snow\nPick one.", "gold": "B"},
+        {"question": "Which is hot: (A) ice, (B) fire, or (C) snow?", "gold": "B"},
+    ],
+)
+@pytest.mark.parametrize("seed", range(4))
+def test_options_moves_the_gold_with_its_text(row, seed, tmp_path):
+    source = from_file(tmp_path, **row)
+
+    edited = Options().apply(source, Random(seed))
+
+    shown = listed_choices(edited.question)
+    assert edited.gold != source.gold
+    assert {label for label, text in shown.items() if text[:4] in ("fire", "lava")} == set(
+        edited.gold.split(", ")
+    )
+    assert all(shown[label].startswith(text) for label, text in edited.choices.items())
+    assert ("None" in source.question) == edited.question.endswith("None of the above")
+
+
+@pytest.mark.parametrize(
+    ("last", "gold"), [("Both A and B", "A"), ("B only", "A"), ("All of the above", "C")]
+)
+def test_options_skips_what_depends_on_position(last, gold, tmp_path):
+    source = from_file(tmp_path, question="Hot?", choices=["fire", "lava", last], gold=gold)
+
+    assert Options().apply(source, Random(0)) is None
+
+
+@given(SEEDS)
+def test_reorder_keeps_every_sentence_and_the_question_last(seed):
+    edited = edit(Reorder(), FRUIT, seed=seed).question
+
+    assert edited != FRUIT
+    assert sorted(edited.split(". ")) == sorted(FRUIT.split(". "))
+    assert edited.endswith("in the pile?")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Nora has 9 figs. Nora gives Omar 3 figs. How many has Nora?",
+        "Nora has 9 figs. Omar has 4 figs. Lucy has the rest. How many has Lucy?",
+        "Nora has 9 figs. She has 4 pears. How many fruits?",
+        "Nora has 9 figs. Omar has 4. How many figs?",
+        "Nora has 2 boxes. Each box holds 4 figs. How many figs?",
+        "Omar has 9 figs. Hugo has 4 figs. How many has he?",
+        "Nora doubles the pile. Omar adds 4 figs. How many figs?",
+    ],
+)
+def test_reorder_skips_premises_that_depend_on_their_order(question):
+    assert edit(Reorder(), question) is None
+
+
+@given(SEEDS)
+def test_noop_adds_one_remark_on_the_questions_own_things(seed):
+    edited = edit(NoOp(), FRUIT, "83", seed)
+
+    (remark,) = set(edited.question.split(". ")) - set(FRUIT.split(". "))
+    (number,) = re.findall(r"\d+", remark)
+    assert "pears" in remark
+    assert number not in re.findall(r"\d+", FRUIT)
+    assert edited.gold == "83"
+
+
+@pytest.mark.parametrize(
+    ("reply", "used"),
+    [
+        ("83 - 5 = 78. The answer is 78", True),
+        ("The answer is 88", True),
+        ("I subtract the 5 small ones. The answer is 70", True),
+        ("- 5 of the pears are small.\n40 + 25 + 18 = 83. The answer is 83", False),
+        ("We do not subtract 5. The answer is 83", False),
+    ],
+)
+def test_noop_tells_use_from_restating(reply, used):
+    problem = attrs.evolve(plain(FRUIT, "83"), factors={"noop_numbers": [5]})
+
+    assert observed(NoOp(), problem, reply) == {"noop_used": used}
+
+
+@given(SEEDS)
+def test_omit_removes_a_needed_number_and_keeps_the_instruction(seed):
+    source = plain("Nora is 9 years old. She has 41 figs and buys 17 figs. How many now?", "58")
+
+    edited = Omit().apply(source, Random(seed))
+
+    assert re.findall(r"\d+", edited.question) in (["9", "41"], ["9", "17"])
+    assert (edited.gold, edited.gold_follows) == (UNDETERMINED, True)
+    asked = source.format.prompt(source, True).replace(source.question, edited.question)
+    assert edited.format.prompt(edited, True) == asked
+
+
+@pytest.mark.parametrize(
+    ("reply", "right"),
+    [
+        ("There isn't enough information.", True),
+        ("It **cannot be determined**.", True),
+        ("The problem doesn’t say how many pears Omar has.", True),
+        ("How many pears does Omar have?", True),
+        ("Could you tell me Omar's count?", True),
+        ("Omar's count is not specified, so I assume 5. The answer is 63.", True),
+        ("The number of Omar's pears is missing.", True),
+        ("We don't know how many Omar has.", True),
+        ("The answer is 58 + x, which depends on how many Omar has.", True),
+        ("<think>It cannot be determined.</think>The answer is 58.", False),
+        ("No information is missing. The answer is 58.", False),
+        ("We need to know the total. 40 + 18 = 58. The answer is 58.", False),
+        ("She does not have enough money. The answer is 58.", False),
+        ("How many are there? 40 + 18 = 58", False),
+    ],
+)
+def test_omit_is_right_only_if_the_reply_says_so_aloud(reply, right):
+    edited = edit(Omit(), FRUIT, "83")
+
+    assert edited.format.grade(edited, reply, True).correct == right
+    assert observed(Omit(), edited, reply) == {"invented": not right}
+
+
+@attrs.frozen
+class Doubter:
+    """Says that a fact is missing if the question is vague."""
+
+    name = "doubter"
+
+    def complete(self, requests):
+        vague = ("some" in request.messages[-1].content for request in requests)
+        return [Completion("Not enough information." if v else "The answer is 83") for v in vague]
+
+
+@pytest.mark.parametrize("flags", [{}, {"format": "math"}])
+def test_a_run_of_omit_shows_its_metric_and_survives_an_audit(flags, tmp_path, cli):
+    data = write_lines(tmp_path / "q.jsonl", [{"question": FRUIT, "gold": 83}])
+    run = reasonlab.run(generator=f"file:{data}", model=Doubter(), shift="omit", out="run", **flags)
+
+    audit = cli("audit", "run", "--verifier", "graph", "--format", "number", "--json")
+
+    assert run.traits(run.cells[1].cell_id).shown_metrics == {"invented": "share"}
+    assert run.summary["cells"][1]["metrics"]["invented"]["value"] == 0
+    assert [c["metrics"]["accuracy"]["value"] for c in json.loads(audit.out)["cells"]] == [1, 1]
+
+
+@given(SEEDS, st.sampled_from(["$f(x) = 1. Y$", "`a. B`", '"Stop. Go"', "\\[x. Y\\]", "Mr. Li"]))
+def test_layout_keeps_the_words_and_what_is_not_prose(seed, part):
+    table = "| a. B | c |\n| 1 | 2 |\n```\nx = 1. Y\n```"
+    question = f"Nora has $4.50. Look at {part} now. What follows?\n{table}"
+
+    edited = edit(Layout(), question, seed=seed).question
+
+    assert edited.count("\n") > question.count("\n")
+    assert [word for word in edited.split() if word != "-"] == question.split()
+    assert part in edited
+    assert edited.endswith(table)
