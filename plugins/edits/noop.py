@@ -114,10 +114,11 @@ def _remarked(problem: Problem, rng: Random) -> tuple[Problem, int] | None:
     for thing, count in things.items():
         own = _OF_OBJECTS if thing in OBJECTS else _OF_PERSONS if thing in PERSONS else ()
         part = [n for n in range(3, min(count // 2 + 1, 40)) if n not in taken]
-        any_size = [n for n in range(11, 60) if n not in taken]
+        # A guess is believable only if it is near the true count.
+        near = [n for n in range(max(3, count // 2), 2 * count + 5)[:200] if n not in taken]
         for remarks, numbers, at, found in (
             (own if thing in text[:cut] else (), part, cut, close),
-            (_OF_SOMEONE if names else _OF_ANYTHING, any_size, named_cut if names else cut, loose),
+            (_OF_SOMEONE if names else _OF_ANYTHING, near, named_cut if names else cut, loose),
         ):
             for remark, bearing in remarks:
                 if numbers and not re.search(rf"(?i)\b(?:{bearing})", problem.question):

@@ -29,7 +29,7 @@ _NOT_THINGS = frozenset(
     "packs portions sessions rounds laps trips sides digits numbers grades decimals places "
     "gigabytes megabytes kilowatts ones others series scoops periods shifts semesters seasons "
     "legs heads feet hands eyes arms workdays installments payments sales rates reps levels "
-    "stories floors".split()
+    "stories floors grains carats".split()
 )
 _NOT_ADJECTIVES = (
     "of|and|or|to|in|on|at|for|per|the|an?|more|fewer|less|times|he|she|it|that|which|who|by|with"

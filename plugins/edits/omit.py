@@ -11,6 +11,7 @@ from reasonlab.plugins.edits.necessity import needed_numbers
 from reasonlab.plugins.edits.prose import is_plain, question_text, with_question
 from reasonlab.plugins.edits.unanswerable import UnanswerableFormat
 from reasonlab.plugins.toolkit.answers import find_numbers
+from reasonlab.plugins.toolkit.graph import units
 from reasonlab.plugins.toolkit.structures import Omittable
 
 # After these words, "some" would not be English, or the number is no plain count.
@@ -107,7 +108,11 @@ def _vaguer(problem: Problem) -> Iterator[str]:
             elif _MONEY_BEFORE.search(before[-20:]) and not after.startswith((" more", " less")):
                 vague = "some money"
         elif written.replace(",", "").isalnum() and number.value > 2 and _COUNT_OF.match(after):
-            vague = None if _is_known(number.value, text, after) else "some"
+            # In "4 inch heels" the number describes the things, and does not count them.
+            describes = (word := after.split()[0]) in units.UNITS and not word.endswith(
+                ("s", "eet")
+            )
+            vague = None if describes or _is_known(number.value, text, after) else "some"
         if vague:
             opens = not before.strip() or before.rstrip()[-1] in ".?!"
             yield before + (vague.capitalize() if opens else vague) + after

@@ -24,7 +24,8 @@ _LEANING = _any_of(
     "same but so however therefore thus instead meanwhile both either neither respectively first "
     "second third fourth fifth last previous following initially originally when once until since "
     "because if as~well even plus unfortunately new inside "
-    "started starts which here ^and ^or ^some ^each~one ^one ^half ^of ^out"
+    "started starts which here final different "
+    "^and ^or ^some ^each~one ^one ^half ^of ^out"
 )
 # These tie a sentence to the one just before it, and not to all that came earlier.
 _CONTINUING = _any_of(
@@ -160,6 +161,11 @@ def _keeps_introductions(sentences: list[str], order: list[int]) -> bool:
                 definite = re.search(rf"(?i)\b(?:the|each|every) (?:\w+ )?{stem}", sentences[first])
                 if first in order[place + 1 :] and not definite:
                     return False
+    # "The walls" may be those of a box that the opening sentence brings in.
+    for at in order[: order.index(0)] if 0 in order else ():
+        words = re.findall(r"\b[Tt]he (?!number|amount|price|cost)([a-z]+)", sentences[at])
+        if any(word not in sentences[0] for word in words):
+            return False
     # An opening sentence with no quantity or comparison only sets the scene, and stays first.
     scene = not re.search(r"\d|\b(?:than|as|twice|half|[Aa]ll|[Nn]o|[Ee]very)\b", sentences[0])
     return not (scene and 0 in order[1:] and re.search(r"\d", " ".join(sentences)))
