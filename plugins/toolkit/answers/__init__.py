@@ -28,6 +28,7 @@ from reasonlab.plugins.toolkit.answers.steps import (
     steps_of_reply,
     steps_of_turns,
 )
+from reasonlab.plugins.toolkit.answers.text import truth_of
 
 __all__ = [
     "WORD_VALUES",
@@ -55,5 +56,6 @@ __all__ = [
     "steps_of_reply",
     "steps_of_turns",
     "tidy",
+    "truth_of",
     "write_number",
 ]

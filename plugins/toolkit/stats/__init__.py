@@ -10,6 +10,17 @@ from reasonlab.plugins.toolkit.stats.conditions import (
 )
 from reasonlab.plugins.toolkit.stats.corrected import Stratum, corrected_rate
 from reasonlab.plugins.toolkit.stats.detection import TITLES, detection
+from reasonlab.plugins.toolkit.stats.evidence import (
+    DEFAULT_MARGIN,
+    PROBE_AXES,
+    Arm,
+    Axis,
+    AxisTest,
+    Evidence,
+    gather_evidence,
+    halving_depth,
+    kept_share,
+)
 from reasonlab.plugins.toolkit.stats.inference import (
     ALPHA,
     Contrast,
@@ -25,16 +36,26 @@ from reasonlab.plugins.toolkit.stats.metrics import (
     metric_column,
     point,
 )
+from reasonlab.plugins.toolkit.stats.pairs import Pair, Standing, TraceReader
 from reasonlab.plugins.toolkit.stats.sweeps import Curve, curves
 
 __all__ = [
     "ALPHA",
+    "DEFAULT_MARGIN",
     "MAIN_COLUMNS",
+    "PROBE_AXES",
     "TITLES",
+    "Arm",
+    "Axis",
+    "AxisTest",
     "Condition",
     "Contrast",
     "Curve",
+    "Evidence",
+    "Pair",
+    "Standing",
     "Stratum",
+    "TraceReader",
     "baseline_of",
     "conditions",
     "contrast_of",
@@ -43,10 +64,13 @@ __all__ = [
     "curves",
     "detection",
     "fleiss_kappa",
+    "gather_evidence",
     "graded_scores",
+    "halving_depth",
     "headline_metric",
     "holm",
     "is_edited",
+    "kept_share",
     "label_axes",
     "metric_column",
     "paired",
