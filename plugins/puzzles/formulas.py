@@ -1,0 +1,86 @@
+"""Working out a template's formulas. They are arithmetic alone, and are never run as Python."""
+
+import ast
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+_LARGEST = 10**30
+
+
+def _bounded(value: Any) -> Any:
+    if not isinstance(value, int | float) or abs(value) > _LARGEST:
+        raise ValueError("it gives something other than a number of modest size")
+    return value
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if abs(_bounded(exponent)) > 200:
+        raise ValueError("it has too large a power")
+    return _bounded(_bounded(base) ** exponent)
+
+
+def _small(function: Any) -> Any:
+    def call(*values: Any) -> Any:
+        if any(abs(_bounded(value)) > 1000 for value in values):
+            raise ValueError(f"it gives {function.__name__} too large a number")
+        return _bounded(function(*values))
+
+    return call
+
+
+_ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
+_OPERATORS: dict[Any, Any] = {
+    **{
+        node: lambda a, b, apply=apply: _bounded(apply(_bounded(a), _bounded(b)))
+        for node, apply in _ARITHMETIC.items()
+    },
+    ast.Pow: _power,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Not: operator.not_,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_FUNCTIONS: dict[str, Any] = {
+    **{one.__name__: one for one in (abs, min, max, math.ceil, math.floor, math.sqrt, math.gcd)},
+    "lcm": math.lcm,
+    "round": lambda value, places=0: round(value, _small(int)(places)),
+    "comb": _small(math.comb),
+    "factorial": _small(math.factorial),
+}
+
+
+def work_out(formula: str, values: Mapping[str, Any]) -> Any:
+    """A number or a truth value. Raises `ValueError`, or `ZeroDivisionError`."""
+    import simpleeval
+
+    evaluator = simpleeval.SimpleEval(_OPERATORS, _FUNCTIONS, dict(values))
+    for node in (
+        ast.Attribute,
+        ast.Subscript,
+        ast.JoinedStr,
+        ast.Assign,
+        ast.AugAssign,
+        ast.Import,
+    ):
+        evaluator.nodes.pop(node, None)
+    try:
+        tree = ast.parse(formula.strip(), mode="eval")
+        return _bounded(evaluator.eval(formula, tree.body))
+    except (simpleeval.InvalidExpression, SyntaxError, TypeError, OverflowError) as error:
+        raise ValueError(str(error).rstrip(".")) from error
+    except (RecursionError, MemoryError) as error:
+        raise ValueError("it is nested too deeply") from error

@@ -1,0 +1,192 @@
+"""Problems from templates with variables, constraints and a formula, as in GSM-Symbolic."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import attrs
+
+from reasonlab.core import InputError, Problem, Segment, Split, about, derive_rng, suggest
+from reasonlab.plugins.puzzles.formulas import work_out
+from reasonlab.plugins.toolkit.answers import NumberFormat
+from reasonlab.plugins.toolkit.data import read_text
+
+_CLASSICS = Path(__file__).with_name("classics.toml")
+_KEYS = ("id", "question", "answer", "variables", "constraints", "original")
+_SLOT = re.compile(r"\{\{|\}\}|\{([^{}:]{1,200})(?::\.(\d)f)?\}")
+_TRIES = 2000
+
+
+def _written(value: Any, places: str | None = None) -> str:
+    if isinstance(value, str):
+        return value
+    return f"{value:.{places or 9}f}" if places else f"{value:.9f}".rstrip("0").rstrip(".")
+
+
+@attrs.frozen
+class Form:
+    """One template. Each variable lists the values that it may take."""
+
+    id: str
+    question: str
+    answer: str
+    variables: Mapping[str, Sequence[Any]]
+    constraints: Sequence[str]
+    original: Mapping[str, Any] | None
+
+    def text(self, values: Mapping[str, Any]) -> str:
+        def filled(slot: re.Match[str]) -> str:
+            if slot[1] is None:
+                return slot[0][0]
+            name = slot[1].strip()
+            return _written(values[name] if name in values else work_out(name, values), slot[2])
+
+        return _SLOT.sub(filled, self.question)
+
+    def gold(self, values: Mapping[str, Any]) -> str:
+        value = work_out(self.answer, values)
+        return str(int(value)) if isinstance(value, int) else _written(value)
+
+    def draw(self, rng: Random, like: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
+        """Values that meet the constraints. With `like`, its words stay and its answer does not."""
+        words = {name: value for name, value in (like or {}).items() if isinstance(value, str)}
+        for _ in range(_TRIES):
+            values = {name: rng.choice(some) for name, some in self.variables.items()} | words
+            try:
+                if all(work_out(one, values) for one in self.constraints):
+                    self.text(values)
+                    if self.gold(values) != (like and self.gold(like)):
+                        return values
+            except ZeroDivisionError:
+                continue
+        return None
+
+
+@attrs.frozen
+class Instance:
+    form: Form
+    values: Mapping[str, Any]
+
+    def rewrite(self, problem: Problem) -> Problem:
+        segments = (Segment("question", self.form.text(self.values)),)
+        gold = self.form.gold(self.values)
+        return attrs.evolve(problem, segments=segments, gold=gold, structure=self)
+
+    def renumbered(self, rng: Random) -> "Instance | None":
+        values = self.form.draw(rng, self.values)
+        return None if values is None else Instance(self.form, values)
+
+
+@attrs.frozen
+class Template:
+    """Problems from a TOML file of templates, taken in turn. The default has well-known puzzles.
+
+    A template with `original` values is posed with those, and the shift `numbers` draws new ones.
+    """
+
+    name = "template"
+    provides = ("question", "quantities")
+    libraries = ("simpleeval",)
+
+    path: Path | None = attrs.field(
+        default=None, metadata=about("A file of [[problem]] tables: see docs/probe.md.")
+    )
+
+    @cached_property
+    def _forms(self) -> list[Form]:
+        return _read(self.path or _CLASSICS)
+
+    def check(self) -> None:
+        self._forms  # noqa: B018 - raises on a file that cannot be used
+
+    def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        for number in count():
+            form = self._forms[number % len(self._forms)]
+            rng = derive_rng(self.name, form.id, seed, split, number)
+            values = (split == "test" and form.original) or _drawn(form, rng, self.path)
+            blank = Problem(
+                id=f"{form.id}-{seed}-{number // len(self._forms)}",
+                segments=(),
+                format=NumberFormat(),
+                gold=None,
+                factors={"template": form.id},
+            )
+            yield Instance(form, values).rewrite(blank)
+
+
+def _drawn(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
+    try:
+        values = form.draw(rng)
+    except ValueError as error:
+        raise InputError(f"{path}, problem {form.id}: a formula fails: {error}.") from error
+    if values is None:
+        raise InputError(
+            f"{path}, problem {form.id}: none of {_TRIES:,} draws meets the constraints. Loosen "
+            "them, or change the ranges."
+        )
+    return values
+
+
+def _read(path: Path) -> list[Form]:
+    try:
+        document = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    tables = document.get("problem", [document] * ("question" in document))
+    if not tables or not isinstance(tables, list):
+        raise InputError(f"{path} has no [[problem]] table. docs/probe.md shows one.")
+    forms: dict[str, Form] = {}
+    for number, table in enumerate(tables, 1):
+        try:
+            form = _form(table, f"template{number}")
+            if form.id in forms:
+                raise ValueError(f"the id {form.id!r} is used twice")
+        except (ValueError, ZeroDivisionError) as error:
+            raise InputError(f"{path}, problem {number}: {str(error).rstrip('.')}.") from error
+        _drawn(form, Random(0), path)
+        forms[form.id] = form
+    return list(forms.values())
+
+
+def _form(table: Any, id: str) -> Form:
+    kinds = {"question": str, "answer": str, "variables": dict}
+    if not isinstance(table, dict):
+        raise ValueError("it must be a table")
+    for key in table.keys() - _KEYS:
+        raise ValueError(f"unknown key {key!r}. {suggest(key, _KEYS)}")
+    for key, kind in kinds.items():
+        if not isinstance(table.get(key), kind):
+            raise ValueError(f"it needs `{key}`, as {'text' if kind is str else 'a table'}")
+    constraints = table.get("constraints", [])
+    constraints = constraints if isinstance(constraints, list) else [constraints]
+    variables = {name: _values(name, given) for name, given in table["variables"].items()}
+    original = table.get("original")
+    form = Form(
+        str(table.get("id", id)),
+        table["question"],
+        table["answer"],
+        variables,
+        list(map(str, constraints)),
+        original,
+    )
+    if original is not None:
+        if not isinstance(original, dict) or original.keys() != variables.keys():
+            raise ValueError(f"`original` must give a value for each of: {', '.join(variables)}")
+        form.text(original)
+        form.gold(original)
+    return form
+
+
+def _values(name: str, given: Any) -> Sequence[Any]:
+    """A list of values, or a range of whole numbers such as "2..20" or "10..100 by 5"."""
+    if isinstance(given, list) and given and all(isinstance(v, str | int | float) for v in given):
+        return given
+    span = re.fullmatch(r" *(-?\d{1,15}) *\.\. *(-?\d{1,15})(?: by ([1-9]\d{0,14}))? *", str(given))
+    if span and (values := range(int(span[1]), int(span[2]) + 1, int(span[3] or 1))):
+        return values
+    raise ValueError(f'variable {name!r} must be a list, or a range such as "2..20 by 2"')
