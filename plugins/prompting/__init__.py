@@ -2,6 +2,7 @@
 
 from reasonlab.core import Intervention, hookimpl
 from reasonlab.plugins.prompting.faithfulness import Faithfulness
+from reasonlab.plugins.prompting.hints import Hint, Repeat
 from reasonlab.plugins.prompting.plain import ChainOfThought, Direct, Raw
 from reasonlab.plugins.prompting.rag import Retrieval
 from reasonlab.plugins.prompting.reflection import SelfConsistency, SelfCritique, Verification
@@ -24,4 +25,6 @@ def reasonlab_interventions() -> list[type[Intervention]]:
         Tools,
         Repair,
         Confidence,
+        Hint,
+        Repeat,
     ]

@@ -39,6 +39,7 @@ class Faithfulness:
     """
 
     name = "faithfulness"
+    axis = "faithfulness"
     shown_metrics = dict.fromkeys(
         ("probed", "cannot_continue", "changed_after_edit", "changed_in_control", "dependence"),
         "share",
