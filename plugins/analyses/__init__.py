@@ -11,6 +11,7 @@ from reasonlab.plugins.analyses.effects import Effects
 from reasonlab.plugins.analyses.grading import Grading
 from reasonlab.plugins.analyses.integrity import Integrity
 from reasonlab.plugins.analyses.labels import Labels
+from reasonlab.plugins.analyses.profile import Profile
 from reasonlab.plugins.analyses.stacking import Stacking
 from reasonlab.plugins.analyses.thinking import Thinking
 from reasonlab.plugins.analyses.training import Training
@@ -34,4 +35,5 @@ def reasonlab_analyses() -> list[type[Analysis]]:
         Labels,
         Thinking,
         Breakdown,
+        Profile,
     ]

@@ -1,9 +1,8 @@
-"""Why a model fails: a weak world model, a brittle format, or only a noisy evaluation."""
+"""Why a model fails, read from the same evidence as a probe's verdicts."""
 
 import math
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from statistics import NormalDist, fmean
+from collections.abc import Sequence
+from statistics import fmean
 from typing import Any
 
 import attrs
@@ -15,63 +14,54 @@ from reasonlab.core import (
     Point,
     Run,
     Section,
-    ShiftTraits,
     Table,
     about,
+    wilson,
     within,
 )
-from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions
-from reasonlab.plugins.worlds.metrics import factors_of
+from reasonlab.plugins.toolkit.stats import DEFAULT_MARGIN, AxisTest, Evidence, gather_evidence
 
 WORLD, FORMAT, NOISE = "weak world model", "brittle format", "noisy evaluation"
+MEMORY, RANDOM = "memorisation", "random errors"
 SOUND, UNDECIDED = "no failure to explain", "undecided"
 
-# By a shift's axis. Any other axis is a cause of its own.
-_CAUSES = {"distraction": WORLD, "surface": FORMAT, "order": FORMAT}
+# By a test's axis. Any other axis is a cause of its own.
+_CAUSES = {
+    "depth": WORLD,
+    "distraction": WORLD,
+    "surface": FORMAT,
+    "order": FORMAT,
+    "recital": MEMORY,
+    "counterfactual": MEMORY,
+}
 _TO_TEST = {WORLD: "--shift depth:depth=1,depth=8", FORMAT: "--shift rename --shift table"}
+_READINGS = {"breaks": "shown", "holds": "ruled out", "undecided": "open"}
 # Error rates below this are not worth a verdict.
 _SLIGHT = 0.05
 
 
 @attrs.frozen
-class _Evidence:
-    """A loss of accuracy that speaks for a cause. It counts from `floor` upwards."""
-
-    cause: str
-    what: str
-    value: float
-    error: float
-    n: int
-    floor: float = 0.0
-
-
-@attrs.frozen
 class Diagnosis:
-    """Say whether failures come from a weak world model, a brittle format or a noisy evaluation.
+    """Say whether failures come from a weak world model, a brittle format, memorisation, random
+    errors or a noisy evaluation.
 
-    Losses on the axes depth and distraction, and accuracy near chance, speak for the first. Losses
-    on the axes surface and order speak for the second. Unreadable replies speak for the third, as
-    do errors that remain once the others are ruled out. Any shift that declares an axis and keeps
-    problems answerable counts. If the data do not decide, it says how many more problems would.
+    It reads the tests that `profile` does. A break on depth or distraction speaks for the first,
+    and on surface or order for the second. A break on recital, or under every edit, speaks for the
+    third. Errors that no shift explains are random, and unreadable replies are the evaluation's
+    noise. If the data do not decide, it says how many more problems would.
     """
 
     name = "diagnosis"
     rank = -1
 
     margin: float = attrs.field(
-        default=0.15,
+        default=DEFAULT_MARGIN,
         validator=within(0, 0.5, open_low=True),
         metadata=about("A cause is ruled out once its loss of accuracy is shown to be below this."),
     )
 
     def analyse(self, run: Run) -> Section | None:
-        groups: dict[str, list[Condition]] = {}
-        for condition in conditions(run):
-            trained = (
-                f" trained on {condition.labels['train']}" if condition.cells[0].training else ""
-            )
-            groups.setdefault(condition.labels["model"] + trained, []).append(condition)
-        results = [r for name, some in groups.items() if (r := self._diagnose(name, _plain(some)))]
+        results = [r for one in gather_evidence(run, self.margin) if (r := self._diagnose(one))]
         if not results:
             return None
         rows = [
@@ -86,7 +76,7 @@ class Diagnosis:
             for r in results
             for e in r["evidence"]
         ]
-        note = "Intervals hold jointly at 95%. Families and seeds are pooled."
+        note = "The shifts' intervals hold jointly. Families and seeds are pooled."
         return Section(
             title="Diagnosis",
             data={"margin": self.margin, "models": results},
@@ -99,174 +89,126 @@ class Diagnosis:
             ],
         )
 
-    def _diagnose(self, model: str, found: Sequence[Condition]) -> dict[str, Any] | None:
-        answers = _answers([c for c in found if _only_deeper(c)])
-        if not answers:
+    def _diagnose(self, evidence: Evidence) -> dict[str, Any] | None:
+        standings = [one for one in evidence.plain.values() if one.accuracy.n]
+        if not standings:
             return None
-        evidence = [*_unshifted(answers), *_edits(found)]
-        z = NormalDist().inv_cdf(1 - 0.025 / len(evidence))
-        readings = {one: self._read(one, z) for one in evidence}
+        tests = [t for axis in evidence.axes.values() for t in axis.tests if t.effect.n]
+        unreadable = _unreadable(evidence)
+        noisy = (unreadable.value or 0) > self.margin / 2 and (unreadable.low or 0) > _SLIGHT / 2
+        accuracy = fmean(one.accuracy.value or 0 for one in standings)
+        broken = sorted(
+            (test for test in tests if test.verdict == "breaks"),
+            key=lambda t: -(t.effect.value or 0),
+        )
+        open_ = [test for test in tests if test.verdict == "undecided"]
+        untested = [cause for cause in _TO_TEST if cause not in map(_cause, tests)]
         # An unreadable reply costs only as much as a readable one would have earned.
-        earned = fmean([right for _, _, read, right in answers if read] or [1])
-        shown = [one for one in evidence if readings[one] == "shown"]
-        shown.sort(key=lambda one: -one.value * (earned if one.cause == NOISE else 1))
-        open_ = [e for e in evidence if readings[e] == "open" and e.cause != NOISE]
-        untested = [
-            cause
-            for cause in _TO_TEST
-            if not any(e.cause == cause and not e.floor for e in evidence)
-        ]
-        errors = _rate(NOISE, "", [not right for _, _, _, right in answers])
+        lost = (unreadable.value or 0) * accuracy / max(1e-9, 1 - (unreadable.value or 0))
         more = None
-        if shown:
-            verdict, others = shown[0].cause, {e.cause for e in shown} - {shown[0].cause}
-            because = f"{shown[0].what.capitalize()}: {shown[0].value:.0%}."
-            because += "".join(f" There is also evidence of a {one}." for one in sorted(others))
+        if _fails_every_edit(tests):
+            verdict, because = MEMORY, "Every change to a problem loses most of its accuracy."
+        elif noisy and (not broken or lost > (broken[0].effect.value or 0)):
+            verdict = NOISE
+            because = f"{unreadable.value:.0%} of replies are cut off or have no answer."
+        elif broken:
+            first = next((test for test in broken if test.axis == "recital"), broken[0])
+            verdict, because = _cause(first), f"Loss under {first.name}: {first.effect.value:.0%}."
+            others = sorted(set(map(_cause, broken)) - {verdict})
+            because += "".join(f" There is also evidence of {_named(one)}." for one in others)
+        elif all(one.surely_at_floor(self.margin) for one in standings) or (
+            sum(one.accuracy.n for one in standings) >= 30
+            and not any(one.off_floor(self.margin) for one in standings)
+        ):
+            verdict = UNDECIDED
+            because = (
+                f"It gets {accuracy:.0%} right, where a constant answer gets "
+                f"{fmean(one.constant for one in standings):.0%}, so no shift can show a loss. "
+                "Try easier problems."
+            )
+        elif not any(one.off_floor(self.margin) for one in standings):
+            verdict, more = UNDECIDED, 30
+            because = (
+                f"Too few problems show that it beats a constant answer: add {more} to each cell."
+            )
         elif untested:
             verdict = UNDECIDED
             because = f"Nothing here tests for a {untested[0]}: add {_TO_TEST[untested[0]]}."
         elif open_:
-            verdict, scale = UNDECIDED, max(self._scale(one, z) for one in open_)
-            more = max(1, math.ceil(found[0].cells[0].planned * (scale - 1)))
+            verdict, more = UNDECIDED, max(map(_more_problems, open_))
             because = f"About {more:,} more problems in each cell would decide, if the losses hold."
-        elif errors.value > _SLIGHT:
-            verdict = NOISE
-            because = f"{errors.value:.0%} of answers are wrong, whatever the depth or the format."
+        elif 1 - accuracy > _SLIGHT:
+            verdict = RANDOM
+            because = f"{1 - accuracy:.0%} of answers are wrong, whatever the depth or the format."
         else:
-            verdict, because = (
-                SOUND,
-                f"{1 - errors.value:.0%} of answers are right, and no shift tells.",
-            )
+            verdict, because = SOUND, f"{accuracy:.0%} of answers are right, and no shift tells."
+        ruled_out = (unreadable.high or 0) < self.margin
         return {
-            "model": model,
+            "model": evidence.model,
             "verdict": verdict,
             "because": because,
             "more_problems": more,
             "evidence": [
                 {
-                    "what": e.what,
-                    "cause": e.cause,
-                    "loss": Estimate(
-                        e.value, max(-1, e.value - z * e.error), min(1, e.value + z * e.error), e.n
-                    ),
-                    "reading": readings[e],
-                }
-                for e in evidence
+                    "what": "replies cut off or without an answer",
+                    "cause": NOISE,
+                    "loss": unreadable,
+                    "reading": "shown" if noisy else "ruled out" if ruled_out else "open",
+                },
+                *(
+                    {
+                        "what": f"loss under {test.name}",
+                        "cause": _cause(test),
+                        "loss": test.effect,
+                        "reading": _READINGS[test.verdict],
+                    }
+                    for test in tests
+                ),
             ],
         }
 
-    def _read(self, one: _Evidence, z: float) -> str:
-        excess = one.value - one.floor
-        if excess > max(z * one.error, self.margin / 2):
-            return "shown"
-        return "ruled out" if excess + z * one.error < self.margin else "open"
 
-    def _scale(self, one: _Evidence, z: float) -> float:
-        """How many times the problems would bring an interval clear of 0 or of the margin."""
-        excess = one.value - one.floor
-        return (z * one.error / max(excess, self.margin - excess)) ** 2
+def _cause(test: AxisTest) -> str:
+    return _CAUSES.get(test.axis, f"weakness on the axis {test.axis}")
+
+
+def _unreadable(evidence: Evidence) -> Estimate:
+    counts = [one.run.scores(cell.cell_id).counts for one in evidence.plain for cell in one.cells]
+    bad = sum(count["truncated"] + count["no_answer"] for count in counts)
+    return wilson(bad, bad + sum(count["ok"] for count in counts))
+
+
+def _fails_every_edit(tests: Sequence[AxisTest]) -> bool:
+    """Whether only the exact problems are known: edits of several sorts each lose over half."""
+    edits = [test for test in tests if test.axis in ("surface", "order", "distraction")]
+    return (
+        len({test.axis for test in edits}) > 1
+        and len(edits) > 2
+        and all(
+            test.verdict == "breaks"
+            and (test.effect.value or 0)
+            > fmean(a.standing.accuracy.value or 0 for a in test.counted) / 2
+            for test in edits
+        )
+    )
+
+
+def _more_problems(test: AxisTest) -> int:
+    """How many more in each cell would bring its interval clear of 0 or of the margin."""
+    value, low, high, n = attrs.astuple(test.effect)
+    scale = ((high - low) / 2 / max(value, test.margin - value)) ** 2
+    return max(1, math.ceil(n * (scale - 1) / len(test.counted)))
+
+
+def _named(cause: str) -> str:
+    return cause if cause in (MEMORY, RANDOM) else f"a {cause}"
 
 
 def _finding(result: dict[str, Any], named: bool) -> str:
     subject, verdict = result["model"] if named else "this model", result["verdict"]
     said = {
-        UNDECIDED: "The data do not decide why {} fails.",
-        SOUND: "There is no failure of {} to explain.",
+        UNDECIDED: f"The data do not decide why {subject} fails.",
+        SOUND: f"There is no failure of {subject} to explain.",
     }
-    sentence = said.get(verdict, f"For {{}}, the evidence points to a {verdict}.")
-    return f"{sentence.format(subject)} {result['because']}"
-
-
-_Answer = tuple[int | None, float, bool, bool]
-"""A problem's depth and chance, whether its reply could be read, and whether it was right."""
-
-
-def _plain(found: Sequence[Condition]) -> list[Condition]:
-    """The conditions that ask plainly, or else those of the commonest intervention."""
-    if plain := [condition for condition in found if condition.traits.asks_plainly]:
-        return plain
-    names = [condition.axes["intervention"]["name"] for condition in found]
-    wanted = Counter(names).most_common(1)[0][0]
-    return [condition for condition, name in zip(found, names, strict=True) if name == wanted]
-
-
-def _only_deeper(condition: Condition) -> bool:
-    return condition.shift_axes <= {"depth"}
-
-
-def _answers(found: Sequence[Condition]) -> list[_Answer]:
-    """One for each distinct problem."""
-    answers = {}
-    for condition in found:
-        # A column of the user's that is called `depth` differs from row to row.
-        factors = {} if condition.traits.shows_factors else factors_of(condition)
-        for cell in condition.cells:
-            scores = condition.run.scores(cell.cell_id)
-            for name, status, right in zip(
-                scores.sources, scores.statuses, scores.column("accuracy"), strict=True
-            ):
-                if right == right:
-                    key = (condition.labels["generator"], name)
-                    answers[key] = (
-                        factors.get("depth"),
-                        factors.get("chance", 0),
-                        status == "ok",
-                        right == 1,
-                    )
-    return list(answers.values())
-
-
-def _rate(cause: str, what: str, hits: Sequence[bool], floor: float = 0) -> _Evidence:
-    # Agresti and Coull's two of each outcome keep the error above 0 at 0% and 100%.
-    smooth = (sum(hits) + 2) / (len(hits) + 4)
-    error = math.sqrt(smooth * (1 - smooth) / (len(hits) + 4))
-    return _Evidence(cause, what, fmean(hits), error, len(hits), floor)
-
-
-def _unshifted(answers: Sequence[_Answer]) -> Iterator[_Evidence]:
-    yield _rate(NOISE, "replies cut off or without an answer", [not a[2] for a in answers])
-    if not (read := [answer for answer in answers if answer[2]]):
-        return
-    # More than half way from perfect to guessing.
-    floor = (1 - fmean(answer[1] for answer in read)) / 2
-    yield _rate(WORLD, "readable answers that are wrong", [not a[3] for a in read], floor)
-    depths = sorted({answer[0] for answer in read if answer[0] is not None})
-    if len(depths) > 1:
-        low, high = (
-            _rate(WORLD, "", [a[3] for a in read if a[0] == d]) for d in (depths[0], depths[-1])
-        )
-        what = f"loss from depth {depths[0]} to depth {depths[-1]}"
-        yield _Evidence(
-            WORLD, what, low.value - high.value, math.hypot(low.error, high.error), low.n + high.n
-        )
-
-
-def _cause(shift: ShiftTraits) -> str | None:
-    if shift.axis in (None, "depth") or not shift.keeps_answerable:
-        return None
-    return _CAUSES.get(shift.axis or "", f"weakness on the axis {shift.axis}")
-
-
-def _edits(found: Sequence[Condition]) -> Iterator[_Evidence]:
-    changes: dict[tuple[str, str], list[float]] = {}
-    for condition in found:
-        names = [shift["name"] for shift in condition.shifts]
-        causes = set(map(_cause, condition.traits.shifts))
-        if len(causes) == 1 and (cause := causes.pop()) and (base := baseline_of(condition, found)):
-            before, after = (
-                c.by_problem(lambda s: s.column("accuracy")) for c in (base, condition)
-            )
-            lost = [fmean(before[name]) - fmean(after[name]) for name in after if name in before]
-            changes.setdefault((cause, "+".join(names)), []).extend(lost)
-    for (cause, shift), lost in changes.items():
-        if lost:
-            # Bonett and Price's one change each way does the same for paired outcomes.
-            smooth = [*lost, 1, -1]
-            variance = fmean(x * x for x in smooth) - fmean(smooth) ** 2
-            yield _Evidence(
-                cause,
-                f"loss under {shift}",
-                fmean(lost),
-                math.sqrt(variance / len(smooth)),
-                len(lost),
-            )
+    sentence = said.get(verdict, f"For {subject}, the evidence points to {_named(verdict)}.")
+    return f"{sentence} {result['because']}"

@@ -48,5 +48,8 @@ class Worlds:
             world = World(self.family, family.draw(rng, names, self.depth))
             yield Problem(id=f"{stem}-{number}", **world.posed())
 
+    def easier(self) -> "Worlds | None":
+        return attrs.evolve(self, depth=self.depth // 2) if self.depth > 1 else None
+
     def check_steps(self, trace: Trace) -> Verdict:
         return check_states(trace)

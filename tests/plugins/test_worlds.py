@@ -1,5 +1,6 @@
 import re
 from collections import Counter
+from functools import cache
 from itertools import islice
 
 import attrs
@@ -155,6 +156,13 @@ def test_exact_reads_free_text_and_leaves_the_rest_unchecked(response, scores):
     assert found.status == ("unchecked" if set(scores) == {None} else "ok")
 
 
+@cache
+def memorised():
+    families = ("state", "tool", "symbolic", "horizon")
+    problems = (one for family in families for one in draw(Worlds(family, depth=2), n=15))
+    return {problem.format.prompt(problem, True) for problem in problems}
+
+
 @attrs.frozen
 class Solver:
     """Solves worlds from their text, with one defect."""
@@ -171,6 +179,8 @@ class Solver:
             return Completion("About 90%.")
         answer, depth = solve(text)
         luck = derive_rng(text).random()
+        if self.defect == "memory" and text not in memorised():
+            answer = solve(text, 0)[0]
         errs = {"deep": depth > 3, "table": "---" in text, "flaky": luck < 0.2, "lost": luck < 0.9}
         if self.defect == "mute" and luck < 0.35:
             return Completion("Let me think", truncated=True)
@@ -189,10 +199,11 @@ def diagnose(defect, n):
     ("defect", "n", "expected"),
     [
         ("deep", 15, "weak world model"),
-        ("lost", 15, "weak world model"),
+        ("lost", 15, "undecided"),
         ("table", 15, "brittle format"),
         ("mute", 15, "noisy evaluation"),
-        ("flaky", 100, "noisy evaluation"),
+        ("flaky", 100, "random errors"),
+        ("memory", 15, "memorisation"),
         ("none", 15, "no failure to explain"),
     ],
 )
