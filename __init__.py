@@ -1,7 +1,7 @@
 """reasonlab tells whether a language model reasons or matches patterns.
 
-`run` and `audit` do what the commands of those names do, and `load` opens their result. `check`
-scores one trace. Plugins import `reasonlab.core`, and test themselves with `conform`.
+`probe`, `run` and `audit` do what the commands of those names do, and `load` opens their result.
+`check` scores one trace. Plugins import `reasonlab.core`, and test themselves with `conform`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from reasonlab.core import Run
 
-__all__ = ["audit", "check", "conform", "load", "run"]
+__all__ = ["audit", "check", "conform", "load", "probe", "run"]
 __version__ = "0.1.0"
 
 
@@ -75,6 +75,41 @@ def run(
             reuse_calls=cache,
             budget=budget(max_calls, max_tokens, allow_truncated),
         )
+        return job.execute(run_directory(out), display).finished()
+
+
+def probe(
+    model: Any,
+    *,
+    generator: Any = None,
+    shift: Any = None,
+    format: Any = None,
+    max_calls: int | None = None,
+    margin: float | None = None,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+    cache: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Find where each model reasons and where it recites. Components are given as for `run`.
+
+    The verdicts are in `summary["analyses"]["profile"]["models"]`. The models share `max_calls`,
+    which is 2,000 for each by default. An axis holds once a loss of `margin` is ruled out.
+    """
+    from reasonlab.cli.workflows.probe import ProbeJob
+    from reasonlab.cli.workflows.run import run_directory
+    from reasonlab.plugins.toolkit.progress import showing_progress
+    from reasonlab.registry.discovery import installed
+
+    flags = {
+        "model": model,
+        "generator": generator,
+        "shift": shift,
+        "answer_format": format,
+        "seed": seed,
+    }
+    with showing_progress(progress) as display:
+        job = ProbeJob(flags, installed(), max_calls, margin, cache)
         return job.execute(run_directory(out), display).finished()
 
 

@@ -16,6 +16,15 @@ examples:
   reasonlab run --generator gsm8k:test.jsonl --model openai:NAME,base_url=http://127.0.0.1:8080/v1
 """
 
+_PROBE = """\
+The axes are recital, surface, order, distraction, counterfactual, depth, faithfulness and
+missing_premise, and any that a plugin declares.
+
+examples:
+  reasonlab probe --model hf:HuggingFaceTB/SmolLM2-360M-Instruct --max-calls 600
+  reasonlab probe --model openai:NAME --generator file:mine.xlsx --fail-on distraction
+"""
+
 _AUDIT = """\
 FILE is JSON Lines, JSON, CSV, TSV or .xlsx, a chat log, or a log of lm-eval or Inspect.
 It needs `question`, and `response` or `steps`; it may have `id`, `gold`, `choices`, `context`
@@ -66,6 +75,29 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     def command(name: str, summary: str, epilog: str | None = None) -> argparse.ArgumentParser:
         description = f"{summary[0].upper()}{summary[1:]}."
         return commands.add_parser(name, help=summary, description=description, epilog=epilog)
+
+    probe = command("probe", "find where a model reasons and where it recites", _PROBE)
+    _component(probe, "model", "a model to probe; repeat for several", required=True)
+    _component(probe, "generator", "your own problems (default: fresh generated ones)")
+    _component(probe, "shift", "a test with options of your own, such as paraphrase:model=[C]")
+    probe.add_argument("--format", dest="answer_format", metavar="C", help="grade by this format")
+    probe.add_argument(
+        "--max-calls", type=int, metavar="N", help="most calls in all (default: 2,000 a model)"
+    )
+    probe.add_argument(
+        "--margin",
+        type=_rate,
+        metavar="RATE",
+        help="the loss that `holds` rules out (default: 15%%)",
+    )
+    probe.add_argument(
+        "--fail-on", action="append", metavar="AXIS", help="exit 1 if a model breaks on this axis"
+    )
+    probe.add_argument("--seed", type=int, metavar="S", help="default: 0")
+    probe.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
+    probe.add_argument("--no-cache", action="store_true", help="neither reuse nor store calls")
+    probe.add_argument("--dry-run", action="store_true", help="list the tests, and bound the cost")
+    probe.add_argument("--json", action="store_true", help="print summary.json on stdout")
 
     run = command("run", "run a recipe, a spec, or components named by flag", _SHORTHAND)
     _completing(
@@ -194,7 +226,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     export.add_argument("--out", required=True, metavar="FOLDER", help="a new or empty folder")
     export.add_argument("--cell", metavar="ID", help="only the model of this cell")
 
-    for loading in (run, audit, fit, generate, plugins, recipes, report, export):
+    for loading in (probe, run, audit, fit, generate, plugins, recipes, report, export):
         loading.add_argument(
             "--plugin", action="append", metavar="FILE.py", help="load a plugin from a file"
         )

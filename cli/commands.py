@@ -4,7 +4,11 @@ import json
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import attrs
 
 from reasonlab.cli.terminal import (
     ask_first_error,
@@ -26,7 +30,7 @@ from reasonlab.core.cache import inspect_cache
 from reasonlab.core.labels import add_labels
 from reasonlab.core.protocols import Progress
 from reasonlab.core.scheduler import Budget
-from reasonlab.core.sections import csv_line
+from reasonlab.core.sections import Section, csv_line
 from reasonlab.core.selection import OUTCOMES
 from reasonlab.core.store import LABELS_FILE, SUMMARY_FILE
 from reasonlab.core.summary import as_json
@@ -62,6 +66,46 @@ def run(arguments: Namespace, progress: Progress) -> int:
         _budget(arguments),
     )
     return _execute(job, arguments, progress)
+
+
+def probe(arguments: Namespace, progress: Progress) -> int:
+    from reasonlab.cli.workflows.probe import ProbeJob
+
+    a = arguments
+    flags = {name: getattr(a, name) for name in _FLAGS if name in a}
+    job = ProbeJob(flags, installed(), a.max_calls, a.margin, not a.no_cache)
+    gated = [axis for given in a.fail_on or () for axis in given.split(",")]
+    job.check_axes(gated)
+    if a.dry_run:
+        return _show_probe_plan(job.plan(), a.json)
+    result = _resumable(lambda path: job.execute(path, progress), a, _print_profile)
+    breaches, doubts = gates.broken_axes(result.run, gated)
+    for doubt in doubts:
+        say(f"Warning: {doubt}", "yellow")
+    return _status(result, breaches)
+
+
+def _print_profile(sections: Mapping[str, Section]) -> None:
+    """Each model's table. The last table, of every test, is left to the report."""
+    shorter = {name: attrs.evolve(one, tables=one.tables[:-1]) for name, one in sections.items()}
+    print_sections(shorter, whole=True)
+
+
+def _show_probe_plan(plan: Mapping[str, Any], in_json: bool) -> int:
+    if in_json:
+        print(json.dumps(plan, indent=1))
+        return 0
+    print_rows(("Axis", "Test", "Problems", "Calls each"), ([*t.values()] for t in plan["tests"]))
+    _print_costs(plan["models"], "Calls, at most")
+    print("A probe stops early on each axis that it has decided. Nothing was run.")
+    return 0
+
+
+def _print_costs(models: Sequence[Mapping[str, Any]], calls: str) -> None:
+    keys = ("calls", "prompt_tokens", "most_completion_tokens")
+    rows = ([m["model"], *("?" if m[k] is None else f"{m[k]:,}" for k in keys)] for m in models)
+    print()
+    print_rows(("Model", calls, "Prompt tokens, about", "Reply tokens, at most"), rows)
 
 
 def audit(arguments: Namespace, progress: Progress) -> int:
@@ -114,15 +158,28 @@ def _execute(
     labels = _labels(arguments)
     if arguments.dry_run:
         return _show_plan(job, arguments.json)
+    result = _resumable(lambda path: job.execute(path, progress, labels), arguments)
+    breaches = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
+    if arguments.fail_under is not None:
+        breaches += gates.too_few_right(result.run, arguments.fail_under)
+    return _status(result, breaches)
+
+
+def _resumable(
+    execute: Callable[[Path], reporting.Result],
+    arguments: Namespace,
+    show: Callable[[Mapping[str, Section]], None] = print_sections,
+) -> reporting.Result:
+    """Do the work and show its result. If it ends early, say how to go on."""
     path = run_directory(arguments.out)
     words = ["reasonlab", *arguments.argv, *(() if arguments.out else ("--out", str(path)))]
     again = shlex.join(map(redact, words))
     try:
-        result = job.execute(path, progress, labels)
+        result = execute(path)
     except KeyboardInterrupt:
         say(f"Interrupted. What is done is saved in {path}. To resume:\n  {again}", "yellow")
         raise
-    _show_result(result, arguments.json)
+    _show_result(result, arguments.json, show)
     if result.stopped:
         say(f"Error: {result.stopped}\nWhat is done is saved. To resume:\n  {again}", "red")
     elif failures := result.run.failures:
@@ -131,9 +188,10 @@ def _execute(
             f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {again}",
             "red",
         )
-    breaches = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
-    if arguments.fail_under is not None:
-        breaches += gates.too_few_right(result.run, arguments.fail_under)
+    return result
+
+
+def _status(result: reporting.Result, breaches: Sequence[str]) -> int:
     for breach in breaches:
         say(f"Failed: {breach}", "red")
     faults = (result.stopped, result.run.failures, result.run.summary["failed_analyses"], breaches)
@@ -147,13 +205,7 @@ def _show_plan(job: RunJob, in_json: bool) -> int:
         return 0
     print_rows(("Cell", "Problems"), ((c["label"], f"{c['problems']:,}") for c in plan["cells"]))
     if plan["models"]:
-        keys = ("calls", "prompt_tokens", "most_completion_tokens")
-        rows = (
-            [m["model"], *("?" if m[k] is None else f"{m[k]:,}" for k in keys)]
-            for m in plan["models"]
-        )
-        print()
-        print_rows(("Model", "Calls", "Prompt tokens, about", "Reply tokens, at most"), rows)
+        _print_costs(plan["models"], "Calls")
         print("Retries are not counted, and cached calls are not subtracted.")
     print(
         f"\n{len(plan['cells']):,} cell(s) and {plan['problems']:,} problems. {plan['to_train']} "
@@ -162,14 +214,18 @@ def _show_plan(job: RunJob, in_json: bool) -> int:
     return 0
 
 
-def _show_result(result: reporting.Result, in_json: bool) -> None:
+def _show_result(
+    result: reporting.Result,
+    in_json: bool,
+    show: Callable[[Mapping[str, Section]], None] = print_sections,
+) -> None:
     path: Path = result.run.path
     if in_json:
         sys.stdout.write((path / SUMMARY_FILE).read_text(encoding="utf-8"))
         for warning in result.run.summary["warnings"]:
             say(f"Warning: {warning}", "yellow")
     else:
-        print_sections(result.sections)
+        show(result.sections)
         output().print(plain(f"\nReport: {path / 'report.html'}"), soft_wrap=True)
 
 

@@ -72,6 +72,8 @@ def _print_excerpt(excerpt: Excerpt) -> None:
         line(f"{'>' if marked else ' '} {place + 1}. ", step, "red" if marked else "")
         if marked and excerpt.note:
             line("     ^ ", excerpt.note, "yellow")
+    if excerpt.marked is None and excerpt.note:
+        line("  ", excerpt.note, "yellow")
 
 
 def print_trace(title: str, trace: Trace) -> None:

@@ -16,7 +16,7 @@ from reasonlab.core.chunking import InOrder, evaluations, is_served, single_core
 from reasonlab.core.dry_run import plan
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.options import models_in
-from reasonlab.core.protocols import Executor, Progress
+from reasonlab.core.protocols import Executor, NoProgress, Progress
 from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.settling import settle
@@ -70,15 +70,21 @@ class Pipeline:
             yield
 
     def run(
-        self, path: Path, executor: Executor, progress: Progress, index: TraceIndex | None = None
+        self,
+        path: Path,
+        executor: Executor,
+        progress: Progress,
+        index: TraceIndex | None = None,
+        quiet: bool = False,
     ) -> None:
         """Add the missing traces. `index` follows them, so the analyses need not parse them."""
         run = Run(path, index=index)
         distributed = adapt(executor, BaseExecutor).distributed
         skipped = Counter[str]()
         with closing(TraceWriter(path)) as writer, executor:
-            if not (assignments := self._assign(run)):
-                log.info("Every problem is already answered.")
+            if not (assignments := self._assign(run, quiet)):
+                if not quiet:
+                    log.info("Every problem is already answered.")
                 return
             activities = [ANSWERING] * any(item.model for item in assignments)
             activities += [SCORING] * bool(self.experiment.scorers)
@@ -134,6 +140,15 @@ class Pipeline:
                 progress.finish(activity)
             guard.check_all()
 
+    def run_round(self, path: Path, executor: Executor, index: TraceIndex) -> None:
+        """Add the traces that the source has planned since the last round, without a word."""
+        self.write_cells(path)
+        self.run(path, executor, NoProgress(), index, quiet=True)
+
+    def write_cells(self, path: Path) -> None:
+        """Store what the source now plans, and what it has skipped."""
+        self._write_cells(path, {one.cell_id: one.skipped for one in self._source.records})
+
     def _can_send(self, task: Train | Evaluate, distributed: bool) -> bool:
         """Calls stay here if they are counted against a limit, or only wait for a server."""
         if isinstance(task, Evaluate):
@@ -143,7 +158,7 @@ class Pipeline:
                 return False
         return task.single_core or distributed
 
-    def _assign(self, run: Run) -> list[Assignment]:
+    def _assign(self, run: Run, quiet: bool) -> list[Assignment]:
         assignments = []
         kept = 0
         for place, record in enumerate(run.cells):
@@ -151,7 +166,7 @@ class Pipeline:
             kept += len(done)
             if len(done) < record.planned - record.skipped:
                 assignments.append(self._source.assign(place, done))
-        if kept and assignments:
+        if kept and assignments and not quiet:
             log.info("Resuming: %s traces are already saved.", f"{kept:,}")
         return [item for item in assignments if item.count]
 

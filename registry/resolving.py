@@ -111,9 +111,10 @@ def resolve(
 def build_analyses(given: Sequence[Any], builder: Builder) -> list[Any]:
     """The analyses asked for and the automatic ones, in the order of their `rank`."""
     asked = [one for item in given for one in builder.build("analysis", item, Path.cwd())]
+    alone = any(adapt(one, BaseAnalysis).alone is True for one in asked)
     automatic = [
         entry.value()
-        for entry in builder.registry.entries("analysis")
+        for entry in (() if alone else builder.registry.entries("analysis"))
         if adapt(entry.value, BaseAnalysis).automatic and all(entry.name != a.name for a in asked)
     ]
     distinct = {id(analysis): analysis for analysis in (*automatic, *asked)}
@@ -196,16 +197,16 @@ def _grids(settings: _Settings, builder: Builder, defaults: Mapping[str, Any]) -
     if not generators:
         raise InputError("The spec names no generator. See `reasonlab plugins generator`.")
     stacks = [one for one in _axis(settings, builder, "shift", "shift", ()) if one[0]]
-    interventions = _axis(
-        settings, builder, "intervention", "intervention", defaults.get("intervention", ())
-    )
     tables, base = settings.get("train", ())
     given, start = settings.get("answer_format")
     chosen = None if given is None else builder.build_one("format", given, start)
     for generator, label in generators:
         if chosen and isinstance(generator, Formattable):
             generator = generator.with_format(chosen)
-        default = adapt(generator, BaseGenerator).default_model or ()
+        declared = adapt(generator, BaseGenerator)
+        asking = declared.default_intervention or defaults.get("intervention", ())
+        interventions = _axis(settings, builder, "intervention", "intervention", asking)
+        default = declared.default_model or ()
         if not (models := _axis(settings, builder, "model", "backend", default)):
             raise InputError(
                 f"Generator {generator.name!r} needs a model to answer it. Add one, as in "

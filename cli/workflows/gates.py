@@ -1,6 +1,6 @@
 """Gates for CI. Each gives the reasons for which it fails, and none if it passes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reasonlab.core.results import Run
@@ -53,3 +53,20 @@ def drops(comparison: Mapping[str, Any]) -> list[str]:
         for row in comparison["differences"]
         if row["p_holm"] < ALPHA and row["difference"].value < 0
     ]
+
+
+def broken_axes(run: Run, axes: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The gated axes on which a model breaks, and those on which nothing shows that it holds."""
+    broken, doubts = [], []
+    for model in run.summary["analyses"].get("profile", {}).get("models", ()):
+        for name in dict.fromkeys(axes):
+            axis = model["axes"][name]
+            if axis["verdict"] == "breaks":
+                loss = 100 * axis["effect"]["value"]
+                broken.append(f"{model['model']} breaks on {name}: it loses {loss:.0f} points.")
+            elif axis["verdict"] != "holds":
+                verdict = axis["verdict"].replace("_", " ")
+                doubts.append(
+                    f"{name} is {verdict} for {model['model']}, so its gate shows nothing."
+                )
+    return broken, doubts

@@ -30,8 +30,8 @@ _LEANING = _any_of(
 # These tie a sentence to the one just before it, and not to all that came earlier.
 _CONTINUING = _any_of(
     "then also too after afterwards? later next again another others? rest remaining remainder "
-    "same but so however therefore thus instead both respectively additional extra ^and ^or ^of ^out "
-    "^each~one ^one ^half ^some"
+    "same but so however therefore thus instead both respectively additional extra ^and ^or ^of "
+    "^out ^each~one ^one ^half ^some"
 )
 _STATE = _any_of(
     "is are has have costs? weighs? holds? contains? owns? measures? earns? charges? takes? needs? "

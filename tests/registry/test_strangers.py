@@ -148,6 +148,7 @@ ON = {
     **dict.fromkeys(("numbers", "noop", "omit", "layout", "paraphrase"), "gsm8k:sums.jsonl"),
     "options": "arc:arc.jsonl",
     "recorded": "file:log.jsonl,replies=require",
+    "rule-check": "counterfactual",
 }
 OPTIONS = {
     "gsm8k": "sums.jsonl",
