@@ -20,6 +20,7 @@ from torch import Tensor, nn
 _BLOCK_SIZE = 128
 # Inputs get seven bits, since with eight the 16-bit sums of a CPU without VNNI overflow.
 _INPUT_LEVELS = 63
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class _Packed(nn.Module):
@@ -61,24 +62,40 @@ def _hadamard(size: int) -> Tensor:
     return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / math.sqrt(2), _hadamard(size // 2))
 
 
+@cache
+def _packed_hadamard(size: int) -> Any:
+    return torch.ops.mkldnn._reorder_linear_weight(_hadamard(size), 256)
+
+
 def _rotated(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row of `x` after a rotation, scaled to [-1, 1], and its scale."""
+    """Each row of `x` after a rotation, and the largest magnitude in it."""
     size = math.gcd(x.shape[-1], _BLOCK_SIZE)
-    rotated = (x.reshape(-1, size).float() @ _hadamard(size)).view(x.shape)
-    scale = rotated.abs().amax(-1, keepdim=True).clamp_(min=1e-20)
-    return rotated.div_(scale), scale
+    blocks, matrix = x.reshape(-1, size).float(), _packed_hadamard(size)
+    rotated = torch.ops.mkldnn._linear_pointwise(blocks, matrix, None, "none", [], "").view(x.shape)
+    most = torch.maximum(rotated.amax(-1, keepdim=True), -rotated.amin(-1, keepdim=True))
+    return rotated, most.clamp_(min=1e-20)
 
 
 class _LastInput:
-    """Queries, keys and values come from one input, which is rotated once for all three."""
+    """Queries, keys and values come from one input, which is rotated once for all three.
+
+    With VNNI, oneDNN is the faster and takes integers. Without, fbgemm is, and rounds them itself.
+    """
 
     def __init__(self) -> None:
+        self.vnni = torch.cpu._is_vnni_supported()
         self._input: Tensor | None = None
 
-    def rotated(self, x: Tensor) -> tuple[Tensor, Tensor]:
+    def scaled(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if x is not self._input:
-            self._input, self._rotated = x, _rotated(x)
-        return self._rotated
+            rotated, scale = _rotated(x)
+            if self.vnni:
+                # The conversion rounds down, so half a level is added first.
+                zero = rotated.new_full((), _INPUT_LEVELS + 1.5)
+                torch.addcmul(zero, rotated, _INPUT_LEVELS / scale, out=rotated)
+            self._input = x
+            self._scaled = rotated.to(torch.uint8) if self.vnni else rotated.div_(scale), scale
+        return self._scaled
 
 
 class _Int8Linear(_Packed):
@@ -95,18 +112,26 @@ class _Int8Linear(_Packed):
         weight = torch.empty(linear.weight.shape, dtype=torch.int8)
         scales = torch.empty(len(weight), 1)
         for at in range(0, len(weight), 256):
-            rows, scales[at : at + 256] = _rotated(linear.weight.detach()[at : at + 256])
-            weight[at : at + 256] = rows.mul_(127).round_()
-        zeros = torch.zeros(len(weight), dtype=torch.long)
-        steps = scales[:, 0].double() / 127
-        quantized = torch._make_per_channel_quantized_tensor(weight, steps, zeros, 0)
-        self._packed = torch.ops.quantized.linear_prepack(quantized, None)
+            rows, scale = _rotated(linear.weight.detach()[at : at + 256])
+            weight[at : at + 256], scales[at : at + 256] = rows.mul_(127 / scale).round_(), scale
+        steps, zeros = scales[:, 0] / 127, torch.zeros(len(weight), dtype=torch.long)
+        if shared.vnni:
+            packed = torch.ops.onednn.qlinear_prepack(weight, [32, weight.shape[1]])
+            self._packed = packed, steps, zeros
+        else:
+            quantized = torch._make_per_channel_quantized_tensor(weight, steps.double(), zeros, 0)
+            self._packed = torch.ops.quantized.linear_prepack(quantized, None)
 
     def forward(self, x: Tensor) -> Any:
-        rotated, scale = self._shared.rotated(x)
-        product = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32(
-            rotated, 1 / _INPUT_LEVELS, _INPUT_LEVELS + 1, self._packed
-        ).mul_(scale)
+        scaled, scale = self._shared.scaled(x)
+        inputs = scaled, 1 / _INPUT_LEVELS, _INPUT_LEVELS + 1
+        if self._shared.vnni:
+            plain = None, 1.0, 0, torch.float32, "none", [], ""
+            product = torch.ops.onednn.qlinear_pointwise(*inputs, *self._packed, *plain)
+        else:
+            fbgemm = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
+            product = fbgemm(*inputs, self._packed)
+        product.mul_(scale)
         return product if self.bias is None else product.add_(self.bias)
 
 
@@ -141,6 +166,9 @@ def pack(model: Any, precision: str) -> None:
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         # glibc would keep the gaps that the temporary copies leave between the packed weights.
         libc.malloc_trim(0)
+        # From here on it should keep what is freed, or every layer's activations fault in afresh.
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
     for module in model.modules():
         if type(module) is nn.Embedding and module.weight.dtype != dtype:
             # A table is only looked up, so it keeps its smaller type.

@@ -47,6 +47,17 @@ def test_each_type_stays_near_float32_even_with_an_outlier(tmp_path, dtype, tole
     assert (logits - expected).norm() / expected.norm() < tolerance
 
 
+@pytest.mark.skipif(not torch.cpu._is_vnni_supported(), reason="needs a CPU with VNNI")
+def test_int8_gives_the_same_products_with_and_without_vnni():
+    linear, x = torch.nn.Linear(256, 64), torch.randn(1, 5, 256)
+    with_vnni, without = packing._LastInput(), packing._LastInput()
+    without.vnni = False
+
+    first, second = (packing._Int8Linear(linear, one)(x) for one in (with_vnni, without))
+
+    assert torch.allclose(first, second, atol=5e-3)
+
+
 @x86
 def test_an_int8_row_is_rounded_alike_whatever_its_neighbours(tmp_path):
     make(tmp_path, dtype="bfloat16", **WIDE)
