@@ -12,8 +12,9 @@ import torch
 
 _WINDOW_SECONDS = 0.25
 _FAIR_SHARE = 0.8
-# After a crowded window, all threads are tried again once this many such windows have passed.
-_BACKOFF = 40
+# After a crowded window, all threads are tried again this many seconds later. The wait doubles for
+# as long as they stay crowded, so a brief disturbance costs little.
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 20.0
 
 
 class ThreadGovernor:
@@ -21,7 +22,7 @@ class ThreadGovernor:
 
     def __init__(self) -> None:
         self._limit: int | None = None
-        self._retry_at = 0.0
+        self._retry_at, self._wait = 0.0, _FIRST_WAIT
         self._wall = self._cpu = 0.0
 
     def watch(self, model: torch.nn.Module) -> None:
@@ -47,5 +48,8 @@ class ThreadGovernor:
             cores = self._cpu / self._wall
             if threads > 1 and cores < _FAIR_SHARE * threads:
                 self._limit = max(1, int(cores))
-                self._retry_at = monotonic() + _BACKOFF * min(self._wall, 0.5)
+                self._retry_at = monotonic() + self._wait
+                self._wait = min(2 * self._wait, _LONGEST_WAIT)
+            elif not self._limit:
+                self._wait = _FIRST_WAIT
             self._wall = self._cpu = 0.0

@@ -232,18 +232,18 @@ def test_threads_are_given_up_while_the_cores_are_busy_and_taken_back_later(monk
     class Model(torch.nn.Module):
         def forward(self):
             seen.append(torch.get_num_threads())
-            clock["wall"] += 5
-            clock["cpu"] += 5 * min(cores[0], seen[-1])
+            clock["wall"] += 0.4
+            clock["cpu"] += 0.4 * min(cores[0], seen[-1])
 
     model, before = Model(), torch.get_num_threads()
     threads.ThreadGovernor().watch(model)
     torch.set_num_threads(2)
     try:
-        for step in range(8):
-            cores[0] = 1.0 if step < 2 else 2.0
+        for step in range(9):
+            cores[0] = 1.0 if step < 4 else 2.0
             model()
         assert torch.get_num_threads() == 2
     finally:
         torch.set_num_threads(before)
 
-    assert seen == [2, 1, 1, 1, 1, 1, 2, 2]
+    assert seen == [2, 1, 1, 2, 1, 1, 1, 2, 2]
