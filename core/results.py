@@ -110,6 +110,10 @@ class Scores:
         """For each row, the id of its unshifted problem: the key for pairing cells."""
         self.statuses: list[str] = []
         self.offsets = array("q")
+        self.questions, self.golds = array("q"), array("q")
+        """For each row, hashes of its question and its gold, which hold within one process."""
+        self.answerable = bytearray()
+        """For each row, whether its gold follows from its question."""
         self.failures: dict[str, str] = {}
         """The message of each trace's failed call, whether to the model or to a judge."""
         self.factors: list[Factors] = []
@@ -130,6 +134,9 @@ class Scores:
             self.statuses.append("")
             self.factors.append(self._factors(row["factors"]))
             self.offsets.append(0)
+            self.questions.append(hash(row["question"]))
+            self.golds.append(hash(row["gold"]))
+            self.answerable.append(bool(row.get("gold_follows", True)))
             self.first_errors.append(None)
         else:
             for name in self._columns:

@@ -1,17 +1,19 @@
 """The main table and charts of every run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, Run, Section, Table
+from reasonlab.core import Chart, Column, Point, Run, Section, Table
 from reasonlab.plugins.toolkit.stats import (
     MAIN_COLUMNS,
     Condition,
+    Controls,
     Curve,
     baseline_of,
     conditions,
+    controls_of,
     curves,
     headline_metric,
     label_axes,
@@ -23,6 +25,7 @@ _PERCENT = Column("", percent=True)
 _ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
 _ANSWER_TROUBLE |= {"skipped": "Skipped"}
 _MOST_BARS = 40
+_MOSTLY_ANSWERABLE = 0.8
 
 
 @attrs.frozen
@@ -42,6 +45,9 @@ class Accuracy:
         parts = [name for name in present if name.startswith(("reasoning_", "answer_"))]
         headline = headline_metric(found)
         tables = [_main_table(run, found, shown, headline)]
+        controls = {c: one for c in found if c.shifts and (one := controls_of(c, headline))}
+        if controls:
+            tables.append(_controls_table(controls, headline))
         if any(name.startswith("reasoning_") for name in parts):
             parts.sort(key=lambda name: (name.startswith("answer_"), "exact" not in name))
             rows = [[c.label, *map(c.pooled, parts)] for c in found]
@@ -49,11 +55,16 @@ class Accuracy:
             tables.append(Table("Reasoning and answer apart", columns, rows))
         return Section(
             title="Accuracy",
-            data={"conditions": [_data(condition) for condition in found]},
+            data={"conditions": [_data(condition, controls.get(condition)) for condition in found]},
             finding=_finding(found, headline),
-            warnings=list(_warnings(found)),
+            warnings=[*_warnings(found), *_unanswerable(controls)],
             tables=tables,
-            charts=[*_charts(found, shown, headline), *_heat_map(run, found, headline)],
+            charts=[
+                *_charts(found, shown, headline),
+                *_part_charts(found),
+                *_control_charts(found, controls, headline),
+                *_heat_map(run, found, headline),
+            ],
         )
 
 
@@ -63,13 +74,57 @@ def _count(condition: Condition, status: str) -> int:
     return sum(condition.run.scores(cell.cell_id).counts[status] for cell in condition.cells)
 
 
-def _data(condition: Condition) -> dict[str, Any]:
+def _data(condition: Condition, controls: Controls | None) -> dict[str, Any]:
     return {
         "label": condition.label,
         "cell_ids": [cell.cell_id for cell in condition.cells],
         "metrics": {name: condition.pooled(name) for name in condition.metric_names},
         "by_seed": {name: condition.by_seed(name) for name in condition.metric_names},
+        "controls": controls,
     }
+
+
+def _controls_table(controls: Mapping[Condition, Controls], metric: str) -> Table:
+    titles = ("Untouched", "Answerable", "Best constant answer", "On touched and answerable")
+    columns = [Column("Condition"), metric_column(metric), *(Column(t, True) for t in titles)]
+    rows = [
+        [c.label, c.pooled(metric), *attrs.astuple(one, recurse=False), one.on_touched.n]
+        for c, one in controls.items()
+    ]
+    note = "Only a problem that the shift changed, and whose gold still follows, tests the shift."
+    return Table("Controls", [*columns, Column("Their number")], rows, note)
+
+
+def _unanswerable(controls: Mapping[Condition, Controls]) -> Iterator[str]:
+    if spoiled := [c for c, one in controls.items() if one.answerable < _MOSTLY_ANSWERABLE]:
+        worst = min(spoiled, key=lambda condition: controls[condition].answerable)
+        others = f" So it is in {len(spoiled) - 1} more conditions." * (len(spoiled) > 1)
+        yield (
+            f"In {worst.label!r}, the gold of {1 - controls[worst].answerable:.0%} of the problems "
+            f"no longer follows from the prompt, so no model could be sure of them.{others} The "
+            "report's table Controls scores the answerable ones alone."
+        )
+
+
+def _control_charts(
+    found: Sequence[Condition], controls: Mapping[Condition, Controls], metric: str
+) -> Iterator[Chart]:
+    """For each swept shift, the controls at each level."""
+    charts: dict[str, list[Point]] = {}
+    for curve in curves(found):
+        levels = [(x, controls[c]) for x, c in curve.points if c in controls]
+        if curve.axis == "shift" and any(c.untouched or c.answerable < 1 for _, c in levels):
+            for x, one in levels:
+                charts.setdefault(f"{curve.x_label} {curve.label}".strip(), []).extend(
+                    [
+                        *point(x, one.on_touched, "score on touched and answerable"),
+                        Point(x, one.untouched, series="untouched"),
+                        Point(x, one.answerable, series="answerable"),
+                        Point(x, one.constant, series="best constant answer"),
+                    ]
+                )
+    for name, points in charts.items():
+        yield Chart(f"Controls for {name}", "line", points, name, "share", percent=True)
 
 
 def _main_table(run: Run, found: Sequence[Condition], shown: list[str], headline: str) -> Table:
@@ -169,6 +224,21 @@ def _charts(found: Sequence[Condition], shown: list[str], headline: str) -> Iter
         if len(on_curves) < len(found) <= _MOST_BARS:
             bars = [mark for c in found for mark in point(c.label, c.pooled(name))]
             yield Chart(column.title, "bar", bars, y_label=column.title, percent=column.percent)
+
+
+def _part_charts(found: Sequence[Condition]) -> Iterator[Chart]:
+    """Along a sweep of training, whether the reasoning and the answer are learned together."""
+    for curve in curves(found):
+        if curve.axis == "train" and curve.points[0][1].shifts:
+            points = [
+                mark
+                for part in ("reasoning", "answer")
+                for level, condition in curve.points
+                for mark in point(level, condition.pooled(f"{part}_exact_match"), part)
+            ]
+            if len({mark.series for mark in points}) > 1:
+                title = f"Reasoning and answer against {curve.x_label} {curve.label}".strip()
+                yield Chart(title, "line", points, curve.x_label, "Exact match", percent=True)
 
 
 def _heat_map(run: Run, found: Sequence[Condition], metric: str) -> Iterator[Chart]:

@@ -9,7 +9,14 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Point, Run, Section, Table
-from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions, graded_scores
+from reasonlab.plugins.toolkit.stats import (
+    Condition,
+    baseline_of,
+    conditions,
+    graded_scores,
+    headline_metric,
+    only_counts_untouched,
+)
 
 _RULES: dict[str, Callable[[Sequence[float]], float]] = {
     "multiply": math.prod,
@@ -44,7 +51,7 @@ class Stacking:
         for measure, score in graded_scores(found).items():
             stacks = [row for c in found if len(c.shifts) > 1 and (row := _stack(c, found, score))]
             if stacks:
-                fits[measure] = _fit(stacks)
+                fits[measure] = _fit(stacks) | {"only_counts_untouched": _by_untouched(found)}
         if not fits:
             return None
         rows = [
@@ -58,6 +65,10 @@ class Stacking:
             for name, fit in fits.items()
         ]
         titles = ("Measure", "Stacks", *(f"Error: {rule}" for rule in _RULES), "Power", "Best rule")
+        caveat = (
+            " That says little of the model: a stack's score is just the share of prompts that it "
+            "left untouched, and such shares multiply."
+        ) * any(fit["only_counts_untouched"] for fit in fits.values())
         findings = (
             f"On {name}, "
             + (
@@ -70,12 +81,21 @@ class Stacking:
         return Section(
             title="Stacked shifts",
             data=fits,
-            finding=" ".join(findings),
+            finding=" ".join(findings) + caveat,
             tables=[
                 Table("Rules", list(map(Column, titles)), rows, "Errors are root mean squares.")
             ],
             charts=[_chart(name, fit["stacks"]) for name, fit in fits.items()],
         )
+
+
+def _by_untouched(found: Sequence[Condition]) -> bool:
+    """Whether most of the stacks that score anything owe it to their untouched prompts."""
+    metric, explained = headline_metric(found), []
+    for stack in (one for one in found if len(one.shifts) > 1):
+        if (base := baseline_of(stack, found)) and (stack.pooled(metric).value or 0) > 0.05:
+            explained.append(only_counts_untouched([stack], base.pooled(metric).value or 0, metric))
+    return sum(explained) > len(explained) / 2
 
 
 def _stack(stack: Condition, found: Sequence[Condition], score: Any) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ from reasonlab.plugins.toolkit.stats.conditions import (
     is_edited,
     label_axes,
 )
+from reasonlab.plugins.toolkit.stats.controls import Controls, controls_of, only_counts_untouched
 from reasonlab.plugins.toolkit.stats.corrected import Stratum, corrected_rate
 from reasonlab.plugins.toolkit.stats.detection import TITLES, detection
 from reasonlab.plugins.toolkit.stats.evidence import (
@@ -50,6 +51,7 @@ __all__ = [
     "AxisTest",
     "Condition",
     "Contrast",
+    "Controls",
     "Curve",
     "Evidence",
     "Pair",
@@ -59,6 +61,7 @@ __all__ = [
     "baseline_of",
     "conditions",
     "contrast_of",
+    "controls_of",
     "corrected_rate",
     "correlation",
     "curves",
@@ -73,6 +76,7 @@ __all__ = [
     "kept_share",
     "label_axes",
     "metric_column",
+    "only_counts_untouched",
     "paired",
     "point",
 ]
