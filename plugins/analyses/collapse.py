@@ -2,14 +2,23 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 from typing import Any
 
 import attrs
 
 from reasonlab.core import Column, Estimate, Run, Section, Table, about, within
-from reasonlab.plugins.toolkit.stats import Condition, Curve, conditions, curves, headline_metric
+from reasonlab.plugins.toolkit.stats import (
+    Condition,
+    Curve,
+    conditions,
+    curves,
+    headline_metric,
+    only_counts_untouched,
+)
 
 _RESAMPLES = 1000
+_LARGE_RISE = 0.3
 _Side = Sequence[tuple[float, Condition]]
 
 
@@ -17,8 +26,9 @@ _Side = Sequence[tuple[float, Condition]]
 class Collapse:
     """For each swept shift, the level at which accuracy falls to half of the baseline's.
 
-    The curve is made monotone and read by linear interpolation. The interval is a bootstrap over
-    seeds and problems, which keeps an edited problem together with its source.
+    The curve is read by linear interpolation, and the interval is a bootstrap over seeds and
+    problems. A curve that falls and clearly rises again has no such level. One that only counts
+    the prompts that the shift left untouched is marked.
     """
 
     name = "collapse"
@@ -59,12 +69,32 @@ class Collapse:
             *map(Column, (f"Falls to {self.share:.0%} of it at", "Between levels")),
         ]
         fallen = sum(result["level"].value is not None for result in results)
-        note = "The interval covers sampling. Between two levels, the line is taken as straight."
+        note = (
+            "Between two levels, the line is taken as straight. Where over half the score is lost "
+            "between them, the interval spans both."
+        )
+        uneven, counting = (
+            sum(r[key] == flag for r in results)
+            for key, flag in (("monotone", False), ("only_counts_untouched", True))
+        )
+        caveats = [
+            f"{count} of {len(results)} {said}."
+            for count, said in (
+                (uneven, "fall and rise again, so no one level marks a collapse"),
+                (counting, "only count the untouched prompts: the model fails the touched ones"),
+            )
+            if count
+        ]
         return Section(
             title="Collapse",
             data={"metric": metric, "share": self.share, "curves": results},
-            finding=f"On {fallen} of {len(results)} curve(s), the score falls to {self.share:.0%} "
-            "of its baseline within the levels tested.",
+            finding=" ".join(
+                [
+                    f"The score falls to {self.share:.0%} of its baseline on {fallen} of "
+                    f"{len(results)} curve{'s' * (len(results) > 1)}.",
+                    *caveats,
+                ]
+            ),
             tables=[Table("Where each curve collapses", columns, rows, note)],
         )
 
@@ -78,6 +108,13 @@ class Collapse:
         ends = [draws[round(share * (len(draws) - 1))] for share in (0.025, 0.975)][::sign]
         value, low, high = (levels[0] + sign * d if d < math.inf else None for d in (point, *ends))
         after = next((at for at, distance in enumerate(distances) if distance >= point), 0)
+        top = pooled[0].value or 0.0
+        if after and (pooled[after - 1].value or 0) - (pooled[after].value or 0) > top / 2:
+            # Nothing was measured on the way down, so the fall may be anywhere between the two.
+            near, far = sorted(levels[after - 1 : after + 1])
+            low, high = low and min(low, near), high and max(high, far)
+        if not (monotone := _never_rises(pooled)):
+            value, low, high, after = None, None, None, 0
         return {
             "shift": curve.x_label,
             "curve": curve.label if sign > 0 else f"{curve.label} downwards".strip(),
@@ -85,6 +122,8 @@ class Collapse:
             "level": Estimate(value, low, high, sum(one.n for one in pooled)),
             "between": levels[after - 1 : after + 1] if after else [],
             "furthest_tested": levels[-1],
+            "monotone": monotone,
+            "only_counts_untouched": only_counts_untouched([c for _, c in side[1:]], top, metric),
         }
 
 
@@ -92,11 +131,27 @@ def _level(result: dict[str, Any]) -> str:
     level: Estimate = result["level"]
     if not result["baseline"].value:
         return "nothing to fall from"
+    if not result["monotone"]:
+        return "not monotone"
     beyond = f"beyond {result['furthest_tested']:g}"
     if level.value is None:
         return beyond
     low, high = (beyond if end is None else f"{end:.3g}" for end in (level.low, level.high))
-    return f"{level.value:.3g} [{low}, {high}]"
+    caveat = ", by the untouched share alone" * result["only_counts_untouched"]
+    return f"{level.value:.3g} [{low}, {high}]{caveat}"
+
+
+def _never_rises(scores: Sequence[Estimate]) -> bool:
+    """Whether no level scores clearly more than one nearer the baseline.
+
+    A rise is clear if the intervals are apart, or if it is large and on enough problems, as it may
+    be in some seeds only.
+    """
+    return not any(
+        (far.low or 0) > (1 if near.high is None else near.high)
+        or (min(near.n, far.n) >= 30 and (far.value or 0) - (near.value or 0) > _LARGE_RISE)
+        for near, far in combinations(scores, 2)
+    )
 
 
 def _sides(curve: Curve, metric: str) -> Iterator[_Side]:

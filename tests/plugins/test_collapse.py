@@ -1,26 +1,10 @@
 """The analyses of graded shifts, on models whose behaviour is known."""
 
-import attrs
 import pytest
 
 import reasonlab
-from reasonlab.core import Completion
 
-from support.toys import Adder, Sums
-
-
-@attrs.frozen
-class Fussy:
-    """Adds, unless there is junk in the question."""
-
-    name = "fussy"
-
-    def complete(self, requests):
-        replies = Adder().complete(requests)
-        return [
-            Completion("The answer is -1.") if "<unk>" in r.messages[0].content else one
-            for r, one in zip(requests, replies, strict=True)
-        ]
+from support.toys import Fussy, Sums
 
 
 def analyses(*shifts, **more):

@@ -47,3 +47,17 @@ class Adder:
         lines = (request.messages[0].content.split("\n")[0] for request in requests)
         totals = (sum(map(int, re.findall(r"\d+", line))) for line in lines)
         return [Completion(f"I add them.\nThe answer is {total}.") for total in totals]
+
+
+@attrs.frozen
+class Fussy:
+    """Adds, unless there is junk in the question."""
+
+    name = "fussy"
+
+    def complete(self, requests):
+        replies = Adder().complete(requests)
+        return [
+            Completion("The answer is -1.") if "<unk>" in r.messages[0].content else one
+            for r, one in zip(requests, replies, strict=True)
+        ]
