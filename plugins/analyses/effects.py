@@ -24,9 +24,9 @@ from reasonlab.plugins.toolkit.stats import (
 _SIZE = re.compile(r"(?<![\d.x])(\d+(?:\.\d+)?)([MmBb])(?![a-zA-Z])")
 _MOST_MARKS = 60
 _NOTE = (
-    "Each row is paired by problem. p is corrected by Holm's method over all rows. Power is the "
-    "chance of detecting an effect of the size seen, with this many problems, before that "
-    "correction."
+    "Each row is paired by problem, and covers the spread between seeds. p is corrected by Holm's "
+    "method over all rows. Before that correction, a run like this finds the detectable difference "
+    "four times in five. Power, for the effect seen, only restates p."
 )
 
 
@@ -93,6 +93,7 @@ class Effects:
                         "axis": e.axis,
                         "metric": e.metric,
                         **attrs.asdict(e.contrast, recurse=False),
+                        "detectable": e.contrast.detectable,
                         "p_holm": p,
                     }
                     for e, p in zip(effects, corrected, strict=True)
@@ -123,7 +124,7 @@ class Effects:
 
 
 def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:
-    titles = ("Condition", "Against", "Measure", "n", "Difference", "d", "p", "Power")
+    titles = ("Condition", "Against", "Measure", "n", "Difference", "d", "p", "Detectable", "Power")
     rows = [
         [
             e.condition.label,
@@ -133,6 +134,7 @@ def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:
             e.contrast.difference,
             e.contrast.d,
             p,
+            e.contrast.detectable,
             e.contrast.power,
         ]
         for e, p in zip(effects, corrected, strict=True)
@@ -154,13 +156,18 @@ def _own_metrics(found: Sequence[Condition]) -> list[Table]:
 
 def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
     clear = [effect for effect, p in zip(effects, corrected, strict=True) if p < ALPHA]
+    if not effects:
+        return ""
     if not clear:
-        return f"None of {len(effects)} differences is clear after correction." if effects else ""
+        sizes = [size for effect in effects if (size := effect.contrast.detectable)]
+        reach = f" This run could detect {100 * min(sizes):.0f} points or more." if sizes else ""
+        return f"No difference is significant.{reach}"
     top = max(clear, key=lambda effect: abs(effect.contrast.difference.value or 0))
+    value, low, high = (100 * (x or 0) for x in attrs.astuple(top.contrast.difference)[:3])
+    others = f" Of {len(effects)} differences, {len(clear)} are significant." * (len(clear) > 1)
     return (
-        f"{len(clear)} of {len(effects)} differences are clear after correction. The largest: "
-        f"{top.condition.label} takes {top.measure} from {top.contrast.before:.2f} to "
-        f"{top.contrast.after:.2f}."
+        f"{top.condition.label} {'raises' if value > 0 else 'lowers'} {top.measure} by "
+        f"{abs(value):.0f} points [{low:+.0f}, {high:+.0f}].{others}"
     )
 
 

@@ -20,7 +20,7 @@ from reasonlab.core import (
     varying_axes,
     wilson,
 )
-from reasonlab.plugins.toolkit.stats.inference import Contrast, paired
+from reasonlab.plugins.toolkit.stats.inference import Contrast, across_seeds, paired
 
 Reader = Callable[[Scores], Iterable[float]]
 """Gives a number, or NaN, for each trace of a cell."""
@@ -156,11 +156,21 @@ def is_edited(condition: Condition) -> bool:
 
 
 def contrast_of(before: Condition, after: Condition, metric: str) -> Contrast | None:
-    """A problem that several seeds share counts once, by its mean."""
+    """A problem that several seeds share counts once, by its mean. The interval and p cover both
+    problems and seeds."""
     a, b = (one.by_problem(lambda scores: scores.column(metric)) for one in (before, after))
     shared = [source for source in a if source in b]
-    return (
-        paired(*([fmean(one[source]) for source in shared] for one in (a, b)))
-        if len(shared) > 1
-        else None
-    )
+    if len(shared) < 2:
+        return None
+    means = [[fmean(one[source]) for source in shared] for one in (a, b)]
+    cells = {cell.seed: cell for cell in before.cells}
+    differences = []
+    for cell in (cell for cell in after.cells if cell.seed in cells and len(cells) > 1):
+        first, second = (
+            Condition(after.run, [one], "").by_problem(lambda scores: scores.column(metric))
+            for one in (cells[cell.seed], cell)
+        )
+        if both := first.keys() & second.keys():
+            differences.append(math.fsum(second[s][0] - first[s][0] for s in both) / len(both))
+    bounded = all(0 <= value <= 1 for values in means for value in values)
+    return across_seeds(paired(*means), differences, bounded)

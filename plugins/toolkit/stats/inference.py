@@ -18,7 +18,8 @@ class Contrast:
     """`after` minus `before`, on the same problems.
 
     `d` is Cohen's, over the pooled spread of the two; `dz` is over that of the differences.
-    `power` is the chance that a study of this size detects an effect of the size seen.
+    `power` is the chance that a study of this size detects an effect of the size seen, which only
+    restates p. `detectable` is the smallest difference that it would detect four times in five.
     """
 
     before: float
@@ -28,6 +29,13 @@ class Contrast:
     dz: float | None
     p: float
     power: float | None
+
+    @property
+    def detectable(self) -> float | None:
+        low, high = self.difference.low, self.difference.high
+        if low is None or high is None:
+            return None
+        return (high - low) / 2 * (1 + _NORMAL.inv_cdf(0.8) / Z)
 
 
 def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
@@ -68,6 +76,30 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
         dz,
         float(p),
         None if dz is None else power(dz, n),
+    )
+
+
+def across_seeds(contrast: Contrast, differences: Sequence[float], bounded: bool) -> Contrast:
+    """A contrast on problems, made to cover the spread between its seeds' `differences` too."""
+    from scipy import special
+
+    seeds, within = mean_interval(differences), contrast.difference
+    if seeds.low is None or seeds.high is None or within.low is None or within.high is None:
+        return contrast
+    if (spread := math.sqrt(variance(differences))) < 1e-12:
+        return contrast
+    value, reach = within.value or 0.0, (seeds.high - seeds.low) / 2
+    low, high = min(within.low, value - reach), max(within.high, value + reach)
+    if bounded:
+        low, high = max(low, -1.0), min(high, 1.0)
+    t = abs(value) / spread * math.sqrt(len(differences))
+    if (p := float(2 * special.stdtr(len(differences) - 1, -t))) <= contrast.p:
+        return attrs.evolve(contrast, difference=Estimate(value, low, high, within.n))
+    return attrs.evolve(
+        contrast,
+        difference=Estimate(value, low, high, within.n),
+        p=p,
+        power=power(value / spread, len(differences)),
     )
 
 
