@@ -1,6 +1,7 @@
 """Fitting the paper's two decay laws to measured curves."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import Any
@@ -9,12 +10,28 @@ import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, about, within
 from reasonlab.plugins.alchemy.discrepancy import measure
-from reasonlab.plugins.toolkit.stats import Condition, Curve, conditions, curves, graded_scores
+from reasonlab.plugins.toolkit.stats import (
+    Condition,
+    Curve,
+    conditions,
+    curves,
+    graded_scores,
+    headline_metric,
+    only_counts_untouched,
+)
 
 _LAWS: dict[str, tuple[tuple[str, ...], Callable[..., float]]] = {
     "exponential": (("kappa", "tau"), lambda d, kappa, tau: math.exp(-kappa * max(0.0, d - tau))),
     "gaussian": (("sigma",), lambda d, sigma: math.exp(-((d / sigma) ** 2) / 2)),
 }
+# Shapes that no theory here predicts. A law that fits no better than one of them shows nothing.
+_RIVALS: dict[str, tuple[tuple[str, ...], Callable[..., float]]] = {
+    "straight line": (("reach",), lambda d, reach: max(0.0, 1 - d / reach)),
+    "power law": (("scale", "power"), lambda d, scale, power: (1 + d / scale) ** -power),
+    "logistic": (("half", "steepness"), lambda d, half, k: 1 / (1 + (d / half) ** min(k, 30))),
+}
+# What the paper states each law of.
+_ABOUT = {"exponential": "task complexity", "gaussian": "length"}
 # Scores this close to the baseline or to nothing say where a fall is, but not what shape it has.
 _PLATEAU = 0.02
 _Measured = Sequence[tuple[float, Estimate]]
@@ -25,8 +42,9 @@ class Laws:
     """Fit the exponential and the Gaussian decay law to each curve, and say how well they hold.
 
     With d the distance from the baseline's level, the laws scale the baseline's score by
-    exp(-kappa max(0, d - tau)) and by exp(-d² / 2 sigma²). The curves are the swept shifts and,
-    for models trained on `alchemy`, task complexity.
+    exp(-kappa max(0, d - tau)) and by exp(-d² / 2 sigma²). The paper states the first of task
+    complexity, and the second of length. Both are also fitted to every other swept shift. A law
+    holds only if it fits, and a straight line, a power law and a logistic curve do not.
     """
 
     name = "laws"
@@ -51,7 +69,12 @@ class Laws:
                     continue
                 top = fmean(tops)
                 distances = [(abs(x - origin), one) for x, one in measured if x != origin]
-                both = [self._fit(law, top, distances) for law in _LAWS]
+                rivals = [self._fit(shape, top, distances) for shape in _RIVALS]
+                shifted = [c for x, c in curve.points if x != origin]
+                metric = headline_metric(found)
+                base = next(c for x, c in curve.points if x == origin).pooled(metric).value or 0
+                counting = only_counts_untouched(shifted, base, metric)
+                both = [_judged(self._fit(law, top, distances), rivals, counting) for law in _LAWS]
                 fits += [
                     {"measure": name, "x": curve.x_label, "curve": curve.label, **f} for f in both
                 ]
@@ -68,7 +91,7 @@ class Laws:
         return Section(
             title="Decay laws",
             data={"fits": fits},
-            finding=" ".join(_finding(law, fits) for law in _LAWS),
+            finding=" ".join(_finding(law, fits, fits[0]["measure"]) for law in _LAWS),
             tables=[_table(fits)],
             brief=len(fits) > 12,
             charts=[
@@ -87,7 +110,7 @@ class Laws:
     def _fit(self, law: str, top: float, measured: _Measured) -> dict[str, Any]:
         from scipy.optimize import least_squares
 
-        names, fall = _LAWS[law]
+        names, fall = (_LAWS | _RIVALS)[law]
         reach = max(distance for distance, _ in measured)
         values = [one.value or 0.0 for _, one in measured]
 
@@ -99,7 +122,7 @@ class Laws:
         starts = (
             [[rate / reach, part * reach] for rate in (1, 10) for part in (0.01, 0.3, 0.6)]
             if law == "exponential"
-            else [[part * reach] for part in (0.1, 0.5, 2)]
+            else [[part * reach, 2][: len(names)] for part in (0.1, 0.5, 2)]
         )
         solutions = (least_squares(misses, start, bounds=(1e-9, math.inf)) for start in starts)
         parameters = [float(x) for x in min(solutions, key=lambda solution: solution.cost).x]
@@ -125,6 +148,20 @@ class Laws:
         }
 
 
+def _judged(
+    fit: dict[str, Any], rivals: Sequence[dict[str, Any]], counting: bool
+) -> dict[str, Any]:
+    """A law's fit, with the rival shapes that fit too."""
+    fitting = [one["law"] for one in rivals if one["verdict"] != "fails"]
+    verdict = fit["verdict"]
+    if verdict == "holds" and counting:
+        verdict = "counts untouched prompts"
+    elif verdict == "holds" and fitting:
+        verdict = "not distinguished"
+    errors = {one["law"]: one["error"] for one in rivals}
+    return fit | {"verdict": verdict, "rivals_that_fit": fitting, "rival_errors": errors}
+
+
 def _complexity_curves(found: Sequence[Condition]) -> Iterator[Curve]:
     """For each model, its conditions by task complexity, if they differ in their task alone."""
     groups: dict[str, list[tuple[float, Condition]]] = {}
@@ -140,12 +177,17 @@ def _complexity_curves(found: Sequence[Condition]) -> Iterator[Curve]:
             )
 
 
-def _finding(law: str, fits: list[dict[str, Any]]) -> str:
-    verdicts = [fit["verdict"] for fit in fits if fit["law"] == law]
-    holds, fails, untested = map(verdicts.count, ("holds", "fails", "untested"))
-    return (
-        f"The {law} law holds on {holds} curve(s), fails on {fails}, and is untested on {untested}."
+def _finding(law: str, fits: list[dict[str, Any]], measure: str) -> str:
+    """Each curve counts once, by the headline measure."""
+    own = [fit for fit in fits if fit["law"] == law and fit["measure"] == measure]
+    about = [fit for fit in own if fit["x"] == _ABOUT[law]]
+    verdicts = Counter(fit["verdict"] for fit in about or own)
+    said = ", ".join(f"{verdict} {count}" for verdict, count in verdicts.most_common())
+    curves = f"{verdicts.total()} curve{'s' * (verdicts.total() > 1)}"
+    where = (
+        f"{curves} of {_ABOUT[law]}" if about else f"{curves} that the paper does not state it of"
     )
+    return f"The {law} law, on {where}: {said}."
 
 
 def _table(fits: list[dict[str, Any]]) -> Table:
@@ -153,7 +195,11 @@ def _table(fits: list[dict[str, Any]]) -> Table:
         [
             *(fit[key] for key in ("measure", "x", "curve", "law")),
             ", ".join(f"{name} {round(value, 4):.3g}" for name, value in fit["parameters"].items()),
-            *(fit[key] for key in ("error", "straight_line_error", "r_squared", "verdict")),
+            fit["error"],
+            min(fit["rival_errors"].values()),
+            ", ".join(fit["rivals_that_fit"]),
+            fit["r_squared"],
+            fit["verdict"],
         ]
         for fit in fits
     ]
@@ -164,9 +210,13 @@ def _table(fits: list[dict[str, Any]]) -> Table:
         "Law",
         "Parameters",
         "RMS error",
-        "A line's",
+        "Best rival's error",
+        "Rivals that fit",
         "R²",
         "Verdict",
     )
-    note = "Untested: the law fits, but too few points lie on the slope for that to mean anything."
+    note = (
+        "Untested: the law fits, but too few points lie on the slope for that to mean anything. "
+        "Not distinguished: it fits, and so does another shape."
+    )
     return Table("Fits", list(map(Column, titles)), rows, note)

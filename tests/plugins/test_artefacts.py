@@ -1,0 +1,143 @@
+"""Curves and effects that a recipe or a seed would produce are not reported as findings."""
+
+import math
+
+import attrs
+import pytest
+
+import reasonlab
+from reasonlab.core import Completion, Problem, Segment
+from reasonlab.plugins.toolkit.answers import NumberFormat
+
+from support.toys import Fussy, Sums
+
+
+@attrs.frozen
+class Levels:
+    """Each question shows its depth, its seed and its gold."""
+
+    name = "levels"
+    provides = ("question",)
+    depth: int = 1
+
+    def generate(self, seed, split):
+        for number in range(10**6):
+            text = f"{self.depth} {seed} {number}"
+            yield Problem(
+                id=f"{self.depth}-{number}",
+                segments=(Segment("question", text),),
+                format=NumberFormat(),
+                gold=str(number),
+            )
+
+
+@attrs.frozen
+class Curve:
+    """Right on a set share of the problems at each depth."""
+
+    name = "curve"
+    shares: tuple[float, ...]
+
+    def complete(self, requests):
+        asked = (map(int, request.messages[0].content.split()[:3]) for request in requests)
+        return [
+            Completion(f"The answer is {n if (n * 37 % 100) < 100 * self.shares[d - 1] else -1}.")
+            for d, _, n in asked
+        ]
+
+
+def along(*shares, n=100):
+    shift = {"name": "depth", "depth": list(range(2, len(shares) + 1))}
+    run = reasonlab.run(
+        generator=Levels(), model=Curve(shares), shift=shift, analysis="laws", n=n, progress=False
+    )
+    assert not run.summary["failed_analyses"]
+    return run.summary["analyses"]
+
+
+def test_a_curve_that_rises_again_has_no_collapse():
+    (curve,) = along(1, 0, 1, 1, 0)["collapse"]["curves"]
+
+    assert (curve["monotone"], curve["level"]["value"]) == (False, None)
+
+
+def test_a_sudden_fall_is_placed_no_closer_than_the_levels_tested():
+    (curve,) = along(1, 1, 0, 0)["collapse"]["curves"]
+
+    assert (curve["monotone"], curve["level"]["low"], curve["level"]["high"]) == (True, 2, 3)
+
+
+def exponential(analyses):
+    return next(fit for fit in analyses["laws"]["fits"] if fit["law"] == "exponential")
+
+
+def test_the_exponential_law_does_not_hold_for_a_straight_line():
+    fit = exponential(along(1, 0.9, 0.8, 0.7, 0.6, 0.5))
+
+    assert fit["verdict"] == "not distinguished"
+    assert "straight line" in fit["rivals_that_fit"]
+
+
+def test_it_holds_for_a_curve_that_only_it_fits():
+    shares = [math.exp(-0.45 * max(0, d - 3)) for d in range(10)]
+
+    assert exponential(along(*shares, n=1500))["verdict"] == "holds"
+
+
+def test_a_noise_curve_that_counts_untouched_prompts_says_so():
+    run = reasonlab.run(
+        generator=Sums(),
+        model=Fussy(),
+        shift="noise:insert,p=0.1,p=0.2,p=0.3",
+        n=300,
+        progress=False,
+    )
+
+    analyses = run.summary["analyses"]
+    last = analyses["accuracy"]["conditions"][-1]
+    assert last["controls"]["untouched"] == pytest.approx(last["metrics"]["accuracy"]["value"])
+    assert last["controls"]["untouched"] == pytest.approx(0.7**4, abs=0.06)
+    assert (last["controls"]["answerable"], last["controls"]["on_touched"]["value"]) == (1, 0)
+    assert analyses["collapse"]["curves"][0]["only_counts_untouched"]
+    assert not run.summary["warnings"]
+
+
+def test_a_cell_that_is_mostly_unanswerable_is_warned_of():
+    run = reasonlab.run(
+        generator=Sums(), model=Fussy(), shift="noise:modify,p=0.3", n=60, progress=False
+    )
+
+    controls = run.summary["analyses"]["accuracy"]["conditions"][1]["controls"]
+    assert controls["on_touched"]["n"] == 0
+    assert controls["answerable"] == pytest.approx(controls["untouched"])
+    assert "no longer follows" in run.summary["warnings"][0]
+
+
+@attrs.frozen
+class OneBadSeed:
+    name = "one-bad-seed"
+
+    def complete(self, requests):
+        texts = [request.messages[0].content for request in requests]
+        fails = ["Do not explain" in text and text.split()[1] == "0" for text in texts]
+        return [
+            Completion(f"The answer is {-1 if bad else text.split()[2]}.")
+            for text, bad in zip(texts, fails, strict=True)
+        ]
+
+
+def test_one_failing_seed_of_three_is_no_certain_effect():
+    run = reasonlab.run(
+        generator=Levels(),
+        model=OneBadSeed(),
+        intervention=["cot", "direct"],
+        seed=[0, 1, 2],
+        n=100,
+        progress=False,
+    )
+
+    (effect,) = run.summary["analyses"]["effects"]["effects"]
+    assert effect["difference"]["value"] == pytest.approx(-1 / 3)
+    assert effect["difference"]["low"] < -0.9 < 0 < effect["difference"]["high"]
+    assert effect["p"] > 0.3
+    assert effect["detectable"] > 0.5
