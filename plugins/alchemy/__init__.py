@@ -3,9 +3,19 @@
 from reasonlab.core import Analysis, Atoms, Generator, Shift, Transformation, hookimpl
 from reasonlab.plugins.alchemy.generator import Alchemy
 from reasonlab.plugins.alchemy.laws import Laws
-from reasonlab.plugins.alchemy.shifts import Depth, ElementShift, Length, Task
-from reasonlab.plugins.alchemy.symbols import Cycle, Digits, Letters, Reverse, Rot
+from reasonlab.plugins.alchemy.shifts import Depth, ElementShift, Length, Task, Unseen
+from reasonlab.plugins.alchemy.symbols import (
+    Atbash,
+    Cycle,
+    Deal,
+    Digits,
+    Letters,
+    Reverse,
+    Rot,
+    Swap,
+)
 from reasonlab.plugins.alchemy.theory import Theory
+from reasonlab.plugins.alchemy.transition import Transition
 
 
 @hookimpl
@@ -15,7 +25,7 @@ def reasonlab_atoms() -> list[type[Atoms]]:
 
 @hookimpl
 def reasonlab_transformations() -> list[type[Transformation]]:
-    return [Rot, Cycle, Reverse]
+    return [Rot, Cycle, Reverse, Swap, Deal, Atbash]
 
 
 @hookimpl
@@ -25,9 +35,9 @@ def reasonlab_generators() -> list[type[Generator]]:
 
 @hookimpl
 def reasonlab_shifts() -> list[type[Shift]]:
-    return [Task, ElementShift, Length, Depth]
+    return [Task, ElementShift, Length, Depth, Unseen]
 
 
 @hookimpl
 def reasonlab_analyses() -> list[type[Analysis]]:
-    return [Theory, Laws]
+    return [Theory, Laws, Transition]

@@ -10,7 +10,8 @@ from statistics import fmean
 import attrs
 
 from reasonlab.core import Edit, Element, Lesson, Stage, configured, draw
-from reasonlab.plugins.alchemy.generator import Alchemy, Chain
+from reasonlab.plugins.alchemy.diversity import Chain
+from reasonlab.plugins.alchemy.generator import Alchemy
 from reasonlab.plugins.toolkit.stats import Condition
 
 _TEST_SAMPLE = 500
@@ -37,6 +38,9 @@ def measure(condition: Condition, weights: Weights = (1, 1, 1)) -> Discrepancy |
     sources = [configured(s.generator, s.shifts) for stage in cell.train for s in stage.mix]
     trained = [source for source in sources if isinstance(source, Alchemy)]
     if not isinstance(test, Alchemy) or len(trained) < len(sources):
+        return None
+    # The densities below are those of one length and one depth.
+    if any(task.variants for task in (test, *trained)):
         return None
     problems = list(draw(cell.generator, cell.shifts, seed=cell.seed, n=_TEST_SAMPLE))
     items = [

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -17,16 +17,15 @@ from reasonlab.core import (
     Trace,
     Transformation,
     about,
+    derive_rng,
     suggest,
     within,
 )
+from reasonlab.plugins.alchemy.diversity import HELD_OUT, Chain, compositions, neighbours
 from reasonlab.plugins.alchemy.elements import Elements, every_element, split_elements
 from reasonlab.plugins.alchemy.format import ANSWER, THINK, ChainFormat
 from reasonlab.plugins.alchemy.permutation import Permutation
 from reasonlab.plugins.alchemy.symbols import Cycle, Letters, Reverse, Rot
-
-Chain = tuple[int, ...]
-"""Places in the generator's list of transformations, applied left to right."""
 
 _MOST_CHAINS = 100_000
 _LONGEST_SPLIT = 16
@@ -89,6 +88,20 @@ class Alchemy:
         default="moved",
         metadata=about("Whether those atoms are known from other positions, or from nowhere."),
     )
+    diversity: int | None = attrs.field(
+        default=None,
+        validator=within(1, 1000),
+        metadata=about(
+            "Mix this many values of `varied`. The shift `unseen` tests others.", added=True
+        ),
+    )
+    varied: Literal["chain", "length", "depth"] = attrs.field(
+        default="chain",
+        metadata=about(
+            "Chains over all the transformations, or the lengths or depths around its own.",
+            added=True,
+        ),
+    )
 
     def __attrs_post_init__(self) -> None:
         symbols = self.symbols
@@ -103,6 +116,9 @@ class Alchemy:
                 )
         if not self.chains:
             raise ValueError("it needs at least one chain, such as chain=f1f2")
+        if self.varied != "chain" and self.diversity is None:
+            raise ValueError("`varied` needs a number of values, as in diversity=4")
+        self.variants  # noqa: B018 - raises on a length or depth that cannot be made
         if self.novel and self.pool != "split":
             raise ValueError(
                 "novel atoms exist only if training leaves some out; set pool=split, as in "
@@ -126,6 +142,13 @@ class Alchemy:
 
     @cached_property
     def chains(self) -> tuple[Chain, ...]:
+        if self.diversity and self.varied == "chain":
+            if self.diversity > len(self._compositions):
+                raise ValueError(
+                    f"diversity is {self.diversity}, and its transformations make only "
+                    f"{len(self._compositions)} chains. Add more with transformations=[...]"
+                )
+            return tuple(self._compositions[: self.diversity])
         written = tuple(dict.fromkeys(map(self.parse_chain, self.chain)))
         if self.depth is None or all(len(chain) == self.depth for chain in written):
             return written
@@ -133,6 +156,51 @@ class Alchemy:
         if len(used) ** self.depth > _MOST_CHAINS:
             raise ValueError(f"depth {self.depth} gives more than {_MOST_CHAINS:,} chains")
         return tuple(product(used, repeat=self.depth))
+
+    @property
+    def _own_depth(self) -> int:
+        return self.depth or len(self.parse_chain(self.chain[0]))
+
+    @cached_property
+    def _compositions(self) -> list[Chain]:
+        kinds, depth = len(self.transformations), self._own_depth
+        if kinds**depth > _MOST_CHAINS:
+            raise ValueError(f"depth {depth} gives more than {_MOST_CHAINS:,} chains")
+        rng = derive_rng("compositions")
+        samples = [tuple(rng.choices(self.symbols, k=self.length)) for _ in range(8)]
+
+        def effect(chain: Chain) -> tuple[str, ...]:
+            return tuple((" ".join(one), *self.steps(one, chain))[-1] for one in samples)
+
+        return compositions(kinds, depth, effect)
+
+    @cached_property
+    def variants(self) -> tuple["Alchemy", ...]:
+        """The tasks of one length and depth that it mixes evenly, if it mixes several."""
+        if self.diversity is None or self.varied == "chain":
+            return ()
+        centre = self.length if self.varied == "length" else self._own_depth
+        return tuple(self._at(level) for level in neighbours(centre, self.diversity))
+
+    def _at(self, level: int) -> "Alchemy":
+        options: dict[str, Any] = {self.varied: level}
+        return attrs.evolve(self, diversity=None, varied="chain", **options)
+
+    def unseen(self, beyond: bool) -> "Alchemy":
+        """What `diversity` leaves out: the last chains, or its own length or depth.
+
+        With `beyond`, it is the length or depth just past the greatest that is seen.
+        """
+        if self.diversity is None:
+            raise ValueError("nothing is held out unless it has a `diversity`")
+        if self.varied != "chain":
+            centre = self.length if self.varied == "length" else self._own_depth
+            return self._at(max(neighbours(centre, self.diversity)) + 1 if beyond else centre)
+        if beyond:
+            raise ValueError("`beyond` needs varied=length or varied=depth")
+        if not (left := self._compositions[self.diversity :][-HELD_OUT:]):
+            raise ValueError(f"with diversity={self.diversity}, every chain is seen")
+        return attrs.evolve(self, diversity=None, chain=tuple(map(chain_name, left)))
 
     @cached_property
     def elements(self) -> Elements:
@@ -154,9 +222,15 @@ class Alchemy:
         return tuple(places[word] for word in words)
 
     def size(self, split: Split) -> int:
+        if self.variants:
+            return len(self.variants) * min(one.size(split) for one in self.variants)
         return self._span(split)[1] * len(self.chains)
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
+        if self.variants:
+            for turn in zip(*(one.generate(seed, split) for one in self.variants), strict=False):
+                yield from turn
+            return
         first, count = self._span(split)
         # The partition ignores the seed and the chain: a test element is never trained on.
         partition = Permutation(self.elements.size, "partition")
@@ -178,7 +252,8 @@ class Alchemy:
         element = tuple(str(trace.factors.get("element", "")).split())
         if not element or not set(element) <= set(self.symbols):
             return {}
-        return {chain_name(chain): self.steps(element, chain) for chain in self.chains}
+        chains = (chain for one in self.variants or [self] for chain in one.chains)
+        return {chain_name(chain): self.steps(element, chain) for chain in chains}
 
     def problem(self, element: Element, chain: Chain) -> Problem:
         steps = self.steps(element, chain)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import attrs
 
 from reasonlab.core import Generator, InputError, about, within
+from reasonlab.plugins.alchemy.generator import Alchemy
 
 
 def _evolve(shift: Any, generator: Any, **options: Any) -> Generator:
@@ -13,6 +14,9 @@ def _evolve(shift: Any, generator: Any, **options: Any) -> Generator:
             f"Shift {shift.name!r} changes the option {missing[0]!r}, which generator "
             f"{generator.name!r} does not have. Use it with a generator such as 'alchemy'."
         )
+    # A mixture of chains, lengths or depths would override the one that the shift asks for.
+    if isinstance(generator, Alchemy) and generator.varied in options:
+        options |= {"diversity": None, "varied": "chain"}
     changed: Generator = attrs.evolve(generator, **options)
     return changed
 
@@ -84,3 +88,20 @@ class Depth:
         if generator.depth is not None:
             return float(generator.depth)
         return float(len(next(iter(generator.generate(0, "test"))).gold_steps))
+
+
+@attrs.frozen
+class Unseen:
+    """Test the compositions, the length or the depth that alchemy's `diversity` holds out."""
+
+    name = "unseen"
+    needs = ("transformation",)
+    where: Literal["within", "beyond"] = attrs.field(
+        default="within",
+        metadata=about("The generator's own length or depth, or one past the greatest seen."),
+    )
+
+    def configure(self, generator: Any) -> Generator:
+        if not isinstance(generator, Alchemy):
+            raise InputError("Shift 'unseen' needs the generator 'alchemy', with a `diversity`.")
+        return generator.unseen(self.where == "beyond")

@@ -63,3 +63,33 @@ class Reverse:
 
     def apply(self, element: Element, symbols: Sequence[str]) -> Element:
         return element[::-1]
+
+
+@attrs.frozen
+class Swap:
+    """Exchange the first two atoms: APPLE becomes PAPLE."""
+
+    name = "swap"
+
+    def apply(self, element: Element, symbols: Sequence[str]) -> Element:
+        return element[:2][::-1] + element[2:]
+
+
+@attrs.frozen
+class Deal:
+    """Write every second atom, and then the others: APPLE becomes PLAPE."""
+
+    name = "deal"
+
+    def apply(self, element: Element, symbols: Sequence[str]) -> Element:
+        return element[1::2] + element[::2]
+
+
+@attrs.frozen
+class Atbash:
+    """Replace each atom with its mirror image in the alphabet: A with Z, and B with Y."""
+
+    name = "atbash"
+
+    def apply(self, element: Element, symbols: Sequence[str]) -> Element:
+        return tuple([symbols[-1 - symbols.index(atom)] for atom in element])

@@ -145,6 +145,7 @@ ON = {
     "task": "alchemy",
     "element": "alchemy:pool=split",
     "length": "alchemy",
+    "unseen": "alchemy:diversity=4",
     **dict.fromkeys(("numbers", "noop", "omit", "layout", "paraphrase"), "gsm8k:sums.jsonl"),
     "options": "arc:arc.jsonl",
     "recorded": "file:log.jsonl,replies=require",
