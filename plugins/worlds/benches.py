@@ -1,4 +1,4 @@
-"""Tool selection: at each bench, a part's condition decides the tool, and the tool the next one."""
+"""A chain of tools: a part's condition decides the tool, and the tool the next condition."""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from statistics import fmean
 
 from reasonlab.core import Trace, Verdict
@@ -30,12 +29,7 @@ class _Follower:
         self.plan = [label.lower() for label in family.plan(index)]
         history = world.history()
         if not family.unit:
-            # Symbols keep their values, and a model may work out those that it does not need.
-            for _ in range(2):
-                for label in index["define"].keys() - history[-1].keys():
-                    with suppress(KeyError):
-                        family.apply(index, history[-1], label, False)
-            history = history[-1:]
+            history = [family.fixed_state(index, history[-1])]
         self._history: list[State] = [{k.lower(): v.lower() for k, v in s.items()} for s in history]
         self._anchor = (
             re.compile(rf"\b{family.unit.lower()} {any_of(self.plan)}") if family.unit else None

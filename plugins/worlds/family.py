@@ -60,8 +60,8 @@ def any_of(names: Sequence[str] | Mapping[str, object]) -> str:
 
 
 class Family:
-    """Each step is one-to-one on states and moves the value that is asked for. So leaving out any
-    one step changes the answer."""
+    """Every step matters. In a chain, each is one-to-one on states and moves the value that is
+    asked for, so leaving one out changes the answer."""
 
     pool: ClassVar[Sequence[str]]
     """Familiar names, of which a world draws `width`."""
@@ -71,6 +71,8 @@ class Family:
     """What an answer is, in words."""
     unit: ClassVar[str] = ""
     """The word before a step's label, as in "day 3". Without one, no state ever changes."""
+    step_name: ClassVar[str] = ""
+    """What a step's label names, if there is no `unit`."""
 
     def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
         """A world whose text shows `names` in their order."""
@@ -101,6 +103,20 @@ class Family:
         raise NotImplementedError
 
     def answer(self, index: Index, state: State) -> str:
+        raise NotImplementedError
+
+    def solve(self, index: Index, slip: int | None = None) -> tuple[list[str], str]:
+        """The steps and the answer. With `slip`, that step wrongly changes nothing."""
+        state, plan = self.start(index), self.plan(index)
+        steps = [self.apply(index, state, label, at == slip) for at, label in enumerate(plan)]
+        return steps, self.answer(index, state)
+
+    def mistaken(self, index: Index, rng: Random) -> tuple[list[str], str]:
+        """Steps with one slip in them, carried through to a wrong answer."""
+        return self.solve(index, rng.randrange(len(self.plan(index))))
+
+    def fixed_state(self, index: Index, state: State) -> State:
+        """Without a `unit`: all that a model may rightly claim, given the last state."""
         raise NotImplementedError
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:

@@ -15,15 +15,16 @@ from reasonlab.plugins.worlds.world import FAMILIES, World
 class Worlds:
     """A state, rules and a query in English, with a simulator's gold steps.
 
-    `state` swaps keys among boxes, `tool` picks the tool that a part needs, `symbolic` chains
-    definitions, and `horizon` walks a ring road whose last day depends on the first. Leaving out
-    any one step changes the answer. No test world is ever drawn for training.
+    `state` swaps keys among boxes, `toolbox` asks which of several tools leads to a goal,
+    `symbolic` chains definitions, and `horizon` walks a ring road whose last day depends on the
+    first. `tool` passes a part along benches, which tests state tracking in other words. Every
+    step matters, and no test world is ever drawn for training.
     """
 
     name = "world"
     provides = ("state", "rule", "question")
 
-    family: Literal["state", "tool", "symbolic", "horizon"] = attrs.field(
+    family: Literal["state", "tool", "symbolic", "horizon", "toolbox"] = attrs.field(
         default="state", metadata=about("The failure to isolate.")
     )
     depth: int = attrs.field(
@@ -32,7 +33,7 @@ class Worlds:
     width: int | None = attrs.field(
         default=None,
         validator=within(2, 8),
-        metadata=about("Boxes, tools, given symbols or towns. Default: 5, 4, 3 and 5."),
+        metadata=about("Boxes (5 by default), tools (4), given symbols (3) or towns (5)."),
     )
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:

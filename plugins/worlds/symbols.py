@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from random import Random
 from typing import ClassVar
 
@@ -26,6 +27,7 @@ class Symbols(Family):
     pool = tuple(_LETTERS)
     width = 3
     wanted = "the digit"
+    step_name = "symbol"
     forms: ClassVar = {
         "given": Form("state", "{} stands for {}.", ("Symbol", "Stands for")),
         "define": Form("rule", "{} stands for the last digit of {}.", _HEADERS),
@@ -84,6 +86,14 @@ class Symbols(Family):
 
     def answer(self, index: Index, state: State) -> str:
         return state[next(iter(index["ask"]))]
+
+    def fixed_state(self, index: Index, state: State) -> State:
+        # A model may work out the symbols that it does not need.
+        for _ in range(2):
+            for label in index["define"].keys() - state.keys():
+                with suppress(KeyError):
+                    self.apply(index, state, label, False)
+        return state
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
         # In "k + m is 10", nothing is said of m. In "p = 3 + 4 = 7", p is 7.

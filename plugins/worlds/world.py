@@ -15,12 +15,14 @@ from reasonlab.plugins.worlds.boxes import Boxes
 from reasonlab.plugins.worlds.family import Fact, Family, Index, State
 from reasonlab.plugins.worlds.ring import Ring
 from reasonlab.plugins.worlds.symbols import Symbols
+from reasonlab.plugins.worlds.toolbox import Toolbox
 
 FAMILIES: dict[str, Family] = {
     "state": Boxes(),
     "tool": Benches(),
     "symbolic": Symbols(),
     "horizon": Ring(),
+    "toolbox": Toolbox(),
 }
 
 _MADE_UP = ["".join(parts) for parts in product("bdgknptvz", "aou", "dgmrvz", ("ek", "ub", "im"))]
@@ -51,10 +53,7 @@ class World:
 
     def solve(self, slip: int | None = None) -> tuple[list[str], str]:
         """The steps and the answer. With `slip`, that step wrongly changes nothing."""
-        family, index = self.family, self.index
-        state, plan = family.start(index), family.plan(index)
-        steps = [family.apply(index, state, label, at == slip) for at, label in enumerate(plan)]
-        return steps, family.answer(index, state)
+        return self.family.solve(self.index, slip)
 
     def history(self) -> list[State]:
         """The state at the start, and after each step."""
@@ -118,7 +117,7 @@ class World:
 
     def mistaken(self, rng: Random) -> tuple[list[str], str]:
         """Steps with one slip in them, carried through to a wrong answer."""
-        return self.solve(slip=rng.randrange(len(self.family.plan(self.index))))
+        return self.family.mistaken(self.index, rng)
 
     @property
     def scratchpad(self) -> str:
@@ -153,7 +152,8 @@ class Simulator:
 
     @property
     def usage(self) -> str:
-        return f"the name of a {self.world.family.unit.lower() or 'symbol'}"
+        family = self.world.family
+        return f"the name of a {family.unit.lower() or family.step_name}"
 
     def take(self, named: str) -> str:
         family, index = self.world.family, self.world.index

@@ -55,6 +55,15 @@ def test_a_shift_changes_the_text_even_at_the_extremes_of_depth(family, shift):
             assert solve(shifted.question)[0] == shifted.gold
 
 
+def test_no_first_tool_of_a_toolbox_can_be_ruled_out_without_looking_ahead():
+    for problem in draw(Worlds("toolbox", depth=3), n=50):
+        simulator = problem.structure.simulator()
+
+        results = [simulator.take(tool) for tool in problem.structure.index["tool"]]
+
+        assert all("takes the part" in result for result in results)
+
+
 def test_two_boxes_and_a_drawer_are_an_instance():
     assert World("state", NOTES_EXAMPLE).solve()[1] == "blue"
     assert (
@@ -124,6 +133,12 @@ def test_exact_passes_the_gold_steps_and_finds_a_planted_slip(family, depth, see
     (problem,) = draw(Worlds(family, depth), shifts, seed=seed, n=1)
     slip = seed % depth
     steps, answer = problem.structure.solve(slip)
+    if family == "toolbox":
+        steps, answer = problem.structure.mistaken(derive_rng(seed))
+        rules = {**problem.structure.index["tool"], **problem.structure.index["machine"]}
+        said = (re.match(r"\w+ (\w+) .* stage (\d+), and needs (\w+)", step) for step in steps)
+        (slip,) = (at for at, one in enumerate(said) if rules[one[1]][1:] != one.groups()[1:])
+        assert answer != problem.gold
 
     clean = verdict(problem, problem.format.completion(problem, True))
     faulty = verdict(problem, "\n".join([*steps, f"The answer is {answer}."]))
@@ -158,7 +173,7 @@ def test_exact_reads_free_text_and_leaves_the_rest_unchecked(response, scores):
 
 @cache
 def memorised():
-    families = ("state", "tool", "symbolic", "horizon")
+    families = ("state", "toolbox", "symbolic", "horizon")
     problems = (one for family in families for one in draw(Worlds(family, depth=2), n=15))
     return {problem.format.prompt(problem, True) for problem in problems}
 

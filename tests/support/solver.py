@@ -90,7 +90,28 @@ def _ring(text, question, tables, skip):
     return towns[place % len(towns)], len(days)
 
 
+def _toolbox(text, question, tables, skip):
+    """It tries every route. With `skip`, there is no answer: a route has no idle step."""
+    rules = [*tables.get("Tool", ()), *tables.get("Machine", ())] or re.findall(
+        r"(\w+) takes a part from stage (\d+) to stage (\d+), and needs (\w+)", text
+    )
+    has = re.search(r"workshop has (\w+) and (\w+)", text).groups()
+    start = _one(tables.get("Stage of the part") or [re.findall(r"is at stage (\d+)", text)])[0]
+    goal = re.search(r"\d+", question)[0]
+
+    def routes(stage):
+        if stage == goal:
+            yield []
+        for name, before, after, need in rules:
+            if before == stage and need in has:
+                yield from ([name, *rest] for rest in routes(after))
+
+    route = _one(list(routes(start)))
+    return route[0] if skip is None else None, len(route)
+
+
 _FAMILIES = {
+    "must be used first": _toolbox,
     "Which key": _boxes,
     "Which tool": _benches,
     "Which digit": _symbols,
