@@ -59,6 +59,14 @@ class Clusters:
         default=6000, validator=within(100), metadata=about("Most traces of one model to use.")
     )
     encoder: str = attrs.field(default=MINILM, metadata=about("The model for `embeddings`."))
+    method: Literal["contrast", "plain"] = attrs.field(
+        default="contrast",
+        metadata=about(
+            "Weight words by how they set failures apart from successes, or use the TF-IDF of the "
+            "failures alone. The other method's scores are reported too.",
+            added=True,
+        ),
+    )
 
     def check(self) -> None:
         if self.features == "embeddings":
@@ -86,15 +94,14 @@ class Clusters:
                 ks = [self.k] if self.k else range(2, min(_MOST_CLUSTERS, sum(outcomes) // 10) + 1)
                 texts = [getattr(trace, self.text) for trace in traces]
                 first = 1 + sum(len(one["clusters"]) for one in models)
-                found = cluster(
-                    traces,
-                    texts,
-                    outcomes,
-                    ks,
-                    self.encoder if self.features == "embeddings" else None,
-                    first,
-                )
+                encoder = self.encoder if self.features == "embeddings" else None
+                methods = {
+                    method: cluster(traces, texts, outcomes, ks, encoder, first, method == "plain")
+                    for method in ([self.method] if encoder else ["contrast", "plain"])
+                }
+                found = methods[self.method]
                 data |= found.data
+                data["methods"] = {method: _scores(one.data) for method, one in methods.items()}
                 stored.append(found.stored)
                 charts.append(Chart(f"Map of the failures of {name}", "scatter", found.marks))
             p = data.get("structure_p")
@@ -134,6 +141,10 @@ class Clusters:
                     yield run.trace(cell.cell_id, name)
 
 
+def _scores(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {"k": len(data["clusters"]), **{key: data[key] for key in ("structure_p", "factors")}}
+
+
 def _failed(trace: Trace) -> bool | None:
     if trace.correct is not None:
         return not trace.correct
@@ -150,7 +161,7 @@ def _worst(models: Sequence[Mapping[str, Any]]) -> int | None:
 def _finding(model: Mapping[str, Any], named: bool) -> str:
     lead, count = f"{model['model']}: " * named, model["failures"]
     if not model["clusters"]:
-        return f"{lead}{count} failure(s) are too few to cluster: it takes {_FEWEST_FAILURES}."
+        return f"{lead}Clustering takes {_FEWEST_FAILURES} failures, and this run has {count}."
     if (p := model["structure_p"]) is None:
         return (
             f"{lead}Too few problems passed, or failed, to tell whether the failures have "
@@ -195,13 +206,33 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
         for one in clusters
     ]
     yield Table("Clusters", columns, rows, _NOTE)
+    methods = [
+        [model["model"], method, one["k"], one["structure_p"], name, *scores]
+        for model in models
+        if len(model.get("methods", ())) > 1
+        for method, one in model["methods"].items()
+        for name, match in one["factors"].items() or [(None, {})]
+        if (scores := [match.get(key) for key in ("purity", "ami", "ami_of_any_problems")])
+    ]
+    if methods:
+        titles = (
+            "Model",
+            "Method",
+            "Clusters",
+            "p",
+            "Factor",
+            "Purity",
+            "AMI",
+            "AMI of any problems",
+        )
+        yield Table("Both methods", list(map(Column, titles)), methods)
     if matches := [
         [m["model"], name, *one.values()]
         for m in models
         for name, one in m.get("factors", {}).items()
     ]:
-        titles = ("Model", "Factor", "Purity", "By chance", "AMI", "p", "AMI of any problems")
-        yield Table("Against hidden factors", list(map(Column, titles)), matches, _FACTOR_NOTE)
+        names = ("Model", "Factor", "Purity", "By chance", "AMI", "p", "AMI of any problems")
+        yield Table("Against hidden factors", list(map(Column, names)), matches, _FACTOR_NOTE)
         counts = [
             [one["number"], name, ", ".join(f"{value} {count}" for value, count in values.items())]
             for one in clusters

@@ -13,7 +13,7 @@ from sklearn.decomposition import PCA
 
 from reasonlab.core import Point, Trace, wilson
 from reasonlab.plugins.failures.evidence import recovery, structure_p
-from reasonlab.plugins.failures.space import group, space_of, terms_in, vectors_of
+from reasonlab.plugins.failures.space import group, plain_space, space_of, terms_in, vectors_of
 
 _NEGATION = re.compile(
     r"\b(?:not|no|never|none|neither|nor|without|cannot)\b|n['’]t\b", re.IGNORECASE
@@ -40,16 +40,21 @@ def cluster(
     ks: Sequence[int],
     encoder: str | None,
     first: int,
+    plain: bool = False,
 ) -> Found:
     """Only `texts` are clustered. The clusters are numbered from `first`."""
     failed = np.array(outcomes)
-    space = space_of(texts, failed, encoder)
-    vectors, places = vectors_of(texts, space), np.flatnonzero(failed)
+
+    def learn(chosen: Any) -> dict[str, Any]:
+        if plain and not encoder:
+            return plain_space(list(compress(texts, chosen & failed)))
+        return space_of(list(compress(texts, chosen)), failed[chosen], encoder)
 
     def vectorise(chosen: Any) -> Any:
-        some = list(compress(texts, chosen))
-        return vectors if encoder else vectors_of(texts, space_of(some, failed[chosen], None))
+        return vectors if encoder else vectors_of(texts, learn(chosen))
 
+    space = learn(np.ones_like(failed))
+    vectors, places = vectors_of(texts, space), np.flatnonzero(failed)
     grouping = group(vectors[places], ks)
     labels, regions = grouping.labels, grouping.regions
     passed = regions.locate(vectors[~failed]) if not failed.all() else np.zeros(0)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.metrics import silhouette_score
 from sklearn.preprocessing import normalize
 
@@ -67,6 +67,13 @@ def space_of(
         "weights": weights.round(4).tolist(),
         "origin": origin.round(4).tolist(),
     }
+
+
+def plain_space(failures: Sequence[str]) -> dict[str, Any]:
+    """TF-IDF over the failures alone, which no success has any part in."""
+    present, terms = terms_in(failures)
+    weights = TfidfTransformer().fit(present).idf_
+    return {"terms": terms, "weights": weights.round(4).tolist(), "origin": [0] * len(terms)}
 
 
 def vectors_of(texts: Sequence[str], space: Mapping[str, Any]) -> Vectors:

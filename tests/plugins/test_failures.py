@@ -45,6 +45,19 @@ def test_binary_is_balanced_hides_its_type_and_keeps_its_splits_apart():
     assert not {p.question for p in train} & {p.question for p in test}
 
 
+def test_the_plain_method_is_reported_too_and_can_be_chosen(discovery):
+    methods = clusters(discovery)["methods"]
+
+    plain = reasonlab.run("failure-discovery", n=800, analysis="clusters:method=plain")
+
+    assert clusters(plain)["factors"] == methods["plain"]["factors"]
+    assert (
+        clusters(discovery)["factors"]
+        == methods["contrast"]["factors"]
+        != methods["plain"]["factors"]
+    )
+
+
 def test_a_weak_models_failures_recover_the_hidden_types(discovery):
     found = clusters(discovery)
     recovery = found["factors"]["reasoning_type"]
