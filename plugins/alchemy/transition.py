@@ -78,7 +78,7 @@ class Transition:
     def _curve(
         self, family: Sequence[Condition], found: Sequence[Condition], metric: str
     ) -> dict[str, Any]:
-        levels = []
+        levels: list[dict[str, Any]] = []
         for condition in sorted(family, key=_diversity):
             scores, base = condition.by_seed(metric), baseline_of(condition, found)
             controls = controls_of(condition, metric)

@@ -120,7 +120,7 @@ class Profile:
 
 def _axis(axis: Axis, evidence: Evidence) -> dict[str, Any]:
     worst, breaks = axis.worst, axis.verdict == "breaks"
-    found = {
+    found: dict[str, Any] = {
         "verdict": axis.verdict,
         "effect": worst.effect if worst else _NO_EFFECT,
         "test": worst.name if worst else None,

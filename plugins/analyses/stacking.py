@@ -47,7 +47,7 @@ class Stacking:
 
     def analyse(self, run: Run) -> Section | None:
         found = conditions(run)
-        fits = {}
+        fits: dict[str, dict[str, Any]] = {}
         for measure, score in graded_scores(found).items():
             stacks = [row for c in found if len(c.shifts) > 1 and (row := _stack(c, found, score))]
             if stacks:

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import (
+    Access,
     Backend,
     Completion,
     Feed,
@@ -34,6 +35,9 @@ class HuggingFace(HuggingFaceOptions):
     name = "hf"
     needs_training = False
     libraries = ("torch", "transformers", "tokenizers", "peft")
+
+    def accesses(self) -> list[Access]:
+        return hub.accesses_of(self.model, self.trust_remote_code) + hub.accesses_of(self.adapter)
 
     def check(self) -> None:
         check_device(self.device)

@@ -126,7 +126,7 @@ class _Int8Linear(_Packed):
         scaled, scale = self._shared.scaled(x)
         inputs = scaled, 1 / _INPUT_LEVELS, _INPUT_LEVELS + 1
         if self._shared.vnni:
-            plain = None, 1.0, 0, torch.float32, "none", [], ""
+            plain: Any = None, 1.0, 0, torch.float32, "none", [], ""
             product = torch.ops.onednn.qlinear_pointwise(*inputs, *self._packed, *plain)
         else:
             fbgemm = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32

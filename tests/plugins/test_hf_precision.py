@@ -8,7 +8,7 @@ import transformers
 
 import reasonlab
 from reasonlab.core import InputError, Request
-from reasonlab.plugins.hf import engine, options, precision
+from reasonlab.plugins.hf import engine, options, packing, precision
 from reasonlab.plugins.hf.backend import HuggingFace
 
 from support.tiny import PROMPTS, make
