@@ -9,6 +9,7 @@ import attrs
 from reasonlab.core import Completion, Feed, Request, complete_by_stream
 from reasonlab.plugins.openai.dialect import used_up_by_thinking
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, OpenAIOptions
+from reasonlab.plugins.toolkit.servers import without_key
 
 if TYPE_CHECKING:
     from reasonlab.plugins.openai.client import Client
@@ -39,6 +40,8 @@ class OpenAI(OpenAIOptions):
         return [*key, "continued"] if request.must_continue else key
 
     def accepts_cached(self, request: Request, reply: Completion) -> bool:
+        if without_key(reply, self.key) != reply:
+            return False
         # An unset limit shares its key with the same number when given, but only it can grow.
         grew = reply.completion_tokens > DEFAULT_LIMIT
         if self.limit_is_open(request):

@@ -18,7 +18,8 @@ from reasonlab.plugins.openai.dialect import Body, Dialect, is_about_length, use
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
 from reasonlab.plugins.openai.prefill import Prefill, Way, Ways
 from reasonlab.plugins.openai.replies import LONGEST_WAIT, Fault, read_response
-from reasonlab.plugins.openai.session import Session
+from reasonlab.plugins.openai.session import ReplyTooLong, Session
+from reasonlab.plugins.toolkit.servers import without_key
 
 log = logging.getLogger("reasonlab")
 
@@ -98,7 +99,14 @@ class Client:
             except _UNREACHABLE as error:
                 if (refusals := refusals + 1) > min(2, self._options.retries):
                     raise self._unreachable(error) from None
-            except (aiohttp.ClientError, TimeoutError, ValueError, LookupError, TypeError):
+            except (
+                aiohttp.ClientError,
+                TimeoutError,
+                ValueError,
+                LookupError,
+                TypeError,
+                RecursionError,
+            ):
                 # Not every server lists its models.
                 return {}
             await asyncio.sleep(_FIRST_WAIT)
@@ -162,7 +170,7 @@ class Client:
             if isinstance(result, Completion):
                 self._limit = min(self._limit + 1, self._options.concurrency)
                 _warn_if_cut(sent, result)
-                return result
+                return without_key(result, self._key)
             message = self._clean(result.message)
             if result.action == "stop":
                 advice = _ADVICE.get(result.status or 0, "Check base_url and the model's name.")
@@ -187,6 +195,8 @@ class Client:
             if last:
                 raise self._unreachable(error) from None
             return Fault("retry", str(error))
+        except ReplyTooLong as error:
+            return Fault("fail", str(error))
         except TimeoutError:
             return Fault("retry", f"no reply within {seconds:g} seconds")
         except aiohttp.ClientError as error:

@@ -11,10 +11,16 @@ from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
+from reasonlab.plugins.openai.options import LOOPBACK
+from reasonlab.plugins.toolkit.servers import MOST_REPLY_BYTES, TOO_LONG
+
 T = TypeVar("T")
 
 _CONNECT_SECONDS = 15
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+class ReplyTooLong(aiohttp.ClientError):
+    pass
 
 
 class Session:
@@ -26,7 +32,7 @@ class Session:
         if key and query:
             # Azure's versioned API takes a bearer for an Entra token, and a key in this header.
             self._headers["api-key"] = key
-        direct = url.hostname in _LOOPBACK or proxy_bypass(url.netloc)
+        direct = url.hostname in LOOPBACK or proxy_bypass(url.netloc)
         proxy = None if direct else getproxies().get(url.scheme)
         self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         self._loop = asyncio.new_event_loop()
@@ -85,7 +91,14 @@ class Session:
                 allow_redirects=False,
             ) as response,
         ):
-            return response.status, response.headers, await response.read()
+            data = bytearray()
+            async for chunk in response.content.iter_any():
+                data += chunk
+                if len(data) > MOST_REPLY_BYTES:
+                    response.close()
+                    data.clear()
+                    raise ReplyTooLong(TOO_LONG)
+            return response.status, response.headers, bytes(data)
 
     async def _open(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(

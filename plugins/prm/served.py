@@ -11,6 +11,7 @@ import attrs
 
 from reasonlab.core import BaseBackend, Completion, Request, RunStopped
 from reasonlab.plugins.prm.layouts import BAD, GOOD
+from reasonlab.plugins.toolkit.servers import MOST_REPLY_BYTES, TOO_LONG
 
 _TRIES, _SECONDS, _CONCURRENCY = 4, 300, 8
 _TOO_LONG = ("context length", "maximum context", "too long")
@@ -66,9 +67,15 @@ class ServedModel(BaseBackend):
         path = "/v1/chat/completions" if self.layout == "chat" else "/pooling"
         key = os.environ.get(self.api_key_env or "", "").strip()
         headers = {"Authorization": f"Bearer {key}"} if key else {}
-        response = http.request("POST", root + path, json=body, headers=headers, redirect=False)
-        said = response.data[:500].decode(errors="replace")
-        said = said.replace(key, "***") if key else said
+        response = http.request(
+            "POST", root + path, json=body, headers=headers, redirect=False, preload_content=False
+        )
+        data = response.read(MOST_REPLY_BYTES + 1)
+        if len(data) > MOST_REPLY_BYTES:
+            response.close()
+            return Completion(error=TOO_LONG)
+        response.release_conn()
+        said = (data.replace(key.encode(), b"***") if key else data)[:500].decode(errors="replace")
         if response.status in (401, 403, 404):
             raise RunStopped(
                 f"{root}{path} refused model {self.model!r} (HTTP {response.status}: {said})."
@@ -78,7 +85,7 @@ class ServedModel(BaseBackend):
                 return Completion("The trace is longer than the model's context.", truncated=True)
             return Completion(error=f"HTTP {response.status}: {said}")
         try:
-            reply = response.json()
+            reply = json.loads(data)
             scores = [_chance(reply["choices"][0])] if self.layout == "chat" else _pooled(reply)
             return Completion(json.dumps(scores, allow_nan=False))
         except (ValueError, LookupError, TypeError, ArithmeticError):
