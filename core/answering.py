@@ -1,6 +1,5 @@
 """The life of one problem: converse, grade, score."""
 
-import math
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -8,9 +7,19 @@ import attrs
 
 from reasonlab.core.bases import BaseBackend, BaseFormat, BaseIntervention, BaseShift, adapt
 from reasonlab.core.cells import Cell
+from reasonlab.core.checking import (
+    checked_grade,
+    checked_metrics,
+    checked_outcome,
+    checked_problem,
+    checked_requests,
+    checked_verdict,
+    storable_problem,
+)
 from reasonlab.core.errors import InputError, ReasonlabError
+from reasonlab.core.faults import Blame, FailedCall, PluginFailure
 from reasonlab.core.messages import Backend, Completion, Conversation, Message, Request
-from reasonlab.core.problems import UNDETERMINED, Grade, Outcome, Problem, Segment
+from reasonlab.core.problems import UNDETERMINED, Outcome, Problem, Segment
 from reasonlab.core.protocols import BatchScorer, Intervention, ModelEdit, Scorer
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.scheduler import BatchItem, Call
@@ -20,7 +29,7 @@ T = TypeVar("T")
 Calls = Generator[list[Call] | BatchItem, Any, T]
 
 
-class _CallFailed(Exception):
+class _CallFailed(ReasonlabError):
     pass
 
 
@@ -37,7 +46,10 @@ class _Exchange:
         self.turns: list[dict[str, Any]] = []
         self.usage = {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0}
 
-    def relay(self, conversation: Conversation[T]) -> Calls[T]:
+    def relay(self, conversation: T | Conversation[T]) -> Calls[T]:
+        """Its result. What is no coroutine is taken to be the result already."""
+        if not isinstance(conversation, Generator):
+            return conversation
         answer: Any = None
         while True:
             try:
@@ -45,14 +57,16 @@ class _Exchange:
             except StopIteration as end:
                 result: T = end.value
                 return result
-            requests = list(map(self._in_context, [asked] if isinstance(asked, Request) else asked))
+            requests = list(map(self._in_context, checked_requests(asked)))
             replies = yield [self._address(request) for request in requests]
             for request, reply in zip(requests, replies, strict=True):
                 self._record(request, reply)
             for reply in replies:
                 if reply.error is not None and not reply.unsupported:
                     conversation.close()
-                    raise _CallFailed(reply.error)
+                    raise (
+                        reply.failure if isinstance(reply, FailedCall) else _CallFailed(reply.error)
+                    )
             answer = replies[0] if isinstance(asked, Request) else replies
 
     def _in_context(self, request: Request) -> Request:
@@ -111,9 +125,12 @@ def rewrite(
     for shift in shifts:
         key = (seed, shift.name, problem.source_id or problem.id)
         try:
-            edited = yield from _Exchange(model, *key).relay(
-                shift.rewrite(problem, derive_rng(*key))
-            )
+            with Blame("Shift", shift):
+                asking = shift.rewrite(problem, derive_rng(*key))
+                edited = yield from _Exchange(model, *key).relay(asking)
+                edited = None if edited is None else checked_problem(edited)
+        except PluginFailure as failure:
+            return FailedCall.of(failure)
         except _CallFailed as failure:
             return Completion(error=f"Shift {shift.name!r}: {failure}")
         if edited is None:
@@ -134,7 +151,11 @@ def rewrite_and_answer(
     extra: Mapping[str, float],
 ) -> Calls[Trace | None]:
     """`answer`, after the cell's `ModelEdit`s. It gives None if one of them skips the problem."""
+    if isinstance(problem.structure, PluginFailure):
+        return _failed({"cell_id": cell.id, **problem.to_json()}, problem.structure)
     edited = yield from rewrite(model_edits(cell.shifts), model, problem, cell.seed)
+    if isinstance(edited, FailedCall):
+        return _failed({"cell_id": cell.id, **problem.to_json()}, edited.failure)
     if isinstance(edited, Completion):
         # With a call on record, a resumed run tries the problem again.
         usage = {"calls": 1, "prompt_tokens": 0, "completion_tokens": 0}
@@ -155,19 +176,46 @@ def answer(
     """Put a problem to the model and grade the reply. `extra` joins the trace's metrics."""
     exchange = _Exchange(model, cell.seed, "model", problem.id, history=problem.history)
     rng = derive_rng(cell.seed, intervention.name, problem.id)
+    known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage}
     try:
-        result = yield from exchange.relay(intervention.converse(problem, rng))
-    except _CallFailed as failure:
-        result = Completion(error=str(failure))
-    outcome = result if isinstance(result, Outcome) else Outcome(result)
-    turns = [*(turn.to_json() for turn in outcome.turns), *exchange.turns]
-    known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage, "turns": turns}
-    reasoning = adapt(intervention, BaseIntervention).reasoning
-    trace = yield from _graded(known, problem, outcome, reasoning, cell.seed, extra)
-    for shift in cell.shifts if trace.status != "error" else ():
-        if observed := adapt(shift, BaseShift).observe(problem, trace):
-            trace = attrs.evolve(trace, metrics={**trace.metrics, **_finite(observed)})
+        with Blame("Shift" if cell.shifts else "Generator", (cell.generator, *cell.shifts)[-1]):
+            known["factors"] = storable_problem(problem).factors
+        try:
+            with Blame("Intervention", intervention):
+                conversation: Any = intervention.converse(problem, rng)
+                outcome = checked_outcome((yield from exchange.relay(conversation)))
+                turns = [turn.to_json() for turn in outcome.turns]
+        except _CallFailed as failure:
+            outcome, turns = Outcome(Completion(error=str(failure))), []
+        known["turns"] = [*turns, *exchange.turns]
+        reasoning = adapt(intervention, BaseIntervention).reasoning
+        trace = yield from _graded(known, problem, outcome, reasoning, cell.seed, extra)
+        for shift in cell.shifts if trace.status != "error" else ():
+            with Blame("Shift", shift):
+                if observed := adapt(shift, BaseShift).observe(problem, trace):
+                    trace = attrs.evolve(
+                        trace, metrics={**trace.metrics, **checked_metrics(observed)}
+                    )
+    except PluginFailure as failure:
+        return _failed({"turns": exchange.turns, **known}, failure)
     return trace
+
+
+def _failed(known: Mapping[str, Any], failure: PluginFailure, response: str = "") -> Trace:
+    # The factors may be what could not be stored.
+    fields = {**known, "factors": {}, "response": response, "details": failure.details}
+    return Trace(**fields, status="error", error=str(failure))
+
+
+def failures_of(trace: Trace) -> list[PluginFailure]:
+    """The faults of plugins that a trace records."""
+    holders = [(trace.error, trace.details)]
+    holders += [(one.details.get("failed_call"), one.details) for one in trace.verdicts.values()]
+    return [
+        PluginFailure(str(message), details["failed_plugin"], details["traceback"])
+        for message, details in holders
+        if "failed_plugin" in details
+    ]
 
 
 def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]:
@@ -215,14 +263,17 @@ def _graded(
     known["prose"] = form.prose
     if reply.error is not None:
         return Trace(**known, status="error", error=reply.error)
-    grade = form.grade_reply(problem, reply, reasoning)
-    if not isinstance(grade, Grade):
-        exchange = _Exchange(None, seed, problem.format.name, problem.id)
-        try:
-            grade = yield from exchange.relay(grade)
-        except _CallFailed as failure:
-            known["usage"]["calls"] += exchange.usage["calls"]
-            return Trace(**known, response=reply.full_text, status="error", error=str(failure))
+    exchange = _Exchange(None, seed, problem.format.name, problem.id)
+    try:
+        with Blame("Format", problem.format):
+            grading = form.grade_reply(problem, reply, reasoning)
+            grade = checked_grade((yield from exchange.relay(grading)))
+            metrics = checked_metrics(grade.metrics)
+    except _CallFailed as failure:
+        known["usage"]["calls"] += exchange.usage["calls"]
+        return Trace(**known, response=reply.full_text, status="error", error=str(failure))
+    except PluginFailure as failure:
+        return _failed(known, failure, reply.full_text)
     status: Status = "ok" if grade.answer is not None else "no_answer"
     if reply.truncated:
         status = "truncated"
@@ -244,7 +295,7 @@ def _graded(
         graded_by="cut off" if reply.truncated else grade.how,
         guessed=grade.guess and not reply.truncated,
         status=status,
-        metrics=_finite({**grade.metrics, **outcome.metrics, **extra}),
+        metrics={**metrics, **outcome.metrics, **checked_metrics(extra)},
         details=outcome.details,
     )
 
@@ -253,19 +304,24 @@ def score(trace: Trace, scorers: Mapping[str, Scorer], seed: int) -> Calls[Trace
     """Add each scorer's verdict to a trace."""
     verdicts = dict(trace.verdicts)
     for label, scorer in scorers.items():
-        view = trace.as_seen_by(scorer)
-        if issubclass(type(scorer), BatchScorer):
-            result = yield BatchItem(scorer, view)
-        else:
-            result = scorer.score(view)
-        if not isinstance(result, Verdict):
-            exchange = _Exchange(None, seed, scorer.name, trace.id)
-            try:
-                result = yield from exchange.relay(result)
-            except _CallFailed as failure:
-                result = Verdict(status="error", details={"failed_call": str(failure)})
-            result = attrs.evolve(result, details={**result.details, "usage": exchange.usage})
-        verdicts[label] = attrs.evolve(result, metrics=_finite(result.metrics))
+        view, exchange = trace.as_seen_by(scorer), _Exchange(None, seed, scorer.name, trace.id)
+        result: Any = None
+        try:
+            with Blame("Scorer", scorer):
+                if not issubclass(type(scorer), BatchScorer):
+                    result = scorer.score(view)
+                elif isinstance(result := (yield BatchItem(scorer, view)), PluginFailure):
+                    raise result
+                verdict = checked_verdict((yield from exchange.relay(result)), len(trace.steps))
+        except _CallFailed as failure:
+            verdict = Verdict(status="error", details={"failed_call": str(failure)})
+        except PluginFailure as failure:
+            verdict = Verdict(
+                status="error", details={"failed_call": str(failure), **failure.details}
+            )
+        if isinstance(result, Generator):
+            verdict = attrs.evolve(verdict, details={**verdict.details, "usage": exchange.usage})
+        verdicts[label] = verdict
     return attrs.evolve(trace, verdicts=verdicts)
 
 
@@ -291,7 +347,3 @@ def together(conversations: Sequence[T | Conversation[T]]) -> Conversation[list[
         replies = iter((yield [request for requests in lists.values() for request in requests]))
         answers = {at: [next(replies) for _ in requests] for at, requests in lists.items()}
         answers |= {at: answers[at][0] for at, one in asked.items() if isinstance(one, Request)}
-
-
-def _finite(metrics: Mapping[str, float]) -> dict[str, float]:
-    return {name: float(value) for name, value in metrics.items() if math.isfinite(value)}

@@ -1,5 +1,6 @@
 """Drawing problems from a generator through a stack of shifts."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any
@@ -8,11 +9,15 @@ import attrs
 
 from reasonlab.core.bases import BaseFormat, BaseGenerator, BaseShift, Split, adapt
 from reasonlab.core.cells import Cell
+from reasonlab.core.checking import checked_problem
 from reasonlab.core.errors import InputError
+from reasonlab.core.faults import Blame, FailureGuard, PluginFailure
 from reasonlab.core.options import describe, shorthand
 from reasonlab.core.problems import Problem
 from reasonlab.core.protocols import Edit, Generator, ModelEdit, Redraw, Shift, WrappingFormat
 from reasonlab.core.randomness import derive_rng, digest
+
+log = logging.getLogger("reasonlab")
 
 DEFAULT_N = 100
 MAX_SKIPPED_IN_A_ROW = 1000
@@ -92,14 +97,18 @@ def count_sources(
 
     def sources() -> Iterator[Problem]:
         nonlocal drawn
-        for source in islice(generator.generate(seed, split), size):
+        for source in islice(_generated(generator, seed, split), size):
             if made_up and drawn - last_kept >= MAX_SKIPPED_IN_A_ROW:
                 return
             drawn += 1
             yield source
 
-    for _ in islice(_edited(sources(), shifts, seed), wanted):
-        kept, last_kept = kept + 1, drawn
+    try:
+        for _ in islice(_edited(sources(), shifts, seed), wanted):
+            kept, last_kept = kept + 1, drawn
+    except PluginFailure:
+        # The run meets the generator's fault again, once it has done the problems before it.
+        return max(wanted, drawn + 1)
     # The baseline answers every problem that is drawn, so a fruitless search is left out.
     return max(wanted, last_kept if made_up or not kept else drawn)
 
@@ -131,7 +140,41 @@ def draw(
     n: int | None = None,
 ) -> Iterator[Problem]:
     """The first `n` problems under a stack of shifts, less those that an edit skips."""
-    yield from _edited(islice(configured(generator, shifts).generate(seed, split), n), shifts, seed)
+    for problem in draw_with_failures(generator, shifts, seed, split, n):
+        if isinstance(problem.structure, PluginFailure):
+            raise problem.structure
+        yield problem
+
+
+def draw_with_failures(
+    generator: Generator, shifts: Sequence[Shift], seed: int, split: Split, n: int | None
+) -> Iterator[Problem]:
+    """`draw`, in which a problem that a shift failed on has the failure as its `structure`."""
+    return _edited(islice(_generated(configured(generator, shifts), seed, split), n), shifts, seed)
+
+
+def without_failures(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Leave out the problems that a shift failed on, with a warning. Stop if it fails on most."""
+    guard = FailureGuard()
+    for problem in problems:
+        guard.started += 1
+        if isinstance(failure := problem.structure, PluginFailure):
+            guard.add(failure)
+            log.warning("%s fails on some problems, which are left out.", failure.plugin)
+        else:
+            yield problem
+
+
+def _generated(generator: Generator, seed: int, split: Split) -> Iterator[Problem]:
+    given = 0
+    try:
+        with Blame("Generator", generator):
+            for problem in generator.generate(seed, split):
+                yield checked_problem(problem)
+                given += 1
+    except PluginFailure as failure:
+        message = f"{failure} after {given:,} problems, and a generator cannot be made to go on."
+        raise PluginFailure(message, failure.plugin, failure.traceback) from failure
 
 
 def _edited(problems: Iterable[Problem], shifts: Sequence[Shift], seed: int) -> Iterator[Problem]:
@@ -143,11 +186,18 @@ def _edited(problems: Iterable[Problem], shifts: Sequence[Shift], seed: int) -> 
     # A `ModelEdit` only lends its name here. It rewrites a problem when the trace is made.
     edits = [edit for edit in edits if not isinstance(edit, ModelEdit)]
     for source in problems:
-        problem = source
+        problem: Any = source
         for place, edit in enumerate(edits):
             # Options stay out of the key: every level of a sweep uses the same random draws, so
             # levels are paired.
-            problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
+            try:
+                with Blame("Shift", edit):
+                    problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
+                    problem = None if problem is None else checked_problem(problem)
+            except PluginFailure as failure:
+                problem = attrs.evolve(source, structure=failure)
+                yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)
+                break
             if problem is None:
                 break
         else:
@@ -161,7 +211,7 @@ def problems_of(cell: Cell, n: int | None) -> Iterator[Problem]:
 
 def sources_of(cell: Cell) -> Iterator[Problem]:
     """A cell's test problems, before any shift edits them."""
-    yield from configured(cell.generator, cell.shifts).generate(cell.seed, "test")
+    yield from _generated(configured(cell.generator, cell.shifts), cell.seed, "test")
 
 
 def excerpt_of(cell: Cell, start: int, stop: int) -> Iterable[Problem] | None:
@@ -180,6 +230,10 @@ def as_posed(cell: Cell, sources: Iterable[Problem]) -> Iterator[Problem]:
     def posed(problem: Problem) -> Problem:
         if cell.shifts and isinstance(problem.format, WrappingFormat):
             return attrs.evolve(problem, format=problem.format.around(form))
-        return adopt(attrs.evolve(problem, format=form))
+        try:
+            with Blame("Format", form):
+                return checked_problem(adopt(attrs.evolve(problem, format=form)))
+        except PluginFailure as failure:
+            return attrs.evolve(problem, structure=failure)
 
     return map(posed, problems)

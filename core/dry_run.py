@@ -1,15 +1,18 @@
 """Counting a run's calls and tokens without making any, by running it on stand-in replies."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from reasonlab.core import answering
 from reasonlab.core.bases import BaseBackend, adapt
+from reasonlab.core.faults import Blame, PluginFailure
 from reasonlab.core.messages import Completion
 from reasonlab.core.options import models_in, shorthand
 from reasonlab.core.protocols import Scorer
 from reasonlab.core.scheduler import BatchItem
 from reasonlab.core.sources import TraceSource
+from reasonlab.core.traces import Verdict
 
 T = TypeVar("T")
 
@@ -35,7 +38,9 @@ class CallCounter:
                 result: T = end.value
                 return result
             if isinstance(asked, BatchItem):
-                (replies,) = asked.scorer.score_batch([asked.trace])
+                replies = Verdict(status="unchecked")
+                with suppress(PluginFailure), Blame("Scorer", asked.scorer):
+                    (replies,) = asked.scorer.score_batch([asked.trace])
                 continue
             for model, request in asked:
                 if id(model) not in self._labels:

@@ -1,9 +1,10 @@
 """Running an experiment: train what is missing, then get and score the traces that are missing."""
 
+import json
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import compress, count
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,19 @@ from reasonlab.core.bases import BaseExecutor, adapt
 from reasonlab.core.cache import CallCache, cache_folder
 from reasonlab.core.chunking import InOrder, evaluations, is_served, single_core
 from reasonlab.core.dry_run import plan
+from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Experiment
+from reasonlab.core.faults import PluginFailure
 from reasonlab.core.options import models_in
 from reasonlab.core.protocols import Executor, NoProgress, Progress
 from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.settling import settle
 from reasonlab.core.sources import TraceSource
-from reasonlab.core.store import CELLS_FILE, FORMAT, TraceWriter, claim, write_cells
+from reasonlab.core.store import FORMAT, TraceWriter, claim, write_cells
 from reasonlab.core.tasks import (
     ANSWERING,
+    BROKEN,
     SCORING,
     SKIPPED,
     TRAINING,
@@ -81,6 +85,7 @@ class Pipeline:
         run = Run(path, index=index)
         distributed = adapt(executor, BaseExecutor).distributed
         skipped = Counter[str]()
+        broken: list[PluginFailure] = []
         with closing(TraceWriter(path)) as writer, executor:
             if not (assignments := self._assign(run, quiet)):
                 if not quiet:
@@ -108,6 +113,9 @@ class Pipeline:
                 activity, amount, text = event
                 if activity == SKIPPED:
                     skipped[text or ""] += int(amount)
+                elif activity == BROKEN:
+                    said, where = json.loads(text or "")
+                    broken.append(PluginFailure(said, traceback=where))
                 elif text is not None and place is not None:
                     in_order.add(place, text)
                 elif text is not None:
@@ -138,6 +146,8 @@ class Pipeline:
                     self._write_cells(path, skipped)
             for activity in activities:
                 progress.finish(activity)
+            if broken:
+                raise broken[0]
             guard.check_all()
 
     def run_round(self, path: Path, executor: Executor, index: TraceIndex) -> None:
@@ -173,7 +183,11 @@ class Pipeline:
     def _write_cells(self, path: Path, skipped: Mapping[str, int] = {}) -> None:
         """Store each cell with the records of its training, which outlive the cache."""
         records = self._source.records
-        stored = Run(path).cells if (path / CELLS_FILE).exists() else records
+        stored = records
+        # If the file is damaged, this run's own records replace it.
+        with suppress(InputError):
+            if len(found := Run(path).cells) == len(records):
+                stored = found
         cells = []
         for place, (record, before) in enumerate(zip(records, stored, strict=True)):
             trained = [point.record() for point in self._source.checkpoints(place) if point.exists]

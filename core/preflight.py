@@ -1,7 +1,8 @@
 """Everything that can be found wrong with an experiment before a model loads."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -13,11 +14,12 @@ from reasonlab.core.drawing import (
     configured,
     count_problems,
     count_sources,
-    draw,
+    draw_with_failures,
     problems_of,
 )
 from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Experiment
+from reasonlab.core.faults import Blame, PluginFailure, on_most
 from reasonlab.core.options import is_component, shorthand, walk
 from reasonlab.core.problems import Problem, example_of
 from reasonlab.core.protocols import Generator, ModelEdit, Redraw, Shift
@@ -31,7 +33,8 @@ _SAMPLE = 16
 def check_components(value: Any) -> None:
     """Run `check()` once on each component in `value`, nested ones included."""
     for part in {id(part): part for part in walk(value) if is_component(part)}.values():
-        adapt(part, BaseComponent).check()
+        with Blame("Component", part):
+            adapt(part, BaseComponent).check()
 
 
 def sample_problems(
@@ -42,7 +45,7 @@ def sample_problems(
     check_order(shifts)
     wanted = min(count_problems(generator, shifts, n, split), _SAMPLE)
     count = count_sources(generator, shifts, wanted, 0, split)
-    problems = list(islice(draw(generator, shifts, split=split, n=count), _SAMPLE))
+    problems = _sound(islice(draw_with_failures(generator, shifts, 0, split, count), _SAMPLE))
     stack = "+".join(map(shorthand, shifts))
     if not problems:
         under = f" that shift {stack!r} can edit" if shifts else ""
@@ -54,6 +57,21 @@ def sample_problems(
     if redraws and split == "test" and configured(generator, shifts) == generator:
         log.warning("Shift %r changes nothing in %r.", stack, shorthand(generator))
     return problems
+
+
+def _sound(sample: Iterable[Problem]) -> list[Problem]:
+    """The problems that no plugin failed on. The run records the others, unless they are all."""
+    problems: list[Problem] = []
+    try:
+        for problem in sample:
+            problems.append(problem)
+    except PluginFailure:
+        if not problems:
+            raise
+    sound = [one for one in problems if not isinstance(one.structure, PluginFailure)]
+    if problems and not sound:
+        raise on_most(problems[-1].structure, len(problems), len(problems))
+    return sound
 
 
 def preflight(experiment: Experiment) -> None:
@@ -74,7 +92,7 @@ def preflight(experiment: Experiment) -> None:
         problems = sample(cell.generator, cell.shifts, cell.n, "test")
         if cell.format:
             count = count_sources(cell.generator, cell.shifts, len(problems), cell.seed)
-            problems = list(problems_of(cell, count))
+            problems = _sound(problems_of(cell, count))
         intervention = adapt(cell.intervention, BaseIntervention)
         intervention.check_problems(problems)
         _check_fit(cell, problems, intervention.reasoning)
@@ -100,4 +118,6 @@ def preflight(experiment: Experiment) -> None:
 
 def _check_fit(cell: Cell, problems: Sequence[Problem], reasoning: bool) -> None:
     for problem in problems:
-        adapt(cell.model, BaseBackend).check_example(example_of(problem, reasoning))
+        # A format that fails on this problem is recorded when the run reaches it.
+        with suppress(PluginFailure), Blame("Format", problem.format):
+            adapt(cell.model, BaseBackend).check_example(example_of(problem, reasoning))

@@ -10,6 +10,7 @@ from reasonlab.core.bases import BaseGenerator, adapt
 from reasonlab.core.cells import Cell
 from reasonlab.core.drawing import as_posed, configured, sources_of
 from reasonlab.core.experiment import Experiment
+from reasonlab.core.faults import PluginFailure
 from reasonlab.core.problems import Problem
 from reasonlab.core.protocols import Edit, Redraw
 from reasonlab.core.randomness import derive_rng
@@ -75,6 +76,8 @@ class Selection:
         posed = next(as_posed(self.cell, [source]), None)
         if posed is None or not posed.gold_follows:
             return False
+        if isinstance(posed.structure, PluginFailure):
+            return True
         edited = any(isinstance(shift, Edit) for shift in self.cell.shifts)
         return not edited or (posed.question, posed.history) != (source.question, source.history)
 

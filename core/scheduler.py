@@ -1,7 +1,7 @@
 """Runs many conversations at once, and batches their pending requests by model."""
 
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -10,7 +10,9 @@ import attrs
 
 from reasonlab.core.bases import BaseBackend, adapt
 from reasonlab.core.calls import CachedCalls
-from reasonlab.core.errors import ReasonlabError, RunStopped
+from reasonlab.core.checking import checked_completion
+from reasonlab.core.errors import RunStopped
+from reasonlab.core.faults import BadResult, Blame, FailedCall, PluginFailure
 from reasonlab.core.messages import Backend, Completion, Feed, Request, Streaming
 from reasonlab.core.traces import Trace
 
@@ -118,12 +120,8 @@ class Scheduler:
 
     def _score_batch(self, key: int) -> None:
         items, jobs = zip(*self._unscored.pop(key), strict=True)
-        verdicts = items[0].scorer.score_batch([item.trace for item in items])
-        if len(verdicts) != len(items):
-            raise ReasonlabError(
-                f"Scorer {items[0].scorer.name!r} gave {len(verdicts)} verdicts on {len(items)} "
-                "traces."
-            )
+        scorer, traces = items[0].scorer, [item.trace for item in items]
+        verdicts = _each(Blame("Scorer", scorer), scorer.score_batch, traces)
         for job, verdict in zip(jobs, verdicts, strict=True):
             self._resume(job, verdict)
 
@@ -175,7 +173,11 @@ class Scheduler:
                 return
             waiting = _Waiting(job, [])
             for place, (backend, request) in enumerate(calls):
-                key, cached = self._cache.find(backend, request)
+                try:
+                    with Blame("Model", backend):
+                        key, cached = self._cache.find(backend, request)
+                except PluginFailure as failure:
+                    key, cached = None, FailedCall.of(failure)
                 waiting.replies.append(cached)
                 if cached is None:
                     self._enqueue(backend, request, key)[0].append((waiting, place))
@@ -185,17 +187,72 @@ class Scheduler:
             replies = waiting.replies
 
 
+def _each(blame: Blame, work: Callable[[list[Any]], Any], items: list[Any]) -> list[Any]:
+    """A batch's results. If it fails, each half is tried alone, down to the items at fault."""
+    try:
+        with blame:
+            if len(results := list(work(items))) != len(items):
+                raise BadResult(f"gave {len(results)} results for a batch of {len(items)}")
+            return results
+    except PluginFailure as failure:
+        if len(items) == 1:
+            return [failure]
+    half = len(items) // 2
+    return _each(blame, work, items[:half]) + _each(blame, work, items[half:])
+
+
+def _checked(blame: Blame, reply: object) -> Completion:
+    if isinstance(reply, PluginFailure):
+        return FailedCall.of(reply)
+    try:
+        with blame:
+            return checked_completion(reply)
+    except PluginFailure as failure:
+        return FailedCall.of(failure)
+
+
 def _stream(backend: Backend, feed: Feed) -> Generator[tuple[Any, Completion], None, None]:
+    blame = Blame("Model", backend)
     if isinstance(backend, Streaming):
-        yield from backend.stream(feed)
+        yield from _guarded_stream(backend, feed, blame)
         return
     while batch := feed(adapt(backend, BaseBackend).batch_size):
-        replies = backend.complete([request for _, request in batch])
-        if len(replies) != len(batch):
-            raise ReasonlabError(
-                f"Backend {backend.name!r} gave {len(replies)} replies to {len(batch)} requests."
-            )
-        yield from zip((ticket for ticket, _ in batch), replies, strict=True)
+        replies = _each(blame, backend.complete, [request for _, request in batch])
+        for (ticket, _), reply in zip(batch, replies, strict=True):
+            yield ticket, _checked(blame, reply)
+
+
+def _guarded_stream(
+    backend: Streaming, feed: Feed, blame: Blame
+) -> Iterator[tuple[Any, Completion]]:
+    """If a stream fails, the requests that it held are tried again in ever smaller batches."""
+    held: dict[int, tuple[Any, Request]] = {}
+    not_its_own: list[Exception] = []
+
+    def noted(count: int) -> list[tuple[Any, Request]]:
+        # Feeding starts new problems and writes finished ones, which can fail by themselves.
+        try:
+            fed = feed(count)
+        except Exception as error:
+            not_its_own.append(error)
+            raise
+        held.update((id(ticket), (ticket, request)) for ticket, request in fed)
+        return fed
+
+    try:
+        with blame:
+            for ticket, reply in backend.stream(noted):
+                del held[id(ticket)]
+                yield ticket, _checked(blame, reply)
+    except PluginFailure:
+        if not_its_own:
+            raise not_its_own[0] from None
+        if not held:
+            raise
+        tickets, requests = zip(*held.values(), strict=True)
+        replies = _each(blame, partial(complete_by_stream, backend), list(requests))
+        for ticket, reply in zip(tickets, replies, strict=True):
+            yield ticket, _checked(blame, reply)
 
 
 def complete_by_stream(backend: Streaming, requests: Sequence[Request]) -> list[Completion]:

@@ -1,6 +1,7 @@
 """The two sources of a run's traces: an experiment's cells, or the traces of another run."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from reasonlab.core.cells import Cell, bind, needs_cell
 from reasonlab.core.drawing import as_posed, excerpt_of, planned_counts, sources_of
 from reasonlab.core.errors import ReasonlabError
 from reasonlab.core.experiment import Experiment
+from reasonlab.core.faults import Blame, PluginFailure
 from reasonlab.core.files import content_hash
 from reasonlab.core.messages import Backend
 from reasonlab.core.options import describe, is_component, walk
@@ -115,6 +117,10 @@ class _Answer:
     @property
     def count(self) -> int:
         return self.n - len(self.done)
+
+    @property
+    def finished(self) -> int:
+        return len(self.done)
 
     @property
     def size(self) -> int:
@@ -223,7 +229,9 @@ class _Answer:
         intervention = bind(cell.intervention, cell)
         reasoning = adapt(intervention, BaseIntervention).reasoning
         for problem in self._problems():
-            ideal = problem.format.completion(problem, reasoning)
+            ideal = ""
+            with suppress(PluginFailure), Blame("Format", problem.format):
+                ideal = problem.format.completion(problem, reasoning)
             yield answering.rewrite_and_answer(cell, intervention, cell.model, problem, {}), ideal
 
 
@@ -265,6 +273,7 @@ class RunSource:
             cell,
             self._format,
             {at: self._siblings[at] for at in offsets[:limit] if at in self._siblings},
+            len(done),
         )
 
     @cached_property
@@ -292,6 +301,7 @@ class _Replay:
     cell: Cell | None
     components: AnswerFormat | None
     siblings: Mapping[int, Sequence[int]]
+    finished: int
 
     model = None
     asks_model = False
@@ -331,6 +341,9 @@ class _Replay:
             yield trace
 
     def _replay(self, trace: Trace) -> answering.Calls[Trace]:
+        if trace.status == "error" and "failed_plugin" in trace.details:
+            # That plugin has no part in this run, and must not be able to stop it.
+            trace = attrs.evolve(trace, details={}, usage={**trace.usage, "calls": 1})
         if self.components and trace.status != "error":
             return (yield from answering.regrade(trace, self.components, self.reasoning, self.seed))
         return attrs.evolve(trace, verdicts={})

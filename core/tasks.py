@@ -10,6 +10,7 @@ import attrs
 from reasonlab.core import answering
 from reasonlab.core.cache import CallCache
 from reasonlab.core.calls import CachedCalls
+from reasonlab.core.faults import FailureGuard, PluginFailure
 from reasonlab.core.messages import Backend
 from reasonlab.core.protocols import Emit, Scorer
 from reasonlab.core.scheduler import Budget, Job, Scheduler
@@ -20,11 +21,13 @@ TRAINING = "Training"
 ANSWERING = "Answering"
 SCORING = "Scoring"
 SKIPPED = "skipped"
+BROKEN = "broken"
 
 Event = tuple[str, float, str | None]
 """An activity, how far it has advanced, and a finished line of traces.jsonl if there is one.
 
 With `SKIPPED`, it is the number of problems that a shift skipped, and the id of their cell.
+With `BROKEN`, a cell's generator has failed, and the text is JSON: the message and the traceback.
 """
 
 
@@ -76,6 +79,10 @@ class Assignment(Protocol):
     @property
     def count(self) -> int:
         """How many traces the whole cell lacks."""
+
+    @property
+    def finished(self) -> int:
+        """How many traces the whole cell had before."""
 
     @property
     def size(self) -> int:
@@ -137,12 +144,21 @@ class Evaluate:
         shared: dict[Any, Backend] = {}
         for assignment in self.assignments:
             scorers = {label: assignment.bind(one) for label, one in self.scorers.items()}
-            for source in assignment.traces(emit, shared):
-                yield _job(source, scorers, assignment.seed, emit)
+            guard = FailureGuard(assignment.finished)
+            try:
+                for source in assignment.traces(emit, shared):
+                    guard.started += 1
+                    yield _job(source, scorers, assignment.seed, guard, emit)
+            except PluginFailure as failure:
+                emit((BROKEN, 0, json.dumps([str(failure), failure.traceback])))
 
 
 def _job(
-    source: answering.Calls[Trace | None], scorers: Mapping[str, Scorer], seed: int, emit: Emit
+    source: answering.Calls[Trace | None],
+    scorers: Mapping[str, Scorer],
+    seed: int,
+    guard: FailureGuard,
+    emit: Emit,
 ) -> Job:
     trace = yield from source
     if trace is None:
@@ -152,3 +168,5 @@ def _job(
         if trace.status != "error":
             trace = yield from answering.score(trace, scorers, seed)
     emit((SCORING if scorers else ANSWERING, 1, json.dumps(trace.to_json())))
+    for failure in answering.failures_of(trace):
+        guard.add(failure)

@@ -8,7 +8,12 @@ from typing import Any
 from reasonlab.core import answering
 from reasonlab.core.bases import Split
 from reasonlab.core.cache import CallCache, cache_folder
-from reasonlab.core.drawing import count_problems, count_sources, draw
+from reasonlab.core.drawing import (
+    count_problems,
+    count_sources,
+    draw_with_failures,
+    without_failures,
+)
 from reasonlab.core.errors import InputError, ReasonlabError
 from reasonlab.core.messages import Completion
 from reasonlab.core.options import models_in
@@ -52,7 +57,7 @@ def _counted(
 ) -> Iterator[Problem]:
     wanted, given = count_problems(generator, stack, n, split), 0
     planned = count_sources(generator, stack, wanted, seed, split)
-    problems = draw(generator, stack, seed=seed, split=split, n=planned)
+    problems = without_failures(draw_with_failures(generator, stack, seed, split, planned))
     if edits := answering.model_edits(stack):
         problems = _rewritten(list(problems), edits, seed, caller)
     for problem in problems:

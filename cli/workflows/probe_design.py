@@ -1,18 +1,16 @@
 """Which tests a probe may run: every installed one that declares an axis and fits the problems."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from reasonlab.core.bases import BaseGenerator, BaseIntervention, BaseShift, adapt
-from reasonlab.core.drawing import check_needs, configured
+from reasonlab.core.drawing import configured, draw, draw_with_failures
 from reasonlab.core.errors import InputError
 from reasonlab.core.options import is_component, option_fields
-from reasonlab.core.protocols import Edit, ModelEdit, Redraw
-from reasonlab.core.randomness import derive_rng
+from reasonlab.core.protocols import Edit, ModelEdit
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.specs import as_list
@@ -109,9 +107,7 @@ def _shifts(given: Any, builder: Builder) -> list[Any]:
 
 def _fits(component: Any, generator: Any) -> bool:
     try:
-        check_needs("test", component, generator)
-        if isinstance(component, Redraw):
-            configured(generator, [component])
+        configured(generator, [component])
     except InputError:
         return False
     return True
@@ -121,11 +117,12 @@ def _changes(shift: Any, generator: Any) -> bool:
     """Whether a shift fits. Of an endless generator, it must also change some early problem."""
     if not _fits(shift, generator):
         return False
-    if not isinstance(shift, Edit) or adapt(generator, BaseGenerator).size("test") is not None:
+    edits = isinstance(shift, Edit)
+    if not edits or adapt(generator, BaseGenerator).size("test") is not None:
         return True
-    sample = islice(generator.generate(0, "test"), _SAMPLE)
-    edited = ((one, shift.apply(one, derive_rng(shift.name, one.id))) for one in sample)
-    return any(after and after.question != before.question for before, after in edited)
+    originals = {one.id: one.question for one in draw(generator, n=_SAMPLE)}
+    edited = draw_with_failures(generator, [shift], 0, "test", _SAMPLE)
+    return any(one.question != originals[one.source_id or one.id] for one in edited)
 
 
 def _levels(generator: Any) -> Iterator[Any]:
