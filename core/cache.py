@@ -14,6 +14,7 @@ import attrs
 from reasonlab.core.errors import InputError, RunStopped
 from reasonlab.core.files import locked, structure
 from reasonlab.core.messages import Completion
+from reasonlab.core.shapes import REPLY, check_shape
 
 CALLS_FILE = "calls-v1.sqlite"
 CHECKPOINTS = "checkpoints-v1"
@@ -53,12 +54,25 @@ class CallCache:
         return int(self._execute("SELECT count(*) FROM calls").fetchone()[0])
 
     def clear(self) -> None:
-        self._execute("DELETE FROM calls")
-        self._execute("VACUUM")
+        try:
+            self._execute("DELETE FROM calls")
+            self._execute("VACUUM")
+        except RunStopped:
+            # A file that SQLite cannot read can only be removed.
+            self.close()
+            for end in ("", "-wal", "-shm"):
+                self._path.with_name(self._path.name + end).unlink(missing_ok=True)
 
     def get(self, key: str) -> Completion | None:
-        row = self._execute("SELECT reply FROM calls WHERE key = ?", key).fetchone()
-        return structure(json.loads(row[0]), Completion) if row else None
+        """A damaged row is a miss, and the call's new reply replaces it."""
+        row = self._execute("SELECT CAST(reply AS BLOB) FROM calls WHERE key = ?", key).fetchone()
+        if row is None:
+            return None
+        try:
+            check_shape(stored := json.loads(row[0]), REPLY)
+            return structure(stored, Completion)
+        except (ValueError, TypeError, RecursionError):
+            return None
 
     def has_format_1(self) -> bool:
         query = "SELECT 1 FROM calls WHERE key < ? LIMIT 1"
@@ -76,10 +90,15 @@ class CallCache:
         try:
             self._connection = self._connection or self._connect()
             return self._connection.execute(statement, values)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
+            remedy = (
+                "It is damaged: empty it with `reasonlab cache --clear calls`"
+                if type(error) is sqlite3.DatabaseError or "no such column" in str(error)
+                else "Free some disk space, or set REASONLAB_CACHE to a writable folder"
+            )
             raise RunStopped(
-                f"Cannot use the call cache {self._path}: {error}. Free some disk space, delete "
-                "that file, or run with --no-cache."
+                f"Cannot use the call cache {self._path}: {error}. {remedy}. --no-cache runs "
+                "without it."
             ) from error
 
     def _connect(self) -> sqlite3.Connection:
@@ -96,14 +115,14 @@ class CallCache:
 def inspect_cache(clear: Collection[str] = ()) -> dict[str, Any]:
     """What the cache holds, once the parts named in `clear` ("calls", "models") are removed."""
     folder = cache_folder()
-    with closing(CallCache(folder)) as calls:
-        if "calls" in clear:
-            calls.clear()
-        count = calls.count()
     # A model that is still being trained is in a draft folder, and is left alone.
     models = [one for one in (folder / CHECKPOINTS).glob("*") if one.is_dir() and not one.suffix]
     while models and "models" in clear:
         shutil.rmtree(models.pop())
+    with closing(CallCache(folder)) as calls:
+        if "calls" in clear:
+            calls.clear()
+        count = calls.count()
     weights = sum(file.stat().st_size for one in models for file in one.rglob("*"))
     return {
         "folder": str(folder),

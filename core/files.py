@@ -2,26 +2,53 @@
 
 import hashlib
 import json
+import math
 import os
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+import attrs
 
 from reasonlab.core.errors import InputError
 
 T = TypeVar("T")
 
 
+class NewerFormat(InputError):
+    """A file that is sound, but that a later release wrote."""
+
+
 def write_text(path: Path, text: str) -> None:
     """Replace `path` in one step: a reader sees the old text or the new, never a part."""
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_bytes(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        # Whatever lies there may be a link, which writing would follow.
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            file.write(data)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def make_own(path: Path) -> None:
+    """Put a copy in the place of a link, so that writing to `path` changes no other file."""
+    if path.is_symlink() or (path.is_file() and path.stat().st_nlink > 1):
+        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+        draft.unlink(missing_ok=True)
+        if path.is_file():
+            shutil.copyfile(path, draft)
+            draft.replace(path)
+        else:
+            path.unlink()
 
 
 def write_json(path: Path, value: object) -> None:
@@ -30,16 +57,18 @@ def write_json(path: Path, value: object) -> None:
 
 def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     """Read a stored JSON object, refusing a `format` that this release does not know."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a plain file.")
     try:
         stored = json.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {error}.") from error
     if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
         raise InputError(f"{path} was not written by reasonlab: it has no format number.")
     if stored["format"] > newest:
-        raise InputError(
+        raise NewerFormat(
             f"{path} is in format {stored['format']}, and this release reads up to format "
             f"{newest}. Upgrade reasonlab to open it."
         )
@@ -86,6 +115,9 @@ def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
     """
     import filelock
 
+    if path.is_symlink() or (path.is_file() and path.stat().st_size):
+        # Taking a lock empties its file, and ours are always empty.
+        path.unlink(missing_ok=True)
     lock = filelock.FileLock(path, blocking=busy is None)
     try:
         lock.acquire()
@@ -95,3 +127,27 @@ def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@runtime_checkable
+class _Array(Protocol):
+    """An array or a scalar of numpy or torch."""
+
+    def tolist(self) -> Any: ...
+
+
+def as_json(value: Any) -> Any:
+    """`value` as strict JSON: records become objects, and NaN becomes null."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    if attrs.has(type(value)):
+        return as_json(attrs.asdict(value, recurse=False))
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [as_json(item) for item in value]
+    if isinstance(value, _Array):
+        return as_json(value.tolist())
+    return value

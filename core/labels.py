@@ -14,15 +14,15 @@ Labels = dict[tuple[str, str], int | None]
 def read_labels(folder: Path) -> Labels:
     path = folder / LABELS_FILE
     labels: Labels = {}
-    for number, line in enumerate(path.read_bytes().splitlines() if path.exists() else (), 1):
+    for number, line in enumerate(path.read_bytes().splitlines() if path.is_file() else (), 1):
         try:
             if line.strip():
                 row = json.loads(line)
                 first = int(row["first_error"])
                 labels[row["cell_id"], row["id"]] = None if first < 0 else first
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             raise InputError(
-                f"{path}, line {number}, needs cell_id, id and first_error ({error!r}). Mend or "
+                f"{path}, line {number}, needs cell_id, id and first_error. Mend or "
                 "delete that line."
             ) from error
     return labels

@@ -1,6 +1,7 @@
 """Reading a run directory."""
 
 import json
+import logging
 import math
 import sys
 from array import array
@@ -15,12 +16,23 @@ import attrs
 from reasonlab.core.bases import BaseGenerator, BaseIntervention, BaseShift, ErrorRates, adapt
 from reasonlab.core.cells import Cell
 from reasonlab.core.errors import InputError, ReasonlabError
-from reasonlab.core.files import read_versioned, structure
+from reasonlab.core.files import structure
 from reasonlab.core.labels import read_labels
 from reasonlab.core.migrations import cluster_tags, migrate_cell, migrate_trace
+from reasonlab.core.shapes import TRACE, check_shape
 from reasonlab.core.stats import Estimate, estimate
-from reasonlab.core.store import CELLS_FILE, FORMAT, SPEC_FILE, SUMMARY_FILE, TAGS_FILE, TRACES_FILE
+from reasonlab.core.store import (
+    CELLS_FILE,
+    SPEC_FILE,
+    SUMMARY_FILE,
+    TAGS_FILE,
+    TRACES_FILE,
+    damaged,
+    read_stored,
+)
 from reasonlab.core.traces import Trace
+
+log = logging.getLogger("reasonlab")
 
 
 @attrs.frozen
@@ -206,7 +218,9 @@ class Scores:
 
 def _failure(row: Mapping[str, Any]) -> str | None:
     # A log may record an error that was never a call of ours, and so cannot be tried again.
-    if row["status"] == "error" and row["usage"].get("calls"):
+    if row["status"] == "error" and (
+        row["usage"].get("calls") or "failed_plugin" in row["details"]
+    ):
         return str(row["error"] or "the call failed")
     failed = (verdict["details"].get("failed_call") for verdict in row["verdicts"].values())
     return next(filter(None, failed), None)
@@ -244,11 +258,26 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
     return numbers
 
 
+_BAD_LINE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+
+
+def _bad_line(path: Path, number: int, error: Exception) -> InputError:
+    return InputError(
+        f"{path}, line {number}, is not a trace ({error}). Delete that line, and the run's command "
+        "will do its problem again."
+    )
+
+
 def read_traces(path: Path, offsets: Iterable[int]) -> Iterator[Trace]:
     with path.open("rb") as file:
         for offset in offsets:
             file.seek(offset)
-            yield Trace.from_json(migrate_trace(json.loads(file.readline())))
+            try:
+                trace = Trace.from_json(migrate_trace(json.loads(file.readline())))
+            except _BAD_LINE as error:
+                with path.open("rb") as again:
+                    raise _bad_line(path, again.read(offset).count(b"\n") + 1, error) from error
+            yield trace
 
 
 class TraceIndex:
@@ -261,7 +290,7 @@ class TraceIndex:
 
     def catch_up(self) -> None:
         """Read the lines that have been added."""
-        if not self._path.exists():
+        if not self._path.is_file():
             return
         with self._path.open("rb") as file:
             file.seek(self._offset)
@@ -277,12 +306,12 @@ class TraceIndex:
     def _add(self, line: bytes) -> None:
         try:
             row = json.loads(line)
+            check_shape(row, TRACE)
+            if row["status"] not in ("ok", "truncated", "no_answer", "error"):
+                raise ValueError(f"its status is {row['status']!r:.40}")
             self.scores[row["cell_id"]].add(row, self._offset)
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(
-                f"{self._path}, line {self._lines + 1}, is not a trace ({error!r}). Delete that "
-                "line, and the run's command will do its problem again."
-            ) from error
+        except _BAD_LINE as error:
+            raise _bad_line(self._path, self._lines + 1, error) from error
 
 
 class Run:
@@ -295,7 +324,7 @@ class Run:
             state = "has no spec.json" if path.is_dir() else "is not a folder"
             raise InputError(f"{path} {state}. Give a run directory that `reasonlab run` made.")
         self.path = path
-        self.spec = read_versioned(path / SPEC_FILE, FORMAT)
+        self.spec = read_stored(path, SPEC_FILE)
         self._rebuild = rebuild
         self.index = index or TraceIndex(path)
 
@@ -307,23 +336,29 @@ class Run:
         """The contents of summary.json."""
         if not (self.path / SUMMARY_FILE).exists():
             raise InputError(f"{self.path} has no summary yet. Run `reasonlab report {self.path}`.")
-        return read_versioned(self.path / SUMMARY_FILE, FORMAT)
+        return read_stored(self.path, SUMMARY_FILE)
 
     @cached_property
     def cells(self) -> list[CellRecord]:
-        stored = read_versioned(self.path / CELLS_FILE, FORMAT)
-        return [structure(migrate_cell(cell), CellRecord) for cell in stored["cells"]]
+        stored = read_stored(self.path, CELLS_FILE)
+        try:
+            cells = [structure(migrate_cell(cell), CellRecord) for cell in stored["cells"]]
+            if not cells or any(cell.planned < cell.skipped or cell.skipped < 0 for cell in cells):
+                raise ValueError("its cells plan no problems")
+        except (ValueError, TypeError, LookupError) as error:
+            raise damaged(self.path, CELLS_FILE, error) from error
+        return cells
 
     @cached_property
     def scorers(self) -> dict[str, bool]:
         """The label of each judge and verifier, and whether it reads the gold."""
-        scorers: dict[str, bool] = read_versioned(self.path / CELLS_FILE, FORMAT)["scorers"]
+        scorers: dict[str, bool] = read_stored(self.path, CELLS_FILE)["scorers"]
         return scorers
 
     @cached_property
     def error_rates(self) -> dict[str, ErrorRates]:
         """What each scorer that has been measured declares of its own errors."""
-        stored = read_versioned(self.path / CELLS_FILE, FORMAT).get("error_rates", {})
+        stored = read_stored(self.path, CELLS_FILE).get("error_rates", {})
         return {label: structure(rates, ErrorRates) for label, rates in stored.items()}
 
     @property
@@ -341,6 +376,36 @@ class Run:
             text for scores in self._scores.values() for text in scores.failures.values()
         )
 
+    @property
+    def missing(self) -> int:
+        """How many of the planned traces are not there. A run with any is incomplete."""
+        return sum(
+            max(0, cell.planned - cell.skipped - len(self.scores(cell.cell_id).rows))
+            for cell in self.cells
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        """What anyone who reads this run's figures must know first."""
+        planned = sum(cell.planned - cell.skipped for cell in self.cells)
+        incomplete = (
+            f"The run {self.path.name} is incomplete: it holds {planned - self.missing:,} of its "
+            f"{planned:,} traces, and its figures cover only those. Its own command resumes it."
+        )
+        return [incomplete] * bool(self.missing) + [
+            f"{name} has changed since the run that this one repeats, so their figures may differ."
+            for name in self.spec.get("changed_inputs", ())
+        ]
+
+    def folder(self, name: str) -> Path:
+        """A folder of the run to write in. If a link lies there, a real folder replaces it."""
+        path = self.path / name
+        if path.resolve() != self.path.resolve() / name:
+            log.warning("%s led out of the run directory, and is now a folder of its own.", path)
+            path.unlink()
+        path.mkdir(exist_ok=True)
+        return path
+
     def traces(self, cell_id: str | None = None) -> Iterator[Trace]:
         """The traces of one cell, or of all. Of a retried problem, only the last is given."""
         for chosen in [cell.cell_id for cell in self.cells] if cell_id is None else [cell_id]:
@@ -357,7 +422,7 @@ class Run:
     def tags(self) -> dict[str, dict[str, list[str]]]:
         """What the analyses have published: for each tag, the ids of its traces by cell."""
         if (self.path / TAGS_FILE).exists():
-            return dict(read_versioned(self.path / TAGS_FILE, FORMAT)["tags"])
+            return dict(read_stored(self.path, TAGS_FILE)["tags"])
         return cluster_tags(self.summary) if (self.path / SUMMARY_FILE).exists() else {}
 
     def traits(self, cell_id: str) -> Traits:
@@ -395,7 +460,8 @@ class Run:
         if self._rebuild is None:
             raise ReasonlabError("Open the run with reasonlab.load to reach its components.")
         # By position, since a later release may add options and so give a cell another id.
-        cells = self._rebuild().cells
+        if len(cells := self._rebuild().cells) != len(self.cells):
+            raise damaged(self.path, SPEC_FILE, ValueError("its cells are not those of cells.json"))
         return {record.cell_id: cell for record, cell in zip(self.cells, cells, strict=True)}
 
     @cached_property

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from reasonlab.core.experiment import Experiment
-from reasonlab.core.files import read_versioned
 from reasonlab.core.options import models_in, shorthand
-from reasonlab.core.store import FORMAT, SPEC_FILE
+from reasonlab.core.store import SPEC_FILE, read_stored
 
 
 @runtime_checkable
@@ -29,7 +28,7 @@ def settle(experiment: Experiment, path: Path) -> dict[str, Any]:
     if not models:
         return {}
     resumed = (path / SPEC_FILE).is_file()
-    stored = read_versioned(path / SPEC_FILE, FORMAT).get("settled", {}) if resumed else {}
+    stored = read_stored(path, SPEC_FILE).get("settled", {}) if resumed else {}
     choices = {}
     for model in models:
         label = shorthand(model)

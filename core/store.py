@@ -10,9 +10,10 @@ from typing import Any
 
 import attrs
 
+from reasonlab.core import shapes
 from reasonlab.core.bases import BaseScorer, adapt
 from reasonlab.core.errors import InputError
-from reasonlab.core.files import locked, read_versioned, write_json
+from reasonlab.core.files import NewerFormat, locked, make_own, read_versioned, write_json
 
 log = logging.getLogger("reasonlab")
 
@@ -24,6 +25,31 @@ SUMMARY_FILE = "summary.json"
 LABELS_FILE = "labels.jsonl"
 TAGS_FILE = "tags.json"
 LOCK_FILE = ".lock"
+
+_REANALYSE = "Run `reasonlab report {}`, which writes it again."
+_STORED = {
+    SPEC_FILE: (shapes.SPEC, "Restore it from a copy, or repeat the run with a new --out."),
+    CELLS_FILE: (shapes.CELLS, "The run's own command, with --out {}, writes it again."),
+    SUMMARY_FILE: (shapes.SUMMARY, _REANALYSE),
+    TAGS_FILE: (shapes.TAGS, _REANALYSE),
+}
+
+
+def read_stored(folder: Path, name: str) -> dict[str, Any]:
+    """One of a run's JSON files. If it is damaged, the error says how to get it back."""
+    try:
+        stored = read_versioned(folder / name, FORMAT)
+        shapes.check_shape(stored, _STORED[name][0])
+    except NewerFormat:
+        raise
+    except ValueError as error:
+        raise damaged(folder, name, error) from error
+    return stored
+
+
+def damaged(folder: Path, name: str, error: Exception) -> InputError:
+    cause = error if isinstance(error, InputError) else f"{folder / name} is damaged: {error}."
+    return InputError(f"{cause} {_STORED[name][1].format(folder)}")
 
 
 @contextmanager
@@ -49,7 +75,7 @@ def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
         )
     with hold(path):
         if (path / SPEC_FILE).exists():
-            stored = read_versioned(path / SPEC_FILE, FORMAT)
+            stored = read_stored(path, SPEC_FILE)
             _check_same(path, stored, spec)
             if stored["format"] < FORMAT:
                 # The lines that are added will be in this format, which older releases must refuse.
@@ -88,7 +114,8 @@ def _difference(old: Any, new: Any, where: str) -> str:
         keys = [
             key
             for key in new
-            if key not in ("versions", "inputs", "label", "format", "family", "settled")
+            if key
+            not in ("versions", "inputs", "label", "format", "family", "settled", "changed_inputs")
         ]
         pairs = [(key, old.get(key), new[key]) for key in keys]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
@@ -122,6 +149,7 @@ class TraceWriter:
     """Appends lines to traces.jsonl, each handed to the system as soon as it is written."""
 
     def __init__(self, path: Path) -> None:
+        make_own(path / TRACES_FILE)
         self._file = (path / TRACES_FILE).open("ab+")
         self._drop_torn_line()
 

@@ -2,18 +2,17 @@
 
 import json
 import logging
-import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
-
-import attrs
+from typing import Any
 
 from reasonlab.core.bases import BaseAnalysis, BaseIntervention, BaseShift, adapt
 from reasonlab.core.cells import AXES, Cell, Source, Stage
+from reasonlab.core.checking import expect
 from reasonlab.core.drawing import count_problems
 from reasonlab.core.errors import ReasonlabError
 from reasonlab.core.experiment import Analysis, label_by_name
-from reasonlab.core.files import write_json, write_text
+from reasonlab.core.faults import BadResult
+from reasonlab.core.files import as_json, write_json, write_text
 from reasonlab.core.migrations import cluster_tags
 from reasonlab.core.results import CellRecord, Run, Traits
 from reasonlab.core.sections import Section
@@ -63,16 +62,19 @@ def cell_records(cells: Sequence[Cell]) -> list[CellRecord]:
 
 def analyse(run: Run, analyses: Sequence[Analysis]) -> tuple[dict[str, Section], dict[str, str]]:
     """Each analysis's section, or else its error. Each sees the tags of those before it."""
-    run.tags.clear()
+    run.tags = {}
     sections: dict[str, Section] = {}
     errors: dict[str, str] = {}
     for label, analysis in label_by_name(analyses).items():
         try:
             section = analysis.analyse(run)
-        except Exception as error:
-            errors[label] = str(error) if isinstance(error, ReasonlabError) else repr(error)
+            _check(section)
+        except (Exception, SystemExit) as error:
+            errors[label] = (
+                str(error) if isinstance(error, ReasonlabError | BadResult) else repr(error)
+            )
             log.warning("Analysis %r failed: %s", label, errors[label])
-            log.debug("Its traceback:", exc_info=True)
+            log.debug("Where %r failed:", label, exc_info=True)
             continue
         if section is not None:
             sections[label] = section
@@ -85,14 +87,26 @@ def analyse(run: Run, analyses: Sequence[Analysis]) -> tuple[dict[str, Section],
     return sections, errors
 
 
+def _check(section: object) -> None:
+    """Fail now, while the analysis can be named, on what could not be stored or shown."""
+    if section is not None:
+        found = expect(section, Section)
+        json.dumps(as_json([found.data, found.cell_metrics]))
+        for table in found.tables:
+            table.to_csv()
+
+
 def summarise(run: Run, analyses: Sequence[Analysis]) -> dict[str, Section]:
     """Run the analyses, and write summary.json and tags.json."""
+    # A damaged file is then one error, and not a failure of every analysis.
+    warnings, _ = run.warnings, run.labels
     sections, errors = analyse(run, analyses)
     summary = {
         "format": FORMAT,
         "cells": [_summarise_cell(run, cell, sections) for cell in run.cells],
         "analyses": {label: section.data for label, section in sections.items()},
-        "warnings": [warning for section in sections.values() for warning in section.warnings],
+        "warnings": warnings + [text for one in sections.values() for text in one.warnings],
+        "missing_traces": run.missing,
         "failed_calls": sum(run.failures.values()),
         "failed_analyses": errors,
     }
@@ -117,27 +131,3 @@ def _summarise_cell(run: Run, cell: CellRecord, sections: Mapping[str, Section])
         "metrics": metrics,
         "counts": {"planned": cell.planned, "skipped": cell.skipped, **scores.counts},
     }
-
-
-@runtime_checkable
-class _Array(Protocol):
-    """An array or a scalar of numpy or torch."""
-
-    def tolist(self) -> Any: ...
-
-
-def as_json(value: Any) -> Any:
-    """`value` as strict JSON: records become objects, and NaN becomes null."""
-    if value is None or type(value) in (str, int, bool):
-        return value
-    if type(value) is float:
-        return value if math.isfinite(value) else None
-    if attrs.has(type(value)):
-        return as_json(attrs.asdict(value, recurse=False))
-    if isinstance(value, Mapping):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [as_json(item) for item in value]
-    if isinstance(value, _Array):
-        return as_json(value.tolist())
-    return value

@@ -12,14 +12,15 @@ import attrs
 from reasonlab.core.bases import BaseBackend, BaseGenerator, adapt
 from reasonlab.core.cache import CHECKPOINTS
 from reasonlab.core.cells import Cell, Source, Stage
-from reasonlab.core.drawing import configured, draw
+from reasonlab.core.drawing import configured, draw_with_failures, without_failures
 from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Experiment
-from reasonlab.core.files import locked, read_versioned, write_json
+from reasonlab.core.files import NewerFormat, locked, read_versioned, write_json
 from reasonlab.core.messages import Backend
 from reasonlab.core.options import describe, shorthand
 from reasonlab.core.problems import Example, Problem, example_of
 from reasonlab.core.randomness import derive_rng, derive_seed, digest
+from reasonlab.core.shapes import TRAINING, check_shape
 
 FORMAT = 1
 RECORD_FILE = "training.json"
@@ -87,8 +88,8 @@ class Lesson:
     def _repeat(self, place: int, source: Source) -> Iterator[Problem]:
         for epoch in count():
             seed = derive_seed(self.seed, "train", place, epoch)
-            problems = draw(
-                source.generator, source.shifts, seed=seed, split="train", n=source.limit
+            problems = without_failures(
+                draw_with_failures(source.generator, source.shifts, seed, "train", source.limit)
             )
             empty = True
             for problem in cycle(problems) if source.limit else problems:
@@ -133,7 +134,16 @@ class Checkpoint:
 
     @property
     def exists(self) -> bool:
-        return (self.folder / RECORD_FILE).exists()
+        """Whether it is there and whole. A damaged one is trained again."""
+        try:
+            record = read_versioned(self.folder / RECORD_FILE, FORMAT)
+            check_shape(record, TRAINING)
+            size = (self.folder / SEEN_FILE).stat().st_size
+        except NewerFormat:
+            raise
+        except (ValueError, OSError):
+            return False
+        return bool(size == _HASH_BYTES * record["distinct_examples"])
 
     def train(self, progress: Callable[[float], None]) -> None:
         """Train, unless another process has done so by the time the lock is ours."""

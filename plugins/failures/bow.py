@@ -93,9 +93,21 @@ class BagOfWords:
 
         if self.checkpoint is None:
             raise InputError("An untrained 'bow' model cannot answer. Give it checkpoint=FOLDER.")
-        model = read_versioned(self.checkpoint / MODEL_FILE, FORMAT)
-        counter = _counter(model["ngrams"], model["words"])
-        return counter, np.array(model["weights"]).T, np.array(model["offsets"]), model["answers"]
+        model = read_versioned(path := self.checkpoint / MODEL_FILE, FORMAT)
+        try:
+            counter = _counter(int(model["ngrams"]), list(map(str.strip, model["words"])))
+            weights, offsets = (np.array(model[key], float) for key in ("weights", "offsets"))
+            answers = list(model["answers"])
+            counter.transform([""]) @ weights.T + offsets
+            whole = len(answers) > 1 and all(isinstance(one, str) for one in answers)
+            if not (whole and np.isfinite(weights.sum() + offsets.sum())):
+                raise ValueError("it lacks a weight or an answer")
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(
+                f"{path} is damaged ({error}). If it is in the cache, delete its folder and the "
+                "model will be trained again."
+            ) from error
+        return counter, weights.T, offsets, answers
 
     def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
         counter, weights, offsets, answers = self._model

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import attrs
 
 from reasonlab.core import (
+    Access,
     CellRecord,
     Chart,
     Column,
@@ -20,6 +21,7 @@ from reasonlab.core import (
 )
 from reasonlab.plugins.failures.exporting import export
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
+from reasonlab.plugins.toolkit.hub import accesses_of
 
 _FEWEST_FAILURES = 20
 _MOST_CLUSTERS = 10
@@ -67,6 +69,9 @@ class Clusters:
             added=True,
         ),
     )
+
+    def accesses(self) -> list[Access]:
+        return accesses_of(self.encoder) if self.features == "embeddings" else []
 
     def check(self) -> None:
         if self.features == "embeddings":

@@ -13,8 +13,7 @@ def export(
     models: Sequence[tuple[Sequence[CellRecord], Mapping[str, Any]]],
 ) -> None:
     """Save the regions, and for each cluster a spec that tests it and trains on it."""
-    folder = run.path / "clusters"
-    folder.mkdir(exist_ok=True)
+    folder = run.folder("clusters")
     for old in folder.glob("[0-9]*.json"):
         old.unlink()
     write_json(folder / CLUSTERS_FILE, {"format": FORMAT, "models": stored})

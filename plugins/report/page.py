@@ -22,17 +22,10 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
     figures: dict[str, list[dict[str, Any]]] = {}
     tables: dict[str, list[Any]] = {}
     for label, section in sections.items():
-        figures[label], tables[label] = [], []
-        for number, chart in enumerate((c for c in section.charts if c.points), 1):
-            from reasonlab.plugins.report.charts import draw, themed
-
-            stem = _stem(label, number, chart.title)
-            svg = draw(chart, salt=stem)
-            _save(run.path / "figures" / f"{stem}.svg", svg)
-            figures[label].append({"title": chart.title, "stem": stem, "svg": Markup(themed(svg))})
+        figures[label], tables[label] = _figures(run, label, section), []
         for number, table in enumerate((t for t in section.tables if t.rows), 1):
             stem = _stem(label, number, table.title)
-            _save(run.path / "tables" / f"{stem}.csv", table.to_csv())
+            _save(run.folder("tables") / f"{stem}.csv", table.to_csv())
             tables[label].append((table, stem))
 
     environment = jinja2.Environment(
@@ -56,12 +49,23 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
         figures=figures,
         tables=tables,
         saved=sum(len(run.scores(cell.cell_id).rows) for cell in run.cells),
-        planned=sum(cell.planned - cell.skipped for cell in run.cells),
         data=page_data(run),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     write_text(run.path / "report.html", page)
+
+
+def _figures(run: Run, label: str, section: Section) -> list[dict[str, Any]]:
+    figures = []
+    for number, chart in enumerate((c for c in section.charts if c.points), 1):
+        from reasonlab.plugins.report.charts import draw, themed
+
+        stem = _stem(label, number, chart.title)
+        svg = draw(chart, salt=stem)
+        _save(run.folder("figures") / f"{stem}.svg", svg)
+        figures.append({"title": chart.title, "stem": stem, "svg": Markup(themed(svg))})
+    return figures
 
 
 def _stem(label: str, number: int, title: str) -> str:
