@@ -189,8 +189,11 @@ def check(
 
 
 def load(path: str | os.PathLike[str]) -> Run:
-    """Open a run directory, for its `summary`, `cells`, `traces()` and `rows()`."""
-    from reasonlab.cli.workflows.report import open_run
+    """Open a run directory, for its `summary`, `cells`, `traces()` and `rows()`.
+
+    An incomplete run logs a warning, and its `missing` says how many traces it lacks.
+    """
+    from reasonlab.cli.workflows.report import load as open_run
     from reasonlab.registry.discovery import installed
 
     return open_run(path, installed())

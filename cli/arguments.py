@@ -115,6 +115,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     _component(run, "analysis", "an analysis beyond the automatic ones")
     run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
     run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
+    run.add_argument(
+        "--yes", action="store_true", help="let a spec file send keys and run remote code unasked"
+    )
     _outputs(run)
 
     audit = command("audit", "check each step of traces that you already have", _AUDIT)
@@ -229,6 +232,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     for loading in (probe, run, audit, fit, generate, plugins, recipes, report, export):
         loading.add_argument(
             "--plugin", action="append", metavar="FILE.py", help="load a plugin from a file"
+        )
+        loading.add_argument(
+            "--traceback", action="store_true", help="show where a plugin failed, if one does"
         )
     if "_ARGCOMPLETE" in os.environ:
         import argcomplete

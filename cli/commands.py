@@ -5,12 +5,14 @@ import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from reasonlab.cli.terminal import (
+    ask_consent,
     ask_first_error,
     output,
     plain,
@@ -26,14 +28,17 @@ from reasonlab.cli.workflows.export import export_models
 from reasonlab.cli.workflows.generate import generate as draw_problems
 from reasonlab.cli.workflows.run import RunJob, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
+from reasonlab.core.access import accesses
+from reasonlab.core.answering import failures_of
 from reasonlab.core.cache import inspect_cache
+from reasonlab.core.faults import PluginFailure
+from reasonlab.core.files import as_json
 from reasonlab.core.labels import add_labels
 from reasonlab.core.protocols import Progress
 from reasonlab.core.scheduler import Budget
-from reasonlab.core.sections import Section, csv_line
+from reasonlab.core.sections import Section, counted, csv_line
 from reasonlab.core.selection import OUTCOMES
 from reasonlab.core.store import LABELS_FILE, SUMMARY_FILE
-from reasonlab.core.summary import as_json
 from reasonlab.core.traces import Verdict
 from reasonlab.plugins.toolkit.progress import say
 from reasonlab.registry import reference
@@ -64,6 +69,7 @@ def run(arguments: Namespace, progress: Progress) -> int:
         arguments.executor,
         not arguments.no_cache,
         _budget(arguments),
+        None if arguments.yes or arguments.dry_run else ask_consent,
     )
     return _execute(job, arguments, progress)
 
@@ -82,7 +88,7 @@ def probe(arguments: Namespace, progress: Progress) -> int:
     breaches, doubts = gates.broken_axes(result.run, gated)
     for doubt in doubts:
         say(f"Warning: {doubt}", "yellow")
-    return _status(result, breaches)
+    return _status(result, breaches + (gates.incomplete(result.run) if gated else []))
 
 
 def _print_profile(sections: Mapping[str, Section]) -> None:
@@ -131,7 +137,7 @@ def _labels(arguments: Namespace) -> list[labelling.GivenLabel] | None:
 
 
 def label(arguments: Namespace, _: Progress) -> int:
-    run = reporting.open_run(arguments.dir, installed())
+    run = reporting.open_and_warn(arguments.dir, installed())
     n = whole_number(arguments.n, "n, the number of traces to label,", 1)
     try:
         for _cell, trace in labelling.sample(run, n):
@@ -162,6 +168,8 @@ def _execute(
     breaches = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
     if arguments.fail_under is not None:
         breaches += gates.too_few_right(result.run, arguments.fail_under)
+    if fail_over is not None or arguments.fail_under is not None:
+        breaches += gates.incomplete(result.run)
     return _status(result, breaches)
 
 
@@ -180,15 +188,31 @@ def _resumable(
         say(f"Interrupted. What is done is saved in {path}. To resume:\n  {again}", "yellow")
         raise
     _show_result(result, arguments.json, show)
+    if where := _traceback_of(result):
+        say(where if arguments.traceback else "Add --traceback to see where the plugin failed.")
     if result.stopped:
         say(f"Error: {result.stopped}\nWhat is done is saved. To resume:\n  {again}", "red")
     elif failures := result.run.failures:
         say(
-            f"Error: calls failed for {failures.total():,} problem(s), most often with: "
+            f"Error: {counted(failures.total(), 'problem')} failed, most often with: "
             f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {again}",
             "red",
         )
     return result
+
+
+def _traceback_of(result: reporting.Result) -> str:
+    """Where the first plugin that failed did so."""
+    if isinstance(result.stopped, PluginFailure):
+        return result.stopped.traceback
+    run = result.run
+    firsts = {
+        message: (cell.cell_id, id)
+        for cell in reversed(run.cells)
+        for id, message in reversed(run.scores(cell.cell_id).failures.items())
+    }
+    traces = (run.trace(*key) for key in islice(firsts.values(), 100))
+    return next((one.traceback for trace in traces for one in failures_of(trace)), "")
 
 
 def _status(result: reporting.Result, breaches: Sequence[str]) -> int:
@@ -199,7 +223,8 @@ def _status(result: reporting.Result, breaches: Sequence[str]) -> int:
 
 
 def _show_plan(job: RunJob, in_json: bool) -> int:
-    plan = job.pipeline.plan()
+    reached = accesses(job.pipeline.experiment.components)
+    plan = job.pipeline.plan() | {"accesses": as_json(reached)}
     if in_json:
         print(json.dumps(plan, indent=1))
         return 0
@@ -225,6 +250,8 @@ def _show_result(
         for warning in result.run.summary["warnings"]:
             say(f"Warning: {warning}", "yellow")
     else:
+        for warning in result.run.warnings:
+            output().print(plain(f"Warning: {warning}", "yellow"))
         show(result.sections)
         output().print(plain(f"\nReport: {path / 'report.html'}"), soft_wrap=True)
 
@@ -246,7 +273,7 @@ def report(arguments: Namespace, _: Progress) -> int:
 
 
 def export(arguments: Namespace, _: Progress) -> int:
-    run = reporting.open_run(arguments.dir, installed())
+    run = reporting.open_and_warn(arguments.dir, installed())
     for folder in export_models(run, Path(arguments.out).expanduser(), arguments.cell):
         print(folder)
     return 0
@@ -295,7 +322,7 @@ def recipes(arguments: Namespace, _: Progress) -> int:
 
 
 def show(arguments: Namespace, _: Progress) -> int:
-    a, run = arguments, reporting.open_run(arguments.dir, installed())
+    a, run = arguments, reporting.open_and_warn(arguments.dir, installed())
     only = a.only.split(",") if a.only else []
     if set(only) - set(OUTCOMES):
         fill_tags(run, installed())
@@ -333,12 +360,14 @@ def show(arguments: Namespace, _: Progress) -> int:
 
 
 def compare(arguments: Namespace, _: Progress) -> int:
-    section = reporting.compare(arguments.a, arguments.b, installed())
+    runs = [reporting.open_and_warn(one, installed()) for one in (arguments.a, arguments.b)]
+    section = reporting.compare(runs[0].path, runs[1], installed())
     if arguments.json:
         print(json.dumps(as_json(section.data), indent=1))
     else:
         print_sections({"": section}, whole=True)
-    drops = gates.drops(section.data) if arguments.fail_on_drop else []
+    drops = [*gates.drops(section.data), *(why for run in runs for why in gates.incomplete(run))]
+    drops *= arguments.fail_on_drop
     for drop in drops:
         say(f"Failed: {drop}", "red")
     return int(bool(drops))

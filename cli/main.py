@@ -1,7 +1,9 @@
 """The `reasonlab` command: parse, dispatch, and turn failures into exit statuses."""
 
+import errno
 import gc
 import io
+import logging
 import os
 import sys
 from pathlib import Path
@@ -24,11 +26,14 @@ def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(50_000)
     from reasonlab.cli import commands
     from reasonlab.core import InputError, ReasonlabError
+    from reasonlab.core.faults import PluginFailure
     from reasonlab.plugins.toolkit.progress import say, showing_progress
     from reasonlab.registry.discovery import installed
 
     try:
         with showing_progress() as progress:
+            if vars(arguments).get("traceback"):
+                logging.getLogger("reasonlab").setLevel(logging.DEBUG)
             for file in vars(arguments).get("plugin") or ():
                 installed().load_file(Path(file).expanduser())
             status: int = vars(commands)[arguments.command.replace("-", "_")](arguments, progress)
@@ -41,5 +46,27 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ReasonlabError, OSError) as error:
-        say(f"Error: {error}", "red")
+        if isinstance(error, PluginFailure):
+            wanted = vars(arguments).get("traceback")
+            say(error.traceback if wanted else "Add --traceback to see where the plugin failed.")
+        say(f"Error: {_explained(error) if isinstance(error, OSError) else error}", "red")
         return 2 if isinstance(error, InputError) else 1
+
+
+def _explained(error: OSError) -> str:
+    if not error.strerror:
+        return str(error)
+    path = error.filename2 or error.filename
+    remedies = {
+        errno.ENOSPC: "Free some disk space, and repeat the command.",
+        errno.EDQUOT: "Free some of your quota, and repeat the command.",
+        **dict.fromkeys(
+            (errno.EACCES, errno.EPERM, errno.EROFS),
+            "Change its permissions, or work on a copy in a folder that you can write to.",
+        ),
+        **dict.fromkeys(
+            (errno.EISDIR, errno.ENOTDIR, errno.EEXIST), "Move it away, and repeat the command."
+        ),
+    }
+    said = f"Cannot use {path}: {error.strerror}." if path else f"{error.strerror}."
+    return f"{said} {remedies.get(error.errno or 0, '')}".strip()

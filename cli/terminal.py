@@ -1,5 +1,6 @@
 """Printing. Text from users and models is never read as markup or as escape codes."""
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +10,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from reasonlab.core import Excerpt, Section, Table, Trace, visible
+from reasonlab.core import Access, Excerpt, InputError, Section, Table, Trace, visible
+from reasonlab.plugins.toolkit.progress import say
 
 _MAX_ROWS = 40
 _LINE = 400
@@ -112,6 +114,18 @@ def print_trace(title: str, trace: Trace) -> None:
     golds = " | ".join([trace.gold or "none", *trace.other_golds])
     how = f" Graded: {trace.graded_by}{' (a guess)' * trace.guessed}." * bool(trace.graded_by)
     line(f"Answer: {trace.answer or 'none'}. Gold: {golds}.{how}\n")
+
+
+def ask_consent(risky: Sequence[Access]) -> None:
+    """At a terminal, go on only if the user agrees. A script is not asked."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        return
+    for one in risky:
+        what = f"run code from {one.code}" if one.code else f"send {one.variable} to {one.host}"
+        say(f"This spec file would {what}.", "yellow")
+    say("Go on? [y/N]")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InputError("Nothing was run. --yes agrees without the question.")
 
 
 def ask_first_error(title: str, trace: Trace) -> int | None:

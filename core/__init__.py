@@ -1,7 +1,9 @@
 """Everything a plugin may import. The modules inside this package are private."""
 
+from reasonlab.core.access import host_of
 from reasonlab.core.answering import together
 from reasonlab.core.bases import (
+    Access,
     BaseAnalysis,
     BaseBackend,
     BaseComponent,
@@ -20,7 +22,7 @@ from reasonlab.core.cells import AXES, Cell, CellAware, Source, Stage
 from reasonlab.core.drawing import configured, draw
 from reasonlab.core.errors import InputError, ReasonlabError, RunStopped, suggest
 from reasonlab.core.experiment import Analysis
-from reasonlab.core.files import content_hash, read_versioned, write_json, write_text
+from reasonlab.core.files import content_hash, read_versioned, write_bytes, write_json, write_text
 from reasonlab.core.hookspecs import API_VERSION, hookimpl
 from reasonlab.core.messages import (
     Backend,
@@ -75,7 +77,7 @@ from reasonlab.core.protocols import (
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.results import CellRecord, Run, Scores, ShiftTraits, Traits
 from reasonlab.core.scheduler import complete_by_stream
-from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table, visible
+from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table, counted, visible
 from reasonlab.core.selection import clusters, outcomes
 from reasonlab.core.settling import Settling
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
@@ -89,6 +91,7 @@ __all__ = [
     "AXES",
     "LOGGED_SCORE",
     "UNDETERMINED",
+    "Access",
     "Analysis",
     "AnswerFormat",
     "Atoms",
@@ -178,11 +181,13 @@ __all__ = [
     "complete_by_stream",
     "configured",
     "content_hash",
+    "counted",
     "derive_rng",
     "derive_seed",
     "draw",
     "estimate",
     "hookimpl",
+    "host_of",
     "mean_interval",
     "outcomes",
     "read_versioned",
@@ -194,6 +199,7 @@ __all__ = [
     "visible",
     "wilson",
     "within",
+    "write_bytes",
     "write_json",
     "write_text",
 ]

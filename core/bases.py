@@ -19,6 +19,25 @@ if TYPE_CHECKING:
 Split = Literal["train", "test"]
 
 
+@attrs.frozen(kw_only=True)
+class Access:
+    """A `host` that is called, with the environment `variable` that is sent to it, a `file` that is
+    read, or the source of remote `code` that is run.
+
+    `familiar` says that this host is where that variable usually goes.
+    """
+
+    host: str = ""
+    variable: str = ""
+    familiar: bool = False
+    file: str = ""
+    code: str = ""
+
+    @property
+    def risky(self) -> bool:
+        return bool(self.code or (self.host and self.variable and not self.familiar))
+
+
 class BaseComponent:
     """What every kind may have."""
 
@@ -29,6 +48,14 @@ class BaseComponent:
 
     def check(self) -> None:
         """Raise `InputError` if this component cannot work. It runs before any work is done."""
+
+    def accesses(self) -> Sequence[Access] | None:
+        """What it will reach, which the user is told first. It must reach nothing to find out.
+
+        Options that are paths are always listed. With None, the rest is guessed from options that
+        hold an address, end in `_env`, or are called `trust_remote_code`.
+        """
+        return None
 
 
 class BaseGenerator(BaseComponent):

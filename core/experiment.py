@@ -40,6 +40,10 @@ class Experiment:
         return label_by_name(self.scorers)
 
     @property
+    def components(self) -> tuple[Any, ...]:
+        return self.cells, self.scorers, self.analyses
+
+    @property
     def inputs(self) -> dict[str, str]:
         """The hash of every file that a component reads, by path."""
         parts = walk((self.cells, self.scorers))

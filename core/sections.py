@@ -77,6 +77,11 @@ def visible(text: object) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
 
 
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 model" and "2,000 models"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def csv_line(values: Iterable[Any]) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
 

@@ -110,6 +110,11 @@ class Registry:
                 "that returns its classes."
             )
 
+    @property
+    def packages(self) -> dict[str, str]:
+        """The version of each package or file that has been loaded."""
+        return dict(self._origins.values())
+
     def entries(self, kind: str) -> list[Entry]:
         return [entry for _, same in sorted(self._named(kind).items()) for entry in same]
 

@@ -40,7 +40,15 @@ _GRID_KEYS = (
     "answer_format",
 )
 _RUN_KEYS = ("description", "seed", "judge", "verifier", "analysis", "grid")
-_STORED_KEYS = ("format", "versions", "inputs", "fingerprint", "begun_in", "settled")
+_STORED_KEYS = (
+    "format",
+    "versions",
+    "inputs",
+    "fingerprint",
+    "begun_in",
+    "settled",
+    "changed_inputs",
+)
 _PLURALS = {f"{key}s": key for key in ("generator", "shift", "model", "intervention", "seed")}
 _PLURALS |= {"judges": "judge", "verifiers": "verifier", "analyses": "analysis", "limit": "n"}
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from reasonlab.cli.workflows.consent import announce
 from reasonlab.cli.workflows.report import PathLike, open_run
 from reasonlab.cli.workflows.run import RunJob, build_executor
 from reasonlab.core.errors import InputError
@@ -89,6 +90,7 @@ def _rescore(
     }
     scorers = (*chosen["judge"], *chosen["verifier"])
     form = flags["answer_format"] and builder.build_one("format", flags["answer_format"])
+    announce([*chosen.values(), form])
     check_components([*chosen.values(), form])
     packages = builder.packages([*chosen.values(), form])
     spec: dict[str, Any] = {kind: list(map(describe, some)) for kind, some in chosen.items()}

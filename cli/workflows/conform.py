@@ -19,12 +19,12 @@ from reasonlab.core.bases import BaseBackend, BaseIntervention, BaseShift, adapt
 from reasonlab.core.cells import Cell, bind
 from reasonlab.core.drawing import draw, problems_of
 from reasonlab.core.dry_run import CallCounter
+from reasonlab.core.files import as_json
 from reasonlab.core.hookspecs import KINDS
 from reasonlab.core.messages import Backend, Completion, Conversation, Request
 from reasonlab.core.options import describe, is_component, option_fields
 from reasonlab.core.problems import Grade, Problem
 from reasonlab.core.protocols import Edit, ModelEdit, NoProgress
-from reasonlab.core.summary import as_json
 from reasonlab.core.traces import Trace
 from reasonlab.registry.building import Builder, option_types
 from reasonlab.registry.discovery import installed, misspelt_members

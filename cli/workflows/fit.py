@@ -6,15 +6,14 @@ from pathlib import Path
 
 import attrs
 
-from reasonlab.cli.workflows.report import open_run
+from reasonlab.cli.workflows.report import open_and_warn
 from reasonlab.core.drawing import count_problems, draw
 from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.files import check_unused, write_json
+from reasonlab.core.files import as_json, check_unused, write_json
 from reasonlab.core.problems import Problem
 from reasonlab.core.protocols import Fittable, Progress
 from reasonlab.core.results import Run
 from reasonlab.core.sections import Section
-from reasonlab.core.summary import as_json
 from reasonlab.core.traces import Trace
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
@@ -78,7 +77,7 @@ def fit(
 def _labelled(item: str, teacher: str | None, registry: Registry) -> tuple[str, list[Trace]]:
     path = Path(item).expanduser()
     if path.is_dir():
-        return path.resolve().name, list(_judged(open_run(path, registry), teacher))
+        return path.resolve().name, list(_judged(open_and_warn(path, registry), teacher))
     named = not path.exists() and item.partition(":")[0] in {
         e.name for e in registry.entries("generator")
     }

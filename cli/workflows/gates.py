@@ -7,6 +7,14 @@ from reasonlab.core.results import Run
 from reasonlab.plugins.toolkit.stats import ALPHA, conditions
 
 
+def incomplete(run: Run) -> list[str]:
+    """Why a run fails every gate. The traces that it lacks may be the ones that would fail it."""
+    failed = run.failures.total()
+    return [f"{run.path} is incomplete: it lacks {run.missing:,} traces."] * bool(run.missing) + [
+        f"{run.path} is incomplete: {failed:,} of its traces hold an error."
+    ] * bool(failed)
+
+
 def too_many_flagged(run: Run, limit: float) -> list[str]:
     """Why a run fails a gate on its share of traces with a wrong step. Each scorer must pass."""
     found = []

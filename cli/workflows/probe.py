@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.consent import announce
 from reasonlab.cli.workflows.probe_design import Design, design
 from reasonlab.cli.workflows.probe_rounds import FIRST_ROUND, Order, Planner
 from reasonlab.cli.workflows.report import Result, write_reports
@@ -14,7 +16,7 @@ from reasonlab.cli.workflows.run import build_executor
 from reasonlab.core.answering import answer
 from reasonlab.core.bases import BaseIntervention, adapt
 from reasonlab.core.cells import bind
-from reasonlab.core.drawing import as_posed
+from reasonlab.core.drawing import as_posed, without_failures
 from reasonlab.core.dry_run import CallCounter
 from reasonlab.core.errors import InputError, RunStopped, suggest
 from reasonlab.core.pipeline import Pipeline
@@ -70,6 +72,7 @@ class ProbeJob:
         self._design: Design = design(flags, self._margin, registry)
         chosen = {key: flags.get(key) for key in ("model", "seed", "answer_format")}
         self.experiment = resolve(self._design.spec, chosen, registry)
+        announce(self.experiment.components)
         cells = self.experiment.cells
         check_components([(cell.generator, cell.shifts, cell.intervention) for cell in cells])
         self._source = RoundSource(self.experiment)
@@ -137,6 +140,9 @@ class ProbeJob:
             except RunStopped as error:
                 # Reaching the limit is one of the two ways in which a probe ends.
                 stopped = error if self._budget.allows(1) else None
+                if not stopped:
+                    self._drop_unanswered(Run(path, index=index))
+                    self._pipeline.write_cells(path)
             progress.finish(PROBING)
             run = Run(path, lambda: self.experiment, index)
             analyses = self.experiment.analyses
@@ -206,6 +212,13 @@ class ProbeJob:
                     one.skipped += 1
                 one.exhausted |= not one.chosen and one.skipped >= FIRST_ROUND
 
+    def _drop_unanswered(self, run: Run) -> None:
+        """What the limit on calls cut short is not missing: a higher limit chooses it again."""
+        for id, one in self._selections.items():
+            answered = set(run.scores(id).sources)
+            one.chosen = {name: source for name, source in one.chosen.items() if name in answered}
+        self._source.refresh()
+
     def _restore(self, path: Path) -> None:
         """Choose again what an interrupted probe had chosen."""
         stored = self._source.stored_counts(path)
@@ -242,7 +255,9 @@ def _rewriting_calls(one: Selection) -> int:
 
 def _cost(selection: Selection) -> Cost:
     cell, counter = selection.cell, CallCounter()
-    for problem in as_posed(cell, Selection(cell, selection.supply).grow(1)):
+    trial = Selection(cell, selection.supply)
+    sources = (source for _ in range(FIRST_ROUND) for source in trial.grow(1))
+    for problem in islice(without_failures(as_posed(cell, sources)), 1):
         intervention = bind(cell.intervention, cell)
         declared = adapt(intervention, BaseIntervention)
         declared.check_problems([problem])

@@ -1,5 +1,6 @@
 """Opening a run directory, and analysing it."""
 
+import logging
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,17 +8,20 @@ from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.consent import announce, naming_plugins
 from reasonlab.cli.workflows.label import GivenLabel, attach
 from reasonlab.core.errors import RunStopped
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.results import Run
 from reasonlab.core.sections import Section
-from reasonlab.core.store import hold
+from reasonlab.core.store import TRACES_FILE, hold
 from reasonlab.core.summary import summarise
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.resolving import build_analyses, resolve
 from reasonlab.registry.specs import as_list
+
+log = logging.getLogger("reasonlab")
 
 PathLike = str | os.PathLike[str]
 
@@ -38,10 +42,29 @@ class Result:
 
 def open_run(path: PathLike, registry: Registry) -> Run:
     def rebuild() -> Experiment:
-        return resolve(run.spec, {}, registry)
+        with naming_plugins(run.spec, registry):
+            return resolve(run.spec, {}, registry)
 
     run = Run(Path(path).expanduser(), rebuild)
     return run
+
+
+def open_and_warn(path: PathLike, registry: Registry) -> Run:
+    """`open_run`, for a command that shows no summary with the run's warnings in it."""
+    run = open_run(path, registry)
+    for warning in run.warnings:
+        log.warning("%s", warning)
+    return run
+
+
+def load(path: PathLike, registry: Registry) -> Run:
+    """`open_and_warn`, except that a run with enough lines is not parsed until it is read."""
+    run, lines = open_run(path, registry), 0
+    if (run.path / TRACES_FILE).is_file():
+        with (run.path / TRACES_FILE).open("rb") as file:
+            lines = sum(line.endswith(b"\n") for line in file)
+    whole = lines >= sum(cell.planned - cell.skipped for cell in run.cells)
+    return run if whole else open_and_warn(path, registry)
 
 
 def report(
@@ -49,7 +72,10 @@ def report(
 ) -> Result:
     """Analyse a run directory again, from its records alone, and rewrite its reports."""
     run = open_run(path, registry)
-    analyses = build_analyses([*run.spec["analysis"], *as_list(analysis or ())], Builder(registry))
+    asked = [*run.spec["analysis"], *as_list(analysis or ())]
+    with naming_plugins(run.spec, registry):
+        analyses = build_analyses(asked, Builder(registry))
+    announce(analyses)
     with hold(run.path):
         if labels:
             attach(run, labels)
@@ -62,9 +88,9 @@ def write_reports(run: Run, analyses: Any, registry: Registry) -> dict[str, Sect
     return sections
 
 
-def compare(first: PathLike, second: PathLike, registry: Registry) -> Section:
+def compare(first: PathLike, second: Run, registry: Registry) -> Section:
     (analysis,) = Builder(registry).build(
         "analysis", {"name": "compare", "against": first}, Path.cwd()
     )
-    section: Section = analysis.analyse(open_run(second, registry))
+    section: Section = analysis.analyse(second)
     return section

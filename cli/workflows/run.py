@@ -9,6 +9,7 @@ from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.consent import Confirm, announce, naming_plugins, typed_accesses
 from reasonlab.cli.workflows.label import GivenLabel, attach
 from reasonlab.cli.workflows.report import PathLike, Result, open_run, write_reports
 from reasonlab.core.errors import InputError, RunStopped
@@ -20,9 +21,9 @@ from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.sources import CellSource
 from reasonlab.registry.building import Builder
-from reasonlab.registry.discovery import Registry
+from reasonlab.registry.discovery import RECIPE, Registry
 from reasonlab.registry.resolving import resolve
-from reasonlab.registry.specs import SpecSource, whole_number
+from reasonlab.registry.specs import SpecSource, read_spec, whole_number
 
 log = logging.getLogger("reasonlab")
 
@@ -48,8 +49,14 @@ class RunJob:
         executor: str | None = None,
         reuse_calls: bool = True,
         budget: Budget | None = None,
+        confirm: Confirm | None = None,
     ) -> "RunJob":
         experiment = resolve_run(spec, flags, registry)
+        reached = announce(experiment.components)
+        if confirm and _is_file(spec, registry):
+            typed = typed_accesses(flags, registry)
+            if risky := [one for one in reached if one.risky and one not in typed]:
+                confirm(risky)
         chosen = build_executor(executor, registry)
         preflight(experiment)
         source = CellSource(experiment)
@@ -81,7 +88,31 @@ def resolve_run(
 ) -> Experiment:
     if spec is None:
         spec = {} if flags.get("generator") else DEFAULT_RECIPE
-    return resolve(spec, flags, registry, _DEFAULTS)
+    stored = read_spec(spec, registry)[0]
+    with naming_plugins(stored, registry):
+        experiment = resolve(spec, flags, registry, _DEFAULTS)
+    if changed := _changed_inputs(stored, experiment):
+        log.warning("Changed since the run that this spec is from: %s", ", ".join(changed))
+        return attrs.evolve(experiment, spec={**experiment.spec, "changed_inputs": changed})
+    return experiment
+
+
+def _changed_inputs(stored: Mapping[str, Any], experiment: Experiment) -> list[str]:
+    """The data files and plugin files whose contents are not those that a stored spec records."""
+    if not isinstance(hashes := stored.get("inputs"), dict):
+        return []
+    plugins = {
+        name: one for name, one in experiment.spec["versions"].items() if name.endswith(".py")
+    }
+    then = hashes | (versions if isinstance(versions := stored.get("versions"), dict) else {})
+    return [
+        name for name, now in (experiment.inputs | plugins).items() if then.get(name, now) != now
+    ]
+
+
+def _is_file(spec: SpecSource | None, registry: Registry) -> bool:
+    recipes = [entry.name for entry in registry.entries(RECIPE)]
+    return not (spec is None or isinstance(spec, Mapping) or spec in recipes)
 
 
 def build_executor(given: str | None, registry: Registry) -> Executor:

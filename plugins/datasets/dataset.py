@@ -9,8 +9,9 @@ from typing import ClassVar
 
 import attrs
 
-from reasonlab.core import InputError, Problem, Split, about, derive_rng
+from reasonlab.core import Access, InputError, Problem, Split, about, derive_rng
 from reasonlab.plugins.toolkit.data import Row, read_rows
+from reasonlab.plugins.toolkit.hub import accesses_of
 
 
 @attrs.frozen
@@ -37,6 +38,9 @@ class Dataset:
     def problem(self, row: Row, name: str) -> Problem:
         """The problem in a row. `name` is its id, unless the row has its own."""
         raise NotImplementedError
+
+    def accesses(self) -> list[Access]:
+        return [] if self.path else accesses_of(self.hub[0])
 
     def size(self, split: Split) -> int:
         return len(self._problems(split))

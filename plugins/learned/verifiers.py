@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import attrs
 
 from reasonlab.core import (
+    Access,
     ErrorRates,
     InputError,
     Section,
@@ -24,6 +25,7 @@ from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
 from reasonlab.plugins.toolkit.answers import is_prose
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 from reasonlab.plugins.toolkit.graph import Reading, drawing
+from reasonlab.plugins.toolkit.hub import accesses_of
 from reasonlab.plugins.toolkit.rules import Fault, apply_rules
 
 _LEAST_CHANCE = 0.1
@@ -187,6 +189,9 @@ class MLP(Learned):
     steps: int = attrs.field(
         default=3000, validator=within(1), metadata=about("Fitting: most steps.")
     )
+
+    def accesses(self) -> list[Access]:
+        return accesses_of(self.config["network"]["encoder"])
 
     def check(self) -> None:
         check_encoder(self.config["network"]["encoder"])

@@ -6,10 +6,11 @@ from urllib.parse import parse_qsl, urlsplit
 
 import attrs
 
-from reasonlab.core import InputError, Request, about, within
+from reasonlab.core import Access, InputError, Request, about, host_of, within
 
 DEFAULT_URL = "https://api.openai.com/v1"
 _KEY_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "openrouter.ai": "OPENROUTER_API_KEY"}
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _GO_ON = "Go on from exactly where you stopped. Do not repeat or change what you have written."
 _OWN_FIELDS = ("model", "messages", "stream", "n", "api_key")
 
@@ -122,6 +123,17 @@ class OpenAIOptions:
     def key(self) -> str:
         fallback = None if self.api_key_env else os.environ.get("OPENAI_API_KEY")
         return (self.api_key or os.environ.get(self.key_variable) or fallback or "").strip()
+
+    def accesses(self) -> list[Access]:
+        names = [self.key_variable, *["OPENAI_API_KEY"] * (not self.api_key_env)]
+        # A variable that the spec chose is named even while it is not set.
+        sent = next((name for name in names if os.environ.get(name)), self.api_key_env or "")
+        host, address = urlsplit(self.base_url).hostname or "", host_of(self.base_url)
+        own = host in LOOPBACK or address == host_of(os.environ.get("OPENAI_BASE_URL", ""))
+        familiar = (own and sent == "OPENAI_API_KEY") or (
+            _KEY_VARIABLES.get(host) == sent and address.startswith("https:")
+        )
+        return [Access(host=address, variable="" if self.api_key else sent, familiar=familiar)]
 
     def check(self) -> None:
         if not self.key and (

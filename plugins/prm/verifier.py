@@ -10,6 +10,7 @@ from typing import Any, Literal
 import attrs
 
 from reasonlab.core import (
+    Access,
     Backend,
     BaseScorer,
     Conversation,
@@ -18,6 +19,7 @@ from reasonlab.core import (
     Trace,
     Verdict,
     about,
+    host_of,
     within,
 )
 from reasonlab.plugins.prm import layouts
@@ -25,7 +27,7 @@ from reasonlab.plugins.prm.local import LocalModel
 from reasonlab.plugins.prm.served import ServedModel
 from reasonlab.plugins.toolkit.answers import is_prose
 from reasonlab.plugins.toolkit.devices import check_device, is_device
-from reasonlab.plugins.toolkit.hub import MODEL_CONFIG, absolute_if_local, locate
+from reasonlab.plugins.toolkit.hub import MODEL_CONFIG, absolute_if_local, accesses_of, locate
 
 
 def _is_address(_: Any, field: Any, url: str | None) -> None:
@@ -110,6 +112,11 @@ class PRM(BaseScorer):
 
     def own_models(self) -> Sequence[Backend]:
         return [self._backend]
+
+    def accesses(self) -> list[Access]:
+        if self.base_url:
+            return [Access(host=host_of(self.base_url), variable=self.api_key_env or "")]
+        return accesses_of(self.model, self.trust_remote_code)
 
     def check(self) -> None:
         if self.api_key_env and not os.environ.get(self.api_key_env):

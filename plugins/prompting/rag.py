@@ -11,6 +11,7 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import (
+    Access,
     Cell,
     Conversation,
     Generator,
@@ -27,6 +28,7 @@ from reasonlab.plugins.prompting.retrievers import BM25, Dense
 from reasonlab.plugins.toolkit.answers import NumberFormat, find_numbers, parse_number, tidy
 from reasonlab.plugins.toolkit.data import read_rows
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
+from reasonlab.plugins.toolkit.hub import accesses_of
 
 log = logging.getLogger("reasonlab")
 
@@ -66,6 +68,9 @@ class Retrieval:
         default=200, validator=within(1), metadata=about("How many problems lend their passages.")
     )
     encoder: str = attrs.field(default=MINILM, metadata=about("The model for `embeddings`."))
+
+    def accesses(self) -> list[Access]:
+        return accesses_of(self.encoder) if self.retriever == "embeddings" else []
 
     def check(self) -> None:
         if self.retriever == "embeddings":

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import attrs
 
-from reasonlab.core import InputError, content_hash
+from reasonlab.core import Access, InputError, content_hash, host_of
 
 __all__ = [
     "ADAPTER_CONFIG",
     "MODEL_CONFIG",
     "Located",
     "absolute_if_local",
+    "accesses_of",
     "base_of",
     "forget",
     "locate",
@@ -56,6 +57,20 @@ def forget() -> None:
 
 def absolute_if_local(name: str | os.PathLike[str]) -> str:
     return os.path.abspath(name) if os.path.isdir(name) else os.fspath(name)
+
+
+def accesses_of(name: str | None, trusted: bool = False) -> list[Access]:
+    """What loading a model or a data set reaches. With `trusted`, its own code is run."""
+    if not name:
+        return []
+    code = [Access(code=name)] * trusted
+    if os.path.isdir(name):
+        return [Access(file=name), *code]
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
+        return code
+    host = host_of(os.environ.get("HF_ENDPOINT") or "https://huggingface.co")
+    token = "HF_TOKEN" * bool(os.environ.get("HF_TOKEN"))
+    return [Access(host=host, variable=token, familiar=True), *code]
 
 
 def locate(name: str, revision: str | None, configs: tuple[str, ...]) -> Located:

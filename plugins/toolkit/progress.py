@@ -97,11 +97,11 @@ class _Notices(logging.Handler):
     """Prints each distinct message of the "reasonlab" logger once."""
 
     def __init__(self) -> None:
-        super().__init__(logging.INFO)
+        super().__init__()
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
+        if (message := self.format(record)) not in self._said:
             self._said.add(message)
             warning = record.levelno >= logging.WARNING
             say(f"Warning: {message}" if warning else message, "yellow" if warning else "")

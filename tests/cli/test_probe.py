@@ -188,7 +188,7 @@ def test_several_models_stand_side_by_side_and_the_report_can_be_made_again(cli)
     assert json.loads(again.out)["analyses"] == {"profile": {"margin": 0.15, "models": models}}
     page = Path("run/report.html").read_text()
     assert "Side by side" in page
-    assert "stopped early" not in page
+    assert "incomplete" not in page
 
 
 def test_a_dry_run_calls_nothing(cli, server):
