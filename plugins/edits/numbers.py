@@ -39,6 +39,7 @@ _CAPS = {
     r"days? (?:a|per|each|every) week": 7,
     r"years?[ -]old": 90,
     r"f(?:ee|oo)t tall": 7,
+    r"inch(?:es)? tall": 72,
     r"months? (?:a|per|each|every|of the) year": 12,
     r"weeks? (?:a|per|each|every|of the) year": 52,
     r"days? (?:a|per|each|every|of the) month": 28,
