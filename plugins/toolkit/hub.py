@@ -64,13 +64,17 @@ def accesses_of(name: str | None, trusted: bool = False) -> list[Access]:
     if not name:
         return []
     code = [Access(code=name)] * trusted
-    if os.path.isdir(name):
+    if os.path.isdir(name) or _is_path(name):
         return [Access(file=name), *code]
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         return code
     host = host_of(os.environ.get("HF_ENDPOINT") or "https://huggingface.co")
     token = "HF_TOKEN" * bool(os.environ.get("HF_TOKEN"))
     return [Access(host=host, variable=token, familiar=True), *code]
+
+
+def _is_path(name: str) -> bool:
+    return os.path.isabs(name) or name.startswith(".") or name.count("/") > 1
 
 
 def locate(name: str, revision: str | None, configs: tuple[str, ...]) -> Located:
@@ -80,7 +84,7 @@ def locate(name: str, revision: str | None, configs: tuple[str, ...]) -> Located
             if (Path(name) / config).is_file():
                 return Located(name, None, Path(name) / config)
         raise InputError(f"The folder {name} has no {configs[0]}. Give one from `save_pretrained`.")
-    if os.path.isabs(name) or name.startswith(".") or name.count("/") > 1:
+    if _is_path(name):
         raise InputError(f"There is no folder {name}. Give a model's folder, or its hub name.")
     return _on_hub(name, revision, configs)
 

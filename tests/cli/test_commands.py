@@ -103,8 +103,9 @@ def test_bad_input_exits_2_with_one_message_and_writes_nothing(
     result = cli(*command.split())
 
     assert (result.status, result.out) == (2, "")
-    assert message in result.err
-    assert result.err.count("\n") == 1
+    *notices, error = result.err.splitlines()
+    assert error.startswith("Error: ") and message in error
+    assert all(line.startswith(("Calls ", "Reads ")) for line in notices)
     assert not (tmp_path / "runs").exists()
 
 
