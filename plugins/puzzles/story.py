@@ -142,7 +142,7 @@ class Story:
 
     def _draw(self, rng: Random) -> Chain:
         amount = start = rng.randint(8, 40)
-        steps: list[Any] = []
+        steps: list[tuple[str, int]] = []
         while len(steps) < self.depth:
             sign = rng.choice("++--*")
             n = rng.randint(2, 3) if sign == "*" else rng.randint(2, 19)
