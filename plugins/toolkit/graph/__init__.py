@@ -1,7 +1,7 @@
 """The dependency graph of a trace: its facts, what each step derives from them, and its faults."""
 
 from reasonlab.plugins.toolkit.graph import units
-from reasonlab.plugins.toolkit.graph.drawing import drawing
+from reasonlab.plugins.toolkit.graph.drawing import MOST_NODES, drawing
 from reasonlab.plugins.toolkit.graph.facts import quantities
 from reasonlab.plugins.toolkit.graph.reading import read
 from reasonlab.plugins.toolkit.graph.records import (
@@ -17,6 +17,7 @@ from reasonlab.plugins.toolkit.graph.reference import first_departure
 
 __all__ = [
     "ERRORS",
+    "MOST_NODES",
     "NOTES",
     "QUESTION",
     "Mismatch",

@@ -37,7 +37,8 @@ def read(
     """
     steps = [step[:_LONGEST_STEP] for step in steps]
     formal = bool(_FORMAL.search(question)) if formal is None else formal
-    reading = Reading([*map(tokenise, steps), tokenise(question[-_LONGEST_STEP:])], formal)
+    texts = [*steps, question[-_LONGEST_STEP:]]
+    reading = Reading(list(map(tokenise, texts)), formal, texts=texts)
     grounding = Grounding(reading, strict=not formal)
     # A question with no quantities is answered from knowledge, which is not invention.
     grounding.strict &= bool(grounding.required) and not _lists_options(question)

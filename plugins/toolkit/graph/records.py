@@ -59,12 +59,13 @@ class Finding:
 
 @attrs.frozen(slots=False)
 class Reading:
-    """All that was made of one trace. `tokens[QUESTION]` are the question's."""
+    """All that was made of one trace. `tokens[QUESTION]` are those of `texts[QUESTION]`."""
 
     tokens: list[list[Token]]
     formal: bool
     nodes: list[Node] = attrs.field(factory=list)
     findings: list[Finding] = attrs.field(factory=list)
+    texts: list[str] = attrs.field(factory=list, kw_only=True)
 
     def add(
         self, kind: Kind, step: int, at: int, value: float | None, text: str, how: str = ""
