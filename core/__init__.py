@@ -77,7 +77,17 @@ from reasonlab.core.protocols import (
 from reasonlab.core.randomness import derive_rng, derive_seed
 from reasonlab.core.results import CellRecord, Run, Scores, ShiftTraits, Traits
 from reasonlab.core.scheduler import complete_by_stream
-from reasonlab.core.sections import Chart, Column, Excerpt, Point, Section, Table, counted, visible
+from reasonlab.core.sections import (
+    Chart,
+    Column,
+    Excerpt,
+    Link,
+    Point,
+    Section,
+    Table,
+    counted,
+    visible,
+)
 from reasonlab.core.selection import clusters, outcomes
 from reasonlab.core.settling import Settling
 from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
@@ -136,6 +146,7 @@ __all__ = [
     "Intervention",
     "Judge",
     "Lesson",
+    "Link",
     "Logprob",
     "Message",
     "ModelEdit",

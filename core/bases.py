@@ -46,6 +46,9 @@ class BaseComponent:
     libraries: Sequence[str] = ()
     """Distributions, such as "torch", whose versions are recorded in spec.json."""
 
+    terms: Mapping[str, str] = {}
+    """The meaning of words that it puts in labels and prompts, which reports then define."""
+
     def check(self) -> None:
         """Raise `InputError` if this component cannot work. It runs before any work is done."""
 

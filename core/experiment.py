@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from inspect import cleandoc
 from pathlib import Path
 from typing import Any, Protocol
 
 import attrs
 
+from reasonlab.core.bases import BaseComponent, adapt
 from reasonlab.core.cells import Cell
 from reasonlab.core.files import content_hash
 from reasonlab.core.options import is_component, walk
@@ -38,6 +40,23 @@ class Experiment:
     @property
     def labelled_scorers(self) -> dict[str, Scorer]:
         return label_by_name(self.scorers)
+
+    @property
+    def glossary(self) -> dict[str, Any]:
+        """Its components' `terms`, and the first paragraph of each one's docstring."""
+        parts = [("scorer", scorer) for scorer in self.scorers]
+        for cell in self.cells:
+            parts += [("generator", cell.generator), *(("shift", one) for one in cell.shifts)]
+            parts += [("model", cell.model), ("intervention", cell.intervention)]
+        terms: dict[str, str] = {}
+        about: dict[str, dict[str, str]] = {}
+        for kind, part in {id(pair[1]): pair for pair in parts}.values():
+            # An option may also be called `terms`.
+            if isinstance(own := adapt(part, BaseComponent).terms, Mapping):
+                terms = {str(term): str(meaning) for term, meaning in own.items()} | terms
+            if summary := " ".join(cleandoc(type(part).__doc__ or "").split("\n\n")[0].split()):
+                about.setdefault(kind, {})[part.name] = summary
+        return {"terms": terms, "about": about}
 
     @property
     def components(self) -> tuple[Any, ...]:

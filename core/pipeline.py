@@ -22,6 +22,7 @@ from reasonlab.core.options import models_in
 from reasonlab.core.protocols import Executor, NoProgress, Progress
 from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
+from reasonlab.core.sections import counted
 from reasonlab.core.settling import settle
 from reasonlab.core.sources import TraceSource
 from reasonlab.core.store import FORMAT, TraceWriter, claim, write_cells
@@ -91,7 +92,7 @@ class Pipeline:
                 if not quiet:
                     log.info("Every problem is already answered.")
                 return
-            activities = [ANSWERING] * any(item.model for item in assignments)
+            activities = [ANSWERING] * any(item.asks_model for item in assignments)
             activities += [SCORING] * bool(self.experiment.scorers)
             guarded = () if self._calls.budget.allow_truncated else self.experiment.cells
             guard = TruncationGuard(guarded, run)
@@ -197,7 +198,7 @@ class Pipeline:
                 skipped=skipped.get(record.cell_id, before.skipped),
             )
             cells.append(attrs.asdict(cell))
-        write_cells(path, cells, self.experiment.labelled_scorers)
+        write_cells(path, cells, self.experiment.labelled_scorers, self._source.glossary)
 
 
 def _training_waves(assignments: Sequence[Assignment]) -> list[list[Checkpoint]]:
@@ -211,5 +212,5 @@ def _training_waves(assignments: Sequence[Assignment]) -> list[list[Checkpoint]]
             else:
                 waves[depth][point.folder] = point
     if cached:
-        log.info("Reusing %d trained model(s) from the cache.", len(cached))
+        log.info("Reusing %s from the cache.", counted(len(cached), "trained model"))
     return [list(waves[depth].values()) for depth in sorted(waves)]

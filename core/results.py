@@ -1,12 +1,13 @@
 """Reading a run directory."""
 
+import io
 import json
 import logging
 import math
 import sys
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -362,6 +363,20 @@ class Run:
         return {label: structure(rates, ErrorRates) for label, rates in stored.items()}
 
     @property
+    def terms(self) -> dict[str, str]:
+        """What the words mean that its components use in labels and prompts."""
+        return dict(self._glossary.get("terms", {}))
+
+    @property
+    def about(self) -> dict[str, dict[str, str]]:
+        """By kind and name, a sentence on each of its components."""
+        return dict(self._glossary.get("about", {}))
+
+    @cached_property
+    def _glossary(self) -> dict[str, Any]:
+        return dict(read_stored(self.path, CELLS_FILE).get("glossary", {}))
+
+    @property
     def labels(self) -> dict[tuple[str, str], int | None]:
         """The first error of each trace that a person labelled, by (cell_id, id)."""
         return read_labels(self.path)
@@ -411,6 +426,14 @@ class Run:
         for chosen in [cell.cell_id for cell in self.cells] if cell_id is None else [cell_id]:
             if offsets := self.scores(chosen).offsets:
                 yield from read_traces(self.path / TRACES_FILE, offsets)
+
+    def records(self, cell_id: str, ids: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """Those traces as their JSON, which is read ten times as fast as a `Trace` is built."""
+        scores = self.scores(cell_id)
+        with (self.path / TRACES_FILE).open("rb") if ids else io.BytesIO() as file:
+            for id in ids:
+                file.seek(scores.offsets[scores.rows[id]])
+                yield migrate_trace(json.loads(file.readline()))
 
     def trace(self, cell_id: str, id: str) -> Trace:
         """One trace, read from its own line."""

@@ -42,11 +42,26 @@ class Column:
 
 
 @attrs.frozen
+class Link:
+    """The traces behind a row or a mark: those of these cells, or of all, that have this `tag`,
+    this `factor` ("name=value") or this `id`."""
+
+    cell_ids: tuple[str, ...] = ()
+    tag: str = attrs.field(default="", kw_only=True)
+    factor: str = attrs.field(default="", kw_only=True)
+    id: str = attrs.field(default="", kw_only=True)
+
+
+@attrs.frozen
 class Table:
+    """`links` has an entry for each row. A `leading` table is shown at once, as the first is."""
+
     title: str
     columns: Sequence[Column]
     rows: Sequence[Sequence[Any]]
     note: str = ""
+    links: Sequence[Link | None] = attrs.field(default=(), kw_only=True)
+    leading: bool = attrs.field(default=False, kw_only=True)
 
     def to_csv(self) -> str:
         """Numbers at full precision, with each interval in two columns of its own."""
@@ -74,7 +89,11 @@ class Table:
 
 def visible(text: object) -> str:
     """Text with its control characters spelled out, so that no terminal acts on them."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
+    return _CONTROL.sub(_spelled, str(text))
+
+
+def _spelled(found: re.Match[str]) -> str:
+    return ascii(found[0])[1:-1]
 
 
 def counted(count: int, noun: str) -> str:
@@ -86,7 +105,8 @@ def csv_line(values: Iterable[Any]) -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
 
     def guarded(text: str) -> str:
-        return f"'{text}" if text.lstrip()[:1] in tuple("=+-@") else text
+        formula = text.lstrip()[:1] in tuple("=+-@") and not re.fullmatch(r"-\d+(\.\d+)?", text)
+        return f"'{text}" if formula else text
 
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(
@@ -104,6 +124,7 @@ class Point:
     low: float | None = None
     high: float | None = None
     series: str = ""
+    link: Link | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen
@@ -120,6 +141,7 @@ class Chart:
     log_x: bool = False
     log_y: bool = False
     fits: Sequence[Point] = ()
+    note: str = attrs.field(default="", kw_only=True)
 
 
 @attrs.frozen
@@ -131,6 +153,7 @@ class Excerpt:
     steps: Sequence[str]
     marked: int | None = None
     note: str = ""
+    link: Link | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen

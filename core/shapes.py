@@ -26,6 +26,7 @@ SPEC = {
 CELLS = {
     "scorers": {str: bool},
     "error_rates?": {str: {"false_alarms": _NUMBER, "misses": _NUMBER, "measured_on": str}},
+    "glossary?": {"terms": {str: str}, "about": {str: {str: str}}},
     "cells": [
         {
             "cell_id": str,
@@ -57,8 +58,12 @@ TRACE = {
     **dict.fromkeys(("factors", "details", "labels", "metrics"), dict),
     "gold": (*_TEXT, *_NUMBER),
     "gold_follows": bool,
+    "channels?": list,
+    "other_golds?": list,
     "correct": (bool, NoneType),
-    "steps": list,
+    **{key: [str] for key in ("steps", "gold_steps", "context")},
+    "turns": [dict],
+    "choices": {str: str},
     "usage": {str: _NUMBER},
     "verdicts": {
         str: {
@@ -68,6 +73,7 @@ TRACE = {
             "first_error": (int, NoneType),
             "metrics": dict,
             "details": dict,
+            "graph?": list,
         }
     },
 }
@@ -78,7 +84,8 @@ def check_shape(value: Any, shape: Shape, where: str = "it") -> None:
     if isinstance(shape, list):
         check_shape(value, list, where)
         for item in value:
-            check_shape(item, shape[0], where)
+            if shape[0] is not type(item):
+                check_shape(item, shape[0], where)
     elif isinstance(shape, dict):
         check_shape(value, dict, where)
         _check_table(value, shape, where)

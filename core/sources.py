@@ -41,6 +41,10 @@ class TraceSource(Protocol):
     @property
     def records(self) -> Sequence[CellRecord]: ...
 
+    @property
+    def glossary(self) -> Mapping[str, Any]:
+        """What a reader must be told of its components, as `Experiment.glossary` gives it."""
+
     def spec(self) -> dict[str, Any]:
         """What spec.json holds. Runs with one `fingerprint` may share a directory."""
 
@@ -69,6 +73,7 @@ class CellSource:
                 cell_records(experiment.cells), planned_counts(experiment.cells), strict=True
             )
         ]
+        self.glossary = experiment.glossary
         cache = cache_folder()
         self._chains = [plan_checkpoints(cell, experiment, cache) for cell in experiment.cells]
 
@@ -244,6 +249,8 @@ class RunSource:
     def __init__(self, run: Run, experiment: Experiment, format: AnswerFormat | None) -> None:
         self._run, self._experiment, self._format = run, experiment, format
         self.records = [attrs.evolve(cell, traits=run.traits(cell.cell_id)) for cell in run.cells]
+        scorers = experiment.glossary["about"].get("scorer", {})
+        self.glossary = {"terms": run.terms, "about": run.about | {"scorer": scorers}}
 
     def spec(self) -> dict[str, Any]:
         traces = self._run.path.absolute() / TRACES_FILE

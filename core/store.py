@@ -130,7 +130,9 @@ def _difference(old: Any, new: Any, where: str) -> str:
     return f"its {where} is {before}, not {after}"
 
 
-def write_cells(path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, object]) -> None:
+def write_cells(
+    path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, object], glossary: object
+) -> None:
     declared = {label: adapt(scorer, BaseScorer) for label, scorer in scorers.items()}
     stored = {
         "format": FORMAT,
@@ -140,6 +142,7 @@ def write_cells(path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, o
             for label, one in declared.items()
             if one.error_rates
         },
+        "glossary": glossary,
         "cells": cells,
     }
     write_json(path / CELLS_FILE, stored)

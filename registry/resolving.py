@@ -51,6 +51,8 @@ _STORED_KEYS = (
 )
 _PLURALS = {f"{key}s": key for key in ("generator", "shift", "model", "intervention", "seed")}
 _PLURALS |= {"judges": "judge", "verifiers": "verifier", "analyses": "analysis", "limit": "n"}
+_PUBLISHER = re.compile(r"(\w+:)([\w.-]+/)[^/]+")
+_ADDRESS = re.compile(r"\w+=https?://([^/]+)\S*")
 
 
 @attrs.frozen
@@ -241,8 +243,10 @@ def _axis(settings: _Settings, builder: Builder, key: str, kind: str, default: A
     """The distinct values of one axis, each with its label."""
     given, base = settings.get(key, default)
     values: _Labelled = []
+    unlabelled = True
     for item in as_list(given) or as_list(default):
         item, label = take_label(item)
+        unlabelled &= not label
         built = (
             builder.build_stacks(item, base) if kind == "shift" else builder.build(kind, item, base)
         )
@@ -252,17 +256,27 @@ def _axis(settings: _Settings, builder: Builder, key: str, kind: str, default: A
                 values.append(
                     (value, f"{label} {own}" if label and len(built) > 1 else label or own)
                 )
-    return _without_shared(values) if kind in ("generator", "backend") else values
+    return _without_shared(values) if unlabelled and kind in ("generator", "backend") else values
 
 
 def _without_shared(values: _Labelled) -> _Labelled:
-    """Shorter labels, less the plain options and the publisher that all of them have."""
-    found = [set(re.findall(r",\w+=[\w.-]+(?=,|$)|(?<=:)[\w.-]+/", label)) for _, label in values]
-    if len(values) < 2 or any("[" in label for _, label in values):
+    """Labels less the options and the publisher that all have, and any needless address."""
+    if any(re.search(r"""[\[{"']""", label) for _, label in values):
         return values
-    for part in set.intersection(*found):
-        values = [(value, label.replace(part, "", 1)) for value, label in values]
-    return values
+    parts = [re.split(r",(?=\w+=)", label) for _, label in values]
+    if len(values) > 1:
+        shared = set.intersection(*(set(options) for _, *options in parts))
+        parts = [
+            [first, *(one for one in options if one not in shared)] for first, *options in parts
+        ]
+        if len(publishers := {_PUBLISHER.sub(r"\2", first) for first, *_ in parts}) == 1 and all(
+            _PUBLISHER.fullmatch(first) for first, *_ in parts
+        ):
+            parts = [[first.replace(*publishers, "", 1), *options] for first, *options in parts]
+    labels = [",".join(one for one in some if not _ADDRESS.fullmatch(one)) for some in parts]
+    if len(set(labels)) < len(labels) or not all(labels):
+        labels = [",".join(_ADDRESS.sub(r"\1", one) for one in some) for some in parts]
+    return [(value, label) for (value, _), label in zip(values, labels, strict=True)]
 
 
 def _with_distinct_labels(cells: list[Cell]) -> tuple[Cell, ...]:

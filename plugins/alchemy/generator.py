@@ -30,6 +30,12 @@ from reasonlab.plugins.alchemy.symbols import Cycle, Letters, Reverse, Rot
 _MOST_CHAINS = 100_000
 _LONGEST_SPLIT = 16
 _FORMAT = ChainFormat()
+_TERMS = {
+    "ID": "in distribution: new strings, under the very chains that training showed.",
+    "CMP": "a new composition: each transformation was in training, but never in this pair.",
+    "POOD": "partly out of distribution: one of the two transformations is new.",
+    "OOD": "out of distribution: both transformations are new.",
+}
 
 
 def _as_tuple(value: str | Sequence[str]) -> tuple[str, ...]:
@@ -42,7 +48,8 @@ def chain_name(chain: Chain) -> str:
 
 @attrs.frozen
 class Alchemy:
-    """Chains of transformations on strings of atoms, as in DataAlchemy (arXiv:2508.01191).
+    """Apply a chain of transformations to a string of letters, and write out each step. This is the
+    task of DataAlchemy (arXiv:2508.01191), which calls the string an element and its letters atoms.
 
     The prompt `A B C D [F1] [F2] <think>` is completed by `N O P Q [F2] <answer> O P Q N`.
     """
@@ -130,6 +137,14 @@ class Alchemy:
             raise ValueError(
                 f"pool=split needs 4 atoms or more, and a length up to {_LONGEST_SPLIT}"
             )
+
+    @property
+    def terms(self) -> dict[str, str]:
+        terms = dict(_TERMS)
+        for place, one in enumerate(self.transformations, 1):
+            does = (type(one).__doc__ or one.name).partition(" By default")[0].split("\n")[0]
+            terms[f"f{place}"] = f"the transformation {one.name}, [F{place}] in a prompt. {does}"
+        return terms
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ class Digits:
 
 @attrs.frozen
 class Rot:
-    """Replace each atom with the one n places on in the alphabet. By default this is f1."""
+    """Move each atom n places on in the alphabet: with 13, A becomes N. By default this is f1."""
 
     name = "rot"
     n: int = attrs.field(default=13, metadata=about("Places to move; the alphabet wraps round."))
@@ -45,7 +45,7 @@ class Rot:
 
 @attrs.frozen
 class Cycle:
-    """Move the first n atoms to the end: APPLE becomes PPLEA. By default this is f2."""
+    """Move the first n atoms to the end: with 1, APPLE becomes PPLEA. By default this is f2."""
 
     name = "cycle"
     n: int = attrs.field(default=1, metadata=about("Places to move left."))

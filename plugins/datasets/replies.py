@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import LOGGED_SCORE, Completion, Message, Outcome, Problem
+from reasonlab.core import LOGGED_SCORE, Completion, Message, Outcome, Problem, counted
 from reasonlab.plugins.datasets.logs import Logged, text_of
 from reasonlab.plugins.toolkit.answers import Answer, ProseFormat, split_steps
 from reasonlab.plugins.toolkit.data import Row
@@ -96,7 +96,8 @@ def _labels(row: Row, steps: tuple[str, ...] | None, reply: Completion) -> dict[
     count = len(split_steps(reply.full_text) if steps is None else steps)
     if not written or not 0 <= int(written[1]) < count:
         raise row.error(
-            f"{field} is {value!r:.40}, but the trace has {count} step(s). It counts from 0, and "
+            f"{field} is {value!r:.40}, but the trace has {counted(count, 'step')}. It counts "
+            f"from 0, and "
             "is -1 or empty for a clean trace"
         )
     return {"first_error": int(written[1])}

@@ -93,9 +93,9 @@ class Cluster:
         if gpus > most:
             if self._address is None and self._ours:
                 raise InputError(
-                    f"Executor 'ray' asks for {gpus:g} GPU(s), and this machine has {most:g}."
+                    f"Executor 'ray' asks for gpus={gpus:g}, and this machine has {most:g}."
                 )
-            log.warning("No node has %g GPU(s). Tasks will wait until one joins.", gpus)
+            log.warning("No node can give gpus=%g. Tasks will wait until one joins.", gpus)
         return {"num_cpus": min(self._cpus, max(cpus, 1)), "num_gpus": gpus}
 
     def _finish(self, reference: Any) -> bool:

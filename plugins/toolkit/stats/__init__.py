@@ -3,8 +3,10 @@
 from reasonlab.plugins.toolkit.stats.conditions import (
     Condition,
     baseline_of,
+    by_model,
     conditions,
     contrast_of,
+    for_each_model,
     is_edited,
     label_axes,
 )
@@ -59,6 +61,7 @@ __all__ = [
     "Stratum",
     "TraceReader",
     "baseline_of",
+    "by_model",
     "conditions",
     "contrast_of",
     "controls_of",
@@ -67,6 +70,7 @@ __all__ = [
     "curves",
     "detection",
     "fleiss_kappa",
+    "for_each_model",
     "gather_evidence",
     "graded_scores",
     "halving_depth",

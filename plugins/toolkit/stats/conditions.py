@@ -12,6 +12,7 @@ import attrs
 from reasonlab.core import (
     CellRecord,
     Estimate,
+    Link,
     Run,
     Scores,
     Traits,
@@ -45,6 +46,10 @@ class Condition:
         """Each shift in its stack, as {"name", "options"}."""
         shift = self.axes["shift"]
         return [] if shift["name"] == "none" else shift["options"].get("stack", [shift])
+
+    @property
+    def link(self) -> Link:
+        return Link(tuple(cell.cell_id for cell in self.cells))
 
     @property
     def traits(self) -> Traits:
@@ -143,6 +148,25 @@ def conditions(run: Run) -> list[Condition]:
     ]
 
 
+def by_model(found: Iterable[Condition]) -> dict[str, list[Condition]]:
+    """Conditions under their model's label, which is "" if there is only one model.
+
+    A finding is made for each of these, since a mean over models describes none of them.
+    """
+    groups: dict[str, list[Condition]] = {}
+    for condition in found:
+        groups.setdefault(condition.labels["model"], []).append(condition)
+    return groups if len(groups) != 1 else {"": groups.popitem()[1]}
+
+
+def for_each_model(found: Iterable[Condition], say: Callable[[list[Condition]], str]) -> str:
+    """A finding, with a line for each model if there are several."""
+    said = {model: text for model, some in by_model(found).items() if (text := say(some))}
+    if len(said) > 1 and len(set(said.values())) == 1:
+        said = {"Each model": said.popitem()[1]}
+    return "\n".join(f"{model}: {text}" if model else text for model, text in said.items())
+
+
 def baseline_of(condition: Condition, among: Sequence[Condition]) -> Condition | None:
     """The unshifted condition with the same training, generator, model and intervention."""
     key = condition.key("shift")
@@ -163,14 +187,16 @@ def contrast_of(before: Condition, after: Condition, metric: str) -> Contrast | 
     if len(shared) < 2:
         return None
     means = [[fmean(one[source]) for source in shared] for one in (a, b)]
-    cells = {cell.seed: cell for cell in before.cells}
+    seeds = {cell.seed for cell in before.cells} & {cell.seed for cell in after.cells}
     differences = []
-    for cell in (cell for cell in after.cells if cell.seed in cells and len(cells) > 1):
+    for seed in sorted(seeds) if len(seeds) > 1 else ():
         first, second = (
-            Condition(after.run, [one], "").by_problem(lambda scores: scores.column(metric))
-            for one in (cells[cell.seed], cell)
+            Condition(one.run, [cell for cell in one.cells if cell.seed == seed], "").by_problem(
+                lambda scores: scores.column(metric)
+            )
+            for one in (before, after)
         )
         if both := first.keys() & second.keys():
-            differences.append(math.fsum(second[s][0] - first[s][0] for s in both) / len(both))
+            differences.append(fmean(fmean(second[s]) - fmean(first[s]) for s in both))
     bounded = all(0 <= value <= 1 for values in means for value in values)
     return across_seeds(paired(*means), differences, bounded)

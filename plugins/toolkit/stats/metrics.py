@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from reasonlab.core import Column, Estimate, Point
+from reasonlab.core import Column, Estimate, Link, Point
 from reasonlab.plugins.toolkit.stats.conditions import Condition
 
 MAIN_COLUMNS = {
@@ -35,5 +35,10 @@ def metric_column(name: str) -> Column:
     return MAIN_COLUMNS.get(name, Column(title, percent=name.endswith("exact_match")))
 
 
-def point(x: float | str, value: Estimate, series: str = "") -> list[Point]:
-    return [] if value.value is None else [Point(x, value.value, value.low, value.high, series)]
+def point(
+    x: float | str, value: Estimate, series: str = "", link: Link | None = None
+) -> list[Point]:
+    """A mark for an estimate, or none if it has no value."""
+    if value.value is None:
+        return []
+    return [Point(x, value.value, value.low, value.high, series, link=link)]

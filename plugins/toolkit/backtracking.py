@@ -1,0 +1,23 @@
+"""Where a chain of thought turns back. It goes by English phrases."""
+
+import re
+
+__all__ = ["has_backtrack", "is_backtrack"]
+
+_OPENING = (
+    r"\W{0,3}(?:(?:but|oh|hmm+|so),? )?(?:wait|hold on|alternatively|actually|no,"
+    r"|on second thought|scratch that"
+    r"|let(?: me|'s) (?:re\w+|start over|go back|try (?:again|another|a different)))"
+)
+_SENTENCE = re.compile(_OPENING, re.IGNORECASE)
+_LATER = re.compile(rf"(?:\n|[.?!] ){_OPENING}", re.IGNORECASE)
+
+
+def is_backtrack(sentence: str) -> bool:
+    """Whether it opens with words such as "wait" or "alternatively"."""
+    return bool(_SENTENCE.match(sentence))
+
+
+def has_backtrack(step: str) -> bool:
+    """Whether any of its sentences does."""
+    return bool(_SENTENCE.match(step) or _LATER.search(step))
