@@ -9,8 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import attrs
-
 from reasonlab.cli.terminal import (
     ask_consent,
     ask_first_error,
@@ -36,7 +34,7 @@ from reasonlab.core.files import as_json
 from reasonlab.core.labels import add_labels
 from reasonlab.core.protocols import Progress
 from reasonlab.core.scheduler import Budget
-from reasonlab.core.sections import Section, counted, csv_line
+from reasonlab.core.sections import counted, csv_line
 from reasonlab.core.selection import OUTCOMES
 from reasonlab.core.store import LABELS_FILE, SUMMARY_FILE
 from reasonlab.core.traces import Verdict
@@ -58,6 +56,7 @@ _FLAGS = (
     "seed",
     "answer_format",
 )
+_MORE_PARTS = ("status", "reason", "step_scores")
 
 
 def run(arguments: Namespace, progress: Progress) -> int:
@@ -84,17 +83,11 @@ def probe(arguments: Namespace, progress: Progress) -> int:
     job.check_axes(gated)
     if a.dry_run:
         return _show_probe_plan(job.plan(), a.json)
-    result = _resumable(lambda path: job.execute(path, progress), a, _print_profile)
+    result = _resumable(lambda path: job.execute(path, progress), a)
     breaches, doubts = gates.broken_axes(result.run, gated)
     for doubt in doubts:
         say(f"Warning: {doubt}", "yellow")
     return _status(result, breaches + (gates.incomplete(result.run) if gated else []))
-
-
-def _print_profile(sections: Mapping[str, Section]) -> None:
-    """Each model's table. The last table, of every test, is left to the report."""
-    shorter = {name: attrs.evolve(one, tables=one.tables[:-1]) for name, one in sections.items()}
-    print_sections(shorter, whole=True)
 
 
 def _show_probe_plan(plan: Mapping[str, Any], in_json: bool) -> int:
@@ -176,7 +169,6 @@ def _execute(
 def _resumable(
     execute: Callable[[Path], reporting.Result],
     arguments: Namespace,
-    show: Callable[[Mapping[str, Section]], None] = print_sections,
 ) -> reporting.Result:
     """Do the work and show its result. If it ends early, say how to go on."""
     path = run_directory(arguments.out)
@@ -187,7 +179,7 @@ def _resumable(
     except KeyboardInterrupt:
         say(f"Interrupted. What is done is saved in {path}. To resume:\n  {again}", "yellow")
         raise
-    _show_result(result, arguments.json, show)
+    _show_result(result, arguments.json)
     if where := _traceback_of(result):
         say(where if arguments.traceback else "Add --traceback to see where the plugin failed.")
     if result.stopped:
@@ -233,8 +225,10 @@ def _show_plan(job: RunJob, in_json: bool) -> int:
         _print_costs(plan["models"], "Calls")
         print("Retries are not counted, and cached calls are not subtracted.")
     print(
-        f"\n{len(plan['cells']):,} cell(s) and {plan['problems']:,} problems. {plan['to_train']} "
-        f"model(s) to train, and {plan['trained']} in the cache. Nothing was run."
+        f"\n{counted(len(plan['cells']), 'cell')} and {counted(plan['problems'], 'problem')}. "
+        + f"Models to train: {plan['to_train']}, with {plan['trained']} more in the cache. "
+        * bool(plan["to_train"] or plan["trained"])
+        + "Nothing was run."
     )
     return 0
 
@@ -242,7 +236,6 @@ def _show_plan(job: RunJob, in_json: bool) -> int:
 def _show_result(
     result: reporting.Result,
     in_json: bool,
-    show: Callable[[Mapping[str, Section]], None] = print_sections,
 ) -> None:
     path: Path = result.run.path
     if in_json:
@@ -252,7 +245,7 @@ def _show_result(
     else:
         for warning in result.run.warnings:
             output().print(plain(f"Warning: {warning}", "yellow"))
-        show(result.sections)
+        print_sections(result.sections, terms=result.run.terms)
         output().print(plain(f"\nReport: {path / 'report.html'}"), soft_wrap=True)
 
 
@@ -340,6 +333,7 @@ def show(arguments: Namespace, _: Progress) -> int:
                         for label in run.scorers
                         for part in ("score", "first_error")
                     ),
+                    *(f"{label} {part}" for label in run.scorers for part in _MORE_PARTS),
                 ]
             )
         )
@@ -348,8 +342,11 @@ def show(arguments: Namespace, _: Progress) -> int:
         if a.json:
             print(json.dumps(trace.to_json()))
         elif a.csv:
-            verdicts = (trace.verdicts.get(label, Verdict()) for label in run.scorers)
-            marks = (part for one in verdicts for part in (one.score, one.first_error))
+            verdicts = [trace.verdicts.get(one, Verdict(status="unchecked")) for one in run.scorers]
+            marks: list[Any] = [part for one in verdicts for part in (one.score, one.first_error)]
+            marks += [
+                p for one in verdicts for p in (one.status, one.reason, json.dumps(one.scores))
+            ]
             sys.stdout.write(
                 csv_line([cell.label, *(getattr(trace, key) for key in columns), *marks])
             )

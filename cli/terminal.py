@@ -1,5 +1,6 @@
 """Printing. Text from users and models is never read as markup or as escape codes."""
 
+import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -10,18 +11,30 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from reasonlab.core import Access, Excerpt, InputError, Section, Table, Trace, visible
+from reasonlab.core import (
+    Access,
+    Column,
+    Excerpt,
+    InputError,
+    Section,
+    Table,
+    Trace,
+    counted,
+    visible,
+)
+from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
 from reasonlab.plugins.toolkit.progress import say
 
 _MAX_ROWS = 40
 _LINE = 400
-_STEPS_AROUND = 3
-_PIPE_WIDTH = 200
+_STEPS_AROUND = 2
+_PIPE_WIDTH = 120
+_GAP = 3
 
 
 def output() -> Console:
     console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
+    if not console.is_terminal and "COLUMNS" not in os.environ:
         console.width = _PIPE_WIDTH
     return console
 
@@ -39,30 +52,43 @@ def print_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     output().print(table)
 
 
-def print_sections(sections: Mapping[str, Section], whole: bool = False) -> None:
-    console = output()
+def print_sections(
+    sections: Mapping[str, Section], whole: bool = False, terms: Mapping[str, str] = {}
+) -> None:
+    """Each term is defined once, under the first section that shows it."""
+    console, glossary, defined = output(), Glossary(terms), set[str]()
     for section in sections.values():
         console.print()
         console.print(plain(section.title, "bold"))
         if section.finding:
-            console.print(plain(section.finding))
-        if section.tables and not section.brief:
-            console.print()
-            _print_table(section.tables[0])
-        for table in section.tables[1:] if whole else ():
-            console.print(plain(f"\n{table.title}", "bold"))
+            _print_prose(section.finding)
+        first = section.tables[:1] if not section.brief else []
+        tables = [*first, *(one for one in section.tables[1:] if whole or one.leading)]
+        for table in tables:
+            console.print(plain(f"\n{table.title}", "bold") if len(tables) > 1 else "")
             _print_table(table)
+        shown = text_of(attrs.evolve(section, tables=tables, charts=()))
+        for term, meaning in glossary.terms_in(shown).items():
+            if term not in defined:
+                defined.add(term)
+                _print_prose(f"{term}: {meaning}", "dim")
         for excerpt in () if section.brief else section.excerpts:
             _print_excerpt(excerpt)
         for warning in section.warnings:
-            console.print(plain(f"Warning: {warning}", "yellow"))
+            _print_prose(f"Warning: {warning}", "yellow")
+
+
+def _print_prose(text: str, style: str = "") -> None:
+    """It is wrapped at a terminal, and left whole in a pipe, where it may be searched."""
+    console = output()
+    console.print(plain(text, style), soft_wrap=not console.is_terminal)
 
 
 def _print_excerpt(excerpt: Excerpt) -> None:
     def line(prefix: str, text: str, style: str) -> None:
         flat = " ".join(text.split())
         shown = flat if len(flat) <= _LINE else f"{flat[:_LINE]}…"
-        console.print(plain(prefix + shown, style), soft_wrap=True)
+        _print_prose(prefix + shown, style)
 
     console = output()
     console.print()
@@ -111,6 +137,11 @@ def print_trace(title: str, trace: Trace) -> None:
             line(f"     ^ {name}: {verdict.reason or 'the first bad step'}", "yellow")
     if not trace.steps:
         line(trace.error or trace.response)
+    for name, verdict in trace.verdicts.items():
+        if verdict.status != "ok":
+            line(f"{name} could not check this trace. {verdict.reason}".strip(), "dim")
+        elif verdict.first_error is None:
+            line(f"{name} found no error.", "dim")
     golds = " | ".join([trace.gold or "none", *trace.other_golds])
     how = f" Graded: {trace.graded_by}{' (a guess)' * trace.guessed}." * bool(trace.graded_by)
     line(f"Answer: {trace.answer or 'none'}. Gold: {golds}.{how}\n")
@@ -146,15 +177,52 @@ def ask_first_error(title: str, trace: Trace) -> int | None:
 
 
 def _print_table(table: Table) -> None:
-    def cells(row: Sequence[Any]) -> Iterable[Text]:
-        for column, value in zip(table.columns, row, strict=True):
-            text, interval = column.show(value)
-            unbroken = interval.replace(" ", "")
-            yield Text.assemble(plain(text), plain(f" {unbroken}" if interval else "", "dim"))
-
-    headers = [column.title for column in table.columns]
-    print_rows(headers, (list(cells(row)) for row in table.rows[:_MAX_ROWS]))
+    """One that is too wide is printed in parts, each with its labels, so no number is broken."""
+    table, shared = condensed(table)
+    if shared:
+        _print_prose(shared, "dim")
+    rows = table.rows[:_MAX_ROWS]
+    cells = [
+        [_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
+        for row in rows
+    ]
+    worded = [any(isinstance(row[at], str) for row in rows) for at in range(len(table.columns))]
+    # A column of words can fold, down to its longest word or a modest width.
+    widths = [
+        max(
+            *map(len, [*column.title.split(), ""]),
+            *(min(row[at].cell_len, 22 if worded[at] else 99) for row in cells),
+            0,
+        )
+        for at, column in enumerate(table.columns)
+    ]
+    labels = list(range(max(1, worded.index(False)) if False in worded else 1))
+    room = output().width - sum(widths[at] + _GAP for at in labels)
+    parts: list[list[int]] = [[]]
+    for at in range(len(labels), len(widths)):
+        if parts[-1] and sum(widths[one] + _GAP for one in parts[-1]) + widths[at] > room:
+            parts.append([])
+        parts[-1].append(at)
+    for part in parts:
+        if part is not parts[0]:
+            output().print()
+        drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for at in labels + part:
+            width = None if worded[at] else widths[at]
+            drawn.add_column(
+                plain(table.columns[at].title), overflow="fold", width=width, no_wrap=False
+            )
+        for row in cells:
+            drawn.add_row(*(row[at] for at in labels + part))
+        output().print(drawn)
     if len(table.rows) > _MAX_ROWS:
-        output().print(plain(f"{len(table.rows) - _MAX_ROWS} more rows are in the files.", "dim"))
+        _print_prose(f"The report has {counted(len(table.rows) - _MAX_ROWS, 'more row')}.", "dim")
     if table.note:
-        output().print(plain(table.note, "dim"))
+        _print_prose(table.note, "dim")
+
+
+def _cell(column: Column, value: Any) -> Text:
+    text, interval = column.show(value)
+    return Text.assemble(
+        plain(text), plain(f" {interval.replace(' ', '')}" if interval else "", "dim")
+    )

@@ -1,20 +1,25 @@
 """The main table and charts of every run."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, Point, Run, Section, Table
+from reasonlab.core import Chart, Column, Point, Run, Section, Table, counted
 from reasonlab.plugins.toolkit.stats import (
+    ALPHA,
     MAIN_COLUMNS,
     Condition,
     Controls,
     Curve,
     baseline_of,
+    by_model,
     conditions,
+    contrast_of,
     controls_of,
     curves,
+    for_each_model,
     headline_metric,
     label_axes,
     metric_column,
@@ -24,7 +29,6 @@ from reasonlab.plugins.toolkit.stats import (
 _PERCENT = Column("", percent=True)
 _ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
 _ANSWER_TROUBLE |= {"skipped": "Skipped"}
-_MOST_BARS = 40
 _MOSTLY_ANSWERABLE = 0.8
 
 
@@ -56,14 +60,22 @@ class Accuracy:
         return Section(
             title="Accuracy",
             data={"conditions": [_data(condition, controls.get(condition)) for condition in found]},
-            finding=_finding(found, headline),
+            finding="\n".join(
+                filter(
+                    None,
+                    [
+                        _better(found, headline),
+                        for_each_model(found, partial(_finding, metric=headline)),
+                    ],
+                )
+            ),
             warnings=[*_warnings(found), *_unanswerable(controls)],
             tables=tables,
             charts=[
+                *_heat_map(run, found, headline),
                 *_charts(found, shown, headline),
                 *_part_charts(found),
                 *_control_charts(found, controls, headline),
-                *_heat_map(run, found, headline),
             ],
         )
 
@@ -92,7 +104,9 @@ def _controls_table(controls: Mapping[Condition, Controls], metric: str) -> Tabl
         for c, one in controls.items()
     ]
     note = "Only a problem that the shift changed, and whose gold still follows, tests the shift."
-    return Table("Controls", [*columns, Column("Their number")], rows, note)
+    return Table(
+        "Controls", [*columns, Column("Their number")], rows, note, links=[c.link for c in controls]
+    )
 
 
 def _unanswerable(controls: Mapping[Condition, Controls]) -> Iterator[str]:
@@ -146,7 +160,9 @@ def _main_table(run: Run, found: Sequence[Condition], shown: list[str], headline
         for condition in found
     ]
     seeds = len(found[0].cells)
-    note = "95% intervals" + (f", over problems and {seeds} seeds." if seeds > 1 else ".")
+    note = "Brackets hold 95% intervals" + (
+        f", over problems and {seeds} seeds." if seeds > 1 else "."
+    )
     if headline == "exact_match":
         note += " Accuracy is of the answer, and the other scores are of the whole chain."
     if "skipped" in trouble:
@@ -155,7 +171,37 @@ def _main_table(run: Run, found: Sequence[Condition], shown: list[str], headline
         note += " Truncated and unanswered problems count as wrong."
     if "error" in trouble:
         note += " Failed calls are left out."
-    return Table("Results", columns, rows, note)
+    return Table("Results", columns, rows, note, links=[c.link for c in found])
+
+
+def _better(found: Sequence[Condition], metric: str) -> str:
+    """The two best models, set against each other on the conditions that all of them share."""
+    models = by_model(one for one in found if one.pooled(metric).n)
+    if len(models) < 2:
+        return ""
+    shared = set.intersection(*({one.key("model") for one in some} for some in models.values()))
+    own = {
+        name: [one for one in some if one.key("model") in shared] for name, some in models.items()
+    }
+    if not shared:
+        return ""
+    best, second, *others = sorted(
+        own, key=lambda m: -sum(c.pooled(metric).value or 0 for c in own[m])
+    )
+    merged = (
+        Condition(found[0].run, [cell for c in own[m] for cell in c.cells], m)
+        for m in (second, best)
+    )
+    if not (contrast := contrast_of(next(merged), next(merged), metric)):
+        return ""
+    value, low, high = (100 * (x or 0) for x in attrs.astuple(contrast.difference)[:3])
+    name = metric_column(metric).title.lower()
+    where = f", over {len(shared)} conditions" * (len(shared) > 1)
+    size = f"{value:.1f} points of {name} [{low:.1f}, {high:.1f}]{where}"
+    # The best of several was chosen by looking, so each pair that could have led counts.
+    if contrast.p * len(own) * (len(own) - 1) / 2 < ALPHA:
+        return f"{best} is {'the best, and ' * bool(others)}better than {second} by {size}."
+    return f"No model is clearly the best: {best} leads {second} by {size}."
 
 
 def _finding(found: Sequence[Condition], metric: str) -> str:
@@ -173,7 +219,7 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
         return "No answer was graded: there is no gold, or every call failed."
     if len(scored) == 1:
         text, interval = _PERCENT.show(scored[0].pooled(metric))
-        return f"{name} is {text} {interval} on {scored[0].pooled(metric).n:,} problems."
+        return f"{name} is {text} {interval} on {counted(scored[0].pooled(metric).n, 'problem')}."
     pairs = [(c, base) for c in scored if c.shifts and (base := baseline_of(c, scored))]
     if not pairs:
         worst, best = min(scored, key=value), max(scored, key=value)
@@ -184,11 +230,15 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
             f"{name} runs from {show(worst)} ({worst.label}) to {show(best)} ({best.label})"
             f"{', and their intervals overlap' if overlap else ''}."
         )
-    clear = sum((c.pooled(metric).high or 0) < (base.pooled(metric).low or 0) for c, base in pairs)
+    lower = [
+        c for c, base in pairs if (c.pooled(metric).high or 0) < (base.pooled(metric).low or 0)
+    ]
+    shifted = counted(len(pairs), "shifted condition")
+    where = {0: "in no shifted condition", len(pairs): "in every shifted condition"}
     return (
         f"{name} is {show(*(base for _, base in pairs))} unshifted and "
-        f"{show(*(c for c, _ in pairs))} under shift. In {clear} of {len(pairs)} shifted "
-        f"condition{'s' * (len(pairs) > 1)}, its interval lies wholly below the baseline's."
+        f"{show(*(c for c, _ in pairs))} under shift. It is clearly lower "
+        f"{where.get(len(lower), f'in {len(lower)} of {shifted}')}."
     )
 
 
@@ -221,9 +271,23 @@ def _charts(found: Sequence[Condition], shown: list[str], headline: str) -> Iter
             wide = len(levels) > 2 and levels[-1] > 30 * levels[0]
             title = f"{column.title} against {x_label}"
             yield Chart(title, "line", points, x_label, column.title, column.percent, log_x=wide)
-        if len(on_curves) < len(found) <= _MOST_BARS:
-            bars = [mark for c in found for mark in point(c.label, c.pooled(name))]
-            yield Chart(column.title, "bar", bars, y_label=column.title, percent=column.percent)
+        # One bar would only repeat the finding.
+        if len(on_curves) < len(found) > 1:
+            several = len(by_model(found)) > 1
+            axes = [axis for axis in label_axes(found[0].run) if axis != "model" or not several]
+            bars = [
+                mark
+                for c in found
+                for mark in point(
+                    " · ".join(c.labels[axis] for axis in axes) or c.label,
+                    c.pooled(name),
+                    c.labels["model"] * (several and bool(axes)),
+                    c.link,
+                )
+            ]
+            blank = len(found) - len(bars)
+            note = f"Left out, for want of a score: {counted(blank, 'condition')}." * bool(blank)
+            yield Chart(column.title, "bar", bars, "", column.title, column.percent, note=note)
 
 
 def _part_charts(found: Sequence[Condition]) -> Iterator[Chart]:
@@ -246,17 +310,16 @@ def _heat_map(run: Run, found: Sequence[Condition], metric: str) -> Iterator[Cha
     rows: dict[str, list[Condition]] = {}
     for condition in found:
         rows.setdefault(" · ".join(condition.labels[axis] for axis in axes), []).append(condition)
+    alone = sum(len(row) == 1 for row in rows.values())
     rows = {name: row for name, row in rows.items() if len(row) > 1}
     points = [
         mark
         for name, row in rows.items()
         for c in row
-        for mark in point(c.labels["shift"], c.pooled(metric), name)
+        for mark in point(c.labels["shift"], c.pooled(metric), name, c.link)
     ]
     shifts = len({mark.x for mark in points})
-    if (
-        1 < len(rows) <= _MOST_BARS
-        and shifts <= _MOST_BARS
-        and 2 * len(points) > len(rows) * shifts
-    ):
-        yield Chart(f"{metric_column(metric).title} by shift", "heat", points, percent=True)
+    if len(rows) > 1 and 2 * len(points) > len(rows) * shifts:
+        note = f"Left out, since they have no shift: {counted(alone, 'condition')}." * bool(alone)
+        title = f"{metric_column(metric).title} by shift"
+        yield Chart(title, "heat", points, percent=True, note=note)

@@ -60,7 +60,7 @@ class Agreement:
         return Section(
             title="Agreement",
             data={"scorers": scorers, "panels": kappas},
-            finding=" ".join(_findings(scorers, kappas)),
+            finding="\n".join(_findings(scorers, kappas)),
             warnings=[
                 f"{label!r} is not shown to beat chance on these labels: do not rely on its rates."
                 for label, one in scorers.items()
@@ -74,6 +74,19 @@ class Agreement:
 
 
 def _findings(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[str]:
+    rated = {
+        k: v["first_error_f1"] for k, v in scorers.items() if v["first_error_f1"].value is not None
+    }
+    # A scorer that reads the gold has an advantage, and competes only with others that do.
+    fair = {label: f1 for label, f1 in rated.items() if not scorers[label]["reads_gold"]} or rated
+    if len(fair) > 1:
+        best, second, *_ = sorted(fair, key=lambda label: -fair[label].value)
+        overlap = ", though their intervals overlap" * (fair[best].low <= fair[second].high)
+        yield (
+            f"{best} did best against the labels, with a first-error F1 of {fair[best].value:.1%} "
+            f"to "
+            f"{fair[second].value:.1%} for {second}{overlap}."
+        )
     for label, one in scorers.items():
         counts, parts = one["counts"], []
         if wrong := one["on_erroneous"].n:

@@ -13,6 +13,7 @@ from reasonlab.core import (
     Column,
     Estimate,
     InputError,
+    Link,
     Run,
     Scores,
     Section,
@@ -67,11 +68,20 @@ class Breakdown(BaseAnalysis):
                 ]
                 for r in rows
             ]
-            tables.append(Table(f"By {factor}", columns, body))
+            cells = {condition.label: condition.link.cell_ids for condition in found}
+            links = [
+                Link(cells[r["condition"]], factor=f"{factor}={r['value']}")
+                if r["value"] != _NONE and len(values) <= _MOST_VALUES + 1
+                else None
+                for r in rows
+            ]
+            tables.append(Table(f"By {factor}", columns, body, links=links))
             bars = [
                 m
-                for r in rows
-                for m in point(r["value"], r["metrics"][measures[0]], r["condition"] * several)
+                for r, link in zip(rows, links, strict=True)
+                for m in point(
+                    r["value"], r["metrics"][measures[0]], r["condition"] * several, link
+                )
             ]
             charts.append(
                 Chart(f"{columns[2 + several].title} by {factor}", "bar", bars, percent=True)

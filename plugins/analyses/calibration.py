@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, estimate, wilson
-from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, point
+from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, for_each_model, point
 
 _BINS = 10
 _RESAMPLES = 1000
@@ -52,12 +52,22 @@ class Calibration:
         return Section(
             title="Calibration",
             data={"overall": whole, "conditions": list(rows.values())},
-            finding=f"On {whole['accuracy'].n:,} answers with a confidence, the model is "
-            f"{whole['confidence'].value:.0%} sure and {whole['accuracy'].value:.0%} right.",
-            tables=[Table("Confidence and accuracy", columns, body, note)],
+            finding=for_each_model(
+                pairs, lambda some: _finding([p for c in some for p in pairs[c]])
+            ),
+            tables=[
+                Table("Confidence and accuracy", columns, body, note, links=[c.link for c in rows])
+            ],
             charts=[_reliability(pairs), *_along_sweeps(found, rows)],
             brief=True,
         )
+
+
+def _finding(pairs: Sequence[_Pair]) -> str:
+    sure, right = map(fmean, zip(*pairs, strict=True))
+    return (
+        f"On {len(pairs):,} answers with a confidence, it is {sure:.0%} sure and {right:.0%} right."
+    )
 
 
 def _pairs(condition: Condition) -> list[_Pair]:

@@ -14,6 +14,7 @@ from reasonlab.plugins.toolkit.stats import (
     conditions,
     curves,
     headline_metric,
+    metric_column,
     only_counts_untouched,
 )
 
@@ -90,8 +91,11 @@ class Collapse:
             data={"metric": metric, "share": self.share, "curves": results},
             finding=" ".join(
                 [
-                    f"The score falls to {self.share:.0%} of its baseline on {fallen} of "
-                    f"{len(results)} curve{'s' * (len(results) > 1)}.",
+                    _fall(
+                        results,
+                        fallen,
+                        f"{metric_column(metric).title} falls to {self.share:.0%} of its baseline",
+                    ),
                     *caveats,
                 ]
             ),
@@ -125,6 +129,12 @@ class Collapse:
             "monotone": monotone,
             "only_counts_untouched": only_counts_untouched([c for _, c in side[1:]], top, metric),
         }
+
+
+def _fall(results: Sequence[dict[str, Any]], fallen: int, said: str) -> str:
+    if len(results) > 1:
+        return f"{said} on {fallen} of {len(results)} curves."
+    return f"{said} at {results[0]['shift']}: {_level(results[0])}."
 
 
 def _level(result: dict[str, Any]) -> str:

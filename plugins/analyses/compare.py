@@ -8,7 +8,7 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, InputError, Run, Section, Table, about
+from reasonlab.core import Chart, Column, InputError, Run, Section, Table, about, counted
 from reasonlab.plugins.toolkit.stats import ALPHA, Condition, conditions, holm, paired, point
 
 _AXES = ("model", "train", "intervention", "generator", "shift")
@@ -160,7 +160,7 @@ def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section
     return Section(
         title="Comparison",
         data={"differences": rows, "flipped": flips},
-        finding=f"{_headline(rows)} {gained:,} problem(s) became "
+        finding=f"{_headline(rows)} {counted(gained, 'problem')} became "
         f"right, and {len(flips) - gained:,} wrong.",
         tables=tables,
         charts=[Chart("Change from the other run", "forest", marks, y_label="Difference")],

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
@@ -16,14 +17,16 @@ from reasonlab.plugins.toolkit.stats import (
     conditions,
     contrast_of,
     correlation,
+    for_each_model,
     holm,
     is_edited,
     point,
 )
 
 _SIZE = re.compile(r"(?<![\d.x])(\d+(?:\.\d+)?)([MmBb])(?![a-zA-Z])")
-_MOST_MARKS = 60
+_MOST_NAMED = 4
 _NOTE = (
+    "d is the difference in standard deviations. "
     "Each row is paired by problem, and covers the spread between seeds. p is corrected by Holm's "
     "method over all rows. Before that correction, a run like this finds the detectable difference "
     "four times in five. Power, for the effect seen, only restates p."
@@ -71,7 +74,10 @@ class Effects:
             return None
         corrected = holm([effect.contrast.p for effect in effects])
         correlations = list(_correlations(effects))
-        tables = [_table(effects, corrected)] * bool(effects) + own
+        # An intervention that grades the plain reply has its result among its own metrics.
+        moved = any(effect.contrast.p < 1 for effect in effects) or not own
+        tables = own + [_table(effects, corrected)] * bool(effects)
+        tables = [attrs.evolve(one, leading=True) for one in tables[::-1]] if moved else tables
         if correlations:
             columns = [
                 Column(title) for title in ("Intervention", "Measure", "Effect against", "r", "p")
@@ -100,7 +106,7 @@ class Effects:
                 ],
                 "correlations": correlations,
             },
-            finding=_finding(effects, corrected),
+            finding=for_each_model(found, partial(_findings, effects, corrected)),
             tables=tables,
             charts=list(_charts(effects)),
         )
@@ -139,7 +145,13 @@ def _table(effects: Sequence[_Effect], corrected: Sequence[float]) -> Table:
         ]
         for e, p in zip(effects, corrected, strict=True)
     ]
-    return Table("Against the baseline", list(map(Column, titles)), rows, _NOTE)
+    return Table(
+        "Against the baseline",
+        list(map(Column, titles)),
+        rows,
+        _NOTE,
+        links=[e.condition.link for e in effects],
+    )
 
 
 def _own_metrics(found: Sequence[Condition]) -> list[Table]:
@@ -151,7 +163,28 @@ def _own_metrics(found: Sequence[Condition]) -> list[Table]:
         *(Column(n.replace("_", " ").capitalize(), percent=kinds[n] == "share") for n in names),
     ]
     rows = [[c.label, *map(c.pooled, names)] for c in found if set(names) & set(c.metric_names)]
-    return [Table("Inside the interventions", columns, rows)] if rows else []
+    links = [c.link for c in found if set(names) & set(c.metric_names)]
+    return (
+        [Table("What each condition measures itself", columns, rows, links=links)] if rows else []
+    )
+
+
+def _findings(
+    effects: Sequence[_Effect], corrected: Sequence[float], own: Sequence[Condition]
+) -> str:
+    """One model's largest effect, after the results of any interventions that probe an axis."""
+    said = []
+    for condition in own:
+        # The last metric that such an intervention shows is its result.
+        shown = [(n, k) for n, k in condition.traits.shown_metrics.items() if condition.pooled(n).n]
+        if condition.traits.intervention_axis and shown and len(said) < _MOST_NAMED:
+            name, kind = shown[-1]
+            value = " ".join(Column("", kind == "share").show(condition.pooled(name)))
+            said.append(f"{name.replace('_', ' ').capitalize()} is {value} in {condition.label}.")
+    pairs = [(e, p) for e, p in zip(effects, corrected, strict=True) if e.condition in own]
+    if pairs and not (said and all(effect.contrast.p == 1 for effect, _ in pairs)):
+        said.append(_finding([effect for effect, _ in pairs], [p for _, p in pairs]))
+    return " ".join(said)
 
 
 def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
@@ -161,10 +194,10 @@ def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
     if not clear:
         sizes = [size for effect in effects if (size := effect.contrast.detectable)]
         reach = f" This run could detect {100 * min(sizes):.0f} points or more." if sizes else ""
-        return f"No difference is significant.{reach}"
+        return f"Nothing changes {effects[0].measure} significantly.{reach}"
     top = max(clear, key=lambda effect: abs(effect.contrast.difference.value or 0))
     value, low, high = (100 * (x or 0) for x in attrs.astuple(top.contrast.difference)[:3])
-    others = f" Of {len(effects)} differences, {len(clear)} are significant." * (len(clear) > 1)
+    others = f" In all, {len(clear)} of {len(effects)} effects are significant." * (len(clear) > 1)
     return (
         f"{top.condition.label} {'raises' if value > 0 else 'lowers'} {top.measure} by "
         f"{abs(value):.0f} points [{low:+.0f}, {high:+.0f}].{others}"
@@ -216,8 +249,8 @@ def _charts(effects: Sequence[_Effect]) -> Iterator[Chart]:
         some = [effect for effect in effects if effect.measure == measure]
         marks = [
             mark
-            for e in some[:_MOST_MARKS]
-            for mark in point(e.condition.label, e.contrast.difference)
+            for e in some
+            for mark in point(e.condition.label, e.contrast.difference, link=e.condition.link)
         ]
         yield Chart(
             f"Change in {measure}",

@@ -45,8 +45,8 @@ class Grading(BaseAnalysis):
         said, tables, warnings = [], [], []
         if guesses:
             said.append(
-                f"{guesses:,} of {counts['graded']:,} grades are guesses, and "
-                f"{counts['guessed_right']:,} of those count as right."
+                f"The grade is a guess for {guesses:,} of {counts['graded']:,} answers. "
+                f"Of those, it passed {counts['guessed_right']:,}."
             )
             said += [f"{counts['ungraded']:,} could not be graded, and are left out."] * bool(
                 counts["ungraded"]

@@ -12,6 +12,7 @@ from reasonlab.core import (
     Column,
     ErrorRates,
     Estimate,
+    Link,
     Run,
     Scores,
     Section,
@@ -21,11 +22,10 @@ from reasonlab.core import (
     wilson,
     within,
 )
-from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, point
+from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, for_each_model, point
 
 _THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
 _OWN = ("checked", "failed", "any_error", "score", "min_score", "error_position")
-_MOST_BARS = 40
 _PERCENT = Column("", percent=True)
 
 
@@ -67,8 +67,7 @@ class Integrity:
             (named[s], row) for s, by_condition in results.items() for row in by_condition.values()
         ]
         findings = [
-            self._finding(named[s], list(r.values()), run.error_rates.get(s))
-            for s, r in results.items()
+            self._findings(named[s], rows, run.error_rates.get(s)) for s, rows in results.items()
         ]
         if not (run.labels or any(condition.pooled("labelled_wrong").n for condition in found)):
             findings.append("A flag is not a proven error: `reasonlab label` gives the true rates.")
@@ -81,7 +80,7 @@ class Integrity:
                     for s, by_condition in results.items()
                 },
             },
-            finding=" ".join(findings),
+            finding="\n".join(findings),
             warnings=[
                 f"{label!r} could check only {_share(r.values(), 'checked'):.0%} of the traces"
                 + (
@@ -93,7 +92,7 @@ class Integrity:
                 if _share(r.values(), "checked") < 0.5
             ],
             tags={"flawed": self._flawed(run, False), "rwr": self._flawed(run, True)},
-            tables=list(_tables(rows)),
+            tables=list(_tables(rows, self.threshold)),
             charts=[chart for s, r in results.items() for chart in _charts(named[s], found, r)],
         )
 
@@ -154,9 +153,19 @@ class Integrity:
             },
         }
 
-    def _finding(
-        self, scorer: str, rows: Sequence[dict[str, Any]], known: ErrorRates | None
+    def _findings(
+        self, scorer: str, rows: dict[Condition, dict[str, Any]], known: ErrorRates | None
     ) -> str:
+        text = for_each_model(rows, lambda some: self._finding(scorer, [rows[c] for c in some]))
+        if known is None:
+            return text
+        return (
+            f"{text} On {known.measured_on}, {scorer} flagged {known.false_alarms:.0%} of the "
+            f"clean "
+            f"traces and missed {known.misses:.0%} of those with an error."
+        )
+
+    def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:
         if not (checked := sum(row["any_error"].n for row in rows)):
             return f"{scorer} checked no trace."
         text = (
@@ -166,13 +175,7 @@ class Integrity:
         if right := sum(row["rwr"].n for row in rows):
             share = _PERCENT.show(_share(rows, "rwr"))[0]
             text += f", and {share} of {right:,} right answers have RIS below {self.threshold:g}"
-        if known is None:
-            return f"{text}."
-        return (
-            f"{text}. On {known.measured_on}, it flagged {known.false_alarms:.0%} of clean traces "
-            "and "
-            f"missed {known.misses:.0%} of flawed ones."
-        )
+        return f"{text}."
 
 
 def _below(scores: Scores, column: str, threshold: float, only_right: bool) -> Iterator[float]:
@@ -189,12 +192,13 @@ def _share(rows: Any, key: str) -> float:
     return float(sum((row[key].value or 0) * row[key].n for row in rows) / max(total, 1))
 
 
-def _tables(rows: Sequence[tuple[str, dict[str, Any]]]) -> Iterator[Table]:
+def _tables(rows: Sequence[tuple[str, dict[str, Any]]], threshold: float) -> Iterator[Table]:
     def table(title: str, columns: Sequence[Column], values: Any, note: str = "") -> Table:
         several = len({scorer for scorer, _ in rows}) > 1
         lead = [Column("Scorer")] * several + [Column("Condition")]
         body = [[scorer] * several + [row["label"], *values(row)] for scorer, row in rows]
-        return Table(title, [*lead, *columns], body, note)
+        links = [Link(tuple(row["cell_ids"])) for _, row in rows]
+        return Table(title, [*lead, *columns], body, note, links=links)
 
     def percents(*titles: str) -> list[Column]:
         return [Column(title, percent=True) for title in titles]
@@ -202,25 +206,19 @@ def _tables(rows: Sequence[tuple[str, dict[str, Any]]]) -> Iterator[Table]:
     yield table(
         "Steps",
         [
-            *percents("Checked"),
-            Column("Steps"),
+            *percents("Checked", "Flagged", f"RIS < {threshold:g}", "RWR"),
             Column("RIS"),
             Column("Weakest step"),
-            *percents("Flawed", "Flagged", "RWR"),
+            Column("Steps"),
         ],
         lambda r: [
             r["checked"].value,
-            f"{r['steps'].value:.1f}",
-            r["ris"],
+            *(r[key] for key in ("any_error", "flawed", "rwr", "ris")),
             r["weakest_step"].value,
-            r["flawed"],
-            r["any_error"],
-            r["rwr"],
+            f"{r['steps'].value:.1f}",
         ],
-        "RIS is a trace's mean step score. A trace is flawed if that is low, and flagged if any "
-        "step is "
-        "found wrong. RWR is the share of right answers that are flawed. Rates are over checked "
-        "traces.",
+        "Rates are over the checked traces. One wrong step in a long trace gets it flagged, but "
+        "may leave its RIS high.",
     )
     yield table(
         "RWR at other thresholds",
@@ -257,9 +255,11 @@ def _charts(scorer: str, found: Sequence[Condition], rows: dict[Condition, Any])
                 title,
                 key == "rwr",
             )
-    if not every and len(rows) <= _MOST_BARS:
-        named = (("any_error", "flagged"), ("rwr", "RWR"))
+    if not every:
         bars = [
-            m for key, name in named for r in rows.values() for m in point(r["label"], r[key], name)
+            mark
+            for key, name, tag in (("any_error", "flagged", "flagged"), ("rwr", "RWR", "rwr"))
+            for c, r in rows.items()
+            for mark in point(r["label"], r[key], name, attrs.evolve(c.link, tag=tag))
         ]
         yield Chart(f"Integrity, by {scorer}", "bar", bars, percent=True)

@@ -13,8 +13,8 @@ _PERCENT = Column("", percent=True)
 _FEW = 30
 _COLUMNS = {
     "flagged": "Flagged",
-    "any_error": "Truly flawed",
-    "rwr": "Right answers truly flawed",
+    "any_error": "Truly have a wrong step",
+    "rwr": "Right answers that do",
     "false_alarms": "False alarms",
     "misses": "Misses",
 }
@@ -25,10 +25,10 @@ _Row = tuple[str, bool, bool | None]
 
 @attrs.frozen
 class Labels(BaseAnalysis):
-    """The true share of flawed and right-for-wrong-reasons traces, allowing for a scorer's errors.
+    """The true share of traces, and of right answers, with a wrong step.
 
-    It needs labels on a random sample, from `reasonlab label` or `--labels`. A trace is truly
-    flawed if a person would name a wrong step in it.
+    It needs labels on a random sample, from `reasonlab label` or `--labels`. They correct
+    the scorer's flags for its false alarms and misses.
     """
 
     name = "labels"
@@ -54,15 +54,30 @@ class Labels(BaseAnalysis):
                     }
                     cell_metrics.setdefault(cell_id, {}).update(own)
         columns = [Column("Scorer"), *(Column(title, percent=True) for title in _COLUMNS.values())]
-        body = [[scorer, *(one[key] for key in _COLUMNS)] for scorer, one in overall.items()]
-        note = (
-            "The intervals hold only if the labelled traces were chosen at random. All cells are "
-            "pooled."
-        )
+        models: dict[str, list[str]] = {}
+        for cell in run.cells:
+            models.setdefault(cell.labels["model"], []).append(cell.cell_id)
+        each = {
+            model: {
+                s: _measure(sum(map(cells.__getitem__, ids), Counter()))
+                for s, cells in by_cell.items()
+            }
+            for model, ids in models.items()
+        }
+        several = len(models) > 1
+        columns = [Column("Model")] * several + columns
+        body = [
+            [model] * several + [scorer, *(one[key] for key in _COLUMNS)]
+            for model, scorers in each.items()
+            for scorer, one in scorers.items()
+        ]
+        note = "The intervals hold only if the labelled traces were chosen at random."
         return Section(
             title="Rates corrected by labels",
-            data={"labels": len(labels), "scorers": overall},
-            finding=_finding(overall),
+            data={"labels": len(labels), "scorers": overall, "models": each},
+            finding="\n".join(
+                f"{model}: " * several + _finding(one) for model, one in each.items()
+            ),
             warnings=[f"With only {len(labels)} labels, the corrected rates are very wide."]
             * (len(labels) < _FEW),
             tables=[Table("Corrected rates", columns, body, note)],

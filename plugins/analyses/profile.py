@@ -11,6 +11,7 @@ from reasonlab.core import (
     Column,
     Estimate,
     Excerpt,
+    Link,
     Point,
     Run,
     Section,
@@ -79,7 +80,7 @@ class Profile:
         return Section(
             title="Profile",
             data={"margin": self.margin, "models": models},
-            finding=" ".join(_finding(one, several) for one in models),
+            finding="\n".join(_finding(one, several) for one in models),
             tables=[*tables, _tests_table(models)],
             charts=[
                 Chart("Accuracy lost on each axis", "forest", marks, y_label="Loss", percent=True)
@@ -125,6 +126,7 @@ def _axis(axis: Axis, evidence: Evidence) -> dict[str, Any]:
         "effect": worst.effect if worst else _NO_EFFECT,
         "test": worst.name if worst else None,
         "controls": {"self_disagreement": evidence.self_disagreement.value, **_controls(worst)},
+        "cell_ids": list({trace.cell_id: 0 for test in axis.tests for trace in test.traces}),
         "note": " ".join(_notes(axis)),
         "example": _example(worst) if worst and breaks else None,
         "tests": [
@@ -263,7 +265,11 @@ def _model_table(model: dict[str, Any], margin: float, with_legend: bool) -> Tab
         lines.append(f"Asked twice, it disagrees with itself on {itself.value:.0%} of {itself.n}.")
     lines += [_LEGEND.format(margin=margin)] * with_legend
     columns = [Column("Axis"), Column("Verdict"), *_percent("Loss"), Column("n")]
-    return Table(model["model"], [*columns, *_CONTROL_COLUMNS], rows, "\n".join(lines))
+    links = [Link(tuple(a["cell_ids"])) if a["cell_ids"] else None for a in model["axes"].values()]
+    note = "\n".join(lines)
+    return Table(
+        model["model"], [*columns, *_CONTROL_COLUMNS], rows, note, links=links, leading=True
+    )
 
 
 def _side_by_side(models: Sequence[dict[str, Any]]) -> Table:
@@ -299,4 +305,10 @@ def _excerpts(model: dict[str, Any], named: bool) -> Iterator[Excerpt]:
     for name, axis in model["axes"].items():
         if example := axis["example"]:
             title = f"{model['model']}, " * named + f"{name}, under {axis['test']}. {axis['note']}"
-            yield Excerpt(title.strip(), example["excerpt"], (), note=example["story"])
+            yield Excerpt(
+                title.strip(),
+                example["excerpt"],
+                (),
+                note=example["story"],
+                link=Link((example["cell_id"],), id=example["id"]),
+            )

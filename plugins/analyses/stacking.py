@@ -12,6 +12,7 @@ from reasonlab.core import Chart, Column, Point, Run, Section, Table
 from reasonlab.plugins.toolkit.stats import (
     Condition,
     baseline_of,
+    by_model,
     conditions,
     graded_scores,
     headline_metric,
@@ -48,10 +49,12 @@ class Stacking:
     def analyse(self, run: Run) -> Section | None:
         found = conditions(run)
         fits: dict[str, dict[str, Any]] = {}
-        for measure, score in graded_scores(found).items():
-            stacks = [row for c in found if len(c.shifts) > 1 and (row := _stack(c, found, score))]
-            if stacks:
-                fits[measure] = _fit(stacks) | {"only_counts_untouched": _by_untouched(found)}
+        for model, own in by_model(found).items():
+            for measure, score in graded_scores(own).items():
+                stacks = [r for c in own if len(c.shifts) > 1 and (r := _stack(c, own, score))]
+                if stacks:
+                    name = f"{measure} of {model}" if model else measure
+                    fits[name] = _fit(stacks) | {"only_counts_untouched": _by_untouched(own)}
         if not fits:
             return None
         rows = [

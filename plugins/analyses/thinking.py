@@ -15,15 +15,10 @@ from reasonlab.plugins.toolkit.answers import (
     statements,
     tidy,
 )
+from reasonlab.plugins.toolkit.backtracking import is_backtrack
 from reasonlab.plugins.toolkit.rules import Parsed
 from reasonlab.plugins.toolkit.stats import conditions, point
 
-_BACKTRACK = re.compile(
-    r"\W{0,3}(?:(?:but|oh|hmm+|so),? )?(?:wait|hold on|alternatively|actually|no,"
-    r"|on second thought|scratch that"
-    r"|let(?: me|'s) (?:re\w+|start over|go back|try (?:again|another|a different)))",
-    re.IGNORECASE,
-)
 _REACHES = re.compile(r"(?:[=≈]|\b(?:is|be|are|equals|gives|get|gets|has|makes|of))\W{0,4}$")
 _HEDGED = re.compile(r"\b(?:if|would|maybe|might|could|or|whether|suppose)\b|\?", re.IGNORECASE)
 _LOOP_WORDS, _LOOP_REPEATS = 6, 4
@@ -118,7 +113,7 @@ def _measures(trace: Trace) -> Iterator[tuple[str, float]]:
     sentences = [s for step in written for line in step.splitlines() for s in split_sentences(line)]
     sizes = [len(sentence.split()) for sentence in sentences]
     yield "words", sum(sizes)
-    yield "backtracks", sum(bool(_BACKTRACK.match(sentence)) for sentence in sentences)
+    yield "backtracks", sum(map(is_backtrack, sentences))
     long = Counter(
         s.lower()
         for s, size in zip(sentences, sizes, strict=True)

@@ -14,12 +14,12 @@ from reasonlab.core import (
     Section,
     Table,
     about,
+    counted,
     varying_axes,
     wilson,
     within,
 )
 
-_MOST_CURVES = 12
 _MOST_NAMED = 3
 
 
@@ -59,7 +59,7 @@ class Training:
         keys = ("label", "parameters", "steps", "seconds", "in_distribution", "overlap")
         curves = [
             Point(step, loss, series=model["label"])
-            for model, cells in zip(models[:_MOST_CURVES], by_model.values(), strict=False)
+            for model, cells in zip(models, by_model.values(), strict=True)
             for step, loss in cells[0].training[-1].get("loss", ())
             if loss > 0
         ]
@@ -70,7 +70,7 @@ class Training:
             finding=f"{learned} of {len(models)} trained model{'s' * (len(models) > 1)} reached "
             f"{self.learned:.0%} in distribution."
             if any(m["learned"] is not None for m in models)
-            else f"{len(models)} model(s) were trained.",
+            else f"The run trained {counted(len(models), 'model')}.",
             warnings=list(self._warnings(models)),
             tables=[Table("Trained models", columns, [[m[key] for key in keys] for m in models])],
             charts=[Chart("Loss", "line", curves, "step", "loss", log_y=True)] if curves else [],
@@ -103,8 +103,9 @@ class Training:
     def _warnings(self, models: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         if weak := [model for model in models if model["learned"] is False]:
             yield (
-                f"{len(weak)} model(s) did not reach {self.learned:.0%} in distribution, so their "
-                f"shifted scores say nothing about shift: {_name(weak, 'in_distribution')}. "
+                f"{counted(len(weak), 'model')} did not reach {self.learned:.0%} in distribution, "
+                f"so "
+                f"the shifted scores say nothing about shift: {_name(weak, 'in_distribution')}. "
                 "Train for longer, or use a larger model."
             )
         if leaky := [model for model in models if model["overlap"].value]:

@@ -4,7 +4,7 @@ import heapq
 
 import attrs
 
-from reasonlab.core import Excerpt, Run, Section, about, within
+from reasonlab.core import Excerpt, Link, Run, Section, about, within
 
 
 @attrs.frozen
@@ -44,7 +44,14 @@ class Worst:
                 answer = {True: ", right answer", False: ", wrong answer", None: ""}[trace.correct]
                 title = f"Trace {name}{where}: RIS {score:.2f} by {label}{answer}"
                 excerpts.append(
-                    Excerpt(title, trace.question, trace.steps, verdict.first_error, reason)
+                    Excerpt(
+                        title,
+                        trace.question,
+                        trace.steps,
+                        verdict.first_error,
+                        reason,
+                        link=Link((cell.cell_id,), id=name),
+                    )
                 )
                 worst.append(
                     {

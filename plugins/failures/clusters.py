@@ -10,6 +10,7 @@ from reasonlab.core import (
     CellRecord,
     Chart,
     Column,
+    Link,
     Run,
     Section,
     Table,
@@ -108,7 +109,10 @@ class Clusters:
                 data |= found.data
                 data["methods"] = {method: _scores(one.data) for method, one in methods.items()}
                 stored.append(found.stored)
-                charts.append(Chart(f"Map of the failures of {name}", "scatter", found.marks))
+                note = f"It shows {len(found.marks):,} of {sum(outcomes):,} failures."
+                charts.append(
+                    Chart(f"Map of the failures of {name}", "scatter", found.marks, note=note)
+                )
             p = data.get("structure_p")
             models.append(data | {"structured": p is not None and p < _ALPHA / len(groups)})
         exported = bool(stored) and self.text == "question"
@@ -118,7 +122,7 @@ class Clusters:
                 stored,
                 [(cells, data) for cells, data in zip(groups.values(), models, strict=True)],
             )
-        finding = " ".join(_finding(one, len(models) > 1) for one in models)
+        finding = "\n".join(_finding(one, len(models) > 1) for one in models)
         if exported and (best := _worst(models)) and (run.path / f"clusters/{best}.json").exists():
             finding += (
                 f" To test cluster {best} on fresh problems: reasonlab run "
@@ -210,7 +214,8 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
         ]
         for one in clusters
     ]
-    yield Table("Clusters", columns, rows, _NOTE)
+    links = [Link(tag=f"cluster:{one['number']}") for one in clusters]
+    yield Table("Clusters", columns, rows, _NOTE, links=links)
     methods = [
         [model["model"], method, one["k"], one["structure_p"], name, *scores]
         for model in models

@@ -80,7 +80,7 @@ class Diagnosis:
         return Section(
             title="Diagnosis",
             data={"margin": self.margin, "models": results},
-            finding=" ".join(_finding(result, len(results) > 1) for result in results),
+            finding="\n".join(_finding(result, len(results) > 1) for result in results),
             tables=[
                 Table("Evidence", [Column(t, percent=t == "Loss") for t in titles], rows, note)
             ],

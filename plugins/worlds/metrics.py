@@ -6,7 +6,14 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Estimate, Run, Section, Table
-from reasonlab.plugins.toolkit.stats import Condition, baseline_of, conditions, contrast_of, point
+from reasonlab.plugins.toolkit.stats import (
+    Condition,
+    baseline_of,
+    conditions,
+    contrast_of,
+    for_each_model,
+    point,
+)
 from reasonlab.plugins.worlds.generator import Worlds
 
 _MEASURES = {
@@ -57,8 +64,10 @@ class WorldMetrics:
         return Section(
             title="Worlds",
             data={"conditions": rows},
-            finding=_finding(rows),
-            tables=[Table("Beyond accuracy", columns, body, _NOTE)],
+            finding=for_each_model(
+                found, lambda some: _finding([rows[found.index(c)] for c in some])
+            ),
+            tables=[Table("Beyond accuracy", columns, body, _NOTE, links=[c.link for c in found])],
             charts=list(_charts(found, rows)),
             brief=True,
         )
@@ -92,7 +101,7 @@ def _finding(rows: Sequence[dict[str, Any]]) -> str:
     sentences = {
         "step_consistency": "{:.0%} of the states that the model stated were true.",
         "updates_checked": "It stated the result of {:.0%} of the steps.",
-        "distractor_sensitivity": "Distractors cost {:.0%} of accuracy.",
+        "distractor_sensitivity": "Distractors cost it {:.0%} of the problems.",
         "repair_rate": "Checking repaired {:.0%} of its own wrong answers.",
         "spoil_rate": "It spoiled {:.0%} of its right ones.",
         "planted_repair_rate": "It repaired {:.0%} of planted mistakes.",

@@ -86,7 +86,7 @@ def test_too_few_failures_get_a_plain_message(cli):
     result = cli("run", "failure-discovery", "-n", 10)
 
     assert result.status == 0
-    assert "too few to cluster" in result.out
+    assert "Clustering takes 20 failures, and this run has 2." in result.out
 
 
 def test_a_cluster_is_harder_on_fresh_problems_and_training_on_it_moves_the_model(discovery):

@@ -300,7 +300,7 @@ ROWS = [
 def test_guesses_are_counted_and_listed(cli):
     result = cli("audit", write_lines(Path("t.jsonl"), ROWS), "--out", "run")
 
-    assert "1 of 2 grades are guesses" in " ".join(result.out.split())
+    assert "The grade is a guess for 1 of 2 answers" in " ".join(result.out.split())
     (row,) = map(json.loads, cli("show", "run", "--only", "guessed", "--json").out.splitlines())
     assert (row["id"], row["graded_by"]) == ("unsure", "unannounced; other words")
 
