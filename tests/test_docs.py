@@ -92,7 +92,7 @@ def test_the_tutorial_on_your_own_questions_fails_the_build_for_a_worse_model(se
 def test_its_spec_is_valid(cli):
     Path("spec.toml").write_text(*blocks("usage.md", "toml"))
 
-    assert "12 cell(s)" in cli("run", "spec.toml", "--dry-run").out
+    assert "12 cells" in cli("run", "spec.toml", "--dry-run").out
 
 
 def test_the_reference_is_what_the_classes_say(cli):

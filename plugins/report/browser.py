@@ -1,70 +1,119 @@
-"""The data behind the report's trace browser and threshold slider."""
+"""The traces that the report's browser holds.
 
-from collections.abc import Iterator, Sequence
+An index of all of them is read when the page opens. Their texts lie in gzipped chunks, each of
+which is unpacked when it is first shown, searched or exported.
+"""
+
+import base64
+import gzip
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, zip_longest
 from typing import Any
 
-from reasonlab.core import GraphNode, Run, Trace, clusters, outcomes, visible
-from reasonlab.plugins.toolkit.answers import is_prose
+import attrs
+
+from reasonlab.core import CellRecord, Run, outcomes, visible
+from reasonlab.plugins.report.maths import Typesetter
+from reasonlab.plugins.toolkit.backtracking import has_backtrack
 from reasonlab.plugins.toolkit.graph import NOTES, drawing, read
 from reasonlab.plugins.toolkit.stats import baseline_of, conditions
 
-_MOST_TRACES = 1500
-_MOST_CHARACTERS = 5_000_000
-_LONGEST_TEXT = 6000
-_MOST_STEPS = 200
+MOST_TRACES = 200_000
+MOST_BYTES = 800_000_000
+"""Of traces.jsonl. A larger run is sampled, so that its page still opens."""
+CHUNK_SIZE = 500
+_MOST_VALUES = 20
+_LONG_TRACE = 12
 
 
-def page_data(run: Run) -> dict[str, Any]:
-    members = clusters(run)
-    places = {cell.cell_id: place for place, cell in enumerate(run.cells)}
-    # Format 1 stored no graphs, and these two verifiers were the ones that had them.
-    verifiers = {one["name"] for one in run.spec["verifier"]}
-    redraw = run.spec["format"] == 1 and not verifiers.isdisjoint(("graph", "gnn"))
-    baselines = _baselines(run)
-    traces: list[dict[str, Any]] = []
-    size = 0
-    for cell_id, name, tags in islice(_sample(run, members), _MOST_TRACES):
-        trace = run.trace(cell_id, name)
-        row = _row(trace, redraw) | {
-            "cell": places[cell_id],
-            "tags": sorted(tags),
-            "cluster": members.get((cell_id, name)),
-        }
-        base = baselines.get(cell_id)
-        if base and trace.source_id in run.scores(base).rows:
-            source = run.trace(base, trace.source_id or "")
-            row["source"] = {
-                "question": _cut(source.question),
-                "answer": _cut(source.answer),
-                "correct": source.correct,
-            }
-        traces.append(row)
-        if (size := size + len(str(row))) > _MOST_CHARACTERS:
-            break
-    traces.sort(
-        key=lambda row: (row["cell"], run.scores(run.cells[row["cell"]].cell_id).rows[row["id"]])
+@attrs.frozen
+class Packed:
+    """`index` and each of the `chunks` is gzipped JSON in base64."""
+
+    index: str
+    chunks: Sequence[str]
+    held: int
+    saved: int
+
+
+def pack(run: Run, typesetter: Typesetter) -> Packed:
+    saved = sum(len(run.scores(cell.cell_id).rows) for cell in run.cells)
+    size = (run.path / "traces.jsonl").stat().st_size if saved else 0
+    chosen = _sample(run, min(MOST_TRACES, saved * MOST_BYTES // max(size, 1)), saved)
+    kinds: dict[Any, int] = {}
+    ids: list[str] = []
+    codes: list[int] = []
+
+    def rows() -> Iterator[dict[str, Any]]:
+        baselines = _baselines(run)
+        for place, cell in enumerate(run.cells):
+            scores, base = run.scores(cell.cell_id), baselines.get(cell.cell_id)
+            wanted = chosen[cell.cell_id]
+            names = list(scores.rows)
+            described = _kinds(run, cell)
+            records = run.records(cell.cell_id, [names[at] for at in wanted])
+            for at, record in zip(wanted, records, strict=True):
+                ids.append(visible(names[at]))
+                codes.append(kinds.setdefault((place, *described[at]), len(kinds)))
+                try:
+                    row = _row(record, typesetter, _redraws(run))
+                except (LookupError, TypeError, AttributeError, ValueError):
+                    # Reading a damaged line in full raises the error that names it.
+                    run.trace(cell.cell_id, names[at])
+                    raise
+                if base and record["source_id"] in run.scores(base).rows:
+                    (source,) = run.records(base, [record["source_id"]])
+                    question = typesetter.rich(source["question"])
+                    row["source"] = [question, _text(source["answer"]), source["correct"]]
+                yield row
+
+    every, chunks = rows(), []
+    while some := list(islice(every, CHUNK_SIZE)):
+        chunks.append(_packed(some))
+    return Packed(
+        _packed({"ids": ids, "codes": codes, "kinds": list(kinds)}), chunks, len(ids), saved
     )
-    return {
-        "cells": [cell.label for cell in run.cells],
-        "traces": traces,
-        "thresholds": list(_thresholds(run)),
-    }
 
 
-def _sample(
-    run: Run, members: dict[tuple[str, str], int]
-) -> Iterator[tuple[str, str, frozenset[str]]]:
-    """Traces in turn from each outcome of each cell, so that a rare one is not crowded out."""
-    kinds: dict[Any, list[tuple[str, str, frozenset[str]]]] = {}
+def _packed(value: Any) -> str:
+    text = json.dumps(value, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), 3, mtime=0)).decode()
+
+
+def _kinds(run: Run, cell: CellRecord) -> list[tuple[Any, ...]]:
+    """For each trace, what the filters select by: tags, each scorer's view, and factors."""
+    scores = run.scores(cell.cell_id)
+    views = [
+        ["flagged" if one == 1 else "passed" if one == 0 else "unchecked" for one in column]
+        for column in (scores.column(f"{label}.any_error") for label in run.scorers)
+    ]
+    values: dict[str, set[str]] = {}
+    for name, value in (pair for factors in set(scores.factors) for pair in factors):
+        values.setdefault(name, set()).add(value)
+    few = {name for name, seen in values.items() if len(seen) <= _MOST_VALUES}
+    return [
+        (tuple(sorted(tags)), tuple(said), tuple(f"{n}={v}" for n, v in factors if n in few))
+        for tags, factors, *said in zip(
+            outcomes(run, cell.cell_id), scores.factors, *views, strict=True
+        )
+    ]
+
+
+def _sample(run: Run, most: int, saved: int) -> Mapping[str, Sequence[int]]:
+    """The rows of each cell. If not all fit, they are taken in turn from each outcome of each cell,
+    so that a rare one is not crowded out."""
+    if most >= saved:
+        return {cell.cell_id: range(len(run.scores(cell.cell_id).rows)) for cell in run.cells}
+    groups: dict[Any, list[tuple[str, int]]] = {}
     for cell in run.cells:
-        for name, tags in zip(
-            run.scores(cell.cell_id).rows, outcomes(run, cell.cell_id), strict=True
-        ):
-            kind = kinds.setdefault((cell.cell_id, tags, members.get((cell.cell_id, name))), [])
-            if len(kind) < _MOST_TRACES:
-                kind.append((cell.cell_id, name, tags))
-    return (one for turn in zip_longest(*kinds.values()) for one in turn if one)
+        for at, tags in enumerate(outcomes(run, cell.cell_id)):
+            groups.setdefault((cell.cell_id, tags), []).append((cell.cell_id, at))
+    in_turn = (one for turn in zip_longest(*groups.values()) for one in turn if one)
+    chosen: dict[str, list[int]] = {cell.cell_id: [] for cell in run.cells}
+    for cell_id, at in sorted(islice(in_turn, most)):
+        chosen[cell_id].append(at)
+    return chosen
 
 
 def _baselines(run: Run) -> dict[str, str]:
@@ -74,60 +123,74 @@ def _baselines(run: Run) -> dict[str, str]:
         cell.cell_id: plain.cell_id
         for condition in found
         if condition.shifts and (baseline := baseline_of(condition, found))
-        for cell, plain in zip(condition.cells, baseline.cells, strict=True)
+        for cell, plain in zip(condition.cells, baseline.cells, strict=False)
     }
 
 
-def _cut(text: str | None) -> str | None:
-    return text and visible(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…")
+def _redraws(run: Run) -> bool:
+    """Format 1 stored no graphs, and these two verifiers were the ones that had them."""
+    return run.spec["format"] == 1 and any(
+        v["name"] in ("graph", "gnn") for v in run.spec["verifier"]
+    )
 
 
-def _row(trace: Trace, redraw: bool) -> dict[str, Any]:
-    texts = {key: _cut(getattr(trace, key)) for key in ("question", "answer", "gold", "error")}
-    return texts | {
-        "id": trace.id,
-        "status": trace.status,
-        "steps": [
-            _cut(step) for step in trace.steps[:_MOST_STEPS] or filter(None, [trace.response])
-        ],
-        "label": trace.labels.get("first_error"),
+def _text(value: object) -> str | None:
+    return None if value is None else visible(value)
+
+
+def _row(record: Mapping[str, Any], typesetter: Typesetter, redraw: bool) -> dict[str, Any]:
+    """What the page shows of a trace. What is empty is left out."""
+    rich = typesetter.rich
+    steps = record["steps"] or [record["response"]] * bool(record["response"])
+    channels = record["channels"] if set(record["channels"]) - {"reply"} else None
+    long = channels or len(steps) >= _LONG_TRACE
+    row = {
+        "question": rich(record["question"]),
+        "steps": list(map(rich, steps)),
+        "channels": channels,
+        "backtracks": [at for at, step in enumerate(steps) if has_backtrack(step)]
+        if long
+        else None,
+        **{key: _text(record[key]) for key in ("answer", "gold", "error")},
+        "golds": list(map(visible, record.get("other_golds", ()))),
+        "how": _text(record.get("graded_by")),
+        "status": record["status"],
+        "choices": [[visible(key), rich(text)] for key, text in record["choices"].items()],
+        "context": list(map(rich, record["context"])),
+        "expected": list(map(rich, record["gold_steps"])) if record["correct"] is False else None,
+        "calls": None if channels else list(_tool_turns(record["turns"])),
+        "label": record["labels"].get("first_error"),
         "verdicts": {
             label: {
-                "status": verdict.status,
-                "scores": verdict.scores[:_MOST_STEPS],
-                "first": verdict.first_error,
-                "reason": _cut(verdict.reason),
+                "status": verdict["status"],
+                "score": verdict["score"],
+                "scores": verdict["scores"],
+                "first": verdict["first_error"],
+                "reason": visible(details.get("reason") or details.get("failed_call") or ""),
             }
-            for label, verdict in trace.verdicts.items()
+            for label, verdict in record["verdicts"].items()
+            for details in [verdict["details"]]
         },
-        "graph": _graph(trace, redraw),
+        "graph": _graph(record, redraw),
     }
+    return {key: value for key, value in row.items() if value or value == 0}
 
 
-def _graph(trace: Trace, redraw: bool) -> list[list[Any]] | None:
+def _tool_turns(turns: Sequence[Mapping[str, Any]]) -> Iterator[list[str]]:
+    for turn in turns:
+        for call in turn.get("tool_calls", ()):
+            yield ["tool_call", visible(f"{call['name']}({call['arguments']})")]
+        if turn.get("role") == "tool":
+            yield ["tool_result", visible(turn["content"])]
+
+
+def _graph(record: Mapping[str, Any], redraw: bool) -> list[list[Any]]:
     """Each node as [id, step, text, state, the ids that it rests on]."""
-    nodes: Sequence[GraphNode] = next((v.graph for v in trace.verdicts.values() if v.graph), ())
-    if not nodes and redraw and is_prose(trace):
-        reading = read(trace.question, trace.steps, trace.context)
-        nodes = drawing(reading, [f.node.id for f in reading.findings if f.kind not in NOTES])
-    return [[n.id, n.step, visible(n.text), n.state, n.uses] for n in nodes] or None
-
-
-def _thresholds(run: Run) -> Iterator[dict[str, Any]]:
-    """For each score and each thing that it might foretell, counts in 101 bins over all traces."""
-    scores = {f"{label}.score": f"RIS by {label}" for label in run.scorers}
-    for cell in run.cells:
-        name = run.traits(cell.cell_id).confidence_metric
-        scores[name] = name.replace("_", " ")
-    truths = {"labelled_wrong": (1, "a labelled error"), "accuracy": (0, "a wrong answer")}
-    for column, score in scores.items():
-        for truth, (bad, meaning) in truths.items():
-            bins = [[0] * 101, [0] * 101]
-            for cell in run.cells:
-                numbers = run.scores(cell.cell_id)
-                pairs = zip(numbers.column(column), numbers.column(truth), strict=True)
-                for value, outcome in pairs if {column, truth} <= numbers.metrics.keys() else ():
-                    if 0 <= value <= 1 and outcome == outcome:
-                        bins[outcome == bad][int(100 * value + 1e-6)] += 1
-            if any(map(any, bins)):
-                yield {"name": f"{meaning} when {score} is", "good": bins[0], "bad": bins[1]}
+    drawn = [verdict for verdict in record["verdicts"].values() if verdict.get("graph")]
+    # A long trace's graph is cut around its scorer's first error.
+    nodes = min(drawn, key=lambda one: one["first_error"] is None)["graph"] if drawn else []
+    if not nodes and redraw and record["prose"]:
+        reading = read(record["question"], record["steps"], record["context"])
+        faulty = [one.node.id for one in reading.findings if one.kind not in NOTES]
+        nodes = list(map(attrs.asdict, drawing(reading, faulty)))
+    return [[n["id"], n["step"], visible(n["text"]), n["state"], n["uses"]] for n in nodes]

@@ -1,20 +1,24 @@
-"""Drawing a chart as SVG, with matplotlib."""
+"""Drawing a chart as SVG and PDF, with matplotlib."""
 
 import io
 import re
 import textwrap
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import attrs
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter, PercentFormatter
 
-from reasonlab.core import Chart, Point
+from reasonlab.core import Chart, Link, Point
 
 # The page swaps this colour for its own text colour, so that charts follow light and dark.
 _INK = "#1f2329"
@@ -22,8 +26,11 @@ _INK = "#1f2329"
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
 _MARKERS = "os^Dv"
 _WIDTH = 6.0
+# More than these cannot be read. The chart's note then says what is left out.
+_MOST_ROWS, _MOST_LINES = 40, 14
 _STYLE: Any = {
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,
     "text.parse_math": False,
     "text.usetex": False,
     "font.size": 10,
@@ -36,22 +43,58 @@ _STYLE: Any = {
 }
 
 
-def draw(chart: Chart, salt: str) -> str:
-    """A stand-alone SVG. `salt` keeps its ids apart from those of other charts on the page."""
+@attrs.frozen
+class Drawn:
+    """`svg` and `pdf` stand alone. `inline` is for the page, whose theme and traces it follows."""
+
+    svg: str
+    pdf: bytes
+    inline: str
+    note: str
+
+
+def draw(chart: Chart, salt: str, address: Callable[[Link], str]) -> Drawn:
+    """`salt` keeps the SVG's ids apart from those of other charts on the page."""
+    chart = _readable(chart)
+    svg, pdf = io.StringIO(), io.BytesIO()
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": salt}), warnings.catch_warnings():
-        # The browser draws the text, so a glyph that matplotlib's font lacks does no harm.
+        # The browser draws the text, so a glyph that matplotlib's font lacks does it no harm.
         warnings.filterwarnings("ignore", "Glyph")
         figure = _KINDS[chart.kind](chart)
-        svg = io.StringIO()
+        box = figure.get_tightbbox().padded(0.1)
+        blank = dict.fromkeys(("Creator", "Producer", "CreationDate"))
+        figure.savefig(pdf, format="pdf", bbox_inches=box, metadata=blank)
+        for artist in figure.findobj(lambda one: one in _links):
+            artist.set_url(address(_links[artist]))
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(svg, format="svg", transparent=True, bbox_inches="tight", metadata=blank)
-    return svg.getvalue()
+        figure.savefig(svg, format="svg", transparent=True, bbox_inches=box, metadata=blank)
+    linked = svg.getvalue().replace(' target="_blank"', "")
+    inline = re.sub(r' xmlns(:\w+)?="[^"]*"', "", linked[linked.index("<svg") :], count=2)
+    themed = inline.replace(f": {_INK}", ": currentColor")
+    return Drawn(re.sub(r"<a [^>]*>|</a>", "", linked), pdf.getvalue(), themed, chart.note)
 
 
-def themed(svg: str) -> str:
-    """An SVG for use inside the page."""
-    inline = re.sub(r' xmlns(:\w+)?="[^"]*"', "", svg[svg.index("<svg") :], count=2)
-    return inline.replace(f": {_INK}", ": currentColor")
+_links: WeakKeyDictionary[Artist, Link] = WeakKeyDictionary()
+
+
+def _link(artist: Artist, points: Sequence[Point]) -> None:
+    """Have a mark or a label lead to its traces, if it stands for one set of them."""
+    if len(links := {point.link for point in points}) == 1 and (link := links.pop()):
+        _links[artist] = link
+
+
+def _readable(chart: Chart) -> Chart:
+    """The chart with no more rows or lines than can be read, and a note of what is left out."""
+    named_x = chart.kind in ("bar", "forest", "heat")
+    limits = {"series": _MOST_ROWS if chart.kind == "heat" else _MOST_LINES}
+    for field, most in (limits | {"x": _MOST_ROWS} if named_x else limits).items():
+        read = attrgetter(field)
+        if len(every := list(dict.fromkeys(map(read, chart.points)))) > most:
+            points = [point for point in chart.points if read(point) in every[:most]]
+            what = "series" if field == "series" else "categories"
+            said = f"It shows the first {most} of {len(every):,} {what}. The tables have them all."
+            chart = attrs.evolve(chart, points=points, note=f"{chart.note} {said}".strip())
+    return chart
 
 
 def _text(label: object, width: int = 44) -> str:
@@ -98,8 +141,12 @@ def _bars(chart: Chart) -> Figure:
             axes.set_ylim(-0.6, len(categories) - 0.4)
         else:
             whiskers = {"ecolor": _INK, "elinewidth": 1, "capsize": 2, "clip_on": False}
-            axes.barh(places, values, height, error_kw=whiskers, **style)
+            bars = axes.barh(places, values, height, error_kw=whiskers, **style)
+            for bar, point in zip(bars, points, strict=True):
+                _link(bar, [point])
     axes.set_yticks(range(len(categories)), labels)
+    for label, category in zip(axes.get_yticklabels(), categories, strict=True):
+        _link(label, [point for point in chart.points if point.x == category])
     axes.invert_yaxis()
     axes.set_xlabel(_text(chart.y_label))
     axes.grid(axis="x")
@@ -159,13 +206,18 @@ def _heat(chart: Chart) -> Figure:
         list(dict.fromkeys(point.x for point in chart.points)),
         list(_by_series(chart.points)),
     )
-    figure = Figure((min(_WIDTH, 0.6 + 0.75 * len(columns)), 0.3 + 0.4 * len(rows)))
+    labels = list(map(_text, rows))
+    height = 0.12 + 0.18 * max(label.count("\n") + 1 for label in labels)
+    width = max(min(_WIDTH, 0.6 + 0.75 * len(columns)), 0.3 * len(columns))
+    # The axes fill the figure, so that each row has the height that its label needs.
+    figure = Figure((width, height * len(rows)))
+    figure.subplots_adjust(0, 0, 1, 1)
     axes = figure.subplots()
     values = [point.y for point in chart.points]
     scale = Normalize(0, 1) if chart.percent else Normalize(min(values), max(values))
     for point in chart.points:
         x, y, level = columns.index(point.x), rows.index(point.series), float(scale(point.y))
-        axes.add_patch(
+        patch = axes.add_patch(
             Rectangle(
                 (x - 0.48, y - 0.46),
                 0.96,
@@ -174,9 +226,10 @@ def _heat(chart: Chart) -> Figure:
                 linewidth=0,
             )
         )
+        _link(patch, [point])
         if len(columns) <= 14:
             text = f"{point.y:.0%}" if chart.percent else f"{point.y:.2g}"
-            axes.text(
+            number = axes.text(
                 x,
                 y,
                 text,
@@ -185,14 +238,15 @@ def _heat(chart: Chart) -> Figure:
                 fontsize=9,
                 color="black" if level > 0.55 else "white",
             )
+            _link(number, [point])
     axes.set_xticks(
         range(len(columns)),
-        [_text(one, 28) for one in columns],
+        [_text(one, 200) for one in columns],
         rotation=35,
         ha="right",
         rotation_mode="anchor",
     )
-    axes.set_yticks(range(len(rows)), list(map(_text, rows)))
+    axes.set_yticks(range(len(rows)), labels)
     axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5), frame_on=False)
     axes.tick_params(length=0)
     return figure

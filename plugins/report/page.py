@@ -4,30 +4,44 @@ import base64
 import hashlib
 import re
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from reasonlab.core import Run, Section, write_text
-from reasonlab.plugins.report.browser import page_data
+from reasonlab.core import Link, Run, Section, counted, visible, write_bytes, write_text
+from reasonlab.plugins.report.browser import CHUNK_SIZE, MOST_BYTES, MOST_TRACES, pack
+from reasonlab.plugins.report.maths import MOST_FORMULAS, Typesetter
+from reasonlab.plugins.report.opening import examples
+from reasonlab.plugins.report.thresholds import thresholds
 from reasonlab.plugins.toolkit.answers import split_sentences
+from reasonlab.plugins.toolkit.graph import MOST_NODES
+from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
 
 _HERE = Path(__file__).parent
+_SCRIPTS = ("saving", "tables", "threshold", "graph", "trace", "store", "traces")
 
 
 def write_report(run: Run, sections: Mapping[str, Section]) -> None:
-    figures: dict[str, list[dict[str, Any]]] = {}
-    tables: dict[str, list[Any]] = {}
-    for label, section in sections.items():
-        figures[label], tables[label] = _figures(run, label, section), []
-        for number, table in enumerate((t for t in section.tables if t.rows), 1):
-            stem = _stem(label, number, table.title)
-            _save(run.folder("tables") / f"{stem}.csv", table.to_csv())
-            tables[label].append((table, stem))
-
+    glossary, typesetter = Glossary(run.terms), Typesetter()
+    shown = list(examples(run))
+    lead = _lead(sections)
+    opening = [
+        lead,
+        run.spec["description"],
+        *(f"{e['where']} {e['trace'].question}" for e in shown),
+    ]
+    parts = {
+        label: {
+            "figures": _figures(run, label, section),
+            "tables": _tables(run, label, section),
+            "terms": glossary.terms_in(text_of(section)),
+        }
+        for label, section in sections.items()
+    }
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
         autoescape=True,
@@ -36,48 +50,88 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
         undefined=jinja2.StrictUndefined,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["encoded"] = lambda text: quote(text, errors="backslashreplace")
-    script = "".join(
-        (_HERE / f"{name}.js").read_text(encoding="utf-8")
-        for name in ("saving", "threshold", "graph", "traces")
+    environment.filters.update(
+        encoded=lambda text: quote(text, errors="backslashreplace"),
+        typeset=typesetter.html,
+        address=partial(_address, run),
+        counted=counted,
+        with_code=_with_code,
     )
+    script = "".join((_HERE / f"{name}.js").read_text(encoding="utf-8") for name in _SCRIPTS)
+    packed = pack(run, typesetter)
+    data = {
+        "cells": [visible(cell.label) for cell in run.cells],
+        "scorers": list(run.scorers),
+        "saved": packed.saved,
+        "mostNodes": MOST_NODES,
+        "chunkSize": CHUNK_SIZE,
+        "thresholds": list(thresholds(run)),
+    }
     page = environment.get_template("report.jinja").render(
         run=run,
         name=run.path.resolve().name,
-        lead=_lead(sections),
+        lead=lead,
+        examples=shown,
+        opening_terms=glossary.terms_in(" ".join(opening)),
         sections=sections,
-        figures=figures,
-        tables=tables,
-        saved=sum(len(run.scores(cell.cell_id).rows) for cell in run.cells),
-        data=page_data(run),
+        parts=parts,
+        data=data,
+        packed=packed,
+        limits={"traces": MOST_TRACES, "bytes": MOST_BYTES, "formulas": MOST_FORMULAS},
+        untypeset=typesetter.ran_out,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     write_text(run.path / "report.html", page)
 
 
+def _with_code(text: str) -> Markup:
+    """The text, escaped, with what stands between backticks set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _address(run: Run, link: Link) -> str:
+    """The fragment at which the page shows a link's traces."""
+    places = [str(at) for at, cell in enumerate(run.cells) if cell.cell_id in link.cell_ids]
+    cells = ",".join(places) if len(places) < len(run.cells) else ""
+    given = {"trace": link.id, "cell": cells, "show": link.tag, "factor": link.factor}
+    pairs = (f"{k}={quote(visible(v), safe=',:', errors='replace')}" for k, v in given.items() if v)
+    return f"#{'&'.join(pairs) or 'show='}"
+
+
 def _figures(run: Run, label: str, section: Section) -> list[dict[str, Any]]:
     figures = []
     for number, chart in enumerate((c for c in section.charts if c.points), 1):
-        from reasonlab.plugins.report.charts import draw, themed
+        from reasonlab.plugins.report.charts import draw
 
         stem = _stem(label, number, chart.title)
-        svg = draw(chart, salt=stem)
-        _save(run.folder("figures") / f"{stem}.svg", svg)
-        figures.append({"title": chart.title, "stem": stem, "svg": Markup(themed(svg))})
+        drawn = draw(chart, stem, partial(_address, run))
+        write_text(run.folder("figures") / f"{stem}.svg", drawn.svg)
+        write_bytes(run.folder("figures") / f"{stem}.pdf", drawn.pdf)
+        pdf, svg = base64.b64encode(drawn.pdf).decode(), Markup(drawn.inline)
+        figures.append(
+            {"title": chart.title, "stem": stem, "svg": svg, "pdf": pdf, "note": drawn.note}
+        )
     return figures
+
+
+def _tables(run: Run, label: str, section: Section) -> list[dict[str, Any]]:
+    tables = []
+    for number, table in enumerate((t for t in section.tables if t.rows), 1):
+        stem, text = _stem(label, number, table.title), table.to_csv()
+        write_text(run.folder("tables") / f"{stem}.csv", text)
+        short, shared = condensed(table)
+        tables.append({"table": short, "shared": shared, "stem": stem, "csv": text})
+    return tables
 
 
 def _stem(label: str, number: int, title: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", f"{label} {number} {title}".lower())[:80]
 
 
-def _save(path: Path, text: str) -> None:
-    path.parent.mkdir(exist_ok=True)
-    write_text(path, text)
-
-
 def _lead(sections: Mapping[str, Section]) -> str:
-    """The first two sentences of the findings, in the order of their analyses."""
-    findings = (section.finding for section in sections.values() if section.finding)
-    return " ".join([sentence for text in findings for sentence in split_sentences(text)][:2])
+    """The first sentence of the findings, and the second too if both are short."""
+    # How the answers were graded is a caveat, and no headline.
+    findings = (one.finding for label, one in sections.items() if label != "grading")
+    first = [sentence for text in findings for sentence in split_sentences(text)][:2]
+    return " ".join(first if len(" ".join(first)) < 220 else first[:1])

@@ -2,12 +2,13 @@
 // Shared helpers, and saving figures. Text only ever enters the page as text nodes.
 
 const data = JSON.parse(document.getElementById("data").textContent);
+const counted = (count) => count.toLocaleString("en");
 const byId = (id) => document.getElementById(id);
 
 function make(tag, className, ...children) {
   const element = document.createElement(tag);
   if (className) element.className = className;
-  element.append(...children.filter((child) => child !== null && child !== false));
+  element.append(...children.flat().filter((child) => child || child === 0));
   return element;
 }
 
@@ -22,6 +23,7 @@ function save(name, blob) {
 // A saved figure is dark on white whatever the page's theme, and a PNG has 384 dots an inch.
 async function saveFigure(figure, format) {
   const svg = figure.querySelector("svg").cloneNode(true);
+  for (const link of svg.querySelectorAll("a")) link.replaceWith(...link.childNodes);
   svg.style.color = "#1f2329";
   const source = new XMLSerializer().serializeToString(svg);
   const name = `${figure.dataset.name}.${format}`;

@@ -16,8 +16,10 @@ function showThreshold() {
     byId(`threshold-${name}`).textContent = isNaN(rate) ? "-" : `${(100 * rate).toFixed(1)}%`;
   }
   byId("threshold-value").textContent = (cut / 100).toFixed(2);
+  byId("threshold-slider").setAttribute("aria-valuetext", (cut / 100).toFixed(2));
   byId("threshold-counts").textContent =
-    `${hits} caught, ${misses} missed, ${alarms} false alarms, ${passes} rightly passed.`;
+    `${hits} caught, ${misses} missed, ${alarms} false alarms, ${passes} rightly passed. ` +
+    `Of these, ${good.at(-1) + bad.at(-1)} have no score.`;
 }
 
 if (data.thresholds.length) {

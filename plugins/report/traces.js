@@ -1,110 +1,172 @@
-// The trace browser. A trace's body is built when it is opened.
+// The trace browser. Its filters live in the address, so a view can be reloaded and sent.
 
-const OUTCOMES = {
+const TAGS = {
   wrong: "wrong",
   right: "right",
   rwr: "right for wrong reasons",
-  flagged: "with a flagged step",
-  failed: "failed calls",
+  flawed: "with a low mean step score",
+  guessed: "graded by a guess",
+  failed: "failed",
 };
+const VIEWS = { flagged: "with a flagged step", passed: "checked, and passed", unchecked: "unchecked" };
+const FILTERS = { show: "outcome", scorer: "scorer", cell: "cell", cluster: "cluster", factor: "factor", text: "text" };
 const PAGE = 25;
+let index;
 let matching = [];
+let latest = 0;
+let filtering;
 
-function drawStep(trace, text, place) {
-  const verdicts = Object.entries(trace.verdicts);
-  const scores = verdicts.filter(([, one]) => typeof one.scores[place] === "number");
-  const firsts = verdicts.filter(([, one]) => one.first === place);
-  const lowest = Math.min(...scores.map(([, one]) => one.scores[place]));
-  const mark = firsts.length ? "first" : !scores.length ? "" : lowest < 0.8 ? "doubtful" : "sound";
-  const notes = scores.map(([name, one]) => `${name} ${+one.scores[place].toFixed(2)}`);
-  if (verdicts.length && !scores.length) notes.push("unchecked");
-  if (trace.label === place) notes.push("labelled as the first error");
-  return make(
-    "li", mark,
-    make("span", "text", text), " ", make("span", "faint", notes.join(" · ")),
-    ...firsts.map(([name, one]) => make("div", "", make("em", "", `First bad step, by ${name}. ${one.reason}`))),
-  );
+function readAddress() {
+  const decode = (text) => {
+    try {
+      return decodeURIComponent(text);
+    } catch {
+      return text;
+    }
+  };
+  const pairs = location.hash.slice(1).split(/&(?=[a-z]+=)/).map((one) => one.match(/^([a-z]+)=(.*)$/s));
+  return Object.fromEntries(pairs.filter(Boolean).map(([, key, value]) => [key, decode(value)]));
 }
 
-function drawBody(trace) {
-  const part = (title, body) => make("div", "", make("h4", "", title), body);
-  const { source } = trace;
-  const graded = { true: " (right)", false: " (wrong)" }[source?.correct] ?? "";
-  const before = source && `Its source, answered ${source.answer ?? "with nothing"}${graded}`;
-  return make(
-    "div", "",
-    make(
-      "div", "pair",
-      part(source ? "Shifted question" : "Question", make("div", "text", trace.question)),
-      source ? part(before, make("div", "text", source.question)) : null,
-    ),
-    make(
-      "div", "pair",
-      part("Steps", make("ol", "steps", ...trace.steps.map((text, at) => drawStep(trace, text, at)))),
-      trace.graph && part("What rests on what", make("div", "scroll", drawGraph(trace.graph))),
-    ),
-    make("p", "text", trace.error ?? `Answer: ${trace.answer ?? "none"}\nGold: ${trace.gold ?? "none"}`),
-  );
+const addressOf = (state) =>
+  `#${Object.entries(state).filter(([, value]) => value).map(([key, value]) => `${key}=${encodeURIComponent(value)}`).join("&")}`;
+
+// What the scorers say together: any flag counts, and then any pass.
+function viewOf(kind, scorer) {
+  const views = scorer ? [kind.views[data.scorers.indexOf(scorer)]] : kind.views;
+  return Object.keys(VIEWS).find((view) => views.includes(view));
 }
 
-function drawTrace(trace) {
-  const tag = ["rwr", "failed", "wrong", "right", "flagged"].find((one) => trace.tags.includes(one));
-  const outcome = trace.status === "ok" ? OUTCOMES[tag] ?? "no gold" : trace.status.replace("_", " ");
-  const where = data.cells.length > 1 ? `${data.cells[trace.cell]} · ${trace.id} ` : `${trace.id} `;
+async function drawTrace(entry, open) {
+  const { id, kind } = entry;
+  const trace = await readTrace(entry);
+  const tag = ["rwr", "failed", "wrong", "right"].find((one) => kind.tags.includes(one));
+  const outcome = trace.status === "ok" ? TAGS[tag] : trace.status.replace("_", " ");
+  const view = viewOf(kind, byId("filter-scorer").value);
+  const where = data.cells.length > 1 ? `${data.cells[kind.cell]} · ${id} ` : `${id} `;
   const summary = make(
-    "summary", "",
-    make("span", `badge ${tag}`, outcome), make("span", "faint", where), trace.question.slice(0, 200),
+    "summary", "", outcome && make("span", `badge ${tag}`, outcome), view && make("span", `badge ${view}`, view),
+    make("span", "faint", where), plain(trace.question).slice(0, 200),
   );
   const details = make("details", "trace", summary);
-  details.addEventListener("toggle", () => details.append(drawBody(trace)), { once: true });
-  return details;
+  const address = addressOf({ trace: id, cell: data.cells.length > 1 && String(kind.cell) });
+  // Most traces are never opened, so a body is built on the first click.
+  const fill = () => details.children.length === 1 && details.append(drawBody(trace, address));
+  summary.addEventListener("click", fill);
+  details.addEventListener("toggle", fill);
+  if (open) fill();
+  return Object.assign(details, { open });
 }
 
-function showMore() {
-  const list = byId("trace-list");
-  list.append(...matching.slice(list.children.length, list.children.length + PAGE).map(drawTrace));
+async function drawPage(start, openFirst = false) {
+  const drawn = [];
+  for (const entry of matching.slice(start, start + PAGE)) drawn.push(await drawTrace(entry, openFirst && !drawn.length));
+  return drawn;
+}
+
+async function showMore() {
+  const [list, turn] = [byId("trace-list"), latest];
+  const start = list.children.length;
+  const drawn = await drawPage(start);
+  if (turn !== latest || list.children.length !== start) return;
+  list.append(...drawn);
+  drawn[0]?.firstChild.focus();
   byId("trace-more").hidden = list.children.length === matching.length;
 }
 
-function filterTraces() {
-  const [outcome, cell, cluster, text] = ["outcome", "cell", "cluster", "text"].map(
-    (name) => byId(`filter-${name}`).value,
-  );
-  const holds = (trace) => [trace.id, trace.question, ...trace.steps].join("\n").toLowerCase();
-  matching = data.traces.filter((trace) =>
-    (!outcome || trace.tags.includes(outcome)) &&
-    (!cell || trace.cell === Number(cell)) &&
-    (!cluster || trace.cluster === Number(cluster)) &&
-    (!text || holds(trace).includes(text.toLowerCase())));
-  byId("trace-count").textContent = `${matching.length} of ${data.traces.length} traces`;
-  byId("trace-list").replaceChildren();
-  showMore();
+async function filterTraces(state) {
+  const turn = ++latest;
+  const cells = state.cell ? state.cell.split(",").map(Number) : null;
+  const fits = (kind) =>
+    (!state.show || (Object.hasOwn(VIEWS, state.show) ? viewOf(kind, state.scorer) === state.show : kind.tags.includes(state.show))) &&
+    (!cells || cells.includes(kind.cell)) &&
+    (!state.cluster || kind.tags.includes(`cluster:${state.cluster}`)) &&
+    (!state.factor || kind.factors.includes(state.factor));
+  const kinds = new Set(index.kinds.filter(fits));
+  let found = index.entries.filter((one) => kinds.has(one.kind) && (!state.trace || one.id === state.trace));
+  if (state.text) {
+    const text = state.text.toLowerCase();
+    for (const entry of found) {
+      if (entry.text !== undefined) continue;
+      if (entry.place % data.chunkSize === 0) byId("trace-count").textContent = `Searching: ${Math.floor((100 * entry.place) / index.entries.length)}%`;
+      await readSearchText(entry);
+      if (turn !== latest) return;
+    }
+    const exact = (one) => one.id === state.text;
+    found = [...found.filter(exact), ...found.filter((one) => !exact(one) && one.text.includes(text))];
+  }
+  matching = found;
+  const drawn = await drawPage(0, Boolean(state.trace));
+  if (turn !== latest) return;
+  const left = data.saved - index.entries.length;
+  byId("trace-count").textContent =
+    `${counted(found.length)} of ${counted(index.entries.length)} traces` +
+    (state.trace ? ` have the id ${state.trace}` : "") +
+    (left ? `. Another ${counted(left)} are not in this page, nor in its CSV: reasonlab show DIR [ID] [--csv] has them all.` : "");
+  byId("trace-list").replaceChildren(...drawn);
+  byId("trace-more").hidden = drawn.length === found.length;
 }
 
-function saveTraces() {
-  // An apostrophe keeps a spreadsheet from taking text for a formula.
-  const cell = (value) => `"${String(value ?? "").replace(/^(?=\s*[=+\-@])/, "'").replaceAll('"', '""')}"`;
-  const rows = matching.map((t) =>
-    [data.cells[t.cell], t.id, t.tags.join(" "), t.question, t.steps.join("\n"), t.answer, t.gold]);
-  const lines = [["cell", "id", "outcome", "question", "steps", "answer", "gold"], ...rows];
-  const text = lines.map((row) => row.map(cell).join(",") + "\n").join("");
-  save("traces.csv", new Blob(["\ufeff", text], { type: "text/csv" }));
+function followControls() {
+  const state = Object.fromEntries(Object.entries(FILTERS).map(([key, name]) => [key, byId(`filter-${name}`).value]));
+  history.replaceState(null, "", addressOf(state));
+  filtering = filterTraces(state);
 }
 
-function offer(name, options) {
+async function followAddress() {
+  const state = readAddress();
+  if (state.show?.startsWith("cluster:")) Object.assign(state, { cluster: state.show.slice(8), show: "" });
+  for (const [key, name] of Object.entries(FILTERS)) {
+    const [control, value] = [byId(`filter-${name}`), state[key] ?? ""];
+    // A link may name several cells at once, such as the seeds of one condition.
+    if (control.options && ![...control.options].some((one) => one.value === value)) {
+      control.append(new Option(key === "cell" ? value.split(",").map((at) => data.cells[at]).join("; ") : value, value));
+      control.parentElement.hidden = false;
+    }
+    control.value = value;
+  }
+  await (filtering = filterTraces(state));
+  if (Object.keys(state).length) byId("traces").scrollIntoView();
+}
+
+function offer(name, options, fewest = 1) {
   const select = byId(`filter-${name}`);
-  select.append(new Option("all", ""), ...options.map(([value, text]) => new Option(text, value)));
-  select.parentElement.hidden = options.length < (name === "cell" ? 2 : 1);
+  select.append(new Option(name === "scorer" ? "any" : "all", ""), ...options.map(([value, text]) => new Option(text, value)));
+  select.parentElement.hidden = options.length < fewest;
 }
 
-if (data.traces.length) {
-  const present = (tag) => data.traces.some((trace) => trace.tags.includes(tag));
-  const clusters = [...new Set(data.traces.map((trace) => trace.cluster))].filter(Boolean);
-  offer("outcome", Object.entries(OUTCOMES).filter(([tag]) => present(tag)));
-  offer("cell", [...data.cells.entries()]);
-  offer("cluster", clusters.sort((a, b) => a - b).map((one) => [one, one]));
-  byId("traces").oninput = filterTraces;
+async function startBrowser() {
+  index = await readIndex();
+  const gathered = (key) => [...new Set(index.kinds.flatMap((kind) => kind[key]))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const [tags, views] = [gathered("tags"), gathered("views")];
+  const isCluster = (tag) => tag.startsWith("cluster:");
+  offer("outcome", [
+    ...Object.entries(TAGS).filter(([tag]) => tags.includes(tag)),
+    ...Object.entries(VIEWS).filter(([view]) => views.includes(view)),
+    ...tags.filter((tag) => !TAGS[tag] && !VIEWS[tag] && !isCluster(tag)).map((tag) => [tag, tag]),
+  ]);
+  offer("scorer", data.scorers.map((name) => [name, name]), 2);
+  offer("cell", [...data.cells.entries()], 2);
+  offer("cluster", tags.filter(isCluster).map((tag) => [tag.slice(8), tag.slice(8)]));
+  offer("factor", gathered("factors").map((one) => [one, one]), 2);
+  byId("filters").oninput = followControls;
   byId("trace-more").onclick = showMore;
-  byId("traces-csv").onclick = saveTraces;
-  filterTraces();
+  byId("traces-csv").onclick = () => filtering.then(() => saveTraces(matching));
+  byId("traces-clear").onclick = () => {
+    for (const name of Object.values(FILTERS)) byId(`filter-${name}`).value = "";
+    followControls();
+  };
+  addEventListener("hashchange", followAddress);
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a");
+    const address = link?.getAttribute("href") ?? link?.getAttribute("xlink:href");
+    if (link?.closest("nav")) {
+      // Going to a section leaves the filters in the address.
+      event.preventDefault();
+      byId(address.slice(1)).scrollIntoView();
+    } else if (address === location.hash) followAddress();
+  });
+  await followAddress();
 }
+
+if (byId("traces")) startBrowser();

@@ -1,0 +1,108 @@
+"""Typesetting LaTeX as MathML, which browsers draw with no script or font of ours.
+
+The converter's output is never used as markup. It becomes a tree of allowed elements and
+attributes, whose text stays text.
+"""
+
+import re
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from markupsafe import Markup
+
+from reasonlab.core import visible
+
+Tree = list[Any]
+"""A tag, its attributes, and then its children, which are trees or text."""
+Rich = str | list[Any]
+"""Plain text, or a list of texts and [source, tree] pairs."""
+
+MOST_FORMULAS = 50_000
+"""Distinct formulas that one page typesets. The rest stay as they were written."""
+
+_FORMULA = re.compile(
+    r"""
+      ```.{0,20000}?(?:```|\Z) | `[^`\n]{1,300}`
+    | \$\$(?P<block>[^$]{1,2000})\$\$
+    | \\\[(?P<display>(?:(?!\\\[).){1,2000}?)\\\]
+    | \\\((?P<inline>(?:(?!\\\().){1,2000}?)\\\)
+    # Two prices are no formula: the second sign has a space before it, or a digit after it.
+    | (?<![\\\w])\$(?P<dollars>(?![\s$])(?:\\.|[^$\\\n]){1,1000}(?<![\s(+*/=,-]))\$(?![\d$])
+    | (?P<box>\\boxed\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}\}){0,200}\}){1,200}\})
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_ENTITY = re.compile(r"&#x([0-9A-Fa-f]{1,5});")
+_TAGS = frozenset(
+    "mi mn mo mtext mspace mrow mfrac msqrt mroot mstyle mpadded mphantom menclose msub msup "
+    "msubsup munder mover munderover mtable mtr mtd".split()
+)
+_ATTRIBUTES = frozenset(
+    "mathvariant stretchy fence form accent linethickness displaystyle notation columnalign".split()
+)
+# A macro can expand without end, and the converter drops the rest of a line after a comment sign.
+_UNSUPPORTED = re.compile(
+    r"\\(?:(?:re)?newcommand|newenvironment|def|let|Declare|\w?phantom)|(?<!\\)%"
+)
+
+
+class Typesetter:
+    def __init__(self) -> None:
+        self._trees: dict[tuple[str, bool], Tree | None] = {}
+        self.ran_out = False
+
+    def rich(self, text: str) -> Rich:
+        text = visible(text)
+        if "$" not in text and "\\" not in text:
+            return text
+        parts: list[Any] = []
+        done = 0
+        for found in _FORMULA.finditer(text):
+            block = found.lastgroup in ("block", "display")
+            if found.lastgroup and (tree := self._tree(found[found.lastgroup], block)):
+                parts += [text[done : found.start()], [found[0], tree]]
+                done = found.end()
+        return [*parts, text[done:]] if parts else text
+
+    def html(self, text: str) -> Markup:
+        rich = self.rich(text)
+        parts = [rich] if isinstance(rich, str) else rich
+        return Markup().join(one if isinstance(one, str) else _markup(one[1]) for one in parts)
+
+    def _tree(self, latex: str, block: bool) -> Tree | None:
+        if (latex, block) not in self._trees:
+            if len(self._trees) >= MOST_FORMULAS:
+                self.ran_out = True
+                return None
+            self._trees[latex, block] = _converted(latex, block)
+        return self._trees[latex, block]
+
+
+def _converted(latex: str, block: bool) -> Tree | None:
+    from latex2mathml.converter import convert_to_element
+
+    if _UNSUPPORTED.search(latex):
+        return None
+    try:
+        children = [_allowed(child) for child in convert_to_element(latex)]
+    # It raises errors of a dozen unrelated types on bad LaTeX, which then stays as it was written.
+    except Exception:
+        return None
+    return ["math", {"display": "block"} if block else {}, *children]
+
+
+def _allowed(element: Element) -> Tree:
+    text = _ENTITY.sub(lambda found: visible(chr(int(found[1], 16))), element.text or "")
+    if element.tag not in _TAGS or re.match(r"\\[A-Za-z]", text):
+        raise ValueError("a command that cannot be typeset")
+    attributes = {name: value for name, value in element.items() if name in _ATTRIBUTES}
+    if element.tag == "mspace":
+        attributes["width"] = "0.25em"
+    return [element.tag, attributes, *filter(None, [text]), *map(_allowed, element)]
+
+
+def _markup(tree: Tree) -> Markup:
+    tag, attributes, *children = tree
+    inner = Markup().join(one if isinstance(one, str) else _markup(one) for one in children)
+    given = Markup().join(Markup(' {}="{}"').format(*pair) for pair in attributes.items())
+    return Markup("<{0}{1}>{2}</{0}>").format(tag, given, inner)
