@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as name:
         "10,000 served problems": served,
         "bow on 30,000 problems": ["run", "--generator", "binary", "-n", 30_000],
         "audit": ["audit", many],
-        "mirage": ["run"],
+        "training one model": ["run", "--generator", "alchemy:[f1f1,f1f2,f2f1]", "-n", 1000],
     }
     for title, arguments in commands.items():
         times = [

@@ -38,11 +38,13 @@ def mirage(tmp_path_factory):
     return reasonlab.run(seed=0, n=300, out=tmp_path_factory.mktemp("mirage"), progress=False)
 
 
-def test_the_default_run_learns_its_task_and_collapses_under_shift(mirage):
+def test_the_default_run_learns_its_tasks_and_survives_one_shift_of_four(mirage):
     scores = by_label(mirage, "exact_match")
+    shifted = [score for label, score in scores.items() if "ID" not in label]
 
-    assert [score >= 0.99 for label, score in scores.items() if "ID" in label] == [True] * 2
-    assert [score <= 0.02 for label, score in scores.items() if "ID" not in label] == [True] * 3
+    assert [score >= 0.99 for label, score in scores.items() if "ID" in label] == [True] * 3
+    assert [score <= 0.02 for score in shifted[:3]] == [True] * 3
+    assert shifted[3] >= 0.9
     assert set(by_label(mirage, "seen_in_training").values()) == {0}
     assert mirage.summary["warnings"] == []
 
@@ -50,13 +52,13 @@ def test_the_default_run_learns_its_task_and_collapses_under_shift(mirage):
 def test_a_second_run_reuses_the_models_and_needs_no_workers_to_agree(mirage, cli):
     result = cli("run", "--seed", 0, "-n", 300, "--executor", "local:1", "--out", "again")
 
-    assert "Reusing 2 trained" in result.err
+    assert "Reusing 3 trained" in result.err
     assert "Training:" not in result.err
     assert reasonlab.load("again").summary == mirage.summary
 
 
 def test_a_checkpoint_is_safetensors_and_runs_by_itself(mirage):
-    folder = Path(mirage.cells[-1].training[-1]["checkpoint"])
+    folder = Path(mirage.cells[-3].training[-1]["checkpoint"])
 
     run = reasonlab.run(generator="alchemy:f1f1", model=f"scratch:checkpoint={folder}", n=50)
 
