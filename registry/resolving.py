@@ -272,7 +272,8 @@ def _without_shared(values: _Labelled) -> _Labelled:
         if len(publishers := {_PUBLISHER.sub(r"\2", first) for first, *_ in parts}) == 1 and all(
             _PUBLISHER.fullmatch(first) for first, *_ in parts
         ):
-            parts = [[first.replace(*publishers, "", 1), *options] for first, *options in parts]
+            (publisher,) = publishers
+            parts = [[first.replace(publisher, "", 1), *options] for first, *options in parts]
     labels = [",".join(one for one in some if not _ADDRESS.fullmatch(one)) for some in parts]
     if len(set(labels)) < len(labels) or not all(labels):
         labels = [",".join(_ADDRESS.sub(r"\1", one) for one in some) for some in parts]
