@@ -17,7 +17,8 @@ Value = str | int | float | Estimate | None
 
 @attrs.frozen
 class Column:
-    """A table's column. A `percent` column holds shares from 0 to 1."""
+    """A table's column. A `percent` column holds shares from 0 to 1, and one titled "p" holds
+    p-values."""
 
     title: str
     percent: bool = False
@@ -35,7 +36,7 @@ class Column:
 
     def _number(self, value: float) -> str:
         if not self.percent:
-            return f"{value:.3f}"
+            return "<0.001" if self.title == "p" and value < 0.001 else f"{value:.3f}"
         # A rate that is short of 0% or 100% must not be rounded onto it.
         near_an_end = 0 < abs(value) < 0.0005 or 0.9995 <= value < 1
         return f"{value:.3%}" if near_an_end else f"{value:.1%}"

@@ -234,11 +234,11 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
         c for c, base in pairs if (c.pooled(metric).high or 0) < (base.pooled(metric).low or 0)
     ]
     shifted = counted(len(pairs), "shifted condition")
-    where = {0: "in no shifted condition", len(pairs): "in every shifted condition"}
+    verdict = {0: "No shift clearly lowers it.", len(pairs): "Every shift clearly lowers it."}
     return (
         f"{name} is {show(*(base for _, base in pairs))} unshifted and "
-        f"{show(*(c for c, _ in pairs))} under shift. It is clearly lower "
-        f"{where.get(len(lower), f'in {len(lower)} of {shifted}')}."
+        f"{show(*(c for c, _ in pairs))} under shift. "
+        + verdict.get(len(lower), f"It is clearly lower in {len(lower)} of {shifted}.")
     )
 
 

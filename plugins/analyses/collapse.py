@@ -57,7 +57,7 @@ class Collapse:
         rows = [
             [
                 r["shift"],
-                r["curve"],
+                r["curve"] or "upwards",
                 r["baseline"],
                 _level(r),
                 " and ".join(f"{x:g}" for x in r["between"]),

@@ -173,7 +173,7 @@ def _findings(
     effects: Sequence[_Effect], corrected: Sequence[float], own: Sequence[Condition]
 ) -> str:
     """One model's largest effect, after the results of any interventions that probe an axis."""
-    said = []
+    said: list[str] = []
     for condition in own:
         # The last metric that such an intervention shows is its result.
         shown = [(n, k) for n, k in condition.traits.shown_metrics.items() if condition.pooled(n).n]
@@ -197,10 +197,11 @@ def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
         return f"Nothing changes {effects[0].measure} significantly.{reach}"
     top = max(clear, key=lambda effect: abs(effect.contrast.difference.value or 0))
     value, low, high = (100 * (x or 0) for x in attrs.astuple(top.contrast.difference)[:3])
+    low, high = (low, high) if value > 0 else (-high, -low)
     others = f" In all, {len(clear)} of {len(effects)} effects are significant." * (len(clear) > 1)
     return (
         f"{top.condition.label} {'raises' if value > 0 else 'lowers'} {top.measure} by "
-        f"{abs(value):.0f} points [{low:+.0f}, {high:+.0f}].{others}"
+        f"{abs(value):.0f} points [{round(low)}, {round(high)}].{others}"
     )
 
 

@@ -64,11 +64,13 @@ class Training:
             if loss > 0
         ]
         learned = sum(model["learned"] is True for model in models)
+        said = f"{learned} of {len(models)} trained models reached"
+        if len(models) == 1:
+            said = f"The trained model {'reached' if learned else 'did not reach'}"
         return Section(
             title="Training",
             data={"models": models},
-            finding=f"{learned} of {len(models)} trained model{'s' * (len(models) > 1)} reached "
-            f"{self.learned:.0%} in distribution."
+            finding=f"{said} {self.learned:.0%} in distribution."
             if any(m["learned"] is not None for m in models)
             else f"The run trained {counted(len(models), 'model')}.",
             warnings=list(self._warnings(models)),
@@ -104,9 +106,8 @@ class Training:
         if weak := [model for model in models if model["learned"] is False]:
             yield (
                 f"{counted(len(weak), 'model')} did not reach {self.learned:.0%} in distribution, "
-                f"so "
-                f"the shifted scores say nothing about shift: {_name(weak, 'in_distribution')}. "
-                "Train for longer, or use a larger model."
+                "so the shifted scores say nothing about shift: "
+                f"{_name(weak, 'in_distribution')}. Train for longer, or use a larger model."
             )
         if leaky := [model for model in models if model["overlap"].value]:
             yield f"Some test problems also occurred in training: {_name(leaky, 'overlap')}."
