@@ -110,20 +110,23 @@ class Ways:
     """The way that works on one server, found once for plain replies and once for thinking."""
 
     def __init__(self) -> None:
-        self._found: dict[bool, Way | Fault] = {}
         self._searches: dict[bool, asyncio.Task[Way | Fault]] = {}
 
     async def find(self, send: Send, asked: Body, prefill: Prefill) -> Way | Fault:
         """A fault with the action "retry" says that the check itself could not be made."""
         thinking = prefill.is_open or prefill.said != prefill.text.replace("\xa0", " ").strip()
-        if thinking in self._found:
-            return self._found[thinking]
-        if thinking not in self._searches or self._searches[thinking].done():
-            self._searches[thinking] = asyncio.create_task(_search(send, asked, thinking))
-        found = await self._searches[thinking]
-        if isinstance(found, Way) or found.action == "fail":
-            self._found[thinking] = found
-        return found
+        search = self._searches.get(thinking)
+        if search is None or (search.done() and not _is_settled(search)):
+            search = self._searches[thinking] = asyncio.create_task(_search(send, asked, thinking))
+        return search.result() if search.done() else await search
+
+
+def _is_settled(search: asyncio.Task[Way | Fault]) -> bool:
+    """Whether a finished search has an answer that asking again would not change."""
+    if search.cancelled() or search.exception():
+        return False
+    found = search.result()
+    return isinstance(found, Way) or found.action == "fail"
 
 
 def _written(reply: Completion) -> str:
