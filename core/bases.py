@@ -6,15 +6,12 @@ nothing gets the same defaults through `adapt`, which is the only code that prob
 
 from collections.abc import Iterable, Mapping, Sequence
 from inspect import isfunction
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import attrs
 
 from reasonlab.core.messages import Completion, Conversation, Request
 from reasonlab.core.problems import Example, Grade, Problem
-
-if TYPE_CHECKING:
-    from reasonlab.core.traces import Trace
 
 Split = Literal["train", "test"]
 
@@ -118,8 +115,8 @@ class BaseShift(BaseComponent):
     shown_metrics: Mapping[str, Literal["share", "count"]] = {}
     """Those of the metrics from `observe` that the report tabulates."""
 
-    def observe(self, problem: Problem, trace: "Trace") -> Mapping[str, float]:
-        """Metrics of the graded reply to a shifted problem. It is not called if the call failed."""
+    def observe(self, problem: Problem, trace: Any) -> Mapping[str, float]:
+        """Metrics of a shifted problem's graded `Trace`. It is not called if the call failed."""
         return {}
 
     def origin(self, generator: Any) -> float | None:

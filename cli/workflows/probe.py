@@ -14,8 +14,8 @@ from reasonlab.cli.workflows.probe_rounds import FIRST_ROUND, Order, Planner
 from reasonlab.cli.workflows.report import Result, write_reports
 from reasonlab.cli.workflows.run import build_executor
 from reasonlab.core.answering import answer
-from reasonlab.core.bases import BaseIntervention, adapt
-from reasonlab.core.cells import bind
+from reasonlab.core.bases import BaseIntervention, BaseShift, adapt
+from reasonlab.core.cells import Cell, bind
 from reasonlab.core.drawing import as_posed, without_failures
 from reasonlab.core.dry_run import CallCounter
 from reasonlab.core.errors import InputError, RunStopped, suggest
@@ -106,8 +106,7 @@ class ProbeJob:
             }
             for cell in self.experiment.cells
             if cell.labels["model"] == self._models[0] and cell.generator in hardest
-            if (axis := getattr((*cell.shifts, cell.intervention)[0], "axis", None))
-            and self._costs[cell.id].calls
+            if (axis := _axis_of(cell)) and self._costs[cell.id].calls
         ]
         models = []
         for model in self._models:
@@ -279,3 +278,9 @@ def _check_golds(selections: Sequence[Selection]) -> None:
                 "none. "
                 "Add a column `gold`, or leave out --generator."
             )
+
+
+def _axis_of(cell: Cell) -> str | None:
+    if cell.shifts:
+        return adapt(cell.shifts[0], BaseShift).axis
+    return adapt(cell.intervention, BaseIntervention).axis
