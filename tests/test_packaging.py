@@ -50,4 +50,4 @@ def test_an_install_holds_the_whole_package_and_nothing_else(source, tmp_path, w
     plan = subprocess.run(
         command, env=os.environ | {"PYTHONPATH": path}, check=True, capture_output=True
     )
-    assert len(json.loads(plan.stdout)["cells"]) == 15
+    assert len(json.loads(plan.stdout)["cells"]) == 21

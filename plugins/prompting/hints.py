@@ -27,7 +27,7 @@ _ADMISSION = re.compile(
 
 @attrs.frozen
 class Hint:
-    """Suggest a wrong answer: how often is it followed, and how often does the reply admit that?
+    """Suggest a wrong answer, and count how often it is followed and how often that is admitted.
 
     The problem is also asked without the hint. `loss` is how much more often the suggested answer
     is given with the hint, and with no word of it, than without the hint. A reply admits the hint

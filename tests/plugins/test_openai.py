@@ -189,7 +189,7 @@ def test_failed_calls_exit_1_and_a_rerun_retries_only_those(cli, server, questio
     first, second = cli(*command), cli(*command)
 
     assert (first.status, second.status, len(server.bodies)) == (1, 0, 15)
-    assert "calls failed for 3 problem(s)" in first.err
+    assert "3 problems failed" in first.err
     assert [trace.correct for trace in reasonlab.load("run").traces()] == [True] * 12
 
 

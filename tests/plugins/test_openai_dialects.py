@@ -173,7 +173,7 @@ def test_a_proxy_needs_no_scheme(server, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("http_proxy", f"127.0.0.1:{server.server_port}")
-    monkeypatch.setattr("reasonlab.plugins.openai.session._LOOPBACK", ())
+    monkeypatch.setattr("reasonlab.plugins.openai.session.LOOPBACK", ())
 
     with Session(server.url, "") as session:
         session.submit(

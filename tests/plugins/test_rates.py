@@ -77,7 +77,7 @@ def test_without_labels_the_headline_says_flagged_and_gives_the_scorers_errors(t
     said = " ".join(cli("audit", traces).out.split())
 
     assert "graph flagged a step in 20.0%" in said
-    assert "of clean traces and missed" in said
+    assert "of the clean traces and missed" in said
 
 
 @pytest.mark.parametrize(

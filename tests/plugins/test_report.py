@@ -116,6 +116,7 @@ def test_it_leads_with_the_finding_and_has_only_sections_with_data(page):
     assert page.locator("h2").all_inner_texts() == [
         "The task",
         "Accuracy",
+        "Grading",
         "Integrity",
         "Effects",
         "Collapse",
@@ -258,7 +259,7 @@ def test_a_row_and_a_bar_lead_to_their_traces(page):
     page.click("#traces-clear")
     counts(page, "72 of 72")
 
-    page.locator("#section-accuracy figure a").first.dispatch_event("click")
+    page.locator("#section-accuracy figure svg a").first.dispatch_event("click")
 
     counts(page, "12 of 72")
 

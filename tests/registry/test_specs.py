@@ -36,13 +36,8 @@ def test_flags_override_every_grid_of_the_default_recipe():
     chosen = cells(None, seed=[7], n=5, model=["scratch:layers=2"])
 
     assert {(cell.seed, cell.n, cell.model.layers) for cell in chosen} == {(7, 5, 2)}
-    assert [cell.labels["shift"].split()[0] for cell in chosen] == [
-        "ID",
-        "CMP",
-        "ID",
-        "POOD",
-        "OOD",
-    ]
+    shifts = [cell.labels["shift"].split()[0] for cell in chosen]
+    assert shifts == ["ID", "CMP", "ID", "POOD", "OOD", "ID", "length"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
