@@ -44,7 +44,7 @@ class Experiment:
     @property
     def glossary(self) -> dict[str, Any]:
         """Its components' `terms`, and the first paragraph of each one's docstring."""
-        parts: list[tuple[str, object]] = [("scorer", scorer) for scorer in self.scorers]
+        parts: list[tuple[str, Any]] = [("scorer", scorer) for scorer in self.scorers]
         for cell in self.cells:
             parts += [("generator", cell.generator), *(("shift", one) for one in cell.shifts)]
             parts += [("model", cell.model), ("intervention", cell.intervention)]
