@@ -19,7 +19,7 @@ from reasonlab.core.errors import InputError
 from reasonlab.core.experiment import Experiment
 from reasonlab.core.faults import PluginFailure
 from reasonlab.core.options import models_in
-from reasonlab.core.protocols import Executor, NoProgress, Progress
+from reasonlab.core.protocols import Executor, Progress
 from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.scheduler import Budget
 from reasonlab.core.sections import counted
@@ -151,10 +151,12 @@ class Pipeline:
                 raise broken[0]
             guard.check_all()
 
-    def run_round(self, path: Path, executor: Executor, index: TraceIndex) -> None:
-        """Add the traces that the source has planned since the last round, without a word."""
+    def run_round(
+        self, path: Path, executor: Executor, progress: Progress, index: TraceIndex
+    ) -> None:
+        """Add the traces that the source has planned since the last round, and log nothing."""
         self.write_cells(path)
-        self.run(path, executor, NoProgress(), index, quiet=True)
+        self.run(path, executor, progress, index, quiet=True)
 
     def write_cells(self, path: Path) -> None:
         """Store what the source now plans, and what it has skipped."""

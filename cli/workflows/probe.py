@@ -21,10 +21,11 @@ from reasonlab.core.dry_run import CallCounter
 from reasonlab.core.errors import InputError, RunStopped, suggest
 from reasonlab.core.pipeline import Pipeline
 from reasonlab.core.preflight import check_components
-from reasonlab.core.protocols import ModelEdit, Progress
+from reasonlab.core.protocols import ModelEdit, NoProgress, Progress
 from reasonlab.core.results import Run, TraceIndex
 from reasonlab.core.rounds import RoundSource, Selection
 from reasonlab.core.scheduler import Budget
+from reasonlab.core.tasks import ANSWERING
 from reasonlab.plugins.toolkit.stats import (
     DEFAULT_MARGIN,
     PROBE_AXES,
@@ -48,6 +49,23 @@ class Cost:
     calls: int
     prompt_tokens: int
     reply_tokens: int | None
+
+
+class _CallsShown(NoProgress):
+    """Counts each answer as one call while a round runs, and the rest of its calls at the end."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._calls = 0.0
+
+    def advance(self, activity: str, amount: float) -> None:
+        if activity == ANSWERING:
+            self.reach(self._calls + amount)
+
+    def reach(self, calls: float) -> None:
+        if calls > self._calls:
+            self._progress.advance(PROBING, calls - self._calls)
+            self._calls = calls
 
 
 class ProbeJob:
@@ -151,18 +169,18 @@ class ProbeJob:
     def _probe(
         self, model: str, calls: int, path: Path, index: TraceIndex, progress: Progress
     ) -> None:
-        read, executor, shown = TraceReader(), build_executor(None, self._registry), 0
+        read, executor = TraceReader(), build_executor(None, self._registry)
+        shown = _CallsShown(progress)
         while True:
             self._source.refresh()
-            self._pipeline.run_round(path, executor, index)
+            self._pipeline.run_round(path, executor, shown, index)
             run = Run(path, index=index)
             if failures := run.failures:
                 saved = sum(len(run.scores(id).rows) for id in self._selections)
                 if failures.total() > saved / 2:
                     return
             self._drop_skipped(run)
-            progress.advance(PROBING, self._spent(model) - shown)
-            shown = self._spent(model)
+            shown.reach(self._spent(model))
             orders = [
                 order
                 for evidence in gather_evidence(run, self._margin, read)

@@ -7,7 +7,10 @@ import attrs
 import pytest
 
 import reasonlab
+from reasonlab.cli.workflows.probe import ProbeJob
 from reasonlab.core import Completion, InputError, RunStopped
+from reasonlab.core.protocols import NoProgress
+from reasonlab.registry.discovery import installed
 
 from support import spawn, sums, write_lines
 from support.scripted import DEFECTS, Scripted
@@ -117,6 +120,19 @@ def test_it_keeps_to_its_limit_and_the_same_command_costs_nothing_again():
     assert 0 < made <= calls("a") <= 300
     assert profile(model, max_calls=300, out="a") == profile(model, max_calls=300) == first
     assert len(model.made) == made
+
+
+def test_progress_moves_within_a_round_and_ends_at_the_calls_made():
+    steps = []
+
+    class Noted(NoProgress):
+        def advance(self, activity, amount):
+            steps.append(amount)
+
+    ProbeJob({"model": Scripted()}, installed(), 200).execute(Path("run"), Noted(), reports=False)
+
+    assert steps[:16] == [1] * 16
+    assert sum(steps) == calls("run")
 
 
 def test_an_interrupted_probe_resumes_to_the_same_result():
