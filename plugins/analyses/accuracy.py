@@ -29,6 +29,7 @@ from reasonlab.plugins.toolkit.stats import (
 _PERCENT = Column("", percent=True)
 _ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
 _ANSWER_TROUBLE |= {"skipped": "Skipped"}
+_MOST_HEAT_COLUMNS = 10
 _MOSTLY_ANSWERABLE = 0.8
 
 
@@ -112,10 +113,10 @@ def _controls_table(controls: Mapping[Condition, Controls], metric: str) -> Tabl
 def _unanswerable(controls: Mapping[Condition, Controls]) -> Iterator[str]:
     if spoiled := [c for c, one in controls.items() if one.answerable < _MOSTLY_ANSWERABLE]:
         worst = min(spoiled, key=lambda condition: controls[condition].answerable)
-        others = f" So it is in {len(spoiled) - 1} more conditions." * (len(spoiled) > 1)
+        others = f" The same goes for {counted(len(spoiled) - 1, 'more condition')}."
         yield (
             f"In {worst.label!r}, the gold of {1 - controls[worst].answerable:.0%} of the problems "
-            f"no longer follows from the prompt, so no model could be sure of them.{others} The "
+            f"may no longer follow from the prompt.{others * (len(spoiled) > 1)} The "
             "report's table Controls scores the answerable ones alone."
         )
 
@@ -322,4 +323,7 @@ def _heat_map(run: Run, found: Sequence[Condition], metric: str) -> Iterator[Cha
     if len(rows) > 1 and 2 * len(points) > len(rows) * shifts:
         note = f"Left out, since they have no shift: {counted(alone, 'condition')}." * bool(alone)
         title = f"{metric_column(metric).title} by shift"
+        # A page has more room downwards than across.
+        if shifts > max(len(rows), _MOST_HEAT_COLUMNS):
+            points = [attrs.evolve(mark, x=mark.series, series=str(mark.x)) for mark in points]
         yield Chart(title, "heat", points, percent=True, note=note)

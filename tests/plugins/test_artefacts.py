@@ -110,7 +110,7 @@ def test_a_cell_that_is_mostly_unanswerable_is_warned_of():
     controls = run.summary["analyses"]["accuracy"]["conditions"][1]["controls"]
     assert controls["on_touched"]["n"] == 0
     assert controls["answerable"] == pytest.approx(controls["untouched"])
-    assert "no longer follows" in run.summary["warnings"][0]
+    assert "may no longer follow" in run.summary["warnings"][0]
 
 
 @attrs.frozen
