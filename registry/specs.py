@@ -12,6 +12,7 @@ from reasonlab.core.store import FORMAT, SPEC_FILE
 from reasonlab.registry.discovery import RECIPE, Registry
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
+_MOST_LEVELS = 50
 
 
 def read_spec(source: SpecSource, registry: Registry) -> tuple[Mapping[str, Any], Path]:
@@ -57,7 +58,14 @@ def read_spec_file(path: Path) -> Mapping[str, Any]:
         raise InputError(
             f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}."
         ) from error
+    if _is_too_deep(spec):
+        raise InputError(f"{path} nests its tables and lists more than {_MOST_LEVELS} deep.")
     return checked_table(spec, str(path))
+
+
+def _is_too_deep(value: Any, level: int = 0) -> bool:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return level > _MOST_LEVELS or any(_is_too_deep(part, level + 1) for part in parts)
 
 
 def checked_table(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:

@@ -108,7 +108,8 @@ def _remarked(problem: Problem, rng: Random) -> tuple[Problem, int] | None:
     openings = [a for a, b in sentence_spans(text) if not _POINTING.search(text[a:b])]
     cut = max(openings, default=0)
     alone = has_one_person(text)
-    named_cut = max((at for at in openings if alone or not _PERSONAL.search(text[at:])), default=0)
+    last_pronoun = max((found.start() for found in _PERSONAL.finditer(text)), default=-1)
+    named_cut = max((at for at in openings if alone or at > last_pronoun), default=0)
     close: list[tuple[str, int, int]] = []
     loose: list[tuple[str, int, int]] = []
     for thing, count in things.items():

@@ -100,13 +100,12 @@ def _runs(sentences: list[str], one_person: bool) -> list[list[int]]:
     kinds: list[str | None] = []
     for at, sentence in enumerate(sentences[:-1]):
         following = sentences[at + 1]
-        later = " ".join(sentences[at + 1 :])
         pointed_at = (
             _POINTING.search(_without_idle_pronouns(following, sentences))
             or _is_elliptical(following)
             or (_CONTINUING.search(following) and at + 2 < len(sentences))
             or (_PERSONAL.search(following) and not one_person)
-            or (_PERSONAL.search(later) and one_person and at == named)
+            or (one_person and at == named and _PERSONAL.search(" ".join(sentences[at + 1 :])))
         )
         leans = _PERSONAL.search(sentence) and not (one_person and at > named)
         kinds.append(None if pointed_at or leans else _kind(sentence))

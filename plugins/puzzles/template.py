@@ -135,7 +135,7 @@ def _drawn(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
 def _read(path: Path) -> list[Form]:
     try:
         document = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     tables = document.get("problem", [document] * ("question" in document))
     if not tables or not isinstance(tables, list):

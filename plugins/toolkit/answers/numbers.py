@@ -116,7 +116,8 @@ def find_numbers(text: str) -> Iterator[Number]:
             continue
         try:
             value = _value(match)
-        except ZeroDivisionError:
+            float(value)  # What no float can hold is not read as a number.
+        except (ZeroDivisionError, OverflowError):
             continue
         yield Number(
             -value if match["sign"] else value,
