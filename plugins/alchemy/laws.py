@@ -8,7 +8,18 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, Estimate, Point, Run, Section, Table, about, within
+from reasonlab.core import (
+    Chart,
+    Column,
+    Estimate,
+    Point,
+    Run,
+    Section,
+    Table,
+    about,
+    counted,
+    within,
+)
 from reasonlab.plugins.alchemy.discrepancy import measure
 from reasonlab.plugins.toolkit.stats import (
     Condition,
@@ -32,6 +43,13 @@ _RIVALS: dict[str, tuple[tuple[str, ...], Callable[..., float]]] = {
 }
 # What the paper states each law of.
 _ABOUT = {"exponential": "task complexity", "gaussian": "length"}
+_SAID = {
+    "holds": "holds on",
+    "fails": "fails on",
+    "untested": "has too few points to be tested on",
+    "not distinguished": "fits no better than another shape on",
+    "counts untouched prompts": "only counts the untouched prompts on",
+}
 # Scores this close to the baseline or to nothing say where a fall is, but not what shape it has.
 _PLATEAU = 0.02
 _Measured = Sequence[tuple[float, Estimate]]
@@ -182,12 +200,13 @@ def _finding(law: str, fits: list[dict[str, Any]], measure: str) -> str:
     own = [fit for fit in fits if fit["law"] == law and fit["measure"] == measure]
     about = [fit for fit in own if fit["x"] == _ABOUT[law]]
     verdicts = Counter(fit["verdict"] for fit in about or own)
-    said = ", ".join(f"{verdict} {count}" for verdict, count in verdicts.most_common())
-    curves = f"{verdicts.total()} curve{'s' * (verdicts.total() > 1)}"
-    where = (
-        f"{curves} of {_ABOUT[law]}" if about else f"{curves} that the paper does not state it of"
+    said = ", and ".join(f"{_SAID[verdict]} {count}" for verdict, count in verdicts.most_common())
+    if about:
+        return f"Of {counted(len(about), 'curve')} of {_ABOUT[law]}, the {law} law {said}."
+    return (
+        f"Of {counted(len(own), 'curve')}, the {law} law {said}. The paper states it only of "
+        f"{_ABOUT[law]}."
     )
-    return f"The {law} law, on {where}: {said}."
 
 
 def _table(fits: list[dict[str, Any]]) -> Table:
