@@ -14,6 +14,7 @@ from reasonlab.plugins.toolkit.stats import (
     baseline_of,
     by_model,
     conditions,
+    controls_of,
     graded_scores,
     headline_metric,
     only_counts_untouched,
@@ -32,6 +33,7 @@ _WORDS = {
 _POWERS = [step / 100 for step in range(5, 401)]
 # Rules whose errors differ by less than this are not told apart.
 _TIE = 0.002
+_NEXT_TO_NOTHING = 0.05
 
 
 @attrs.frozen
@@ -69,8 +71,8 @@ class Stacking:
         ]
         titles = ("Measure", "Stacks", *(f"Error: {rule}" for rule in _RULES), "Power", "Best rule")
         caveat = (
-            " That says little of the model: a stack's score is just the share of prompts that it "
-            "left untouched, and such shares multiply."
+            " That says little of the model: a stack's score comes from the prompts that its "
+            "shifts spared, and such shares multiply."
         ) * any(fit["only_counts_untouched"] for fit in fits.values())
         findings = (
             f"On {name}, "
@@ -96,9 +98,21 @@ def _by_untouched(found: Sequence[Condition]) -> bool:
     """Whether most of the stacks that score anything owe it to their untouched prompts."""
     metric, explained = headline_metric(found), []
     for stack in (one for one in found if len(one.shifts) > 1):
-        if (base := baseline_of(stack, found)) and (stack.pooled(metric).value or 0) > 0.05:
-            explained.append(only_counts_untouched([stack], base.pooled(metric).value or 0, metric))
+        if (base := baseline_of(stack, found)) and (
+            stack.pooled(metric).value or 0
+        ) > _NEXT_TO_NOTHING:
+            top = base.pooled(metric).value or 0
+            explained.append(
+                only_counts_untouched([stack], top, metric) or _fails_where_tested(stack, metric)
+            )
     return sum(explained) > len(explained) / 2
+
+
+def _fails_where_tested(stack: Condition, metric: str) -> bool:
+    """Whether it scores next to nothing on the problems that are touched and answerable."""
+    controls = controls_of(stack, metric)
+    score = controls.on_touched.value if controls else None
+    return score is not None and score < _NEXT_TO_NOTHING
 
 
 def _stack(stack: Condition, found: Sequence[Condition], score: Any) -> dict[str, Any] | None:

@@ -57,9 +57,9 @@ class Thinking(BaseAnalysis):
         groups: dict[str, dict[str, list[float]]] = {}
         tags: dict[str, list[tuple[str, str]]] = {"corrects": [], "abandons": [], "loops": []}
         for condition in found:
-            for trace in (
-                t for cell in condition.cells for t in run.traces(cell.cell_id) if t.steps
-            ):
+            traces = (trace for cell in condition.cells for trace in run.traces(cell.cell_id))
+            # In a line of symbols, `<think>` only parts one step from the next.
+            for trace in (trace for trace in traces if trace.steps and trace.prose is not False):
                 value = trace.factors.get(self.by)
                 parts = [condition.label] * (len(found) > 1 or value is None) + [str(value)] * (
                     value is not None
@@ -69,6 +69,8 @@ class Thinking(BaseAnalysis):
                     columns[name].append(float(amount))
                     if amount and name in tags:
                         tags[name].append((trace.cell_id, trace.id))
+        if not groups:
+            return None
         rows = {
             label: {name: estimate(v) for name, v in one.items()}
             for label, one in sorted(groups.items())

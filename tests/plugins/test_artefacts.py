@@ -102,6 +102,35 @@ def test_a_noise_curve_that_counts_untouched_prompts_says_so():
     assert not run.summary["warnings"]
 
 
+def test_shifts_that_multiply_only_by_the_prompts_they_spare_say_so():
+    harmless, fatal = "noise:modify,p=0.5,region=rule,token=x", "noise:insert,p=0.2"
+
+    run = reasonlab.run(
+        generator=Sums(),
+        model=Fussy(),
+        shift=[harmless, fatal, f"{harmless}+{fatal}"],
+        n=200,
+        progress=False,
+    )
+
+    assert run.summary["analyses"]["stacking"]["accuracy"]["only_counts_untouched"]
+
+
+@attrs.frozen
+class StrayTag:
+    name = "stray-tag"
+
+    def complete(self, requests):
+        return [Completion("A B <think> C D <answer> A B") for _ in requests]
+
+
+def test_a_think_tag_in_a_line_of_symbols_is_no_thinking_aloud():
+    run = reasonlab.run(generator="alchemy:f1f2", model=StrayTag(), n=5, progress=False)
+
+    assert "thinking" not in run.summary["analyses"]
+    assert not run.summary["failed_analyses"]
+
+
 def test_a_cell_that_is_mostly_unanswerable_is_warned_of():
     run = reasonlab.run(
         generator=Sums(), model=Fussy(), shift="noise:modify,p=0.3", n=60, progress=False
