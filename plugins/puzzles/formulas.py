@@ -80,7 +80,9 @@ def work_out(formula: str, values: Mapping[str, Any]) -> Any:
     try:
         tree = ast.parse(formula.strip(), mode="eval")
         return _bounded(evaluator.eval(formula, tree.body))
-    except (simpleeval.InvalidExpression, SyntaxError, TypeError, OverflowError) as error:
+    except SyntaxError as error:
+        raise ValueError(f"the formula {formula!r:.80} cannot be read: {error.msg}") from error
+    except (simpleeval.InvalidExpression, TypeError, OverflowError) as error:
         raise ValueError(str(error).rstrip(".")) from error
     except (RecursionError, MemoryError) as error:
         raise ValueError("it is nested too deeply") from error
