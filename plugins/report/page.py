@@ -130,8 +130,12 @@ def _stem(label: str, number: int, title: str) -> str:
 
 
 def _lead(sections: Mapping[str, Section]) -> str:
-    """The first sentence of the findings, and the second too if both are short."""
+    """The first sentence of the findings, and more if they are short: one for each model."""
     # How the answers were graded is a caveat, and no headline.
-    findings = (one.finding for label, one in sections.items() if label != "grading")
+    findings = [
+        one.finding for label, one in sections.items() if label != "grading" and one.finding
+    ]
     first = [sentence for text in findings for sentence in split_sentences(text)][:2]
+    if findings and len(lines := findings[0].splitlines()) > 1:
+        first = [sentence for line in lines for sentence in split_sentences(line)[:1]]
     return " ".join(first if len(" ".join(first)) < 220 else first[:1])

@@ -10,7 +10,8 @@ from playwright.sync_api import expect
 from sklearn import metrics
 
 import reasonlab
-from reasonlab.core import Completion
+from reasonlab.core import Completion, Section
+from reasonlab.plugins.report.page import _lead
 
 from support import sums, unavailable, write_lines
 
@@ -109,6 +110,12 @@ def download(page, selector):
     with page.expect_download() as event:
         page.locator(selector).first.click()
     return Path(event.value.path()).read_bytes()
+
+
+def test_the_headline_speaks_of_each_model():
+    finding = "A: It falls. That is clear.\nB: It holds. That is clear."
+
+    assert _lead({"accuracy": Section("Accuracy", {}, finding)}) == "A: It falls. B: It holds."
 
 
 def test_it_leads_with_the_finding_and_has_only_sections_with_data(page):
