@@ -13,6 +13,7 @@ from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 from reasonlab.plugins.verifiers.graph import Graph
 
 from support import read_lines, shared, unavailable, write_lines
+from support.server import reply
 
 QUESTION = "A shop has 17 boxes of 6 mugs. It sells 25 mugs. How many are left?"
 
@@ -53,7 +54,7 @@ def test_a_fitted_gnn_learns_and_runs_by_name(tmp_path, cli):
     assert cli("audit", data, "--verifier", "mlp:mine").status == 2
 
 
-def test_an_mlp_learns_from_a_runs_verdicts(tmp_path, cli, encoder):
+def test_an_mlp_is_distilled_from_a_runs_judge(tmp_path, cli, encoder, server):
     def rows():
         # An embedding cannot do sums, so each false one here comes with words that give it away.
         for row in labelled(300):
@@ -61,11 +62,19 @@ def test_an_mlp_learns_from_a_runs_verdicts(tmp_path, cli, encoder):
             told = [f"I guess wildly: {s}" if at == row["first_error"] else s for at, s in steps]
             yield {"question": row["question"], "steps": told}
 
-    cli("audit", write_lines(tmp_path / "data.jsonl", rows()), "--out", "judged")
+    def judge(body):
+        data = body["messages"][-1]["content"].rpartition("<data>")[2].partition("</data>")[0]
+        steps = json.loads(data)["steps"]
+        return reply(json.dumps({"steps": [{"score": int("wildly" not in str(s))} for s in steps]}))
 
-    result = cli(
-        "fit-verifier", "mlp:steps=120", "judged", "--teacher", "graph", "--out", "mine", "--json"
+    server.handler = judge
+    data, llm = (
+        write_lines(tmp_path / "data.jsonl", rows()),
+        f"llm:model=[openai:m,base_url={server.url}]",
     )
+    cli("audit", data, "--judge", llm, "--out", "judged")
+
+    result = cli("fit-verifier", "mlp:steps=120", "judged", "--out", "mine", "--json")
 
     assert 0 < json.loads(result.out)["trained_on"]["judged"] < 300
     assert json.loads(result.out)["test"]["first_error_f1"]["value"] > 0.9
