@@ -97,7 +97,7 @@ class Training:
             "seconds": round(record["seconds"]),
             "in_distribution": accuracy,
             "learned": None
-            if accuracy is None or record.get("weak_by_design")
+            if accuracy is None or record.get("weak_by_design") or _is_limited(cells[0])
             else (accuracy.value or 0) >= self.learned,
             "overlap": wilson(sum(seen), len(seen)),
         }
@@ -116,6 +116,12 @@ class Training:
 def _name(models: Sequence[Mapping[str, Any]], key: str) -> str:
     named = [f"{model['label']} ({model[key].value:.1%})" for model in models[:_MOST_NAMED]]
     return ", ".join(named) + (" and others" if len(models) > _MOST_NAMED else "")
+
+
+def _is_limited(cell: CellRecord) -> bool:
+    """Whether a later stage had only a few examples, so that what they teach is the result."""
+    stages = cell.cell["train"]["options"]["stages"]
+    return len(stages) > 1 and any(source["limit"] for source in stages[-1]["mix"])
 
 
 def _in_distribution(cell: CellRecord) -> bool:

@@ -70,6 +70,13 @@ def test_a_model_that_has_not_learned_its_task_is_flagged():
     assert any("did not reach 99%" in warning for warning in summary["warnings"])
 
 
+def test_what_a_few_more_examples_fail_to_teach_is_a_result_and_no_warning():
+    summary = run({"stages": [{}, {"mix": [{"shift": "task:f2f2", "limit": 4}]}]}).summary
+
+    assert summary["analyses"]["training"]["models"][0]["learned"] is None
+    assert not summary["warnings"]
+
+
 def test_a_checkpoint_is_keyed_by_training_and_not_by_decoding_or_testing(fresh_cache):
     run()
     run(model=Rote(temperature=1.0), shift="task:f2f2", intervention="direct", n=5)
