@@ -121,13 +121,15 @@ class Profile:
 
 def _axis(axis: Axis, evidence: Evidence) -> dict[str, Any]:
     worst, breaks = axis.worst, axis.verdict == "breaks"
+    why = _why_undecided(worst) if worst and axis.verdict == "undecided" else ""
     found: dict[str, Any] = {
         "verdict": axis.verdict,
         "effect": worst.effect if worst else _NO_EFFECT,
         "test": worst.name if worst else None,
         "controls": {"self_disagreement": evidence.self_disagreement.value, **_controls(worst)},
         "cell_ids": list({trace.cell_id: 0 for test in axis.tests for trace in test.traces}),
-        "note": " ".join(_notes(axis)),
+        "why_undecided": why,
+        "note": " ".join(filter(None, [why, *_notes(axis)])),
         "example": _example(worst) if worst and breaks else None,
         "tests": [
             {
@@ -164,15 +166,12 @@ def _metrics(test: AxisTest) -> dict[str, Estimate]:
 
 
 def _notes(axis: Axis) -> Iterator[str]:
-    worst = axis.worst
-    if worst and axis.verdict == "undecided":
-        yield _why_undecided(worst)
     if axis.verdict == "breaks" and (halves := halving_depth(axis)):
         yield f"Accuracy halves after depth {halves[0]}, by depth {halves[1]}."
     for test in axis.tests:
         if metrics := _metrics(test):
             shares = (f"{name.replace('_', ' ')} {one.value:.0%}" for name, one in metrics.items())
-            yield f"{test.name}: {', '.join(shares)}."
+            yield f"Under {test.name}: {', '.join(shares)}."
 
 
 def _why_undecided(test: AxisTest) -> str:
@@ -256,11 +255,7 @@ def _model_table(model: dict[str, Any], margin: float, with_legend: bool) -> Tab
         ]
         for name, axis in model["axes"].items()
     ]
-    lines = [
-        f"{name}: {axis['note']}"
-        for name, axis in model["axes"].items()
-        if axis["note"] and not axis["example"]
-    ]
+    lines = list(_note_lines(model["axes"]))
     if (itself := model["self_disagreement"]).n:
         lines.append(f"Asked twice, it disagrees with itself on {itself.value:.0%} of {itself.n}.")
     lines += [_LEGEND.format(margin=margin)] * with_legend
@@ -270,6 +265,17 @@ def _model_table(model: dict[str, Any], margin: float, with_legend: bool) -> Tab
     return Table(
         model["model"], [*columns, *_CONTROL_COLUMNS], rows, note, links=links, leading=True
     )
+
+
+def _note_lines(axes: dict[str, Any]) -> Iterator[str]:
+    """Each reason for no verdict once, with its axes, and then what else was measured."""
+    for why in dict.fromkeys(axis["why_undecided"] for axis in axes.values()):
+        names = (name for name, axis in axes.items() if axis["why_undecided"] == why)
+        if why:
+            yield f"{', '.join(names)}: {why}"
+    for axis in axes.values():
+        if not axis["example"] and (rest := axis["note"].removeprefix(axis["why_undecided"])):
+            yield rest.strip()
 
 
 def _side_by_side(models: Sequence[dict[str, Any]]) -> Table:
@@ -304,7 +310,9 @@ def _tests_table(models: Sequence[dict[str, Any]]) -> Table:
 def _excerpts(model: dict[str, Any], named: bool) -> Iterator[Excerpt]:
     for name, axis in model["axes"].items():
         if example := axis["example"]:
-            title = f"{model['model']}, " * named + f"{name}, under {axis['test']}. {axis['note']}"
+            under = f"Under {axis['test']}"
+            said = axis["note"] if under in axis["note"] else f"{under}. {axis['note']}"
+            title = f"{model['model']}, " * named + f"{name} breaks. {said}"
             yield Excerpt(
                 title.strip(),
                 example["excerpt"],

@@ -10,6 +10,7 @@ import reasonlab
 from reasonlab.cli.workflows.probe import ProbeJob
 from reasonlab.core import Completion, InputError, RunStopped
 from reasonlab.core.protocols import NoProgress
+from reasonlab.plugins.analyses.profile import _note_lines
 from reasonlab.registry.discovery import installed
 
 from support import spawn, sums, write_lines
@@ -205,6 +206,13 @@ def test_several_models_stand_side_by_side_and_the_report_can_be_made_again(cli)
     page = Path("run/report.html").read_text()
     assert "Side by side" in page
     assert "incomplete" not in page
+
+
+def test_a_reason_that_several_axes_share_is_said_once():
+    axis = {"why_undecided": "Cut off.", "note": "Cut off.", "example": None}
+    axes = {"order": axis, "distraction": axis | {"note": "Cut off. Under noop: used 5%."}}
+
+    assert list(_note_lines(axes)) == ["order, distraction: Cut off.", "Under noop: used 5%."]
 
 
 def test_a_dry_run_calls_nothing(cli, server):
