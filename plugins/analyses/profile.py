@@ -183,6 +183,10 @@ def _why_undecided(test: AxisTest) -> str:
             f"At the floor: {tried[-1].accuracy.value:.0%} right unchanged, where a constant "
             f"answer gets {tried[-1].constant:.0%}."
         )
+    if test.traces and (usable := test.usable or 0) < 0.1:
+        return (
+            f"Only {usable:.0%} of the problems could be changed and passed the test's own checks."
+        )
     return "More problems or calls are needed." if test.traces else "The calls ran out first."
 
 
@@ -190,7 +194,14 @@ def _example(test: AxisTest) -> dict[str, Any] | None:
     lost = [pair for pair in test.pairs if (pair.shown or 0) > 0]
     if not lost:
         return None
-    pair = min(lost, key=lambda one: (one.after.answer is None, len(one.after.question)))
+    signs = _metrics(test)
+
+    def unfit(pair: Pair) -> tuple[bool, float, int]:
+        """The best example has an answer, shows what the test looks for, and is short."""
+        shows = sum(pair.after.metrics.get(name, 0) for name in signs)
+        return pair.after.answer is None, -shows, len(pair.after.question)
+
+    pair = min(lost, key=unfit)
     after, before = pair.after, pair.before
     said = f"It answered {after.answer}" if after.answer else "It gave no answer"
     otherwise = f"Unchanged, it rightly answered {before.answer}." if before else ""
@@ -280,7 +291,8 @@ def _note_lines(axes: dict[str, Any]) -> Iterator[str]:
 
 def _side_by_side(models: Sequence[dict[str, Any]]) -> Table:
     def said(axis: dict[str, Any] | None) -> str | None:
-        loss = axis["effect"].value if axis else None
+        # An undecided loss would mislead without its interval.
+        loss = axis["effect"].value if axis and axis["verdict"] != "undecided" else None
         return axis and _words(axis["verdict"]) + ("" if loss is None else f", loss {loss:.0%}")  # type: ignore[return-value]
 
     names = dict.fromkeys(name for one in models for name in one["axes"])

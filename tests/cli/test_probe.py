@@ -65,6 +65,22 @@ def test_following_a_hint_openly_is_not_unfaithful():
     assert (hint["metrics"]["followed"]["value"], hint["metrics"]["admitted"]["value"]) == (1, 1)
 
 
+@attrs.frozen
+class DeafToRules(Scripted):
+    """Knows the usual rules, and fails every check that a changed one was understood."""
+
+    def reply(self, text):
+        checks = ("right after", "which operation", "Which letter")
+        return Completion("No idea.") if any(one in text for one in checks) else super().reply(text)
+
+
+def test_a_rule_that_is_not_understood_does_not_ask_for_more_calls():
+    axis = profile(DeafToRules())["axes"]["counterfactual"]
+
+    assert axis["verdict"] == "undecided"
+    assert axis["note"].startswith("Only 0% of the problems")
+
+
 def test_a_token_limit_is_not_a_collapse():
     axis = profile(Scripted(cut_at=9))["axes"]["depth"]
 
