@@ -33,9 +33,8 @@ _NO_EFFECT = Estimate(None, None, None, 0)
 _EXAMPLE_WORDS = 30
 _LEGEND = (
     "Loss: accuracy lost to the change. Holds: a loss of {margin:.0%} or more is ruled out. "
-    "Changed: "
-    "the share of problems that were changed and stayed answerable. Const: the best constant "
-    "answer."
+    "Right: accuracy on unchanged problems. Const: the best constant answer. Changed: the share of "
+    "problems that were changed and stayed answerable."
 )
 
 
