@@ -55,8 +55,7 @@ def drops(comparison: Mapping[str, Any]) -> list[str]:
     return [
         (
             f"{row['metric']} in {row['b']!r} drops by {-100 * row['difference'].value:.1f} points "
-            "(p "
-            f"= {row['p_holm']:.2g})."
+            f"(p = {row['p_holm']:.2g})."
         )
         for row in comparison["differences"]
         if row["p_holm"] < ALPHA and row["difference"].value < 0

@@ -50,8 +50,7 @@ def read_label_file(path: Path) -> list[GivenLabel]:
         if not written:
             raise row.error(
                 f"first_error is {row.text('first_error')!r:.40}. It counts steps from 0, and is "
-                "-1 "
-                "for a clean trace"
+                "-1 for a clean trace"
             )
         cell_id = row.text("cell_id") if row.get("cell_id") else None
         labels.append(

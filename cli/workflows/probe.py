@@ -293,8 +293,7 @@ def _check_golds(selections: Sequence[Selection]) -> None:
         if one.cell.format is None and all(problem.gold is None for problem in some):
             raise InputError(
                 f"A probe compares answers with golds, and {one.cell.labels['generator']} has "
-                "none. "
-                "Add a column `gold`, or leave out --generator."
+                "none. Add a column `gold`, or leave out --generator."
             )
 
 

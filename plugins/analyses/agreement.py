@@ -84,8 +84,7 @@ def _findings(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[str]:
         overlap = ", though their intervals overlap" * (fair[best].low <= fair[second].high)
         yield (
             f"{best} did best against the labels, with a first-error F1 of {fair[best].value:.1%} "
-            f"to "
-            f"{fair[second].value:.1%} for {second}{overlap}."
+            f"to {fair[second].value:.1%} for {second}{overlap}."
         )
     for label, one in scorers.items():
         counts, parts = one["counts"], []

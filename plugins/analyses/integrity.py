@@ -161,8 +161,7 @@ class Integrity:
             return text
         return (
             f"{text} On {known.measured_on}, {scorer} flagged {known.false_alarms:.0%} of the "
-            f"clean "
-            f"traces and missed {known.misses:.0%} of those with an error."
+            f"clean traces and missed {known.misses:.0%} of those with an error."
         )
 
     def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:

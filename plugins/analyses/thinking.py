@@ -33,8 +33,8 @@ _COLUMNS = {
 }
 _NOTE = (
     "A backtrack is a sentence that opens with words such as 'wait' or 'alternatively'. A loop "
-    "says "
-    f"one sentence {_LOOP_REPEATS} times. Corrected slips are those that the run's scorers found."
+    f"says one sentence {_LOOP_REPEATS} times. Corrected slips are those that the run's scorers "
+    "found."
 )
 
 

@@ -72,8 +72,7 @@ def train(
     if len(examples) < 2 * _FEWEST:
         raise InputError(
             f"Only {len(examples) // 2} flawed traces have `samples` that outvote them. "
-            "'consensus' "
-            f"needs at least {_FEWEST} to learn from."
+            f"'consensus' needs at least {_FEWEST} to learn from."
         )
     rows = np.vstack([one for one, _ in examples])
     mean, scale = rows.mean(0), rows.std(0) + 0.05

@@ -97,7 +97,6 @@ def _labels(row: Row, steps: tuple[str, ...] | None, reply: Completion) -> dict[
     if not written or not 0 <= int(written[1]) < count:
         raise row.error(
             f"{field} is {value!r:.40}, but the trace has {counted(count, 'step')}. It counts "
-            f"from 0, and "
-            "is -1 or empty for a clean trace"
+            "from 0, and is -1 or empty for a clean trace"
         )
     return {"first_error": int(written[1])}

@@ -30,8 +30,7 @@ _ALPHA = 0.01
 _NOTE = "Similar problems are all those in a cluster's region, whether they failed or not."
 _FACTOR_NOTE = (
     "p is from shuffling the factor. If any problems match it as well as the failures do, the "
-    "match "
-    "shows only that the wording gives the factor away."
+    "match shows only that the wording gives the factor away."
 )
 
 

@@ -147,9 +147,8 @@ def _check_enough(examples: Sequence[_Example], members: int) -> None:
         clean = sum(example.first < 0 for example in examples)
         raise InputError(
             f"{clean:,} clean and {len(examples) - clean:,} flawed traces are too few to fit on "
-            "and "
-            f"still hold questions out. Give at least {2 * _FEWEST * _FOLDS // members} of each, "
-            "on different questions."
+            f"and still hold questions out. Give at least {2 * _FEWEST * _FOLDS // members} of "
+            "each, on different questions."
         )
 
 
