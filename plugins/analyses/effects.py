@@ -192,9 +192,11 @@ def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
     if not effects:
         return ""
     if not clear:
-        sizes = [size for effect in effects if (size := effect.contrast.detectable)]
-        reach = f" This run could detect {100 * min(sizes):.0f} points or more." if sizes else ""
-        return f"Nothing changes {effects[0].measure} significantly.{reach}"
+        measure = effects[0].measure
+        sizes = [size for e in effects if e.measure == measure and (size := e.contrast.detectable)]
+        ends = dict.fromkeys(f"{100 * end(sizes):.0f}" for end in (min, max) if sizes)
+        reach = f" The smallest change that this run could detect is {' to '.join(ends)} points."
+        return f"Nothing changes {measure} significantly.{reach * bool(sizes)}"
     top = max(clear, key=lambda effect: abs(effect.contrast.difference.value or 0))
     value, low, high = (100 * (x or 0) for x in attrs.astuple(top.contrast.difference)[:3])
     low, high = (low, high) if value > 0 else (-high, -low)

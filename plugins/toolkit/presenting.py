@@ -13,7 +13,7 @@ _TERMS = {
     "gold": "the right answer, which the model is not shown.",
     "shift": "a change to the test problems, away from those of the baseline.",
     "seed": "one repeat of the experiment, with other random draws.",
-    "exact match": "the share of replies that equal the expected one, steps included.",
+    "exact match": "the share of replies that equal the expected one, with any steps that it has.",
     "edit distance": (
         "the share of characters that must change to give the expected reply. 0 is best."
     ),

@@ -1,13 +1,16 @@
 """Curves and effects that a recipe or a seed would produce are not reported as findings."""
 
 import math
+from types import SimpleNamespace
 
 import attrs
 import pytest
 
 import reasonlab
 from reasonlab.core import Completion, Problem, Segment
+from reasonlab.plugins.analyses.effects import _finding
 from reasonlab.plugins.toolkit.answers import NumberFormat
+from reasonlab.plugins.toolkit.stats.inference import paired
 
 from support.toys import Fussy, Sums
 
@@ -170,3 +173,21 @@ def test_one_failing_seed_of_three_is_no_certain_effect():
     assert effect["difference"]["low"] < -0.9 < 0 < effect["difference"]["high"]
     assert effect["p"] > 0.3
     assert effect["detectable"] > 0.5
+
+
+def test_scores_that_happen_not_to_change_leave_room_for_a_change():
+    scores = [0.5, 1.0] * 10
+
+    difference = paired(scores, scores).difference
+
+    assert (difference.low, difference.high) == pytest.approx((-0.168, 0.168), abs=0.001)
+
+
+def test_the_detectable_change_is_of_the_measure_that_the_finding_names():
+    sizes = [("accuracy", 0.4), ("RIS", 0.08), ("accuracy", 0.22)]
+    effects = [
+        SimpleNamespace(measure=measure, contrast=SimpleNamespace(detectable=size))
+        for measure, size in sizes
+    ]
+
+    assert _finding(effects, [1, 1, 1]).endswith("could detect is 22 to 40 points.")

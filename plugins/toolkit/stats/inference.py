@@ -59,6 +59,10 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
         p = min(1.0, 2 * special.bdtr(min(up, down), up + down, 0.5)) if up + down else 1.0
     else:
         difference = mean_interval(changes)
+        if dz is None and all(0 <= value <= 1 for value in (*before, *after)):
+            # Every problem changed alike, yet this share of all problems might not, by any amount.
+            unseen = 1 - (ALPHA / 2) ** (1 / n)
+            difference = Estimate(mean, mean - unseen * (1 + mean), mean + unseen * (1 - mean), n)
         # With no spread there is no t, and the sign test is what is left.
         p = (
             2 * special.stdtr(n - 1, -abs(dz) * math.sqrt(n))
