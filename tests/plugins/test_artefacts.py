@@ -191,3 +191,7 @@ def test_the_detectable_change_is_of_the_measure_that_the_finding_names():
     ]
 
     assert _finding(effects, [1, 1, 1]).endswith("could detect is 22 to 40 points.")
+
+
+def test_a_score_from_0_to_1_cannot_fall_by_more_than_1():
+    assert paired([1, 1, 1], [0, 0, 0.5]).difference.low == -1

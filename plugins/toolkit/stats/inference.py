@@ -59,10 +59,8 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
         p = min(1.0, 2 * special.bdtr(min(up, down), up + down, 0.5)) if up + down else 1.0
     else:
         difference = mean_interval(changes)
-        if dz is None and all(0 <= value <= 1 for value in (*before, *after)):
-            # Every problem changed alike, yet this share of all problems might not, by any amount.
-            unseen = 1 - (ALPHA / 2) ** (1 / n)
-            difference = Estimate(mean, mean - unseen * (1 + mean), mean + unseen * (1 - mean), n)
+        if all(0 <= value <= 1 for value in (*before, *after)):
+            difference = _of_shares(difference, alike=dz is None)
         # With no spread there is no t, and the sign test is what is left.
         p = (
             2 * special.stdtr(n - 1, -abs(dz) * math.sqrt(n))
@@ -81,6 +79,16 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
         float(p),
         None if dz is None else power(dz, n),
     )
+
+
+def _of_shares(difference: Estimate, alike: bool) -> Estimate:
+    """The difference of two scores from 0 to 1. `alike` says that every problem changed alike."""
+    mean, low, high, n = attrs.astuple(difference)
+    if alike:
+        # This share of all problems might still change otherwise, by any amount.
+        unseen = 1 - (ALPHA / 2) ** (1 / n)
+        low, high = mean - unseen * (1 + mean), mean + unseen * (1 - mean)
+    return Estimate(mean, max(low, -1.0), min(high, 1.0), n)
 
 
 def across_seeds(contrast: Contrast, differences: Sequence[float], bounded: bool) -> Contrast:
