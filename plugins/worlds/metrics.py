@@ -39,7 +39,7 @@ def factors_of(condition: Condition) -> Mapping[str, Any]:
 
 
 def loss(difference: Estimate) -> Estimate:
-    value, high, low = (None if x is None else -x for x in attrs.astuple(difference)[:3])
+    value, high, low = (None if x is None else 0.0 - x for x in attrs.astuple(difference)[:3])
     return Estimate(value, low, high, difference.n)
 
 
@@ -87,7 +87,9 @@ def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]
     baseline = baseline_of(condition, found)
     if baseline and condition.shift_axes == {"distraction"}:
         contrast = contrast_of(baseline, condition, "accuracy")
-        row |= {"distractor_sensitivity": loss(contrast.difference)} if contrast else {}
+        # A model that gets nothing right has nothing to lose.
+        if contrast and contrast.before:
+            row["distractor_sensitivity"] = loss(contrast.difference)
     return row
 
 

@@ -29,6 +29,23 @@ class Distractible:
         return [Completion(f"The answer is {answer}.") for answer in answers]
 
 
+@attrs.frozen
+class Lost:
+    name = "lost"
+
+    def complete(self, requests):
+        return [Completion("No idea.") for _ in requests]
+
+
+def test_a_model_that_gets_nothing_right_is_not_said_to_withstand_distractors(cli):
+    reasonlab.run(generator="world:depth=2", shift="distractor", model=Lost(), n=5, out="run")
+
+    result = cli("report", "run")
+
+    assert result.status == 0
+    assert "Distractors cost" not in result.out
+
+
 def test_each_model_gets_its_own_finding_and_the_better_one_is_named(cli):
     models = [Distractible(0.0), Distractible(1.0)]
     reasonlab.run(generator="world:depth=2", shift="distractor", model=models, n=20, out="run")
