@@ -168,7 +168,8 @@ def test_a_real_model_gives_the_text_of_generate(smol):
     tokenizer = transformers.AutoTokenizer.from_pretrained(smol)
     model = transformers.AutoModelForCausalLM.from_pretrained(smol, dtype="float32")
 
-    replies = HuggingFace(str(smol), max_tokens=14).complete(list(map(Request, questions)))
+    backend = HuggingFace(str(smol), max_tokens=14, dtype="float32")
+    replies = backend.complete(list(map(Request, questions)))
 
     for prompt, reply in zip(questions, replies, strict=True):
         turns = [{"role": "user", "content": prompt}]

@@ -271,7 +271,7 @@ def test_a_real_llama_cpp_server_agrees_with_transformers(smol, tmp_path, questi
             generator=questions, model=f"openai:smol,base_url={url},max_tokens=8", n=4
         )
 
-    (local,) = HuggingFace(str(smol)).complete([capital])
+    (local,) = HuggingFace(str(smol), dtype="float32").complete([capital])
     assert "Paris" in served.text
     assert (served.text, served.prompt_tokens) == (local.text, local.prompt_tokens)
     assert "context" in overlong.error
