@@ -14,6 +14,7 @@ from reasonlab.cli.terminal import (
     ask_first_error,
     output,
     plain,
+    print_prose,
     print_rows,
     print_sections,
     print_trace,
@@ -244,7 +245,7 @@ def _show_result(
             say(f"Warning: {warning}", "yellow")
     else:
         for warning in result.run.warnings:
-            output().print(plain(f"Warning: {warning}", "yellow"))
+            print_prose(f"Warning: {warning}", "yellow")
         print_sections(result.sections, terms=result.run.terms)
         output().print(plain(f"\nReport: {path / 'report.html'}"), soft_wrap=True)
 

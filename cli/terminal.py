@@ -61,7 +61,7 @@ def print_sections(
         console.print()
         console.print(plain(section.title, "bold"))
         if section.finding:
-            _print_prose(section.finding)
+            print_prose(section.finding)
         first = section.tables[:1] if not section.brief else []
         tables = [*first, *(one for one in section.tables[1:] if whole or one.leading)]
         for table in tables:
@@ -71,14 +71,14 @@ def print_sections(
         for term, meaning in glossary.terms_in(shown).items():
             if term not in defined:
                 defined.add(term)
-                _print_prose(f"{term}: {meaning}", "dim")
+                print_prose(f"{term}: {meaning}", "dim")
         for excerpt in () if section.brief else section.excerpts:
             _print_excerpt(excerpt)
         for warning in section.warnings:
-            _print_prose(f"Warning: {warning}", "yellow")
+            print_prose(f"Warning: {warning}", "yellow")
 
 
-def _print_prose(text: str, style: str = "") -> None:
+def print_prose(text: str, style: str = "") -> None:
     """It is wrapped at a terminal, and left whole in a pipe, where it may be searched."""
     console = output()
     console.print(plain(text, style), soft_wrap=not console.is_terminal)
@@ -88,7 +88,7 @@ def _print_excerpt(excerpt: Excerpt) -> None:
     def line(prefix: str, text: str, style: str) -> None:
         flat = " ".join(text.split())
         shown = flat if len(flat) <= _LINE else f"{flat[:_LINE]}…"
-        _print_prose(prefix + shown, style)
+        print_prose(prefix + shown, style)
 
     console = output()
     console.print()
@@ -180,7 +180,7 @@ def _print_table(table: Table) -> None:
     """One that is too wide is printed in parts, each with its labels, so no number is broken."""
     table, shared = condensed(table)
     if shared:
-        _print_prose(shared, "dim")
+        print_prose(shared, "dim")
     rows = table.rows[:_MAX_ROWS]
     cells = [
         [_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
@@ -216,9 +216,9 @@ def _print_table(table: Table) -> None:
             drawn.add_row(*(row[at] for at in labels + part))
         output().print(drawn)
     if len(table.rows) > _MAX_ROWS:
-        _print_prose(f"The report has {counted(len(table.rows) - _MAX_ROWS, 'more row')}.", "dim")
+        print_prose(f"The report has {counted(len(table.rows) - _MAX_ROWS, 'more row')}.", "dim")
     if table.note:
-        _print_prose(table.note, "dim")
+        print_prose(table.note, "dim")
 
 
 def _cell(column: Column, value: Any) -> Text:

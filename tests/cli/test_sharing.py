@@ -143,12 +143,12 @@ def test_an_incomplete_run_says_so_everywhere_and_fails_every_gate(cli, server, 
 
 def test_a_repeat_on_changed_files_says_so(cli, server, questions):
     cli("run", "--generator", questions, "--model", server.model, "--out", "first")
-    assert "changed since" not in cli("run", "first/spec.json").err
+    assert "changed since" not in cli("run", "first/spec.json").out
     write_lines(Path("sums.jsonl"), [row | {"answer": "#### 0"} for row in sums(12)])
 
     result = cli("run", "first/spec.json", "--out", "second")
 
-    assert "sums.jsonl has changed since" in " ".join(result.out.split())
+    assert f"Warning: {Path.cwd() / 'sums.jsonl'} has changed since" in result.out
     assert "sums.jsonl has changed since" in Path("second/report.html").read_text()
 
 
