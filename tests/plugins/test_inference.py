@@ -51,6 +51,12 @@ def test_holm_pearson_and_fleiss(rng):
     )
 
 
+def test_three_points_on_a_line_leave_any_correlation_possible():
+    r, _ = inference.correlation([0, 0, 1], [0, 0, 1])
+
+    assert (r.value, r.low, r.high) == pytest.approx((1, -1, 1))
+
+
 def test_first_error_f1_is_the_harmonic_mean_of_exact_and_clean_accuracy():
     found = detection(
         [(1, 1), (1, 0), (2, None), (0, 0), (None, None), (None, None), (None, None), (None, 3)]

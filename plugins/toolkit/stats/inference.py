@@ -139,7 +139,8 @@ def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[Estimate, flo
     from scipy.stats import pearsonr
 
     result = pearsonr(xs, ys)
-    low, high = map(float, result.confidence_interval())
+    # Three points bound nothing, and on a straight line they would give NaN.
+    low, high = map(float, result.confidence_interval()) if len(xs) > 3 else (-1.0, 1.0)
     return Estimate(float(result.statistic), low, high, len(xs)), float(result.pvalue)
 
 
