@@ -208,7 +208,7 @@ def test_every_builtin_conforms(entry, tmp_path, request):
         on = "binary"
         reasonlab.run("failure-discovery", n=200, out="found", progress=False)
     elif entry.name == "hf":
-        given = f"hf:{request.getfixturevalue('smol')}"
+        given = f"hf:{request.getfixturevalue('smol')},dtype=float32"
     elif entry.name == "openai":
         server = request.getfixturevalue("server")
         server.handler = lambda body: (200, {"choices": [{"message": {"content": "Yes"}}]})
