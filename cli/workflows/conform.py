@@ -31,6 +31,7 @@ from reasonlab.registry.discovery import installed, misspelt_members
 
 _HEAVY = ("torch", "transformers", "sklearn", "tensorflow", "jax", "ray")
 _COUNT = 20
+_BATCH_SIZE = 6
 _PROBED = "loaded modules: "
 _PROBE = """
 import importlib, json, sys
@@ -203,17 +204,26 @@ def _backend(backend: Any, generator: Any) -> None:
     if adapt(backend, BaseBackend).needs_training:
         _run(backend, generator, model=backend)
         return
-    requests = [Request(one.format.prompt(one, True), max_tokens=8) for one in draw(generator, n=3)]
+    problems = draw(generator, n=_BATCH_SIZE)
+    requests = [Request(one.format.prompt(one, True), max_tokens=8) for one in problems]
     replies = _twice(backend, lambda: list(backend.complete(requests)))
     _require(
-        len(replies) == 3 and all(isinstance(one, Completion) for one in replies),
+        len(replies) == len(requests) and all(isinstance(one, Completion) for one in replies),
         backend,
         "must give one Completion for each request",
     )
+    # In 16 bits or fewer, rounding differs with a batch's shape and changes an odd reply.
+    # A fault in padding or in the order of the replies changes nearly all of them.
+    unchanged = (
+        request
+        for request, reply in zip(requests, replies, strict=True)
+        if backend.complete([request])[0].text == reply.text
+    )
+    half = (len(requests) + 1) // 2
     _require(
-        backend.complete(requests[1:2])[0].text == replies[1].text,
+        len(list(islice(unchanged, half))) == half,
         backend,
-        "gives a reply that depends on its batch",
+        "gives replies that depend on their batch: most change when they are asked for alone",
     )
 
 

@@ -12,6 +12,7 @@ import attrs
 import pytest
 
 import reasonlab
+from reasonlab.core import Completion
 from reasonlab.core.hookspecs import KINDS
 from reasonlab.registry.discovery import Registry, installed
 
@@ -208,7 +209,7 @@ def test_every_builtin_conforms(entry, tmp_path, request):
         on = "binary"
         reasonlab.run("failure-discovery", n=200, out="found", progress=False)
     elif entry.name == "hf":
-        given = f"hf:{request.getfixturevalue('smol')},dtype=float32"
+        given, on = f"hf:{request.getfixturevalue('smol')}", "gsm8k:sums.jsonl"
     elif entry.name == "openai":
         server = request.getfixturevalue("server")
         server.handler = lambda body: (200, {"choices": [{"message": {"content": "Yes"}}]})
@@ -255,6 +256,34 @@ class Faulty:
 def test_the_kit_names_the_rule_that_is_broken(how, rule):
     with pytest.raises(AssertionError, match=rule):
         reasonlab.conform("shift", Faulty(how))
+
+
+@attrs.frozen
+class Parrot:
+    """Says each prompt back, with a flaw that shows only in a batch."""
+
+    name = "parrot"
+    flaw: str
+
+    def complete(self, requests):
+        texts = [request.messages[-1].content for request in requests]
+        if self.flaw == "order":
+            texts.reverse()
+        elif self.flaw == "padding":
+            texts = [text.rjust(max(map(len, texts))) for text in texts]
+        elif len(texts) > 1:
+            texts[1] += "!"
+        return [Completion(text) for text in texts]
+
+
+@pytest.mark.parametrize("flaw", ["order", "padding"])
+def test_the_kit_catches_a_backend_whose_batches_change_its_replies(flaw):
+    with pytest.raises(AssertionError, match="depend on their batch"):
+        reasonlab.conform("backend", Parrot(flaw))
+
+
+def test_the_kit_allows_for_rounding_that_changes_one_reply():
+    reasonlab.conform("backend", Parrot("rounding"))
 
 
 def test_the_kit_catches_a_heavy_import(tmp_path, monkeypatch):
