@@ -19,11 +19,10 @@ from torch.nn import functional as F
 from transformers import AttentionInterface
 
 from reasonlab.plugins.hf.paging import PAGE_SIZE, PagedCache
+from reasonlab.plugins.hf.scores import page_scores
 
 ATTENTION = "reasonlab_paged"
 _UNSUPPORTED = ("softcap", "s_aux", "position_bias", "head_mask")
-# Half-precision keys are widened this many numbers at a time, which stay in the CPU's cache.
-_CHUNK_SIZE = 1 << 20
 
 
 @attrs.frozen
@@ -97,8 +96,9 @@ def _decode(
     grouped = q[:, index.queries].view(G, H // G, N, W, -1).permute(2, 0, 3, 1, 4).flatten(2, 3)
     visible = index.decode_mask(window, H // G)
     if q.is_cpu:
-        scores = _scores(grouped.float()[index.owners(len(keys))] * scale, keys)
-        scores = scores[index.table].permute(0, 2, 3, 1, 4).flatten(3)  # (N, G, R, S)
+        by_page = (grouped.float() * scale).index_select(0, index.owners(len(keys)))
+        scores = page_scores(by_page, keys.mT).index_select(0, index.table.flatten())
+        scores = scores.unflatten(0, (N, -1)).permute(0, 2, 3, 1, 4).flatten(3)  # (N, G, R, S)
         weights = scores.masked_fill_(~visible, -torch.inf).softmax(-1)
         # A weighted lookup reads half precision as it lies, and skips the padding.
         rows, offsets, kept = index.bags(weights.shape)
@@ -113,18 +113,6 @@ def _decode(
         )
     output = output.reshape(N, G, W, H // G, -1).transpose(1, 2).reshape(N * W, H, -1)
     return output if W == 1 else output[index.real]
-
-
-def _scores(queries: Tensor, keys: Tensor) -> Tensor:
-    """queries (P, G, R, D) on each page's keys, in float32: some models' scores are huge."""
-    if keys.dtype == torch.float32:
-        return queries @ keys.mT
-    scores = queries.new_empty(*queries.shape[:3], PAGE_SIZE)
-    count = max(1, _CHUNK_SIZE // keys[0].numel())
-    wide = queries.new_empty(min(count, len(keys)), *keys.shape[1:])
-    for q, k, out in zip(queries.split(count), keys.split(count), scores.split(count), strict=True):
-        torch.matmul(q, wide[: len(k)].copy_(k).mT, out=out)
-    return scores
 
 
 class _Indices:

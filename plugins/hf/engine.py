@@ -64,7 +64,8 @@ def _prepare(options: HuggingFaceOptions) -> Loaded:
         paged = enable_paging(model, 1e-4 if exact else 5e-2)
     if not paged:
         log.info("%s runs through transformers' `generate`, which is slower.", options.model)
-    cache_dtype = torch.float16 if packed and precision in ("float16", "int8") else None
+    # float16 holds bfloat16's keys too, and is fine enough for the scores that are read from it.
+    cache_dtype = torch.float16 if packed and precision != "float32" else None
     ends = loading.end_tokens(model, tokenizer)
     runnable = Runnable(model, ends, cache_dtype, loading.rope_limit(model.config))
     return Loaded(runnable, tokenizer, ContinuousBatch if paged else PaddedBatch)

@@ -16,7 +16,8 @@ PAGE_SIZE = 64
 class PagedCache:
     """For each layer, keys and values of shape (P, G, PAGE_SIZE, D).
 
-    The pages in use are always the first `used`, so attention can read them as one block.
+    The pages in use are always the first `used`, so attention can read them as one block. On a
+    CPU, each page of keys lies transposed in memory, as `page_scores` reads it.
     """
 
     def __init__(self, dtype: torch.dtype | None) -> None:
@@ -59,10 +60,17 @@ class PagedCache:
             if len(old) < self.used:
                 # Growing copies, so there is room to spare. A CPU commits it only once it is used.
                 spare = 3 * self.used if old.is_cpu else self.used // 4
-                pair[which] = old.new_empty(self.used + spare, *old.shape[1:])
+                pair[which] = _empty_like(old, self.used + spare, old.is_cpu and which == 0)
                 pair[which][:cleared] = old[:cleared]
             if cleared < self.used:
                 # A mask hides the unwritten places, but would not hide a NaN among them.
                 pair[which][cleared : self.used] = 0
         self._cleared[key] = max(cleared, self.used)
         return [tensor[: self.used] for tensor in pair]
+
+
+def _empty_like(old: Tensor, pages: int, transposed: bool) -> Tensor:
+    _, G, _, D = old.shape
+    if transposed:
+        return old.new_empty(pages, G, D, PAGE_SIZE).mT
+    return old.new_empty(pages, G, PAGE_SIZE, D)
