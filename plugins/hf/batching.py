@@ -1,6 +1,5 @@
 """Ways to advance a batch of replies: over the paged cache, or through `generate`."""
 
-import logging
 from typing import Any
 
 import attrs
@@ -8,11 +7,9 @@ import torch
 import transformers
 from torch import Tensor
 
-from reasonlab.plugins.hf.attention import ATTENTION, Span, Step
+from reasonlab.plugins.hf.attention import Span, Step
 from reasonlab.plugins.hf.paging import PagedCache
 from reasonlab.plugins.hf.rows import Row, extend
-
-log = logging.getLogger("reasonlab")
 
 # Prompts join a step until it holds this many tokens, which bounds its activations.
 _STEP_TOKENS = 4096
@@ -112,7 +109,7 @@ class ContinuousBatch:
 
 
 class PaddedBatch:
-    """Left-padded rows through `generate`, with each token chosen as `SlotBatch` chooses it."""
+    """Left-padded rows through `generate`, whose tokens are chosen as in `ContinuousBatch`."""
 
     def __init__(self, runnable: Runnable) -> None:
         self._runnable = runnable
@@ -167,34 +164,3 @@ def _padded(lines: list[list[Any]], device: torch.device, left: bool = True) -> 
         "input_ids": torch.tensor([pad(line) for line in lines], device=device),
         "attention_mask": torch.tensor([pad([1] * len(line)) for line in lines], device=device),
     }
-
-
-def enable_paging(model: Any, tolerance: float) -> bool:
-    """Switch a model to paged attention, if a trial shows that it gives the model's own logits."""
-    config = model.config.get_text_config()
-    kinds = set(getattr(config, "layer_types", None) or ())
-    if model.config.is_encoder_decoder or not getattr(model, "_supports_attention_backend", False):
-        return False
-    if kinds - {"full_attention", "sliding_attention"}:
-        return False
-    windowed = "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None)
-    prompts = [[5, 9, 4, 7, 8, 6], [5, 9, 3]]
-    expected = torch.stack(
-        [model(input_ids=torch.tensor([p], device=model.device)).logits[0, -1] for p in prompts]
-    ).float()
-    own = model.config._attn_implementation
-    try:
-        model.set_attn_implementation(ATTENTION)
-        batch = ContinuousBatch(Runnable(model))
-        batch.rows.append(Row(None, prompts[0][:-1], 0, 1))
-        batch.forward()
-        batch.rows[0].tokens.append(prompts[0][-1])
-        batch.rows.append(Row(None, prompts[1], 0, 1))
-        error = (batch.forward()[0].float() - expected).norm() / expected.norm()
-        if error < tolerance and (batch.cache.saw_window or not windowed):
-            return True
-    # A model's own code can refuse in any way. It then runs through `generate`.
-    except Exception:
-        log.debug("Paged attention does not fit this model.", exc_info=True)
-    model.set_attn_implementation(own)
-    return False

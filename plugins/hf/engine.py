@@ -12,17 +12,20 @@ import torch
 
 from reasonlab.core import Completion, Feed, InputError, Logprob, Request, RunStopped
 from reasonlab.plugins.hf import loading, packing, prompts
-from reasonlab.plugins.hf.batching import ContinuousBatch, PaddedBatch, Runnable, enable_paging
+from reasonlab.plugins.hf.batching import ContinuousBatch, PaddedBatch, Runnable
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 from reasonlab.plugins.hf.precision import can_pack
 from reasonlab.plugins.hf.rows import Row
 from reasonlab.plugins.hf.threads import ThreadGovernor
+from reasonlab.plugins.hf.trial import enable_paging
 from reasonlab.plugins.toolkit.devices import out_of_memory, pick_device
 
 log = logging.getLogger("reasonlab")
 
 # A model and its judge take turns, so two stay loaded. A sweep over models frees the older ones.
 _KEPT = 2
+# How far a layer's output may move through rounding alone, by the type of its arithmetic.
+_TOLERANCES = {"float32": 1e-4, "float16": 2.5e-2, "bfloat16": 2.5e-2, "int8": 5e-2}
 
 
 @attrs.frozen
@@ -61,7 +64,7 @@ def _prepare(options: HuggingFaceOptions) -> Loaded:
         _governor.watch(model)
     exact = precision == "float32" or (precision == "float16" and (packed or widened))
     with torch.inference_mode():
-        paged = enable_paging(model, 1e-4 if exact else 5e-2)
+        paged = enable_paging(model, _TOLERANCES["float32" if exact else precision])
     if not paged:
         log.info("%s runs through transformers' `generate`, which is slower.", options.model)
     # float16 holds bfloat16's keys too, and is fine enough for the scores that are read from it.

@@ -3,7 +3,8 @@
 import pytest
 import torch
 
-from reasonlab.plugins.hf import batching, engine, paging, precision, rows, scores
+from reasonlab.core import Request
+from reasonlab.plugins.hf import attention, batching, engine, paging, precision, rows, scores
 from reasonlab.plugins.hf.backend import HuggingFace
 
 from support.tiny import make
@@ -54,3 +55,27 @@ def test_decoding_over_several_pages_stays_near_float32(tmp_path, dtype):
 
     tolerance = {"bfloat16": 3e-2, "int8": 8e-2}.get(dtype, 2e-3)
     assert (logits - expected).norm() / expected.norm() < tolerance
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_rounding_in_a_deep_model_does_not_cost_it_the_paged_cache(tmp_path, dtype):
+    make(tmp_path, dtype="bfloat16", num_hidden_layers=24, **WIDE)
+
+    loaded = engine.load(HuggingFace(str(tmp_path), dtype=dtype, device="cpu"))
+
+    assert loaded.batch is batching.ContinuousBatch
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_a_model_that_attends_otherwise_keeps_its_own_attention(tmp_path, monkeypatch, dtype):
+    make(tmp_path, dtype="bfloat16", **WIDE)
+    attend = attention.Step.attend
+
+    def mistaken(step, module, q, k, v, scale, window):
+        return attend(step, module, q, k, v, scale * 1.3, window)
+
+    monkeypatch.setattr(attention.Step, "attend", mistaken)
+    backend = HuggingFace(str(tmp_path), dtype=dtype, device="cpu", max_tokens=3)
+
+    assert engine.load(backend).batch is batching.PaddedBatch
+    assert backend.complete([Request("A B")])[0].completion_tokens
