@@ -1,10 +1,13 @@
 """A reply in progress, and how its next token is chosen."""
 
+import math
 from random import Random
 from typing import Any
 
 import attrs
 from torch import Tensor
+
+from reasonlab.core import RunStopped
 
 # The lengths of the phrases that are looked up to guess how a reply goes on.
 _NGRAMS = (4, 3, 2)
@@ -56,11 +59,17 @@ def extend(
 
     `logits` has a line for each row, followed by a line for each token of that row's draft.
     """
-    best, at = logits.argmax(-1).tolist(), 0
+    (highest, best), at = (part.tolist() for part in logits.max(-1)), 0
     for row, draft in zip(rows, drafts or [[]] * len(rows), strict=True):
         for line, guess in enumerate([*draft, None], at):
             if row.finished:
                 break
+            if not math.isfinite(highest[line]):
+                raise RunStopped(
+                    "The model's logits are not finite, so its replies would be noise. Its numbers "
+                    "may overflow this type: try dtype=float32. If that fails too, its weights "
+                    "are damaged."
+                )
             token = _sample(row, logits[line]) if row.temperature else best[line]
             row.tokens.append(token)
             if row.logprobs is not None:

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 import reasonlab
-from reasonlab.core import InputError, Request
+from reasonlab.core import InputError, Request, RunStopped
 from reasonlab.plugins.hf import engine, options, packing, precision
 from reasonlab.plugins.hf.backend import HuggingFace
 
@@ -80,6 +80,24 @@ def test_half_size_weights_give_the_replies_of_float32(tmp_path, family):
         return [reply.text for reply in backend.complete(requests)]
 
     assert replies("float16") == replies("float32")
+
+
+@x86
+@pytest.mark.parametrize("temperature", [0.0, 1.0])
+def test_numbers_that_overflow_stop_the_run_and_name_the_type_that_holds_them(
+    tmp_path, temperature
+):
+    model, _ = make(tmp_path, dtype="bfloat16")
+    model.model.layers[0].input_layernorm.weight.data *= 1e6
+    model.save_pretrained(tmp_path)
+
+    def reply(dtype):
+        backend = HuggingFace(str(tmp_path), dtype=dtype, device="cpu", temperature=temperature)
+        return backend.complete([Request("A B", max_tokens=6)])[0]
+
+    with pytest.raises(RunStopped, match="dtype=float32"):
+        reply("float16")
+    assert reply("float32").completion_tokens
 
 
 def test_auto_never_rounds_a_float32_checkpoint_and_takes_bfloat16_where_it_is_fast(monkeypatch):
