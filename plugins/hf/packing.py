@@ -20,6 +20,8 @@ from torch import Tensor, nn
 _BLOCK_SIZE = 128
 # Inputs get seven bits, since with eight the 16-bit sums of a CPU without VNNI overflow.
 _INPUT_LEVELS = 63
+# Weights are rounded this many at a time, which stay in the CPU's cache.
+_CHUNK_SIZE = 1 << 17
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -111,9 +113,11 @@ class _Int8Linear(_Packed):
         self._shared = shared
         weight = torch.empty(linear.weight.shape, dtype=torch.int8)
         scales = torch.empty(len(weight), 1)
-        for at in range(0, len(weight), 256):
-            rows, scale = _rotated(linear.weight.detach()[at : at + 256])
-            weight[at : at + 256], scales[at : at + 256] = rows.mul_(127 / scale).round_(), scale
+        count = max(1, _CHUNK_SIZE // weight.shape[1])
+        for at in range(0, len(weight), count):
+            part = slice(at, at + count)
+            rows, scale = _rotated(linear.weight.detach()[part])
+            weight[part], scales[part] = rows.mul_(127 / scale).round_(), scale
         steps, zeros = scales[:, 0] / 127, torch.zeros(len(weight), dtype=torch.long)
         if shared.vnni:
             packed = torch.ops.onednn.qlinear_prepack(weight, [32, weight.shape[1]])
