@@ -93,10 +93,12 @@ class Number:
 
 def write_number(value: Fraction) -> str:
     """A value exactly: as a decimal if one ends, else as a fraction."""
-    for places in range(13):
+    if value.denominator == 1:
+        return str(value.numerator)
+    for places in range(1, 13):
         if (scaled := abs(value) * 10**places).denominator == 1:
             digits = str(scaled.numerator).rjust(places + 1, "0")
-            text = f"{digits[:-places]}.{digits[-places:]}" if places else digits
+            text = f"{digits[:-places]}.{digits[-places:]}"
             return f"-{text}" if value < 0 else text
     return str(value)
 
