@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from rapidfuzz.distance import Levenshtein
-
 _ORDERS = 4
 _SMOOTHING = 0.1
 
 
 def edit_distance(output: str, reference: str) -> float:
     """Levenshtein distance over characters, divided by the longer length."""
+    from rapidfuzz.distance import Levenshtein
+
     return Levenshtein.normalized_distance(output, reference)
 
 

@@ -221,11 +221,11 @@ def test_an_answer_is_never_run_as_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
-def test_a_run_on_gsm8k_loads_no_symbolic_library(server, questions):
+def test_a_run_on_gsm8k_loads_no_library_that_it_does_not_need(server, questions):
     server.handler = lambda body: reply(r"\boxed{3\sqrt{2}}")
     program = (
         f"import reasonlab, sys; reasonlab.run(generator={questions!r}, model={server.model!r});"
-        "assert not {'sympy', 'math_verify', 'pint'} & set(sys.modules)"
+        "assert not {'sympy', 'math_verify', 'pint', 'rapidfuzz'} & set(sys.modules)"
     )
 
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

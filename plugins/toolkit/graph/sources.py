@@ -5,11 +5,10 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import combinations
 
-from rapidfuzz.distance import DamerauLevenshtein
-
 from reasonlab.plugins.toolkit.arithmetic import Token
 from reasonlab.plugins.toolkit.graph.equalities import close, rounds_to
 from reasonlab.plugins.toolkit.graph.records import Node, shown
+from reasonlab.plugins.toolkit.graph.typos import one_slip_apart
 
 # Only this many of the latest values are searched, which keeps the cost of a trace linear.
 _RECENT = 20
@@ -87,7 +86,7 @@ class Ledger:
                     or (
                         len(written) > 1
                         and min(len(written), len(right)) > 2
-                        and DamerauLevenshtein.distance(written, right) == 1
+                        and one_slip_apart(written, right)
                     )
                 ):
                     return node

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
-from rapidfuzz.distance import DamerauLevenshtein
-
 from reasonlab.plugins.toolkit.answers import find_numbers, statements, tidy
 from reasonlab.plugins.toolkit.graph import shown
+from reasonlab.plugins.toolkit.graph.typos import one_slip_apart
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
 
@@ -182,7 +181,7 @@ def _is_garbled(written: float, right: float) -> bool:
     return (
         len(b) > 1
         and not rounded
-        and (sorted(a) == sorted(b) or (len(b) > 2 and DamerauLevenshtein.distance(a, b) == 1))
+        and (sorted(a) == sorted(b) or (len(b) > 2 and one_slip_apart(a, b)))
     )
 
 
