@@ -9,6 +9,7 @@ from typing import NamedTuple
 import attrs
 
 from reasonlab.plugins.toolkit.answers.numbers import WORD_VALUES
+from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
 
 # A sign stays where it is part of a name or a number, as in "O-", "C#" and "-5".
 _TOKEN = re.compile(
@@ -221,7 +222,5 @@ def _swaps_a_name(said: Sequence[Word], gold: Sequence[Word], has: Sequence[bool
 
 
 def _misspellings(stem: str, others: set[str]) -> list[str]:
-    from rapidfuzz.distance import OSA
-
     long = len(stem) > 4 and stem.isalpha()
-    return [other for other in others if OSA.distance(stem, other) <= 1] if long else []
+    return [other for other in others if one_slip_apart(stem, other)] if long else []

@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterable
 from itertools import combinations
 
+from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
 from reasonlab.plugins.toolkit.arithmetic import Token
 from reasonlab.plugins.toolkit.graph.equalities import close, rounds_to
 from reasonlab.plugins.toolkit.graph.records import Node, shown
-from reasonlab.plugins.toolkit.graph.typos import one_slip_apart
 
 # Only this many of the latest values are searched, which keeps the cost of a trace linear.
 _RECENT = 20

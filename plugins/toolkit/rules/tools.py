@@ -7,8 +7,8 @@ from itertools import product
 from typing import Any
 
 from reasonlab.plugins.toolkit.answers import find_numbers, statements, tidy
+from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
 from reasonlab.plugins.toolkit.graph import shown
-from reasonlab.plugins.toolkit.graph.typos import one_slip_apart
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
 
