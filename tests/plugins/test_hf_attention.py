@@ -4,12 +4,11 @@ import pytest
 import torch
 
 from reasonlab.core import Request
-from reasonlab.plugins.hf import attention, batching, engine, paging, precision, rows, scores
+from reasonlab.plugins.hf import attention, batching, engine, paging, rows, scores
 from reasonlab.plugins.hf.backend import HuggingFace
 
-from support.tiny import make
+from support.tiny import make, x86
 
-x86 = pytest.mark.skipif(not precision.can_pack("int8"), reason="needs an x86 CPU")
 TYPES = ["float32", "bfloat16", pytest.param("float16", marks=x86), pytest.param("int8", marks=x86)]
 WIDE = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 32, "initializer_range": 0.08}
 

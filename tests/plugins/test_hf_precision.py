@@ -11,9 +11,8 @@ from reasonlab.core import InputError, Request, RunStopped
 from reasonlab.plugins.hf import engine, options, packing, precision
 from reasonlab.plugins.hf.backend import HuggingFace
 
-from support.tiny import PROMPTS, make
+from support.tiny import PROMPTS, make, x86
 
-x86 = pytest.mark.skipif(not precision.can_pack("int8"), reason="needs an x86 CPU")
 WIDE = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 32, "initializer_range": 0.05}
 
 

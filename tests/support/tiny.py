@@ -1,11 +1,13 @@
 """Tiny random models of several families, with a tokenizer of single words."""
 
+import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
-from reasonlab.plugins.hf import batching
+from reasonlab.plugins.hf import batching, precision
 
+x86 = pytest.mark.skipif(not precision.can_pack("int8"), reason="needs an x86 CPU")
 WORDS = [
     "<s>",
     "</s>",
