@@ -59,7 +59,8 @@ def extend(
 
     `logits` has a line for each row, followed by a line for each token of that row's draft.
     """
-    (highest, best), at = (part.tolist() for part in logits.max(-1)), 0
+    highest, best = (part.tolist() for part in logits.max(-1))
+    at = 0
     for row, draft in zip(rows, drafts or [[]] * len(rows), strict=True):
         for line, guess in enumerate([*draft, None], at):
             if row.finished:
