@@ -1,8 +1,7 @@
 """Everything a plugin may import. The modules inside this package are private."""
 
-from reasonlab.core.access import host_of
-from reasonlab.core.answering import together
-from reasonlab.core.bases import (
+from reasonlab.core.api.access import host_of
+from reasonlab.core.api.bases import (
     Access,
     BaseAnalysis,
     BaseBackend,
@@ -17,14 +16,9 @@ from reasonlab.core.bases import (
     Split,
     adapt,
 )
-from reasonlab.core.cache import CallCache, cache_folder
-from reasonlab.core.cells import AXES, Cell, CellAware, Source, Stage
-from reasonlab.core.drawing import configured, draw
-from reasonlab.core.errors import InputError, ReasonlabError, RunStopped, suggest
-from reasonlab.core.experiment import Analysis
-from reasonlab.core.files import content_hash, read_versioned, write_bytes, write_json, write_text
-from reasonlab.core.hookspecs import API_VERSION, hookimpl
-from reasonlab.core.messages import (
+from reasonlab.core.api.cells import AXES, Cell, CellAware, Source, Stage
+from reasonlab.core.api.errors import InputError, ReasonlabError, RunStopped, suggest
+from reasonlab.core.api.messages import (
     Backend,
     Cacheable,
     Channel,
@@ -38,8 +32,8 @@ from reasonlab.core.messages import (
     ToolCall,
     arguments_text,
 )
-from reasonlab.core.options import about, within
-from reasonlab.core.problems import (
+from reasonlab.core.api.options import about, within
+from reasonlab.core.api.problems import (
     UNDETERMINED,
     AnswerFormat,
     Example,
@@ -49,7 +43,7 @@ from reasonlab.core.problems import (
     Problem,
     Segment,
 )
-from reasonlab.core.protocols import (
+from reasonlab.core.api.protocols import (
     Atoms,
     BatchScorer,
     Edit,
@@ -74,10 +68,8 @@ from reasonlab.core.protocols import (
     Verifier,
     WrappingFormat,
 )
-from reasonlab.core.randomness import derive_rng, derive_seed
-from reasonlab.core.results import CellRecord, Run, Scores, ShiftTraits, Traits
-from reasonlab.core.scheduler import complete_by_stream
-from reasonlab.core.sections import (
+from reasonlab.core.api.randomness import derive_rng, derive_seed
+from reasonlab.core.api.sections import (
     Chart,
     Column,
     Excerpt,
@@ -88,13 +80,27 @@ from reasonlab.core.sections import (
     counted,
     visible,
 )
-from reasonlab.core.selection import clusters, outcomes
-from reasonlab.core.settling import Settling
-from reasonlab.core.stats import Estimate, estimate, mean_interval, wilson
-from reasonlab.core.summary import varying_axes
-from reasonlab.core.thinking import closing_tag, split_thinking, spoken
-from reasonlab.core.traces import LOGGED_SCORE, GraphNode, Trace, Verdict
-from reasonlab.core.training import Exportable, Lesson, Trainable
+from reasonlab.core.api.stats import Estimate, estimate, mean_interval, wilson
+from reasonlab.core.api.thinking import closing_tag, split_thinking, spoken
+from reasonlab.core.api.traces import LOGGED_SCORE, GraphNode, Trace, Verdict
+from reasonlab.core.engine.answering import together
+from reasonlab.core.engine.experiment import Analysis
+from reasonlab.core.engine.machine_settings import Settling
+from reasonlab.core.engine.sampling import configured, draw
+from reasonlab.core.engine.scheduler import complete_by_stream
+from reasonlab.core.engine.summary import varying_axes
+from reasonlab.core.engine.training import Exportable, Lesson, Trainable
+from reasonlab.core.hookspecs import API_VERSION, hookimpl
+from reasonlab.core.store.cache import CallCache, cache_folder
+from reasonlab.core.store.files import (
+    content_hash,
+    read_versioned,
+    write_bytes,
+    write_json,
+    write_text,
+)
+from reasonlab.core.store.results import CellRecord, Run, Scores, ShiftTraits, Traits
+from reasonlab.core.store.tags import clusters, outcomes
 
 __all__ = [
     "API_VERSION",

@@ -12,12 +12,11 @@ from pathlib import Path
 import attrs
 import pluggy
 
-from reasonlab.core import bases
-from reasonlab.core.cells import CellAware
-from reasonlab.core.experiment import Analysis
-from reasonlab.core.messages import Backend, Cacheable, Streaming
-from reasonlab.core.problems import AnswerFormat
-from reasonlab.core.protocols import (
+from reasonlab.core.api import bases
+from reasonlab.core.api.cells import CellAware
+from reasonlab.core.api.messages import Backend, Cacheable, Streaming
+from reasonlab.core.api.problems import AnswerFormat
+from reasonlab.core.api.protocols import (
     Atoms,
     BatchScorer,
     Edit,
@@ -35,9 +34,10 @@ from reasonlab.core.protocols import (
     Transformation,
     Verifier,
 )
-from reasonlab.core.results import Run
-from reasonlab.core.sections import Section
-from reasonlab.core.training import Exportable, Trainable
+from reasonlab.core.api.sections import Section
+from reasonlab.core.engine.experiment import Analysis
+from reasonlab.core.engine.training import Exportable, Trainable
+from reasonlab.core.store.results import Run
 
 # mypy: disable-error-code="empty-body"
 

@@ -10,9 +10,9 @@ from typing import Any, get_type_hints
 
 import attrs
 
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.options import is_component, main_option, option_fields, walk
-from reasonlab.core.options import shorthand as label_of
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.api.options import is_component, main_option, option_fields, walk
+from reasonlab.core.api.options import shorthand as label_of
 from reasonlab.registry import shorthand
 from reasonlab.registry.discovery import Entry, Registry
 from reasonlab.registry.values import Raw, convert, is_sequence

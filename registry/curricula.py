@@ -8,11 +8,11 @@ from typing import Any, get_args
 
 import attrs
 
-from reasonlab.core.cells import Packing, Source, Stage, Supervision
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.migrations import family_of
-from reasonlab.core.options import shorthand
-from reasonlab.core.protocols import Generator
+from reasonlab.core.api.cells import Packing, Source, Stage, Supervision
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.api.options import shorthand
+from reasonlab.core.api.protocols import Generator
+from reasonlab.core.store.migrations import family_of
 from reasonlab.registry.building import Builder
 from reasonlab.registry.specs import as_list, checked_table, take_label, whole_number
 

@@ -17,9 +17,9 @@ import attrs
 import pluggy
 
 from reasonlab.core import hookspecs
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.files import content_hash
+from reasonlab.core.api.errors import InputError, suggest
 from reasonlab.core.hookspecs import API_VERSION, EXECUTOR, KINDS, Kind
+from reasonlab.core.store.files import content_hash
 
 log = logging.getLogger("reasonlab")
 

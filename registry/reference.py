@@ -6,9 +6,9 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core.bases import BaseShift, adapt
-from reasonlab.core.errors import InputError
-from reasonlab.core.options import default_of, main_option, option_fields, show_value
+from reasonlab.core.api.bases import BaseShift, adapt
+from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.options import default_of, main_option, option_fields, show_value
 from reasonlab.registry.building import option_types
 from reasonlab.registry.discovery import ALL_KINDS, RECIPE, Entry, Registry
 from reasonlab.registry.specs import read_spec_file

@@ -11,12 +11,12 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core.bases import BaseAnalysis, BaseBackend, BaseComponent, BaseGenerator, adapt
-from reasonlab.core.cells import Cell, Source, Stage
-from reasonlab.core.errors import InputError
-from reasonlab.core.experiment import Experiment
-from reasonlab.core.options import describe, is_component, walk
-from reasonlab.core.protocols import Formattable
+from reasonlab.core.api.bases import BaseAnalysis, BaseBackend, BaseComponent, BaseGenerator, adapt
+from reasonlab.core.api.cells import Cell, Source, Stage
+from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.options import describe, is_component, walk
+from reasonlab.core.api.protocols import Formattable
+from reasonlab.core.engine.experiment import Experiment
 from reasonlab.registry.building import Builder
 from reasonlab.registry.curricula import Curriculum, build_curricula
 from reasonlab.registry.discovery import Registry

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from reasonlab.core.errors import InputError
+from reasonlab.core.api.errors import InputError
 
 MAIN = ""
 MAX_DEPTH = 20

@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.store import FORMAT, SPEC_FILE
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.store.directory import FORMAT, SPEC_FILE
 from reasonlab.registry.discovery import RECIPE, Registry
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from reasonlab.core.errors import InputError, suggest
+from reasonlab.core.api.errors import InputError, suggest
 from reasonlab.core.hookspecs import KINDS
 from reasonlab.registry.shorthand import split_list, unbracket, unquote
 

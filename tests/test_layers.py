@@ -75,6 +75,6 @@ def test_only_the_adapter_probes_a_component_for_members():
 
     # `hf` also probes transformers' models, which differ by architecture.
     assert {name for name in probes if ".hf." not in name} == {
-        "reasonlab.core.bases",
+        "reasonlab.core.api.bases",
         "reasonlab.registry.discovery",  # a module's REASONLAB_API
     }

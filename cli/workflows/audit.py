@@ -7,14 +7,14 @@ from typing import Any
 from reasonlab.cli.workflows.consent import announce
 from reasonlab.cli.workflows.report import PathLike, open_run
 from reasonlab.cli.workflows.run import RunJob, build_executor
-from reasonlab.core.errors import InputError
-from reasonlab.core.experiment import Experiment
-from reasonlab.core.options import describe
-from reasonlab.core.pipeline import Pipeline
-from reasonlab.core.preflight import check_components
-from reasonlab.core.results import Run
-from reasonlab.core.scheduler import Budget
-from reasonlab.core.sources import RunSource
+from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.options import describe
+from reasonlab.core.engine.experiment import Experiment
+from reasonlab.core.engine.pipeline import Pipeline
+from reasonlab.core.engine.preflight import check_components
+from reasonlab.core.engine.scheduler import Budget
+from reasonlab.core.engine.sources import RunSource
+from reasonlab.core.store.results import Run
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.resolving import build_analyses

@@ -6,15 +6,15 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import answering
-from reasonlab.core.cache import CallCache, cache_folder
-from reasonlab.core.errors import InputError
-from reasonlab.core.messages import Completion, Message
-from reasonlab.core.options import models_in
-from reasonlab.core.preflight import check_components
-from reasonlab.core.scheduler import Job
-from reasonlab.core.tasks import Caller
-from reasonlab.core.traces import Trace, Verdict
+from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.messages import Completion, Message
+from reasonlab.core.api.options import models_in
+from reasonlab.core.api.traces import Trace, Verdict
+from reasonlab.core.engine import answering
+from reasonlab.core.engine.preflight import check_components
+from reasonlab.core.engine.scheduler import Job
+from reasonlab.core.engine.tasks import Caller
+from reasonlab.core.store.cache import CallCache, cache_folder
 from reasonlab.plugins.toolkit.answers import steps_of_reply
 from reasonlab.plugins.toolkit.data import Exchange, read_messages
 from reasonlab.registry.building import Builder

@@ -14,18 +14,18 @@ from typing import Any
 import attrs
 
 from reasonlab.cli.workflows.run import RunJob
-from reasonlab.core import answering
-from reasonlab.core.bases import BaseBackend, BaseIntervention, BaseShift, adapt
-from reasonlab.core.cells import Cell, bind
-from reasonlab.core.drawing import draw, problems_of
-from reasonlab.core.dry_run import CallCounter
-from reasonlab.core.files import as_json
+from reasonlab.core.api.bases import BaseBackend, BaseIntervention, BaseShift, adapt
+from reasonlab.core.api.cells import Cell, bind
+from reasonlab.core.api.messages import Backend, Completion, Conversation, Request
+from reasonlab.core.api.options import describe, is_component, option_fields
+from reasonlab.core.api.problems import Grade, Problem
+from reasonlab.core.api.protocols import Edit, ModelEdit, NoProgress
+from reasonlab.core.api.traces import Trace
+from reasonlab.core.engine import answering
+from reasonlab.core.engine.dry_run import CallCounter
+from reasonlab.core.engine.sampling import draw, problems_of
 from reasonlab.core.hookspecs import KINDS
-from reasonlab.core.messages import Backend, Completion, Conversation, Request
-from reasonlab.core.options import describe, is_component, option_fields
-from reasonlab.core.problems import Grade, Problem
-from reasonlab.core.protocols import Edit, ModelEdit, NoProgress
-from reasonlab.core.traces import Trace
+from reasonlab.core.store.files import as_json
 from reasonlab.registry.building import Builder, option_types
 from reasonlab.registry.discovery import installed, misspelt_members
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from reasonlab.core.access import accesses, described
-from reasonlab.core.bases import Access
-from reasonlab.core.errors import InputError
+from reasonlab.core.api.access import accesses, described
+from reasonlab.core.api.bases import Access
+from reasonlab.core.api.errors import InputError
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.specs import as_list, take_label

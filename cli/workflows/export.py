@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.files import check_unused
-from reasonlab.core.results import CellRecord, Run
-from reasonlab.core.training import Exportable
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.engine.training import Exportable
+from reasonlab.core.store.files import check_unused
+from reasonlab.core.store.results import CellRecord, Run
 
 
 def export_models(run: Run, out: Path, cell_id: str | None) -> Iterator[Path]:

@@ -7,14 +7,14 @@ from pathlib import Path
 import attrs
 
 from reasonlab.cli.workflows.report import open_and_warn
-from reasonlab.core.drawing import count_problems, draw
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.files import as_json, check_unused, write_json
-from reasonlab.core.problems import Problem
-from reasonlab.core.protocols import Fittable, Progress
-from reasonlab.core.results import Run
-from reasonlab.core.sections import Section
-from reasonlab.core.traces import Trace
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.api.problems import Problem
+from reasonlab.core.api.protocols import Fittable, Progress
+from reasonlab.core.api.sections import Section
+from reasonlab.core.api.traces import Trace
+from reasonlab.core.engine.sampling import count_problems, draw
+from reasonlab.core.store.files import as_json, check_unused, write_json
+from reasonlab.core.store.results import Run
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 

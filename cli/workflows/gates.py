@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reasonlab.core.results import Run
+from reasonlab.core.store.results import Run
 from reasonlab.plugins.toolkit.stats import ALPHA, conditions
 
 

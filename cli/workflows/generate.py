@@ -5,22 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from reasonlab.core import answering
-from reasonlab.core.bases import Split
-from reasonlab.core.cache import CallCache, cache_folder
-from reasonlab.core.drawing import (
+from reasonlab.core.api.bases import Split
+from reasonlab.core.api.errors import InputError, ReasonlabError
+from reasonlab.core.api.messages import Completion
+from reasonlab.core.api.options import models_in
+from reasonlab.core.api.problems import Problem
+from reasonlab.core.engine import answering
+from reasonlab.core.engine.preflight import sample_problems
+from reasonlab.core.engine.sampling import (
     count_problems,
     count_sources,
     draw_with_failures,
     without_failures,
 )
-from reasonlab.core.errors import InputError, ReasonlabError
-from reasonlab.core.messages import Completion
-from reasonlab.core.options import models_in
-from reasonlab.core.preflight import sample_problems
-from reasonlab.core.problems import Problem
-from reasonlab.core.scheduler import Job
-from reasonlab.core.tasks import Caller
+from reasonlab.core.engine.scheduler import Job
+from reasonlab.core.engine.tasks import Caller
+from reasonlab.core.store.cache import CallCache, cache_folder
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.specs import as_list, whole_number

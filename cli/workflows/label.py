@@ -7,10 +7,10 @@ from pathlib import Path
 
 import attrs
 
-from reasonlab.core.labels import Labels, add_labels
-from reasonlab.core.randomness import derive_seed
-from reasonlab.core.results import CellRecord, Run
-from reasonlab.core.traces import Trace
+from reasonlab.core.api.randomness import derive_seed
+from reasonlab.core.api.traces import Trace
+from reasonlab.core.store.labels import Labels, add_labels
+from reasonlab.core.store.results import CellRecord, Run
 from reasonlab.plugins.toolkit.data import Row, read_rows
 
 log = logging.getLogger("reasonlab")

@@ -10,12 +10,12 @@ import attrs
 
 from reasonlab.cli.workflows.consent import announce, naming_plugins
 from reasonlab.cli.workflows.label import GivenLabel, attach
-from reasonlab.core.errors import RunStopped
-from reasonlab.core.experiment import Experiment
-from reasonlab.core.results import Run
-from reasonlab.core.sections import Section
-from reasonlab.core.store import TRACES_FILE, hold
-from reasonlab.core.summary import summarise
+from reasonlab.core.api.errors import RunStopped
+from reasonlab.core.api.sections import Section
+from reasonlab.core.engine.experiment import Experiment
+from reasonlab.core.engine.summary import summarise
+from reasonlab.core.store.directory import TRACES_FILE, hold
+from reasonlab.core.store.results import Run
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.resolving import build_analyses, resolve

@@ -12,14 +12,14 @@ import attrs
 from reasonlab.cli.workflows.consent import Confirm, announce, naming_plugins, typed_accesses
 from reasonlab.cli.workflows.label import GivenLabel, attach
 from reasonlab.cli.workflows.report import PathLike, Result, open_run, write_reports
-from reasonlab.core.errors import InputError, RunStopped
-from reasonlab.core.experiment import Experiment
-from reasonlab.core.pipeline import Pipeline
-from reasonlab.core.preflight import check_components, preflight
-from reasonlab.core.protocols import Executor, Progress
-from reasonlab.core.results import Run, TraceIndex
-from reasonlab.core.scheduler import Budget
-from reasonlab.core.sources import CellSource
+from reasonlab.core.api.errors import InputError, RunStopped
+from reasonlab.core.api.protocols import Executor, Progress
+from reasonlab.core.engine.experiment import Experiment
+from reasonlab.core.engine.pipeline import Pipeline
+from reasonlab.core.engine.preflight import check_components, preflight
+from reasonlab.core.engine.scheduler import Budget
+from reasonlab.core.engine.sources import CellSource
+from reasonlab.core.store.results import Run, TraceIndex
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import RECIPE, Registry
 from reasonlab.registry.resolving import resolve

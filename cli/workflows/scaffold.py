@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 from string import Template
 
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.files import check_unused
+from reasonlab.core.api.errors import InputError, suggest
 from reasonlab.core.hookspecs import API_VERSION, KINDS
+from reasonlab.core.store.files import check_unused
 from reasonlab.registry.discovery import Registry
 
 _TEMPLATES = Path(__file__).parent / "templates"

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from reasonlab.core.errors import InputError, suggest
-from reasonlab.core.results import CellRecord, Run
-from reasonlab.core.selection import CLUSTER, OUTCOMES, outcomes
-from reasonlab.core.store import TAGS_FILE
-from reasonlab.core.summary import analyse
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.engine.summary import analyse
+from reasonlab.core.store.directory import TAGS_FILE
+from reasonlab.core.store.results import CellRecord, Run
+from reasonlab.core.store.tags import CLUSTER, OUTCOMES, outcomes
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.resolving import build_analyses

@@ -20,7 +20,7 @@ import numpy as np
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from reasonlab.cli.workflows.probe import ProbeJob
-from reasonlab.core.protocols import NoProgress
+from reasonlab.core.api.protocols import NoProgress
 from reasonlab.plugins.toolkit.stats import gather_evidence
 from reasonlab.registry.discovery import installed
 

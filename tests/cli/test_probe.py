@@ -9,7 +9,7 @@ import pytest
 import reasonlab
 from reasonlab.cli.workflows.probe import ProbeJob
 from reasonlab.core import Completion, InputError, RunStopped
-from reasonlab.core.protocols import NoProgress
+from reasonlab.core.api.protocols import NoProgress
 from reasonlab.plugins.analyses.profile import _note_lines
 from reasonlab.registry.discovery import installed
 

@@ -14,6 +14,7 @@ import reasonlab
 from reasonlab import core
 from reasonlab.cli import arguments
 from reasonlab.core import hookspecs
+from reasonlab.core.api.options import main_option
 from reasonlab.plugins import answers, toolkit
 from reasonlab.registry.discovery import ALL_KINDS, installed
 
@@ -71,7 +72,7 @@ def surface():
         for entry in (one for one in installed().entries(kind) if one.package == "reasonlab"):
             yield f"{kind} {entry.name}"
             if kind != "recipe":
-                main = core.options.main_option(entry.value)
+                main = main_option(entry.value)
                 options = (field for field in attrs.fields(entry.value) if field.init)
                 yield from (f"{kind} {entry.name}:{f.name}{' main' * (f is main)}" for f in options)
 

@@ -10,7 +10,8 @@ import pytest
 
 import reasonlab
 from reasonlab.cli.workflows import run as workflow
-from reasonlab.core import chunking, results
+from reasonlab.core.engine import chunking
+from reasonlab.core.store import results
 from reasonlab.plugins.datasets import file
 
 from support import read_lines, sums, write_lines

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reasonlab.core import Backend, InputError, Judge, hookimpl
-from reasonlab.core.options import describe, shorthand
+from reasonlab.core.api.options import describe, shorthand
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 

@@ -1,0 +1,1 @@
+"""What a plugin author sees: records, protocols, base classes and options."""

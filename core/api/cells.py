@@ -1,0 +1,124 @@
+"""A cell: one point of an experiment's grid, with its live components."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+
+import attrs
+
+from reasonlab.core.api.messages import Backend
+from reasonlab.core.api.options import describe, is_component, option_fields, walk
+from reasonlab.core.api.problems import AnswerFormat
+from reasonlab.core.api.protocols import Generator, Intervention, Shift
+from reasonlab.core.api.randomness import digest
+
+T = TypeVar("T")
+AXES = ("train", "generator", "shift", "model", "intervention", "seed")
+NONE = "none"
+Supervision = Literal["trace", "answer"]
+Packing = Literal["none", "pad", "group"]
+
+
+@attrs.frozen
+class Source:
+    """Part of a training mixture. `limit` caps how many distinct problems it gives."""
+
+    generator: Generator
+    shifts: tuple[Shift, ...] = ()
+    weight: float = 1.0
+    limit: int | None = None
+
+
+@attrs.frozen
+class Stage:
+    """One round of training on a weighted mixture. `steps` overrides the backend's own."""
+
+    mix: tuple[Source, ...]
+    supervision: Supervision = "trace"
+    packing: Packing = "none"
+    steps: int | None = None
+
+    def describe(self) -> dict[str, Any]:
+        mix = [
+            {
+                "generator": describe(source.generator),
+                "shift": {"stack": [describe(shift) for shift in source.shifts]},
+                "weight": source.weight,
+                "limit": source.limit,
+            }
+            for source in self.mix
+        ]
+        return attrs.asdict(self, recurse=False) | {"mix": mix}
+
+
+@attrs.frozen(kw_only=True)
+class Cell:
+    """One point of the grid. `labels` names its place on each axis, for people.
+
+    `n` is the number of problems asked for, if the user said. `train_level` is the swept option
+    of its training, as (name, value), and cells along one such sweep share a `train_family`.
+    `format`, if given, replaces the answer format of every test problem.
+    """
+
+    generator: Generator
+    model: Backend
+    intervention: Intervention
+    shifts: tuple[Shift, ...] = ()
+    train: tuple[Stage, ...] = ()
+    seed: int = 0
+    n: int | None = None
+    labels: Mapping[str, str] = attrs.field(factory=dict)
+    train_level: tuple[str, float] | None = None
+    train_family: str = ""
+    format: AnswerFormat | None = None
+
+    # A field, so that it stays the same on a machine where the cell's files lie elsewhere.
+    id: str = attrs.field(init=False)
+
+    @id.default
+    def _id(self) -> str:
+        return digest([self.describe(without=("nothing",)), self.n], 12)
+
+    def describe(self, without: Collection[str] = ()) -> dict[str, dict[str, Any]]:
+        """Each axis as `{"name", "options"}`."""
+        stages = {"stages": [stage.describe() for stage in self.train]} if self.train else {}
+        return {
+            "train": {"name": "stages" if stages else NONE, "options": stages},
+            "generator": describe(self.generator, without),
+            "shift": _describe_stack(self.shifts, without),
+            "model": describe(self.model, without),
+            "intervention": describe(self.intervention, without),
+            "seed": {"name": str(self.seed), "options": {"seed": self.seed}},
+            **({"format": describe(self.format, without)} if self.format else {}),
+        }
+
+
+def _describe_stack(shifts: Sequence[Shift], without: Collection[str]) -> dict[str, Any]:
+    described = [describe(shift, without) for shift in shifts]
+    if len(described) == 1:
+        return described[0]
+    name = "+".join(shift.name for shift in shifts)
+    return {"name": name or NONE, "options": {"stack": described} if described else {}}
+
+
+@runtime_checkable
+class CellAware(Protocol):
+    """An intervention or a scorer that depends on the cell, such as on its generator."""
+
+    def for_cell(self, cell: Cell) -> Any:
+        """The intervention or scorer to use in that cell."""
+
+
+def needs_cell(component: object) -> bool:
+    return any(isinstance(part, CellAware) for part in walk(component) if is_component(part))
+
+
+def bind(component: T, cell: Cell) -> T:
+    """A component as it applies to one cell. Those among its options are bound first."""
+    if isinstance(component, tuple):
+        return tuple(bind(item, cell) for item in component)  # type: ignore[return-value]
+    bound: Any = component
+    if is_component(bound):
+        options = {f.alias: getattr(bound, f.name) for f in option_fields(type(bound))}
+        inner = {str(name): bind(one, cell) for name, one in options.items() if needs_cell(one)}
+        bound = attrs.evolve(bound, **inner) if inner else bound
+    return bound.for_cell(cell) if isinstance(bound, CellAware) else bound  # type: ignore[no-any-return]

@@ -1,0 +1,206 @@
+"""Calls to a model: what is sent, what comes back, and who answers."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator as Coroutine
+from typing import Any, Literal, Protocol, TypeVar, runtime_checkable
+
+import attrs
+
+from reasonlab.core.api.thinking import split_thinking
+
+T = TypeVar("T")
+Role = Literal["system", "user", "assistant", "tool"]
+Channel = Literal["thinking", "reply", "tool_call", "tool_result"]
+"""Where a step was written. The model wrote every step but a `tool_result`."""
+
+
+def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(items)
+
+
+@attrs.frozen
+class ToolCall:
+    """A model's call of a tool. `arguments` is the text that it wrote, which is usually JSON."""
+
+    name: str
+    arguments: str
+    id: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.name}({self.arguments})"
+
+
+@attrs.frozen
+class Logprob:
+    """A token of a reply, and the natural logarithm of its probability."""
+
+    token: str
+    logprob: float
+
+
+@attrs.frozen
+class Message:
+    """A turn of a conversation. A "tool" turn holds the result of the call `tool_call_id`."""
+
+    role: Role
+    content: str
+    reasoning: str = attrs.field(default="", kw_only=True)
+    tool_calls: tuple[ToolCall, ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
+    tool_call_id: str = attrs.field(default="", kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        """The role, the content, and any other field that is set."""
+        row: dict[str, Any] = {"role": self.role, "content": self.content}
+        if self.reasoning:
+            row["reasoning"] = self.reasoning
+        if self.tool_calls:
+            row["tool_calls"] = [attrs.asdict(call) for call in self.tool_calls]
+        if self.tool_call_id:
+            row["tool_call_id"] = self.tool_call_id
+        return row
+
+    def to_openai(self) -> dict[str, Any]:
+        """The layout of OpenAI's chat API, which chat templates also take."""
+        row: dict[str, Any] = {"role": self.role, "content": self.content}
+        if self.tool_calls:
+            row["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+        if self.tool_call_id:
+            row["tool_call_id"] = self.tool_call_id
+        return row
+
+
+def arguments_text(arguments: object) -> str:
+    """A tool call's arguments as text, whether a log or a server gave text or an object."""
+    if arguments is None or isinstance(arguments, str):
+        return arguments or ""
+    return json.dumps(arguments, ensure_ascii=False, default=str)
+
+
+def _as_messages(messages: str | tuple[Message, ...] | list[Message]) -> tuple[Message, ...]:
+    return (Message("user", messages),) if isinstance(messages, str) else tuple(messages)
+
+
+@attrs.frozen
+class Request:
+    """One call to a model. A plain string is one user message. If the last message is the
+    assistant's, the model goes on from there, and the reply is only what it adds.
+
+    `temperature` and `max_tokens` override the model's own. `sample` tells repeated draws of one
+    prompt apart. A judge names its `model`; an intervention leaves that to the cell. The
+    pipeline fills in `seed`. A dry run takes `stand_in`, if given, as the reply.
+
+    `logprobs` asks for the log-probability of each token of the reply. `tools` offers functions,
+    each as {"name", "description", "parameters"}. Without `tools`, calls and results are taken
+    to be written in the messages' text, and a "tool" turn reaches the model as the user's.
+
+    Where a server cannot go on from the assistant's message, the model is asked in words to do
+    so. `must_continue` forbids that: the reply then comes back `unsupported`.
+    """
+
+    messages: tuple[Message, ...] = attrs.field(converter=_as_messages)
+    temperature: float | None = None
+    max_tokens: int | None = None
+    sample: int = 0
+    model: "Backend | None" = None
+    seed: int = 0
+    stand_in: str | None = None
+    logprobs: bool = attrs.field(default=False, kw_only=True)
+    tools: tuple[Mapping[str, Any], ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
+    must_continue: bool = attrs.field(default=False, kw_only=True)
+
+
+@attrs.frozen
+class Completion:
+    """A model's reply. `reasoning` is thinking that came apart from `text`.
+
+    `finish_reason` is a server's word for why it was `truncated`, and `thinking_tokens` its count
+    of the thinking. `unsupported` marks an `error` that no retry can mend, because the backend
+    cannot do what the request insists on. The plugin that asked is given such a reply.
+    """
+
+    text: str = ""
+    reasoning: str = ""
+    truncated: bool = False
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    error: str | None = None
+    tool_calls: tuple[ToolCall, ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
+    logprobs: tuple[Logprob, ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
+    finish_reason: str = attrs.field(default="", kw_only=True)
+    thinking_tokens: int = attrs.field(default=0, kw_only=True)
+    unsupported: bool = attrs.field(default=False, kw_only=True)
+
+    @property
+    def full_text(self) -> str:
+        """Everything the model wrote, with separate thinking put first in a think block."""
+        return f"<think>{self.reasoning}</think>\n{self.text}" if self.reasoning else self.text
+
+    @property
+    def parts(self) -> list[tuple[Channel, str]]:
+        """The thinking and the reply in order, whether thinking came apart or between tags."""
+        found = [(True, text) for _, text in split_thinking(self.reasoning) if self.reasoning]
+        found += split_thinking(self.text)
+        return [("thinking" if thinking else "reply", text) for thinking, text in found]
+
+    @property
+    def message(self) -> Message:
+        """This reply as a turn, to go on with the conversation."""
+        return Message("assistant", self.text, reasoning=self.reasoning, tool_calls=self.tool_calls)
+
+    def channels_of(self, steps: Sequence[str]) -> tuple[Channel, ...]:
+        """The channel of each of these steps, which were cut from this reply in order."""
+        parts = self.parts
+        if all(channel == "reply" for channel, _ in parts):
+            return as_tuple(["reply"] * len(steps))
+        channels: list[Channel] = []
+        part = offset = 0
+        for step in steps:
+            opening = step.strip().partition("\n")[0].strip()
+            for later in range(part, len(parts)):
+                if (at := parts[later][1].find(opening, offset if later == part else 0)) >= 0:
+                    part, offset = later, at + len(opening)
+                    break
+            channels.append(parts[part][0])
+        return tuple(channels)
+
+
+Conversation = Coroutine[Request | Sequence[Request], Any, T]
+"""Yield a request to get its completion, or a list of requests to get a list. Return a T."""
+
+
+class Backend(Protocol):
+    """A model. `BaseBackend` has its optional members."""
+
+    @property
+    def name(self) -> str: ...
+
+    def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
+        """One completion for each request, in order. A failed call sets `Completion.error`."""
+
+
+Feed = Callable[[int], list[tuple[Any, Request]]]
+"""Gives up to that many (ticket, request) pairs. Each reply handed back may bring new ones."""
+
+
+@runtime_checkable
+class Streaming(Protocol):
+    """A backend that takes new requests while earlier ones are still running."""
+
+    def stream(self, feed: Feed) -> Iterator[tuple[Any, Completion]]:
+        """Yield (ticket, completion) in any order, until nothing runs and the feed is empty."""
+
+
+@runtime_checkable
+class Cacheable(Protocol):
+    """A backend whose replies are kept in the call cache."""
+
+    def cache_key(self, request: Request) -> Any:
+        """A JSON value for what a reply depends on besides the request: weights and settings."""

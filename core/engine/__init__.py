@@ -1,0 +1,1 @@
+"""What runs an experiment: the pipeline, the scheduler, sampling and the guards."""

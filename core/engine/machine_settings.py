@@ -1,0 +1,36 @@
+"""Settings that a model chooses by the machine, which a run records so that it resumes alike."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from reasonlab.core.api.options import models_in, shorthand
+from reasonlab.core.engine.experiment import Experiment
+from reasonlab.core.store.directory import SPEC_FILE, read_stored
+
+
+@runtime_checkable
+class Settling(Protocol):
+    """A backend with an option, such as `auto`, whose meaning depends on the machine."""
+
+    def settle(self, recorded: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        """Make those choices, keep them, and return them as JSON for spec.json.
+
+        `recorded` is None in a new run. In a resumed one it is what this returned before, to be
+        chosen again, and it is empty if the run is older than this method.
+        """
+
+
+def settle(experiment: Experiment, path: Path) -> dict[str, Any]:
+    """What the spec of the run in `path` gains: each such model's choices, by its label."""
+    found = models_in((experiment.cells, experiment.scorers))
+    models = [one for one in {id(one): one for one in found}.values() if isinstance(one, Settling)]
+    if not models:
+        return {}
+    resumed = (path / SPEC_FILE).is_file()
+    stored = read_stored(path, SPEC_FILE).get("settled", {}) if resumed else {}
+    choices = {}
+    for model in models:
+        label = shorthand(model)
+        choices[label] = dict(model.settle(stored.get(label, {}) if resumed else None))
+    return {"settled": choices}

@@ -1,0 +1,61 @@
+"""Looking up model calls in the cache, under keys that cover the whole request."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+
+from reasonlab.core.api.bases import BaseBackend, adapt
+from reasonlab.core.api.messages import Backend, Cacheable, Completion, Request
+from reasonlab.core.api.randomness import digest
+from reasonlab.core.store.cache import KEY_PREFIX, CallCache
+from reasonlab.core.store.migrations import Rekeyed
+
+# The backend stands for `model`, and `stand_in` reaches no model. A new field joins the key unless
+# it is listed here.
+_KEYED = tuple(name for name in attrs.fields_dict(Request) if name not in ("model", "stand_in"))
+
+
+class CachedCalls:
+    """The call cache as one task uses it. Without `reuse`, nothing is read or stored."""
+
+    def __init__(
+        self, cache: CallCache, packages: Mapping[type, tuple[str, str]], reuse: bool
+    ) -> None:
+        self._cache, self._packages, self._reuse = cache, packages, reuse
+        self._cacheable: dict[type, bool] = {}
+
+    def find(self, backend: Backend, request: Request) -> tuple[str | None, Completion | None]:
+        """A call's key, or None if it is not cached, and its stored reply if there is one."""
+        kind = type(backend)
+        if kind not in self._cacheable:
+            self._cacheable[kind] = self._reuse and isinstance(backend, Cacheable)
+        if not self._cacheable[kind]:
+            return None, None
+        own = backend.cache_key(request)  # type: ignore[attr-defined]
+        fields: dict[str, Any] = {name: getattr(request, name) for name in _KEYED}
+        fields["messages"] = [message.to_json() for message in request.messages]
+        if not adapt(backend, BaseBackend).uses_seed(request):
+            del fields["seed"]
+        # Unset fields are left out, so adding one to `Request` does not empty users' caches.
+        given = {name: value for name, value in fields.items() if value}
+        if request.temperature is not None:
+            given["temperature"] = float(request.temperature)
+        package = self._packages.get(kind)
+        key = KEY_PREFIX + digest([backend.name, package, own, given])
+        reply = self._cache.get(key)
+        if reply is None and self._has_format_1 and not (request.logprobs or request.tools):
+            if isinstance(backend, Rekeyed):
+                own = backend.format_1_key(request)
+            reply = self._cache.get(digest([backend.name, package, request.sample, own]))
+        if reply is not None and not adapt(backend, BaseBackend).accepts_cached(request, reply):
+            reply = None
+        return key, reply
+
+    def store(self, key: str, reply: Completion) -> None:
+        self._cache.put(key, reply)
+
+    @cached_property
+    def _has_format_1(self) -> bool:
+        return self._cache.has_format_1()

@@ -1,0 +1,153 @@
+"""Writing files so that a crash or a second process cannot damage them."""
+
+import hashlib
+import json
+import math
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Protocol, TypeVar, runtime_checkable
+
+import attrs
+
+from reasonlab.core.api.errors import InputError
+
+T = TypeVar("T")
+
+
+class NewerFormat(InputError):
+    """A file that is sound, but that a later release wrote."""
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` in one step: a reader sees the old text or the new, never a part."""
+    write_bytes(path, text.encode(errors="backslashreplace"))
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        # Whatever lies there may be a link, which writing would follow.
+        draft.unlink(missing_ok=True)
+        with draft.open("xb") as file:
+            file.write(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def make_own(path: Path) -> None:
+    """Put a copy in the place of a link, so that writing to `path` changes no other file."""
+    if path.is_symlink() or (path.is_file() and path.stat().st_nlink > 1):
+        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+        draft.unlink(missing_ok=True)
+        if path.is_file():
+            shutil.copyfile(path, draft)
+            draft.replace(path)
+        else:
+            path.unlink()
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def read_versioned(path: Path, newest: int) -> dict[str, Any]:
+    """Read a stored JSON object, refusing a `format` that this release does not know."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not a plain file.")
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}.") from error
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise InputError(f"{path} was not written by reasonlab: it has no format number.")
+    if stored["format"] > newest:
+        raise NewerFormat(
+            f"{path} is in format {stored['format']}, and this release reads up to format "
+            f"{newest}. Upgrade reasonlab to open it."
+        )
+    return stored
+
+
+def structure(stored: object, record: type[T]) -> T:
+    """A record from its JSON form. Raises `ValueError`, naming the field, if it does not fit."""
+    import cattrs
+
+    try:
+        return cattrs.structure(stored, record)
+    except cattrs.BaseValidationError as error:
+        raise ValueError("; ".join(cattrs.transform_error(error)[:3])) from error
+
+
+def check_unused(out: Path) -> None:
+    """Refuse an output folder that holds anything."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} is in use. Give --out a new or empty folder.")
+
+
+def content_hash(path: Path) -> str:
+    """SHA-256 of a file, or of the names and contents of the files directly in a folder."""
+    if path.is_dir():
+        files = sorted(file for file in path.iterdir() if file.is_file())
+        listing = "".join(f"{file.name}:{content_hash(file)}\n" for file in files)
+        return hashlib.sha256(listing.encode()).hexdigest()
+    status = path.stat()
+    return _file_hash(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=256)
+def _file_hash(path: Path, _modified: int, _size: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
+    """Hold an exclusive lock, which the system releases if the process dies.
+
+    Waits for the lock, unless `busy` gives a message to refuse with.
+    """
+    import filelock
+
+    if path.is_symlink() or (path.is_file() and path.stat().st_size):
+        # Taking a lock empties its file, and ours are always empty.
+        path.unlink(missing_ok=True)
+    lock = filelock.FileLock(path, blocking=busy is None)
+    try:
+        lock.acquire()
+    except filelock.Timeout:
+        raise InputError(busy) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@runtime_checkable
+class _Array(Protocol):
+    """An array or a scalar of numpy or torch."""
+
+    def tolist(self) -> Any: ...
+
+
+def as_json(value: Any) -> Any:
+    """`value` as strict JSON: records become objects, and NaN becomes null."""
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    if attrs.has(type(value)):
+        return as_json(attrs.asdict(value, recurse=False))
+    if isinstance(value, Mapping):
+        return {key: as_json(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [as_json(item) for item in value]
+    if isinstance(value, _Array):
+        return as_json(value.tolist())
+    return value

@@ -1,0 +1,108 @@
+"""What each stored file must hold, so that a damaged one is refused before any number is read."""
+
+from collections.abc import Mapping
+from types import NoneType
+from typing import Any
+
+from reasonlab.core.api.cells import AXES
+
+Shape = Any
+"""A type or a tuple of types, a list of one shape, or a dict of shapes. The key `str` stands for
+every key, and a key that ends in "?" may be absent."""
+
+_NUMBER, _TEXT = (int, float), (str, NoneType)
+_COMPONENT = {"name": str, "options": dict}
+_ESTIMATE = {**dict.fromkeys(("value", "low", "high"), (*_NUMBER, NoneType)), "n": int}
+
+SPEC = {
+    "description": str,
+    "fingerprint": str,
+    "versions": {str: str},
+    "inputs": {str: str},
+    **{kind: [_COMPONENT] for kind in ("judge", "verifier", "analysis")},
+    "settled?": {str: dict},
+    "changed_inputs?": [str],
+}
+CELLS = {
+    "scorers": {str: bool},
+    "error_rates?": {str: {"false_alarms": _NUMBER, "misses": _NUMBER, "measured_on": str}},
+    "glossary?": {"terms": {str: str}, "about": {str: {str: str}}},
+    "cells": [
+        {
+            "cell_id": str,
+            "label": str,
+            "seed": int,
+            "cell": dict.fromkeys(AXES, _COMPONENT),
+            "labels": dict.fromkeys(AXES, str),
+            "planned": int,
+            "skipped": int,
+            "reasoning": bool,
+            "origins": [(*_NUMBER, NoneType)],
+            "train_level": (list, NoneType),
+            "training": [{"checkpoint": str}],
+        }
+    ],
+}
+SUMMARY = {"cells": [{"cell_id": str, "metrics": {str: _ESTIMATE}}], "analyses": dict}
+TAGS = {"tags": {str: {str: [str]}}}
+TRAINING = {"seconds": _NUMBER, "distinct_examples": int}
+REPLY = {
+    **dict.fromkeys(("text", "reasoning"), str),
+    **dict.fromkeys(("prompt_tokens", "completion_tokens"), _NUMBER),
+    "truncated": (bool, int),
+    "error": NoneType,
+}
+TRACE = {
+    **dict.fromkeys(("cell_id", "id", "question", "response", "status", "format"), str),
+    **dict.fromkeys(("source_id", "answer", "error"), _TEXT),
+    **dict.fromkeys(("factors", "details", "labels", "metrics"), dict),
+    "gold": (*_TEXT, *_NUMBER),
+    "gold_follows": bool,
+    "channels?": list,
+    "other_golds?": list,
+    "correct": (bool, NoneType),
+    **{key: [str] for key in ("steps", "gold_steps", "context")},
+    "turns": [dict],
+    "choices": {str: str},
+    "usage": {str: _NUMBER},
+    "verdicts": {
+        str: {
+            "status": str,
+            "scores": list,
+            "score": (*_NUMBER, NoneType),
+            "first_error": (int, NoneType),
+            "metrics": dict,
+            "details": dict,
+            "graph?": list,
+        }
+    },
+}
+
+
+def check_shape(value: Any, shape: Shape, where: str = "it") -> None:
+    """Raise `ValueError`, naming the place, if `value` does not have that shape."""
+    if isinstance(shape, list):
+        check_shape(value, list, where)
+        for item in value:
+            if shape[0] is not type(item):
+                check_shape(item, shape[0], where)
+    elif isinstance(shape, dict):
+        check_shape(value, dict, where)
+        _check_table(value, shape, where)
+    elif not isinstance(value, shape):
+        raise ValueError(f"{where} has the wrong type of value, {value!r:.40}")
+
+
+def _check_table(table: Mapping[str, Any], shape: Mapping[Any, Shape], where: str) -> None:
+    for key, inner in shape.items():
+        if key is str:
+            for name, item in table.items():
+                check_shape(item, inner, name)
+        elif key in table:
+            # Nearly every field of every trace takes this way, so it makes no call.
+            if type(inner) in (list, dict) or not isinstance(table[key], inner):
+                check_shape(table[key], inner, key)
+        elif not key.endswith("?"):
+            raise ValueError(f"{where} lacks {key!r}")
+        elif key[:-1] in table:
+            check_shape(table[key[:-1]], inner, key[:-1])
