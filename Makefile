@@ -4,14 +4,18 @@ BIN := $(abspath $(VENV))/bin
 READY := $(VENV)/.ready
 # The checkout is the package, so the checkers see it through a link that has the package's name.
 LINKS := $(abspath $(VENV))/links
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-.PHONY: run test lint env
+.PHONY: run test test-all lint env
 
 run: $(READY)
 	$(BIN)/reasonlab run $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: $(READY)
+	$(PYTEST) $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

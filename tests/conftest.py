@@ -18,6 +18,13 @@ settings.register_profile("quick", max_examples=60, deadline=None, derandomize=T
 settings.load_profile("quick")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "smol" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _private_environment(tmp_path_factory):
     """Tests share one cache, so that each small model is trained once, and see no real key."""
@@ -31,6 +38,13 @@ def _private_environment(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def _no_charts(request, monkeypatch):
+    """Drawing takes most of a small report's time, so only tests marked `charts` do it."""
+    if not request.node.get_closest_marker("charts"):
+        monkeypatch.setattr("reasonlab.plugins.report.page._figures", lambda *_: [])
 
 
 @pytest.fixture
