@@ -1,6 +1,6 @@
-"""What a problem's `structure` may offer, so that shifts and interventions need not parse text.
+"""Optional methods of a problem's `structure`, which save shifts and interventions parsing text.
 
-A generator gives its structure any of these methods, and the built-in components then use them.
+A generator may give its structure any of these methods, and the built-in components then use them.
 """
 
 from collections.abc import Sequence
@@ -27,75 +27,80 @@ __all__ = [
 
 class Structure(Protocol):
     def rewrite(self, problem: Problem) -> Problem:
-        """The problem with this structure's text, gold and steps."""
+        """Return the problem with this structure's text, gold answer and gold steps."""
 
 
 @runtime_checkable
 class Renamable(Protocol):
     def renamed(self, rng: Random) -> Structure:
-        """With new names for its people and things. `rename` calls it."""
+        """Return a copy with new names for its people and things. `rename` calls this."""
 
 
 @runtime_checkable
 class Distractible(Protocol):
     def distracted(self, rng: Random, count: int) -> Structure:
-        """With `count` more facts that do not bear on the answer. `distractor` calls it."""
+        """Return a copy with `count` more facts, all irrelevant. `distractor` calls this."""
 
 
 @runtime_checkable
 class Shufflable(Protocol):
     def shuffled(self, rng: Random) -> Structure:
-        """With its facts in another order. `shuffle` and `reorder` call it."""
+        """Return a copy with its facts in another order. `shuffle` and `reorder` call this."""
 
 
 @runtime_checkable
 class Omittable(Protocol):
     def omitted(self, rng: Random) -> Structure:
-        """Without one fact that the answer needs. `omit` calls it, and replaces the gold."""
+        """Return a copy that lacks one fact which the answer needs.
+
+        `omit` calls this, and replaces the gold answer.
+        """
 
 
 @runtime_checkable
 class Embellishable(Protocol):
     def embellished(self, rng: Random) -> tuple[Structure, int]:
-        """With a remark on its own people and things that changes nothing, and the number in that
-        remark. `noop` calls it."""
+        """Return a copy with an irrelevant remark, and the number in that remark.
+
+        The remark is about the problem's own people and things. `noop` calls this.
+        """
 
 
 @runtime_checkable
 class Renumberable(Protocol):
     def renumbered(self, rng: Random) -> Structure | None:
-        """With other numbers and another answer, if there are any. `numbers` calls it."""
+        """Return a copy with other numbers and another answer, or None. `numbers` calls this."""
 
 
 @runtime_checkable
 class Tabulable(Protocol):
     def tabled(self) -> Structure:
-        """With its facts as tables. `table` calls it."""
+        """Return a copy that gives its facts as tables. `table` calls this."""
 
 
 @runtime_checkable
 class Mistakable(Protocol):
     def mistaken(self, rng: Random) -> tuple[Sequence[str], str]:
-        """Steps with one slip, and the wrong answer that they reach. `repair` calls it."""
+        """Return steps with one mistake, and the wrong answer they reach. `repair` calls this."""
 
 
 @runtime_checkable
 class Scratchpadded(Protocol):
     @property
     def scratchpad(self) -> str:
-        """The form of a line that records one step. `scratchpad` asks for it."""
+        """The template of a line that records one step. `scratchpad` puts it in the prompt."""
 
 
 class Simulator(Protocol):
     @property
     def usage(self) -> str:
-        """What a call's argument is, in words."""
+        """A description of the argument that `take` expects."""
 
     def take(self, named: str) -> str:
-        """Take the named step, and say what came of it."""
+        """Take the named step, and return a description of the result."""
 
 
 @runtime_checkable
 class Simulated(Protocol):
     def simulator(self) -> Simulator:
-        """A fresh simulator at the starting state. `tools` offers it to the model."""
+        """Return a new simulator in the initial state. `tools` offers it to the model."""

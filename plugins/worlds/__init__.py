@@ -1,4 +1,4 @@
-"""Small worlds in English, whose simulator knows every state along the way."""
+"""Small worlds described in English, each with a simulator that knows every intermediate state."""
 
 from reasonlab.core import Analysis, Generator, Shift, hookimpl
 from reasonlab.plugins.worlds.diagnosis import Diagnosis

@@ -1,4 +1,4 @@
-"""A chain of tools: a part's condition decides the tool, and the tool the next condition."""
+"""State tracking: a part's condition decides the tool, and the tool decides the next condition."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from random import Random
 from typing import ClassVar
 
 from reasonlab.plugins.worlds.family import (
-    BEING,
+    COPULA,
     Claim,
     Fact,
     Family,
@@ -15,7 +15,7 @@ from reasonlab.plugins.worlds.family import (
     Index,
     State,
     any_of,
-    walk,
+    random_walk,
 )
 
 _CONDITIONS = "rusty wet bent dusty greasy rough cracked sticky dull loose scratched dented".split()
@@ -24,7 +24,7 @@ _CONDITIONS = "rusty wet bent dusty greasy rough cracked sticky dull loose scrat
 class Benches(Family):
     pool = tuple("brush cloth hammer file clamp drill saw torch wrench chisel sponge press".split())
     width = 4
-    wanted = "the tool"
+    answer_noun = "the tool"
     unit = "bench"
     forms: ClassVar = {
         "part": Form("state", "The part is {}.", ("Condition of the part",)),
@@ -39,28 +39,30 @@ class Benches(Family):
 
     def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
         conditions = rng.sample(_CONDITIONS, len(names))
-        path = walk(rng, len(names), depth)
+        path = random_walk(rng, len(names), depth)
         facts: list[Fact] = [("part", conditions[path[0]])]
         facts += [("fits", *pair) for pair in zip(conditions, names, strict=True)]
-        for bench, (now, then) in enumerate(pairwise(path), 1):
-            results = conditions[:then] + conditions[then + 1 :]
+        for bench, (current, following) in enumerate(pairwise(path), 1):
+            results = conditions[:following] + conditions[following + 1 :]
             rng.shuffle(results)
-            results.insert(now, conditions[then])
+            results.insert(current, conditions[following])
             facts.append(_bench(bench, names, results))
         return [*facts, ("ask", str(depth))]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
-        """Tools for conditions that never arise, and benches that the part never reaches."""
+        """Return tools for conditions that never arise, and benches that the part never reaches."""
         tools, conditions = self.answers(index), list(index["fits"])
-        arising = [one for one in conditions if one in next(iter(index["bench"].values()))]
-        spare = [one for one in _CONDITIONS if one not in conditions]
+        first_bench = next(iter(index["bench"].values()))
+        reachable = [condition for condition in conditions if condition in first_bench]
+        unused = [condition for condition in _CONDITIONS if condition not in conditions]
         facts: list[Fact] = [
-            ("fits", one, rng.choice(tools))
-            for one in rng.sample(spare, min(count // 2, len(spare)))
+            ("fits", condition, rng.choice(tools))
+            for condition in rng.sample(unused, min(count // 2, len(unused)))
         ]
-        first = len(index["bench"]) + 1
-        benches = range(first, first + count - len(facts))
-        return facts + [_bench(one, tools, rng.sample(arising, len(arising))) for one in benches]
+        first_number = len(index["bench"]) + 1
+        for number in range(first_number, first_number + count - len(facts)):
+            facts.append(_bench(number, tools, rng.sample(reachable, len(reachable))))
+        return facts
 
     def names(self, index: Index) -> list[str]:
         return [*index["fits"], *self.answers(index)]
@@ -89,16 +91,16 @@ class Benches(Family):
             re.finditer(rf"(?:leav|mak)(?:es?|ing) (?:it|the part) {condition}", sentence)
         )
         uses = [
-            *re.finditer(rf"\b(?:us(?:es?|ed|ing)|tool {BEING}) (?:the |an? )?{tool}", sentence),
+            *re.finditer(rf"\b(?:us(?:es?|ed|ing)|tool {COPULA}) (?:the |an? )?{tool}", sentence),
             *re.finditer(rf"{tool} (?:is|was) used", sentence),
         ]
-        # Without a tool in use, "the saw leaves it wet" only repeats a rule.
+        # Unless the sentence says that a tool is used, "the saw leaves it wet" only repeats a rule.
         if len(effects) == 1 and uses:
             yield effects[0].start(), "part", effects[0][1]
-        for said in uses:
-            yield said.start(), "used", said[1]
-        for said in re.finditer(rf"\b(?:part|it|condition) ?{BEING} {condition}", sentence):
-            yield said.start(), "part", said[1]
+        for match in uses:
+            yield match.start(), "used", match[1]
+        for match in re.finditer(rf"\b(?:part|it|condition) ?{COPULA} {condition}", sentence):
+            yield match.start(), "part", match[1]
 
     def scratchpad(self, index: Index) -> str:
         return "After bench <number>: tool = <tool used>, part = <condition>"

@@ -1,4 +1,4 @@
-"""State tracking: keys in boxes, which the notes in a chain of drawers swap."""
+"""State tracking: keys lie in boxes, and the notes in a chain of drawers say which to swap."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from reasonlab.plugins.worlds.family import (
     State,
     any_of,
     labels,
-    walk,
+    random_walk,
 )
 
 _NOTE_HEADERS = ("If this drawer is opened", "Swap the contents of", "Then open drawer")
@@ -29,9 +29,9 @@ _INSIDE = r" key(?: is| was| will be| ends up| goes| moves)?(?: now| still)? (?:
 
 class Boxes(Family):
     pool = tuple("red blue green yellow black white purple pink brown grey gold silver".split())
-    # With 5 boxes and two swaps to a note, no few steps give away which key is the one to follow.
+    # With 5 boxes and two swaps per note, reading a few steps does not reveal which key to follow.
     width = 5
-    wanted = "the key"
+    answer_noun = "the key"
     unit = "Drawer"
     forms: ClassVar = {
         "holds": Form("state", "Box {} contains a {} key.", ("Box", "Key inside")),
@@ -60,32 +60,27 @@ class Boxes(Family):
         drawers = rng.sample(labels(ascii_uppercase[len(names) :], depth), depth)
         facts: list[Fact] = [("holds", *pair) for pair in zip(boxes, names, strict=True)]
         facts += [("locked", drawers[0]), ("opens", rng.choice(names), drawers[0])]
-        path = [boxes[place] for place in walk(rng, len(boxes), depth)]
-        for at, drawer in enumerate(drawers):
-            swapped = _swaps(rng, boxes, path[at : at + 2])
-            after = drawers[at + 1 : at + 2]
-            facts.append(("note" if after else "last", drawer, *swapped, *after))
+        path = [boxes[place] for place in random_walk(rng, len(boxes), depth)]
+        for step, drawer in enumerate(drawers):
+            swapped = _swaps(rng, boxes, path[step : step + 2])
+            next_drawer = drawers[step + 1 : step + 2]
+            facts.append(("note" if next_drawer else "last", drawer, *swapped, *next_drawer))
         return [*facts, ("ask", path[-1])]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
-        """Notes in drawers that nothing opens. Some lead on to drawers that are opened."""
-        real, boxes = self.plan(index), list(index["holds"])
+        """Return notes in drawers that are never opened. Some of them point to opened drawers."""
+        opened, boxes = self.plan(index), list(index["holds"])
         taken = {*boxes, *index["note"], *index["last"]}
-        free = [one for one in labels(ascii_uppercase, len(taken) + count) if one not in taken]
-        absent = [one for one in self.pool if one not in (*self.answers(index), *index["opens"])]
+        candidates = labels(ascii_uppercase, len(taken) + count)
+        free = [label for label in candidates if label not in taken]
+        absent = [key for key in self.pool if key not in (*self.answers(index), *index["opens"])]
         facts: list[Fact] = []
         for drawer in rng.sample(free, count):
-            after = [rng.choice(real)] if rng.random() < 0.5 else []
+            next_drawer = [rng.choice(opened)] if rng.random() < 0.5 else []
             if absent and not facts:
                 facts.append(("opens", rng.choice(absent), drawer))
-            facts.append(
-                (
-                    "note" if after else "last",
-                    drawer,
-                    *_swaps(rng, boxes, rng.sample(boxes, 2)),
-                    *after,
-                )
-            )
+            swapped = _swaps(rng, boxes, rng.sample(boxes, 2))
+            facts.append(("note" if next_drawer else "last", drawer, *swapped, *next_drawer))
         return facts
 
     def names(self, index: Index) -> list[str]:
@@ -107,20 +102,21 @@ class Boxes(Family):
 
     def apply(self, index: Index, state: State, label: str, slip: bool) -> str:
         boxes = index["last"].get(label) or index["note"][label][:-1]
-        for a, b in () if slip else zip(boxes[::2], boxes[1::2], strict=True):
-            state[a], state[b] = state[b], state[a]
-        held = ", ".join([f"Box {box} has the {state[box]} key" for box in boxes])
-        return f"After Drawer {label}, {held}."
+        if not slip:
+            for a, b in zip(boxes[::2], boxes[1::2], strict=True):
+                state[a], state[b] = state[b], state[a]
+        contents = ", ".join([f"Box {box} has the {state[box]} key" for box in boxes])
+        return f"After Drawer {label}, {contents}."
 
     def answer(self, index: Index, state: State) -> str:
         return state[next(iter(index["ask"]))]
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
         box, key = any_of(index["holds"]), any_of([*self.answers(index), *self.pool])
-        for said in re.finditer(rf"\bbox {box}{_HOLDING}{key}|{box} ?[=:] ?{key}", sentence):
-            yield said.start(), said[1] or said[3], said[2] or said[4]
-        for said in re.finditer(key + _INSIDE + box, sentence):
-            yield said.start(), said[2], said[1]
+        for match in re.finditer(rf"\bbox {box}{_HOLDING}{key}|{box} ?[=:] ?{key}", sentence):
+            yield match.start(), match[1] or match[3], match[2] or match[4]
+        for match in re.finditer(key + _INSIDE + box, sentence):
+            yield match.start(), match[2], match[1]
 
     def scratchpad(self, index: Index) -> str:
         return "After Drawer <name>: " + ", ".join(f"Box {box} = <key>" for box in index["holds"])
@@ -128,13 +124,16 @@ class Boxes(Family):
     def cells(self, fact: Fact) -> Sequence[str]:
         if fact[0] not in ("note", "last"):
             return fact[1:]
-        boxes, after = (fact[2:-1], fact[-1]) if fact[0] == "note" else (fact[2:], "none")
+        boxes, next_drawer = (fact[2:-1], fact[-1]) if fact[0] == "note" else (fact[2:], "none")
         pairs = zip(boxes[::2], boxes[1::2], strict=True)
-        return fact[1], ", and of ".join([f"Box {a} and Box {b}" for a, b in pairs]), after
+        return fact[1], ", and of ".join([f"Box {a} and Box {b}" for a, b in pairs]), next_drawer
 
 
 def _swaps(rng: Random, boxes: list[str], pair: list[str]) -> list[str]:
-    """`pair` and another, in any order. Four boxes would always all move, so they get one swap."""
+    """Return `pair` and a second pair of boxes to swap, in random order.
+
+    With four boxes, two swaps would always move every box, so four or fewer get no second pair.
+    """
     pair = pair[:: rng.choice((1, -1))]
     other = rng.sample([box for box in boxes if box not in pair], 2) if len(boxes) > 4 else []
     return pair + other if rng.random() < 0.5 else other + pair

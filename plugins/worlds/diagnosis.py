@@ -1,4 +1,4 @@
-"""Why a model fails, read from the same evidence as a probe's verdicts."""
+"""Diagnosing why a model fails, from the same evidence that the probe uses."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ WORLD, FORMAT, NOISE = "weak world model", "brittle format", "noisy evaluation"
 MEMORY, RANDOM = "memorisation", "random errors"
 SOUND, UNDECIDED = "no failure to explain", "undecided"
 
-# By a test's axis. Any other axis is a cause of its own.
+# The cause that a failure on each axis points to. Any other axis is reported as its own cause.
 _CAUSES = {
     "depth": WORLD,
     "distraction": WORLD,
@@ -34,10 +34,10 @@ _CAUSES = {
     "recital": MEMORY,
     "counterfactual": MEMORY,
 }
-_TO_TEST = {WORLD: "--shift depth:depth=1,depth=8", FORMAT: "--shift rename --shift table"}
+_SHIFTS_THAT_TEST = {WORLD: "--shift depth:depth=1,depth=8", FORMAT: "--shift rename --shift table"}
 _READINGS = {"breaks": "shown", "holds": "ruled out", "undecided": "open"}
-# Error rates below this are not worth a verdict.
-_SLIGHT = 0.05
+# A lower error rate than this is not reported as a failure.
+_MIN_ERROR_RATE = 0.05
 
 
 @attrs.frozen
@@ -45,10 +45,11 @@ class Diagnosis:
     """Say whether failures come from a weak world model, a brittle format, memorisation, random
     errors or a noisy evaluation.
 
-    It reads the tests that `profile` does. A break on depth or distraction speaks for the first,
-    and on surface or order for the second. A break on recital, or under every edit, speaks for the
-    third. Errors that no shift explains are random, and unreadable replies are the evaluation's
-    noise. If the data do not decide, it says how many more problems would.
+    It uses the same tests as `profile`. A loss of accuracy on the depth or distraction axis points
+    to a weak world model, and one on surface or order to a brittle format. A loss on recital, or
+    under every edit, points to memorisation. Errors that no shift explains count as random, and
+    replies that are truncated or have no answer count as evaluation noise. If the data are
+    inconclusive, it estimates how many more problems are needed.
     """
 
     name = "diagnosis"
@@ -61,20 +62,24 @@ class Diagnosis:
     )
 
     def analyse(self, run: Run) -> Section | None:
-        results = [r for one in gather_evidence(run, self.margin) if (r := self._diagnose(one))]
+        diagnoses = map(self._diagnose, gather_evidence(run, self.margin))
+        results = [result for result in diagnoses if result]
         if not results:
             return None
+        titles = ["Model", "Evidence", "Points to", "n", "Loss", "Reading"]
         rows = [
-            [r["model"]] * (len(results) > 1)
-            + [e["what"], e["cause"], e["loss"].n, e["loss"], e["reading"]]
-            for r in results
-            for e in r["evidence"]
+            [result["model"], row["what"], row["cause"], row["loss"].n, row["loss"], row["reading"]]
+            for result in results
+            for row in result["evidence"]
         ]
-        titles = ["Model"] * (len(results) > 1) + ["Evidence", "Speaks for", "n", "Loss", "Reading"]
-        marks = [
-            Point(e["what"], e["loss"].value, e["loss"].low, e["loss"].high, r["model"])
-            for r in results
-            for e in r["evidence"]
+        if len(results) == 1:
+            titles, rows = titles[1:], [row[1:] for row in rows]
+        points = [
+            Point(
+                row["what"], row["loss"].value, row["loss"].low, row["loss"].high, result["model"]
+            )
+            for result in results
+            for row in result["evidence"]
         ]
         note = "The shifts' intervals hold jointly. Families and seeds are pooled."
         return Section(
@@ -82,78 +87,104 @@ class Diagnosis:
             data={"margin": self.margin, "models": results},
             finding="\n".join(_finding(result, len(results) > 1) for result in results),
             tables=[
-                Table("Evidence", [Column(t, percent=t == "Loss") for t in titles], rows, note)
+                Table(
+                    "Evidence",
+                    [Column(title, percent=title == "Loss") for title in titles],
+                    rows,
+                    note,
+                )
             ],
             charts=[
-                Chart("Accuracy lost to each cause", "forest", marks, y_label="Loss", percent=True)
+                Chart("Accuracy lost to each cause", "forest", points, y_label="Loss", percent=True)
             ],
         )
 
     def _diagnose(self, evidence: Evidence) -> dict[str, Any] | None:
-        standings = [one for one in evidence.plain.values() if one.accuracy.n]
+        standings = [standing for standing in evidence.plain.values() if standing.accuracy.n]
         if not standings:
             return None
-        tests = [t for axis in evidence.axes.values() for t in axis.tests if t.effect.n]
+        tests = [test for axis in evidence.axes.values() for test in axis.tests if test.effect.n]
         unreadable = _unreadable(evidence)
-        noisy = (unreadable.value or 0) > self.margin / 2 and (unreadable.low or 0) > _SLIGHT / 2
-        accuracy = fmean(one.accuracy.value or 0 for one in standings)
+        noisy = (unreadable.value or 0) > self.margin / 2 and (
+            unreadable.low or 0
+        ) > _MIN_ERROR_RATE / 2
+        accuracy = fmean(standing.accuracy.value or 0 for standing in standings)
         broken = sorted(
             (test for test in tests if test.verdict == "breaks"),
-            key=lambda t: -(t.effect.value or 0),
+            key=lambda test: -(test.effect.value or 0),
         )
-        open_ = [test for test in tests if test.verdict == "undecided"]
-        untested = [cause for cause in _TO_TEST if cause not in map(_cause, tests)]
-        # An unreadable reply costs only as much as a readable one would have earned.
+        undecided = [test for test in tests if test.verdict == "undecided"]
+        untested = [cause for cause in _SHIFTS_THAT_TEST if cause not in map(_cause, tests)]
+        # Unreadable replies cost only the accuracy that they would have had if they were readable.
         lost = (unreadable.value or 0) * accuracy / max(1e-9, 1 - (unreadable.value or 0))
-        more = None
+        more_problems = None
         if _fails_every_edit(tests):
-            verdict, because = MEMORY, "Every change to a problem loses most of its accuracy."
+            verdict, explanation = MEMORY, "Every change to a problem loses most of its accuracy."
         elif noisy and (not broken or lost > (broken[0].effect.value or 0)):
             verdict = NOISE
-            because = f"{unreadable.value:.0%} of replies are cut off or have no answer."
+            explanation = f"{unreadable.value:.0%} of replies are cut off or have no answer."
         elif broken:
             first = next((test for test in broken if test.axis == "recital"), broken[0])
-            verdict, because = _cause(first), f"Loss under {first.name}: {first.effect.value:.0%}."
+            verdict, explanation = (
+                _cause(first),
+                f"Loss under {first.name}: {first.effect.value:.0%}.",
+            )
             others = sorted(set(map(_cause, broken)) - {verdict})
-            because += "".join(f" There is also evidence of {_named(one)}." for one in others)
-        elif all(one.surely_at_floor(self.margin) for one in standings) or (
-            sum(one.accuracy.n for one in standings) >= 30
-            and not any(one.off_floor(self.margin) for one in standings)
+            explanation += "".join(
+                f" There is also evidence of {_with_article(cause)}." for cause in others
+            )
+        elif all(standing.surely_at_floor(self.margin) for standing in standings) or (
+            sum(standing.accuracy.n for standing in standings) >= 30
+            and not any(standing.off_floor(self.margin) for standing in standings)
         ):
             verdict = UNDECIDED
-            because = (
+            constant = fmean(standing.constant for standing in standings)
+            explanation = (
                 f"It gets {accuracy:.0%} right, where a constant answer gets "
-                f"{fmean(one.constant for one in standings):.0%}, so no shift can show a loss. "
-                "Try easier problems."
+                f"{constant:.0%}, so no shift can show a loss. Try easier problems."
             )
-        elif not any(one.off_floor(self.margin) for one in standings):
-            verdict, more = UNDECIDED, 30
-            because = (
-                f"Too few problems show that it beats a constant answer: add {more} to each cell."
+        elif not any(standing.off_floor(self.margin) for standing in standings):
+            verdict, more_problems = UNDECIDED, 30
+            explanation = (
+                "There are too few problems to show that it beats a constant answer: "
+                f"add {more_problems} to each cell."
             )
         elif untested:
             verdict = UNDECIDED
-            because = f"Nothing here tests for a {untested[0]}: add {_TO_TEST[untested[0]]}."
-        elif open_:
-            verdict, more = UNDECIDED, max(map(_more_problems, open_))
-            because = f"About {more:,} more problems in each cell would decide, if the losses hold."
-        elif 1 - accuracy > _SLIGHT:
+            explanation = (
+                f"Nothing here tests for a {untested[0]}: add {_SHIFTS_THAT_TEST[untested[0]]}."
+            )
+        elif undecided:
+            verdict, more_problems = UNDECIDED, max(map(_more_problems, undecided))
+            explanation = (
+                f"About {more_problems:,} more problems in each cell would decide, if the losses "
+                "stay the same."
+            )
+        elif 1 - accuracy > _MIN_ERROR_RATE:
             verdict = RANDOM
-            because = f"{1 - accuracy:.0%} of answers are wrong, whatever the depth or the format."
+            explanation = (
+                f"{1 - accuracy:.0%} of answers are wrong, whatever the depth or the format."
+            )
         else:
-            verdict, because = SOUND, f"{accuracy:.0%} of answers are right, and no shift tells."
-        ruled_out = (unreadable.high or 0) < self.margin
+            verdict = SOUND
+            explanation = f"{accuracy:.0%} of answers are right, and no shift lowers the accuracy."
+        if noisy:
+            noise_reading = "shown"
+        elif (unreadable.high or 0) < self.margin:
+            noise_reading = "ruled out"
+        else:
+            noise_reading = "open"
         return {
             "model": evidence.model,
             "verdict": verdict,
-            "because": because,
-            "more_problems": more,
+            "because": explanation,
+            "more_problems": more_problems,
             "evidence": [
                 {
                     "what": "replies cut off or without an answer",
                     "cause": NOISE,
                     "loss": unreadable,
-                    "reading": "shown" if noisy else "ruled out" if ruled_out else "open",
+                    "reading": noise_reading,
                 },
                 *(
                     {
@@ -173,13 +204,17 @@ def _cause(test: AxisTest) -> str:
 
 
 def _unreadable(evidence: Evidence) -> Estimate:
-    counts = [one.run.scores(cell.cell_id).counts for one in evidence.plain for cell in one.cells]
-    bad = sum(count["truncated"] + count["no_answer"] for count in counts)
-    return wilson(bad, bad + sum(count["ok"] for count in counts))
+    counts = [
+        condition.run.scores(cell.cell_id).counts
+        for condition in evidence.plain
+        for cell in condition.cells
+    ]
+    unreadable = sum(count["truncated"] + count["no_answer"] for count in counts)
+    return wilson(unreadable, unreadable + sum(count["ok"] for count in counts))
 
 
 def _fails_every_edit(tests: Sequence[AxisTest]) -> bool:
-    """Whether only the exact problems are known: edits of several sorts each lose over half."""
+    """Return whether edits on several axes each lose over half of the accuracy."""
     edits = [test for test in tests if test.axis in ("surface", "order", "distraction")]
     return (
         len({test.axis for test in edits}) > 1
@@ -187,28 +222,30 @@ def _fails_every_edit(tests: Sequence[AxisTest]) -> bool:
         and all(
             test.verdict == "breaks"
             and (test.effect.value or 0)
-            > fmean(a.standing.accuracy.value or 0 for a in test.counted) / 2
+            > fmean(counted.standing.accuracy.value or 0 for counted in test.counted) / 2
             for test in edits
         )
     )
 
 
 def _more_problems(test: AxisTest) -> int:
-    """How many more in each cell would bring its interval clear of 0 or of the margin."""
+    """Estimate the extra problems per cell for the interval to exclude 0 or the margin."""
     value, low, high, n = attrs.astuple(test.effect)
     scale = ((high - low) / 2 / max(value, test.margin - value)) ** 2
     return max(1, math.ceil(n * (scale - 1) / len(test.counted)))
 
 
-def _named(cause: str) -> str:
+def _with_article(cause: str) -> str:
     return cause if cause in (MEMORY, RANDOM) else f"a {cause}"
 
 
-def _finding(result: dict[str, Any], named: bool) -> str:
-    subject, verdict = result["model"] if named else "this model", result["verdict"]
-    said = {
+def _finding(result: dict[str, Any], name_model: bool) -> str:
+    subject, verdict = result["model"] if name_model else "this model", result["verdict"]
+    special_cases = {
         UNDECIDED: f"The data do not decide why {subject} fails.",
         SOUND: f"There is no failure of {subject} to explain.",
     }
-    sentence = said.get(verdict, f"For {subject}, the evidence points to {_named(verdict)}.")
+    sentence = special_cases.get(
+        verdict, f"For {subject}, the evidence points to {_with_article(verdict)}."
+    )
     return f"{sentence} {result['because']}"

@@ -1,4 +1,4 @@
-"""What a family of worlds must say: how one is drawn, worded, simulated and talked about."""
+"""The interface of a family of worlds: how to sample, describe, simulate and check them."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,16 +8,17 @@ from random import Random
 from typing import ClassVar, Literal, NamedTuple
 
 Fact = tuple[str, ...]
-"""A kind, then its names. The first name is unique within the kind."""
+"""A kind of fact followed by its arguments. The first argument is unique within the kind."""
 
 Index = Mapping[str, Mapping[str, Fact]]
-"""The rest of each fact, by its kind and first name. A fact's place in the text is lost here."""
+"""Each fact's remaining arguments, by its kind and first argument."""
 
 State = dict[str, str]
 Claim = tuple[int, str, str]
-"""Where in a sentence it is made, of what, and the value that it gives."""
+"""A claim's offset in its sentence, its subject, and the value that it gives the subject."""
 
-BEING = (
+# Matches "is", "is now", "will be", "=" and other ways to link a subject to its value.
+COPULA = (
     r"(?:(?:now|then|still|initially|currently|finally|will|also|originally) )*"
     r"(?:is|was|be|becomes|became|remains|equals|=|:|->|→)"
     r"(?: (?:now|then|still|initially|currently|left|equal to))*"
@@ -25,7 +26,7 @@ BEING = (
 
 
 class Form(NamedTuple):
-    """A kind of fact as a sentence, and as a row under `headers` if it fits a table."""
+    """How to write a kind of fact: as a sentence, or as a table row if it has `headers`."""
 
     role: Literal["state", "rule", "question"]
     sentence: str
@@ -33,7 +34,7 @@ class Form(NamedTuple):
 
 
 def labels(letters: str, count: int) -> Sequence[str]:
-    """At least `count` short names: single letters if there are enough, else pairs."""
+    """Return at least `count` short names: single letters if there are enough, else pairs."""
     return letters if count <= len(letters) else _pairs(letters)
 
 
@@ -42,47 +43,53 @@ def _pairs(letters: str) -> list[str]:
     return ["".join(pair) for pair in product(letters, repeat=2)]
 
 
-def walk(rng: Random, size: int, depth: int) -> list[int]:
-    """Places from 0 to `size`, each other than the last. Where it can, it ends anywhere alike."""
-    places = [rng.randrange(size)]
+def random_walk(rng: Random, size: int, depth: int) -> list[int]:
+    """Return `depth + 1` positions in range(size), each different from the one before it.
+
+    Where possible, the last position is uniform and independent of the first.
+    """
+    positions = [rng.randrange(size)]
     for _ in range(depth):
-        places.append((places[-1] + rng.randrange(1, size)) % size)
+        positions.append((positions[-1] + rng.randrange(1, size)) % size)
     if depth > 1 and size > 2:
-        places[-1] = rng.randrange(size)
-        while places[-2] in (places[-1], places[-3]):
-            places[-2] = rng.randrange(size)
-    return places
+        positions[-1] = rng.randrange(size)
+        while positions[-2] in (positions[-1], positions[-3]):
+            positions[-2] = rng.randrange(size)
+    return positions
 
 
 def any_of(names: Sequence[str] | Mapping[str, object]) -> str:
-    """A pattern that captures one of these names, in a sentence in lower case."""
+    """Return a regular expression that captures any of these names in lower-case text."""
     return rf"\b({'|'.join(re.escape(name.lower()) for name in names)})\b"
 
 
 class Family:
-    """Every step matters. In a chain, each is one-to-one on states and moves the value that is
-    asked for, so leaving one out changes the answer."""
+    """A kind of world in which every step affects the answer.
+
+    In a chain of steps, each is a one-to-one map on states that changes the value asked for, so
+    skipping any step changes the answer.
+    """
 
     pool: ClassVar[Sequence[str]]
-    """Familiar names, of which a world draws `width`."""
+    """Familiar names, of which each world samples `width`."""
     width: ClassVar[int]
     forms: ClassVar[Mapping[str, Form]]
-    wanted: ClassVar[str]
-    """What an answer is, in words."""
+    answer_noun: ClassVar[str]
+    """What the answer names, such as "the key"."""
     unit: ClassVar[str] = ""
-    """The word before a step's label, as in "day 3". Without one, no state ever changes."""
+    """The word before a step's label, as in "day 3". It is empty if values never change."""
     step_name: ClassVar[str] = ""
     """What a step's label names, if there is no `unit`."""
 
     def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
-        """A world whose text shows `names` in their order."""
+        """Sample the facts of a world whose text mentions `names` in the given order."""
         raise NotImplementedError
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
         raise NotImplementedError
 
     def names(self, index: Index) -> list[str]:
-        """The names that could be anything else."""
+        """Return the names that can be replaced without changing the logic."""
         raise NotImplementedError
 
     def answers(self, index: Index) -> tuple[str, ...]:
@@ -92,11 +99,11 @@ class Family:
         raise NotImplementedError
 
     def plan(self, index: Index) -> list[str]:
-        """The label of each step that happens, in order."""
+        """Return the label of each step that happens, in order."""
         raise NotImplementedError
 
     def apply(self, index: Index, state: State, label: str, slip: bool) -> str:
-        """Take a step, and say what it did. With `slip`, it wrongly changes nothing.
+        """Apply a step to `state` and describe it. With `slip`, the step wrongly has no effect.
 
         Raises `KeyError` for a step that does not exist or cannot be taken yet.
         """
@@ -106,27 +113,27 @@ class Family:
         raise NotImplementedError
 
     def solve(self, index: Index, slip: int | None = None) -> tuple[list[str], str]:
-        """The steps and the answer. With `slip`, that step wrongly changes nothing."""
+        """Return the steps and the answer. The step at index `slip` wrongly has no effect."""
         state, plan = self.start(index), self.plan(index)
-        steps = [self.apply(index, state, label, at == slip) for at, label in enumerate(plan)]
+        steps = [self.apply(index, state, label, step == slip) for step, label in enumerate(plan)]
         return steps, self.answer(index, state)
 
     def mistaken(self, index: Index, rng: Random) -> tuple[list[str], str]:
-        """Steps with one slip in them, carried through to a wrong answer."""
+        """Return steps that contain one mistake, and the wrong answer that they lead to."""
         return self.solve(index, rng.randrange(len(self.plan(index))))
 
     def fixed_state(self, index: Index, state: State) -> State:
-        """Without a `unit`: all that a model may rightly claim, given the last state."""
+        """Extend the last state with all that a model may rightly claim, if there is no `unit`."""
         raise NotImplementedError
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
-        """What a sentence in lower case says of the state, with names in lower case."""
+        """Yield the claims that a lower-case sentence makes about the state, in lower case."""
         raise NotImplementedError
 
     def scratchpad(self, index: Index) -> str:
-        """The form of a line that records one step."""
+        """Return the template of a line that records one step."""
         raise NotImplementedError
 
     def cells(self, fact: Fact) -> Sequence[str]:
-        """What fills a fact's sentence or row."""
+        """Return the values that fill a fact's sentence or table row."""
         return fact[1:]

@@ -1,4 +1,4 @@
-"""What a world can measure beyond accuracy."""
+"""Metrics other than accuracy that the simulator of a world makes possible."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -26,55 +26,71 @@ _MEASURES = {
     "planted_spoil_rate": ("planted_spoiled", "Sound spoiled"),
 }
 _NOTE = (
-    "Step consistency is the share of stated states that the simulator bears out, and updates "
-    "checked the share of its steps whose result was stated. Distractor sensitivity is the paired "
-    "loss of accuracy."
+    "Step consistency is the share of stated states that match the simulator. Updates checked is "
+    "the share of the simulator's steps whose result the model stated. Distractor sensitivity is "
+    "the paired loss of accuracy when distractors are added."
 )
 
 
-def factors_of(condition: Condition) -> Mapping[str, Any]:
-    """The hidden factors of a condition's first problem."""
+def _factors_of(condition: Condition) -> Mapping[str, Any]:
+    """Return the hidden factors of a condition's first problem."""
     first = next(condition.run.traces(condition.cells[0].cell_id), None)
     return first.factors if first else {}
 
 
-def loss(difference: Estimate) -> Estimate:
+def _as_loss(difference: Estimate) -> Estimate:
+    """Negate an estimate, so that a drop in accuracy is positive."""
     value, high, low = (None if x is None else 0.0 - x for x in attrs.astuple(difference)[:3])
     return Estimate(value, low, high, difference.n)
 
 
 @attrs.frozen
 class WorldMetrics:
-    """On worlds: step consistency, distractor sensitivity, repair rates, and accuracy by depth."""
+    """Report step consistency, distractor sensitivity and repair rates on `world` problems."""
 
     name = "worlds"
     automatic = True
     rank = 9
 
     def analyse(self, run: Run) -> Section | None:
-        found = [c for c in conditions(run) if c.axes["generator"]["name"] == Worlds.name]
-        rows = [_measure(condition, found) for condition in found]
+        world_conditions = [
+            condition
+            for condition in conditions(run)
+            if condition.axes["generator"]["name"] == Worlds.name
+        ]
+        rows = [_measure(condition, world_conditions) for condition in world_conditions]
         titles = {key: title for key, (_, title) in _MEASURES.items()}
         titles["distractor_sensitivity"] = "Distractor sensitivity"
-        shown = [key for key in titles if any(key in row for row in rows)]
-        if not shown:
+        keys = [key for key in titles if any(key in row for row in rows)]
+        if not keys:
             return None
-        columns = [Column("Condition"), *(Column(titles[key], percent=True) for key in shown)]
-        body = [[row["label"], *map(row.get, shown)] for row in rows]
+        columns = [Column("Condition"), *(Column(titles[key], percent=True) for key in keys)]
+        body = [[row["label"], *map(row.get, keys)] for row in rows]
         return Section(
             title="Worlds",
             data={"conditions": rows},
             finding=for_each_model(
-                found, lambda some: _finding([rows[found.index(c)] for c in some])
+                world_conditions,
+                lambda group: _finding(
+                    [rows[world_conditions.index(condition)] for condition in group]
+                ),
             ),
-            tables=[Table("Beyond accuracy", columns, body, _NOTE, links=[c.link for c in found])],
-            charts=list(_charts(found, rows)),
+            tables=[
+                Table(
+                    "Beyond accuracy",
+                    columns,
+                    body,
+                    _NOTE,
+                    links=[condition.link for condition in world_conditions],
+                )
+            ],
+            charts=list(_charts(world_conditions, rows)),
             brief=True,
         )
 
 
-def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]:
-    factors = factors_of(condition)
+def _measure(condition: Condition, world_conditions: Sequence[Condition]) -> dict[str, Any]:
+    factors = _factors_of(condition)
     row = {
         "label": condition.label,
         **{key: factors.get(key) for key in ("family", "depth", "chance")},
@@ -82,23 +98,26 @@ def _measure(condition: Condition, found: Sequence[Condition]) -> dict[str, Any]
     for key, (name, _) in _MEASURES.items():
         # A name that starts with a dot is a metric of whichever scorer reports it.
         names = [label + name for label in condition.run.scorers] if name[0] == "." else [name]
-        if measured := next((one for one in map(condition.pooled, names) if one.n), None):
+        if measured := next(
+            (estimate for estimate in map(condition.pooled, names) if estimate.n), None
+        ):
             row[key] = measured
-    baseline = baseline_of(condition, found)
+    baseline = baseline_of(condition, world_conditions)
     if baseline and condition.shift_axes == {"distraction"}:
         contrast = contrast_of(baseline, condition, "accuracy")
         # A model that gets nothing right has nothing to lose.
         if contrast and contrast.before:
-            row["distractor_sensitivity"] = loss(contrast.difference)
+            row["distractor_sensitivity"] = _as_loss(contrast.difference)
     return row
 
 
 def _finding(rows: Sequence[dict[str, Any]]) -> str:
     def mean(key: str) -> float | None:
-        known = [row[key] for row in rows if key in row]
-        return (
-            sum(one.value * one.n for one in known) / sum(one.n for one in known) if known else None
-        )
+        estimates = [row[key] for row in rows if key in row]
+        if not estimates:
+            return None
+        total = sum(estimate.value * estimate.n for estimate in estimates)
+        return float(total / sum(estimate.n for estimate in estimates))
 
     sentences = {
         "step_consistency": "{:.0%} of the states that the model stated were true.",
@@ -113,14 +132,16 @@ def _finding(rows: Sequence[dict[str, Any]]) -> str:
     )
 
 
-def _charts(found: Sequence[Condition], rows: Sequence[dict[str, Any]]) -> Iterator[Chart]:
+def _charts(
+    world_conditions: Sequence[Condition], rows: Sequence[dict[str, Any]]
+) -> Iterator[Chart]:
     curves: dict[str, dict[int, dict[str, Any]]] = {}
-    for condition, row in zip(found, rows, strict=True):
+    for condition, row in zip(world_conditions, rows, strict=True):
         if row["depth"] and condition.shift_axes <= {"depth"}:
             axes = [
-                a
-                for a in ("train", "model", "intervention")
-                if len({c.labels[a] for c in found}) > 1
+                axis
+                for axis in ("train", "model", "intervention")
+                if len({other.labels[axis] for other in world_conditions}) > 1
             ]
             name = " · ".join([row["family"], *(condition.labels[axis] for axis in axes)])
             curves.setdefault(name, {})[row["depth"]] = row

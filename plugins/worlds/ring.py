@@ -1,7 +1,7 @@
 """Long-horizon dependency: a walk on a ring road, whose early days decide its late ones.
 
-A turn reverses every later day. The second half repeats the distances of the first in reverse
-order, so the last day depends on the first.
+Turning around reverses the direction on every later day. The second half of the walk repeats the
+distances of the first half in reverse order, so the last day depends on the first.
 """
 
 import re
@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import ClassVar
 
-from reasonlab.plugins.worlds.family import BEING, Claim, Fact, Family, Form, Index, State, any_of
+from reasonlab.plugins.worlds.family import COPULA, Claim, Fact, Family, Form, Index, State, any_of
 
 _WALKERS = ("Mira", "Omar", "Lena", "Ravi", "Tess", "Hugo")
 _HEADERS = ("Day", "Who", "What they do")
 _ARRIVING = (
-    rf"(?:{BEING}(?: in| at)?|(?:arriv|end|start|land|stop|stay)\w*(?: up)? (?:in|at)|reach\w*"
+    rf"(?:{COPULA}(?: in| at)?|(?:arriv|end|start|land|stop|stay)\w*(?: up)? (?:in|at)|reach\w*"
     r"|(?:walk|mov|go)\w*(?: \w+ towns?)?(?: \w*clockwise)?(?: from \w+)? to)"
 )
 
@@ -22,7 +22,7 @@ _ARRIVING = (
 class Ring(Family):
     pool = tuple("Ash Birch Cedar Dale Elm Fern Glen Holt Ivy Kirk Moor Oak".split())
     width = 5
-    wanted = "the town"
+    answer_noun = "the town"
     unit = "day"
     forms: ClassVar = {
         "road": Form(
@@ -36,23 +36,23 @@ class Ring(Family):
     }
 
     def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
-        who, towns, early = rng.choice(_WALKERS), len(names), (depth + 1) // 2
-        lengths = [rng.randrange(1, towns) for _ in range(early)]
+        who, towns, first_half = rng.choice(_WALKERS), len(names), (depth + 1) // 2
+        lengths = [rng.randrange(1, towns) for _ in range(first_half)]
         days: list[Fact] = []
-        ahead = 0
-        # Backwards, since a turn matters only if what follows it does not come full circle.
+        ahead = 0  # The net distance that is walked after the current day.
+        # Go backwards, because a turn matters only if the rest of the walk is not a full circle.
         for day in range(depth, 0, -1):
-            echo = depth + 1 - day if day > early else 0
-            length = lengths[(echo or day) - 1]
-            matters = (2 * (length + ahead)) % towns and (length + 2 * ahead) % towns
-            turn = matters and not echo and rng.random() < 0.5
+            repeated_day = depth + 1 - day if day > first_half else 0
+            length = lengths[(repeated_day or day) - 1]
+            turn_matters = (2 * (length + ahead)) % towns != 0 and (length + 2 * ahead) % towns != 0
+            turn = turn_matters and not repeated_day and rng.random() < 0.5
             ahead = -(length + ahead) if turn else length + ahead
-            far = f"@{echo}" if echo else str(length)
-            days.append(("walk", f"{who} {day}", "turn" if turn else "", far))
+            distance = f"@{repeated_day}" if repeated_day else str(length)
+            days.append(("walk", f"{who} {day}", "turn" if turn else "", distance))
         return [("road", *names), ("at", who, rng.choice(names)), *days[::-1], ("ask", who)]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
-        """The walks of others on the same road."""
+        """Return the walks of other people on the same road."""
         towns, depth = self.answers(index), len(self.plan(index))
         others = [who for who in _WALKERS if who not in index["at"]] or ["Noor"]
         days = [f"{who} {day}" for who in others for day in range(1, max(depth, count) + 1)]
@@ -73,13 +73,13 @@ class Ring(Family):
         return {"town": index["at"][_who(index)][0], "facing": "clockwise"}
 
     def plan(self, index: Index) -> list[str]:
-        own = f"{_who(index)} "
-        return [str(day + 1) for day in range(sum(day.startswith(own) for day in index["walk"]))]
+        prefix = f"{_who(index)} "
+        return [str(day + 1) for day in range(sum(day.startswith(prefix) for day in index["walk"]))]
 
     def apply(self, index: Index, state: State, label: str, slip: bool) -> str:
         who, towns = _who(index), self.answers(index)
-        turn, far = index["walk"][f"{who} {label}"]
-        length = int(index["walk"][f"{who} {far[1:]}"][1] if far[0] == "@" else far)
+        turn, distance = index["walk"][f"{who} {label}"]
+        length = int(index["walk"][f"{who} {distance[1:]}"][1] if distance[0] == "@" else distance)
         if not slip:
             forwards = (state["facing"] == "clockwise") != bool(turn)
             state["facing"] = "clockwise" if forwards else "anticlockwise"
@@ -99,8 +99,8 @@ class Ring(Family):
             not (others and re.search(any_of(list(others)), sentence))
             and "towns on" not in sentence
         ):
-            for said in re.finditer(f"{_ARRIVING} {any_of(self.answers(index))}", sentence):
-                yield said.start(), "town", said[1]
+            for match in re.finditer(f"{_ARRIVING} {any_of(self.answers(index))}", sentence):
+                yield match.start(), "town", match[1]
 
     def scratchpad(self, index: Index) -> str:
         return "After day <number>: facing = <direction>, town = <town>"
@@ -110,8 +110,12 @@ class Ring(Family):
             return [", ".join(fact[1:])]
         if fact[0] != "walk":
             return fact[1:]
-        (who, day), turn, far = fact[1].split(), fact[2], fact[3]
-        length = f"as many towns as on day {far[1:]}" if far[0] == "@" else _towns(int(far))
+        (who, day), turn, distance = fact[1].split(), fact[2], fact[3]
+        length = (
+            f"as many towns as on day {distance[1:]}"
+            if distance[0] == "@"
+            else _towns(int(distance))
+        )
         return day, who, f"{'turns around and ' if turn else ''}walks {length}"
 
 

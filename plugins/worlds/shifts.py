@@ -1,20 +1,16 @@
-"""Shifts in how a world is laid out. `rename` and `distractor` also work on real questions."""
+"""Shifts in the layout of a world. For `rename` and `distractor`, see the `edits` plugin."""
 
 from random import Random
 
 import attrs
 
 from reasonlab.core import Problem
-from reasonlab.plugins.toolkit.structures import (
-    Shufflable,
-    Tabulable,
-)
+from reasonlab.plugins.toolkit.structures import Shufflable, Tabulable
 
 
 @attrs.frozen
 class Shuffle:
-    """Tell a world's state, and its rules, in another order. Its rules still say what comes
-    when."""
+    """List a world's state and rules in another order. The order of events does not change."""
 
     name = "shuffle"
     axis = "order"

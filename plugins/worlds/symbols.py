@@ -1,4 +1,4 @@
-"""Symbolic consistency: digits that stand behind symbols, each defined by the one before."""
+"""Symbolic consistency: symbols stand for digits, and each is defined by the one before it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from random import Random
 from typing import ClassVar
 
 from reasonlab.plugins.worlds.family import (
-    BEING,
+    COPULA,
     Claim,
     Fact,
     Family,
@@ -26,7 +26,7 @@ _WORKING = r"[\w ()+*×%=-]"
 class Symbols(Family):
     pool = tuple(_LETTERS)
     width = 3
-    wanted = "the digit"
+    answer_noun = "the digit"
     step_name = "symbol"
     forms: ClassVar = {
         "given": Form("state", "{} stands for {}.", ("Symbol", "Stands for")),
@@ -35,13 +35,13 @@ class Symbols(Family):
     }
 
     def draw(self, rng: Random, names: Sequence[str], depth: int) -> list[Fact]:
-        free = [one for one in labels(_LETTERS, depth + len(names)) if one not in names]
+        free = [label for label in labels(_LETTERS, depth + len(names)) if label not in names]
         digits = dict(zip(names, rng.sample(range(10), len(names)), strict=True))
         facts: list[Fact] = [("given", name, str(digit)) for name, digit in digits.items()]
         last = rng.choice(names)
         value, addends = digits[last], [name for name in names if digits[name]]
         for name in rng.sample(free, depth):
-            # Multiplying by 3, 7 or 9 loses nothing of a last digit, but leaves 0 and 5 in place.
+            # Multiplying by 3, 7 or 9 permutes the last digits, but leaves 0 and 5 unchanged.
             if value % 5 and rng.random() < 0.3:
                 factor = rng.choice("379")
                 facts.append(("define", name, last, "*", factor))
@@ -54,9 +54,9 @@ class Symbols(Family):
         return [*facts, ("ask", last)]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
-        """Symbols that branch off the chain, and that nothing needs."""
+        """Return definitions that branch off the chain, which the answer does not need."""
         taken = self.names(index)
-        free = [one for one in labels(_LETTERS, len(taken) + count) if one not in taken]
+        free = [label for label in labels(_LETTERS, len(taken) + count) if label not in taken]
         return [
             ("define", name, rng.choice(taken), "+", rng.choice(list(index["given"])))
             for name in rng.sample(free, count)
@@ -80,7 +80,8 @@ class Symbols(Family):
     def apply(self, index: Index, state: State, label: str, slip: bool) -> str:
         left, sign, right = index["define"][label]
         a, b = int(state[left]), int(right if sign == "*" else state[right])
-        result = a if slip else a * b if sign == "*" else a + b
+        correct_result = a * b if sign == "*" else a + b
+        result = a if slip else correct_result
         state[label] = str(result % 10)
         return f"{left} {sign} {right} is {a} {sign} {b} = {result}, so {label} is {result % 10}."
 
@@ -97,11 +98,12 @@ class Symbols(Family):
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
         # In "k + m is 10", nothing is said of m. In "p = 3 + 4 = 7", p is 7.
-        alone = r"(?<![-+*×] )(?<![-+*×'])(?<! and )(?<!plus )(?<!times )"
+        not_an_operand = r"(?<![-+*×] )(?<![-+*×'])(?<! and )(?<!plus )(?<!times )"
         working = rf"(?:[\w ()]{{1,30}}[+*×]{_WORKING}{{1,60}}= ?)?"
         digit = r"(\d)(?![\w%]|[.,]\d| ?[-+*×=/]| (?:plus|times|mod|x)\b)"
-        said = rf"{alone}{any_of(self.names(index))} ?(?:{BEING}|stands for) ?{working}{digit}"
-        for claim in re.finditer(said, sentence):
+        symbol = any_of(self.names(index))
+        pattern = rf"{not_an_operand}{symbol} ?(?:{COPULA}|stands for) ?{working}{digit}"
+        for claim in re.finditer(pattern, sentence):
             yield claim.start(), claim[1], claim[2]
 
     def scratchpad(self, index: Index) -> str:

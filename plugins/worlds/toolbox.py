@@ -1,7 +1,7 @@
 """Tool selection: several tools fit the part as it is, and only one leads to the goal.
 
-Each starts a route of the same length. The wrong routes end elsewhere, or need a supply that the
-workshop lacks, and neither shows in the first tool unless it is the only one.
+Each tool starts a route of the same length. A wrong route ends at another stage, or needs a supply
+that the workshop lacks. Neither fault is visible in the first step, unless the depth is 1.
 """
 
 import re
@@ -20,7 +20,7 @@ _COLUMNS = ("From stage", "To stage", "Needs")
 class Toolbox(Family):
     pool = tuple("brush cloth hammer file clamp drill saw torch wrench chisel sponge press".split())
     width = 4
-    wanted = "the tool"
+    answer_noun = "the tool"
     step_name = "tool or machine"
     forms: ClassVar = {
         "part": Form("state", "The part is at stage {}.", ("Stage of the part",)),
@@ -42,16 +42,16 @@ class Toolbox(Family):
         count = len(names) * depth
         start, goal, *stages = map(str, rng.sample(range(10, 100 + 2 * count), count + 2))
         labels = _labels(rng, count, ())
-        supplies, right = rng.sample(_SUPPLIES, 4), rng.choice(names)
+        supplies, right_tool = rng.sample(_SUPPLIES, 4), rng.choice(names)
         tools: list[Fact] = []
         machines: list[Fact] = []
         for name in names:
             path = [start, *(stages.pop() for _ in range(depth - 1)), goal]
             needs = rng.choices(supplies[:2], k=depth)
-            if name != right and rng.random() < 0.5:
+            if name != right_tool and rng.random() < 0.5:
                 path[-1] = stages.pop()
-            elif name != right:
-                needs[rng.randrange(depth > 1, depth)] = rng.choice(supplies[2:])
+            elif name != right_tool:
+                needs[rng.randrange(1 if depth > 1 else 0, depth)] = rng.choice(supplies[2:])
             first, *rest = zip(pairwise(path), needs, strict=True)
             tools.append(("tool", name, *first[0], first[1]))
             machines += [("machine", labels.pop(), *ends, need) for ends, need in rest]
@@ -59,11 +59,11 @@ class Toolbox(Family):
         return [("part", start), ("has", *supplies[:2]), *tools, *machines, ("ask", goal)]
 
     def distractors(self, index: Index, rng: Random, count: int) -> list[Fact]:
-        """Machines that lead to the goal, from stages that nothing reaches."""
+        """Return machines that lead to the goal from stages that cannot be reached."""
         taken = max(int(stage) for rule in _rules(index).values() for stage in rule[:2])
         return [
-            ("machine", label, str(taken + at), _only(index, "ask"), rng.choice(_SUPPLIES))
-            for at, label in enumerate(_labels(rng, count, list(index["machine"])), 1)
+            ("machine", label, str(taken + offset), _only(index, "ask"), rng.choice(_SUPPLIES))
+            for offset, label in enumerate(_labels(rng, count, list(index["machine"])), 1)
         ]
 
     def names(self, index: Index) -> list[str]:
@@ -82,26 +82,31 @@ class Toolbox(Family):
         return next(
             route
             for route in _routes(index)
-            if rules[route[-1]][1] == goal and all(rules[one][2] in _has(index) for one in route)
+            if rules[route[-1]][1] == goal
+            and all(rules[label][2] in _supplies_of(index) for label in route)
         )
 
     def apply(self, index: Index, state: State, label: str, slip: bool) -> str:
         before, after, need = _rules(index)[label]
-        # A first tool starts on a fresh part, so that a simulator can try another route.
-        if need not in _has(index) or (label not in index["tool"] and before != state["stage now"]):
+        # Using a tool starts again with a fresh part, so that a model can try another route.
+        if need not in _supplies_of(index) or (
+            label not in index["tool"] and before != state["stage now"]
+        ):
             raise KeyError(label)
         state["stage now"] = after
         if label in index["tool"]:
             state["first tool"] = label
-        return _said(index, label, after, need)
+        return _describe_step(index, label, after, need)
 
     def mistaken(self, index: Index, rng: Random) -> tuple[list[str], str]:
-        """A wrong route, with the one rule misread that rules it out."""
-        rules, has = _rules(index), _has(index)
-        route = rng.choice([one for one in _routes(index) if one != self.plan(index)])
-        ends = [*(rules[one][1] for one in route[:-1]), _only(index, "ask")]
-        needs = [need if (need := rules[one][2]) in has else has[0] for one in route]
-        return [_said(index, *step) for step in zip(route, ends, needs, strict=True)], route[0]
+        """Return a wrong route, in which the one rule that excludes it is misread."""
+        rules, supplies = _rules(index), _supplies_of(index)
+        route = rng.choice([route for route in _routes(index) if route != self.plan(index)])
+        ends = [*(rules[label][1] for label in route[:-1]), _only(index, "ask")]
+        needs = [need if (need := rules[label][2]) in supplies else supplies[0] for label in route]
+        return [
+            _describe_step(index, *step) for step in zip(route, ends, needs, strict=True)
+        ], route[0]
 
     def answer(self, index: Index, state: State) -> str:
         return state["first tool"]
@@ -111,15 +116,15 @@ class Toolbox(Family):
 
     def claims(self, index: Index, sentence: str) -> Iterator[Claim]:
         machines = rf"|machine {any_of(index['machine'])}" if index["machine"] else ""
-        named = list(re.finditer(any_of(index["tool"]) + machines, sentence))
-        if len(named) == 1:
-            name, rest = named[0][named[0].lastindex or 0], sentence[named[0].end() :]
-            if said := re.match(
+        mentions = list(re.finditer(any_of(index["tool"]) + machines, sentence))
+        if len(mentions) == 1:
+            name, rest = mentions[0][mentions[0].lastindex or 0], sentence[mentions[0].end() :]
+            if match := re.match(
                 r" (?:takes|moves) (?:it|\w+ part) (?:from stage \d+ )?to stage (\d+)", rest
             ):
-                yield named[0].start(), name, said[1]
-            if said := re.search(rf"\b(?:needs|requires) {any_of(_SUPPLIES)}", rest):
-                yield named[0].end(), f"what {name} needs", said[1]
+                yield mentions[0].start(), name, match[1]
+            if match := re.search(rf"\b(?:needs|requires) {any_of(_SUPPLIES)}", rest):
+                yield mentions[0].end(), f"what {name} needs", match[1]
 
     def scratchpad(self, index: Index) -> str:
         return "<tool or machine>: needs = <supply>, stage = <stage after it>"
@@ -133,7 +138,7 @@ def _only(index: Index, kind: str) -> str:
     return next(iter(index[kind]))
 
 
-def _has(index: Index) -> tuple[str, ...]:
+def _supplies_of(index: Index) -> tuple[str, ...]:
     return _only(index, "has"), *index["has"][_only(index, "has")]
 
 
@@ -147,12 +152,12 @@ def _routes(index: Index) -> Iterator[list[str]]:
         yield route
 
 
-def _said(index: Index, label: str, stage: str, need: str) -> str:
+def _describe_step(index: Index, label: str, stage: str, need: str) -> str:
     name = f"The {label}" if label in index["tool"] else f"Machine {label}"
     return f"{name} takes the part to stage {stage}, and needs {need}."
 
 
 def _labels(rng: Random, count: int, taken: Sequence[str]) -> list[str]:
     digits = range(1, 2 + (count + len(taken)) // 26)
-    every = [f"{letter}{digit}" for digit in digits for letter in ascii_uppercase]
-    return rng.sample([label for label in every if label not in taken], count)
+    candidates = [f"{letter}{digit}" for digit in digits for letter in ascii_uppercase]
+    return rng.sample([label for label in candidates if label not in taken], count)

@@ -1,4 +1,4 @@
-"""One world: its facts, its simulation, its wording, and the edits that keep its logic."""
+"""A world: its facts, its simulation, its text, and the edits that preserve its logic."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -34,7 +34,7 @@ _HEADINGS = {
 
 @attrs.frozen(slots=False)
 class World:
-    """A problem's `structure`. Its facts are listed in the order in which they are told."""
+    """The `structure` of a world problem. `facts` is in the order of the text."""
 
     kind: str
     facts: Sequence[Fact]
@@ -52,28 +52,28 @@ class World:
         return index
 
     def solve(self, slip: int | None = None) -> tuple[list[str], str]:
-        """The steps and the answer. With `slip`, that step wrongly changes nothing."""
+        """Return the steps and the answer. The step at index `slip` wrongly has no effect."""
         return self.family.solve(self.index, slip)
 
     def history(self) -> list[State]:
-        """The state at the start, and after each step."""
+        """Return the initial state and the state after each step."""
         states = [self.family.start(self.index)]
         for label in self.family.plan(self.index):
             states.append(dict(states[-1]))
             self.family.apply(self.index, states[-1], label, False)
         return states
 
-    def posed(self) -> dict[str, Any]:
-        """The fields of a problem that follow from this world."""
+    def problem_fields(self) -> dict[str, Any]:
+        """Return the fields of a `Problem` that this world determines."""
         steps, answer = self.solve()
         answers = self.family.answers(self.index)
-        form: AnswerFormat = (
-            NumberFormat() if answer.isdigit() else WordFormat(answers, self.family.wanted)
+        answer_format: AnswerFormat = (
+            NumberFormat() if answer.isdigit() else WordFormat(answers, self.family.answer_noun)
         )
         factors = {"family": self.kind, "depth": len(steps), "chance": 1 / len(answers)}
         return {
             "segments": self._segments(),
-            "format": form,
+            "format": answer_format,
             "gold": answer,
             "gold_steps": tuple(steps),
             "factors": factors | {"facts": self.facts},
@@ -81,31 +81,33 @@ class World:
         }
 
     def rewrite(self, problem: Problem) -> Problem:
-        posed = self.posed()
-        posed["factors"] = {**problem.factors, **posed["factors"]}
-        return attrs.evolve(problem, **posed)
+        fields = self.problem_fields()
+        fields["factors"] = {**problem.factors, **fields["factors"]}
+        return attrs.evolve(problem, **fields)
 
     def renamed(self, rng: Random) -> "World":
         names = self.family.names(self.index)
-        new = {
+        new_names = {
             name: word.capitalize() if name[0].isupper() else word
             for name, word in zip(names, rng.sample(_MADE_UP, len(names)), strict=True)
         }
 
         def rename(name: str) -> str:
-            return " ".join(new.get(word, word) for word in name.split(" "))
+            return " ".join(new_names.get(word, word) for word in name.split(" "))
 
         return attrs.evolve(self, facts=[(kind, *map(rename, rest)) for kind, *rest in self.facts])
 
     def distracted(self, rng: Random, count: int) -> "World":
         facts, forms = list(self.facts), self.family.forms
-        first = next(at for at, fact in enumerate(facts) if forms[fact[0]].role == "rule")
+        first_rule = next(
+            position for position, fact in enumerate(facts) if forms[fact[0]].role == "rule"
+        )
         for fact in self.family.distractors(self.index, rng, count):
-            facts.insert(rng.randint(first, len(facts)), fact)
+            facts.insert(rng.randint(first_rule, len(facts)), fact)
         return attrs.evolve(self, facts=facts)
 
     def shuffled(self, rng: Random) -> "World":
-        """Another order, if there is one."""
+        """Return the world with its facts in a different order, if one can be found."""
         for _ in range(20):
             other = attrs.evolve(self, facts=rng.sample(self.facts, len(self.facts)))
             if other._segments() != self._segments():
@@ -116,7 +118,7 @@ class World:
         return attrs.evolve(self, as_table=True)
 
     def mistaken(self, rng: Random) -> tuple[list[str], str]:
-        """Steps with one slip in them, carried through to a wrong answer."""
+        """Return steps that contain one mistake, and the wrong answer that they lead to."""
         return self.family.mistaken(self.index, rng)
 
     @property
@@ -145,7 +147,7 @@ class World:
 
 @attrs.frozen
 class Simulator:
-    """A world that a model steps through. It takes whichever step it is told to, right or not."""
+    """A world that a model steps through. It takes any step that is possible, right or wrong."""
 
     world: World
     state: State

@@ -78,12 +78,12 @@ def test_shortcuts_do_no_better_than_chance(family, depth):
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.linear_model import RidgeClassifier
 
-    tests, lessons = (
+    tests, training = (
         list(draw(Worlds(family, depth), split=split, n=800)) for split in ("test", "train")
     )
     counter = CountVectorizer(token_pattern=r"\w+")
     bag = RidgeClassifier(30).fit(
-        counter.fit_transform(p.question for p in lessons), [p.gold for p in lessons]
+        counter.fit_transform(p.question for p in training), [p.gold for p in training]
     )
     scores = bag.decision_function(counter.transform(p.question for p in tests))
     hits = Counter(common=Counter(p.gold for p in tests).most_common(1)[0][1])
@@ -136,8 +136,10 @@ def test_exact_passes_the_gold_steps_and_finds_a_planted_slip(family, depth, see
     if family == "toolbox":
         steps, answer = problem.structure.mistaken(derive_rng(seed))
         rules = {**problem.structure.index["tool"], **problem.structure.index["machine"]}
-        said = (re.match(r"\w+ (\w+) .* stage (\d+), and needs (\w+)", step) for step in steps)
-        (slip,) = (at for at, one in enumerate(said) if rules[one[1]][1:] != one.groups()[1:])
+        matches = (re.match(r"\w+ (\w+) .* stage (\d+), and needs (\w+)", step) for step in steps)
+        (slip,) = (
+            step for step, match in enumerate(matches) if rules[match[1]][1:] != match.groups()[1:]
+        )
         assert answer != problem.gold
 
     clean = verdict(problem, problem.format.completion(problem, True))
@@ -163,18 +165,18 @@ def test_exact_passes_the_gold_steps_and_finds_a_planted_slip(family, depth, see
     ],
 )
 def test_exact_reads_free_text_and_leaves_the_rest_unchecked(response, scores):
-    problem = attrs.evolve(next(draw(Worlds())), **World("state", NOTES_EXAMPLE).posed())
+    problem = attrs.evolve(next(draw(Worlds())), **World("state", NOTES_EXAMPLE).problem_fields())
 
-    found = verdict(problem, response)
+    result = verdict(problem, response)
 
-    assert found.scores == scores
-    assert found.status == ("unchecked" if set(scores) == {None} else "ok")
+    assert result.scores == scores
+    assert result.status == ("unchecked" if set(scores) == {None} else "ok")
 
 
 @cache
 def memorised():
     families = ("state", "toolbox", "symbolic", "horizon")
-    problems = (one for family in families for one in draw(Worlds(family, depth=2), n=15))
+    problems = (problem for family in families for problem in draw(Worlds(family, depth=2), n=15))
     return {problem.format.prompt(problem, True) for problem in problems}
 
 

@@ -1,24 +1,24 @@
-"""Solving a world from its text alone. It shares no code with the generator."""
+"""Solves a world from its text alone, sharing no code with the generator."""
 
 import re
 
 
 def solve(text, skip=None):
-    """The answer, and the number of steps. With `skip`, that step does nothing."""
+    """Return the answer and the number of steps. The step at index `skip` has no effect."""
     question = text.split("Question:\n")[1].split("\n")[0]
     family = next(f for word, f in _FAMILIES.items() if word in question)
     return family(text, question, _tables(text), skip)
 
 
 def _tables(text):
-    """Each table's rows, by its first header."""
+    """Return each table's rows, by its first header."""
     blocks = re.findall(r"^\| (.+?) \|.*\n\| ---.*((?:\n\|.*)+)", text, re.MULTILINE)
     return {
         head: [row[2:-2].split(" | ") for row in rows.strip().split("\n")] for head, rows in blocks
     }
 
 
-def _one(items):
+def _only(items):
     (only,) = items
     return only
 
@@ -29,30 +29,35 @@ def _unique(pairs):
 
 
 def _boxes(text, question, tables, skip):
-    held = _unique(tables.get("Box") or re.findall(r"Box (\w+) contains a (\w+) key", text))
+    contents = _unique(tables.get("Box") or re.findall(r"Box (\w+) contains a (\w+) key", text))
     opens = tables.get("Key") or re.findall(r"A (\w+) key opens Drawer (\w+)", text)
     rows = tables.get("If this drawer is opened") or re.findall(
         r'If Drawer (\w+) is opened.*?contents of (.*?)\.(?: Then open Drawer (\w+)\.)?"', text
     )
     notes = _unique([(drawer, rest) for drawer, *rest in rows])
-    drawer, count = _one(d for key, d in opens if key in held.values()), 0
+    drawer, count = _only(d for key, d in opens if key in contents.values()), 0
     while drawer not in ("", "none"):
         swaps, drawer = notes.pop(drawer)
-        for a, b in re.findall(r"Box (\w+) and Box (\w+)", swaps) * (count != skip):
-            held[a], held[b] = held[b], held[a]
+        if count != skip:
+            for a, b in re.findall(r"Box (\w+) and Box (\w+)", swaps):
+                contents[a], contents[b] = contents[b], contents[a]
         count += 1
-    return held[re.search(r"in Box (\w+)", question)[1]], count
+    return contents[re.search(r"in Box (\w+)", question)[1]], count
 
 
 def _benches(text, question, tables, skip):
-    now = _one(tables.get("Condition of the part") or [re.findall(r"The part is (\w+)", text)])[0]
+    condition = _only(
+        tables.get("Condition of the part") or [re.findall(r"The part is (\w+)", text)]
+    )[0]
     needs = _unique(tables.get("Condition") or re.findall(r"An? (\w+) part needs the (\w+)", text))
     benches = _unique(tables.get("Bench") or re.findall(r"At bench (\d+), (.*)", text))
     count = int(re.findall(r"\d+", question)[-1])
-    for at in range(count):
-        if at != skip:
-            now = _one(re.findall(rf"the {needs[now]} leaves it (\w+)", benches[str(at + 1)]))
-    return needs[now], count
+    for step in range(count):
+        if step != skip:
+            condition = _only(
+                re.findall(rf"the {needs[condition]} leaves it (\w+)", benches[str(step + 1)])
+            )
+    return needs[condition], count
 
 
 def _symbols(text, question, tables, skip):
@@ -91,12 +96,12 @@ def _ring(text, question, tables, skip):
 
 
 def _toolbox(text, question, tables, skip):
-    """It tries every route. With `skip`, there is no answer: a route has no idle step."""
+    """Try every route. With `skip` there is no answer, because a route needs all its steps."""
     rules = [*tables.get("Tool", ()), *tables.get("Machine", ())] or re.findall(
         r"(\w+) takes a part from stage (\d+) to stage (\d+), and needs (\w+)", text
     )
     has = re.search(r"workshop has (\w+) and (\w+)", text).groups()
-    start = _one(tables.get("Stage of the part") or [re.findall(r"is at stage (\d+)", text)])[0]
+    start = _only(tables.get("Stage of the part") or [re.findall(r"is at stage (\d+)", text)])[0]
     goal = re.search(r"\d+", question)[0]
 
     def routes(stage):
@@ -106,7 +111,7 @@ def _toolbox(text, question, tables, skip):
             if before == stage and need in has:
                 yield from ([name, *rest] for rest in routes(after))
 
-    route = _one(list(routes(start)))
+    route = _only(list(routes(start)))
     return route[0] if skip is None else None, len(route)
 
 
