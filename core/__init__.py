@@ -16,7 +16,8 @@ from reasonlab.core.api.bases import (
     Split,
     adapt,
 )
-from reasonlab.core.api.cells import AXES, Cell, CellAware, Source, Stage
+from reasonlab.core.api.cells import AXES, Cell, CellAware, Source, Stage, varying_axes
+from reasonlab.core.api.conversations import complete_by_stream, together
 from reasonlab.core.api.errors import InputError, ReasonlabError, RunStopped, suggest
 from reasonlab.core.api.messages import (
     Backend,
@@ -28,6 +29,7 @@ from reasonlab.core.api.messages import (
     Logprob,
     Message,
     Request,
+    Settling,
     Streaming,
     ToolCall,
     arguments_text,
@@ -69,6 +71,7 @@ from reasonlab.core.api.protocols import (
     WrappingFormat,
 )
 from reasonlab.core.api.randomness import derive_rng, derive_seed
+from reasonlab.core.api.sampling import configured, draw
 from reasonlab.core.api.sections import (
     Chart,
     Column,
@@ -83,14 +86,9 @@ from reasonlab.core.api.sections import (
 from reasonlab.core.api.stats import Estimate, estimate, mean_interval, wilson
 from reasonlab.core.api.thinking import closing_tag, split_thinking, spoken
 from reasonlab.core.api.traces import LOGGED_SCORE, GraphNode, Trace, Verdict
-from reasonlab.core.engine.answering import together
-from reasonlab.core.engine.experiment import Analysis
-from reasonlab.core.engine.machine_settings import Settling
-from reasonlab.core.engine.sampling import configured, draw
-from reasonlab.core.engine.scheduler import complete_by_stream
-from reasonlab.core.engine.summary import varying_axes
-from reasonlab.core.engine.training import Exportable, Lesson, Trainable
+from reasonlab.core.api.training import Exportable, Lesson, Trainable
 from reasonlab.core.hookspecs import API_VERSION, hookimpl
+from reasonlab.core.store.analysis import Analysis
 from reasonlab.core.store.cache import CallCache, cache_folder
 from reasonlab.core.store.files import (
     content_hash,

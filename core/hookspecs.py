@@ -35,8 +35,8 @@ from reasonlab.core.api.protocols import (
     Verifier,
 )
 from reasonlab.core.api.sections import Section
-from reasonlab.core.engine.experiment import Analysis
-from reasonlab.core.engine.training import Exportable, Trainable
+from reasonlab.core.api.training import Exportable, Trainable
+from reasonlab.core.store.analysis import Analysis
 from reasonlab.core.store.results import Run
 
 # mypy: disable-error-code="empty-body"

@@ -122,3 +122,18 @@ def bind(component: T, cell: Cell) -> T:
         inner = {str(name): bind(one, cell) for name, one in options.items() if needs_cell(one)}
         bound = attrs.evolve(bound, **inner) if inner else bound
     return bound.for_cell(cell) if isinstance(bound, CellAware) else bound  # type: ignore[no-any-return]
+
+
+def varying_axes(labels: Sequence[Mapping[str, str]]) -> list[str]:
+    """The fewest axes that tell these cells apart."""
+    axes = [axis for axis in AXES if len({label[axis] for label in labels}) > 1]
+
+    def distinct(chosen: Sequence[str]) -> int:
+        return len({tuple(label[axis] for axis in chosen) for label in labels})
+
+    own = all(label["train"] == label["generator"] for label in labels)
+    for axis in ("train", "generator") if own else ("generator", "train"):
+        rest = [other for other in axes if other != axis]
+        if distinct(rest) == distinct(axes):
+            axes = rest
+    return axes

@@ -204,3 +204,15 @@ class Cacheable(Protocol):
 
     def cache_key(self, request: Request) -> Any:
         """A JSON value for what a reply depends on besides the request: weights and settings."""
+
+
+@runtime_checkable
+class Settling(Protocol):
+    """A backend with an option, such as `auto`, whose meaning depends on the machine."""
+
+    def settle(self, recorded: Mapping[str, Any] | None) -> Mapping[str, Any]:
+        """Make those choices, keep them, and return them as JSON for spec.json.
+
+        `recorded` is None in a new run. In a resumed one it is what this returned before, to be
+        chosen again, and it is empty if the run is older than this method.
+        """

@@ -7,7 +7,7 @@ import attrs
 
 from reasonlab.core.api.bases import BaseScorer, adapt
 from reasonlab.core.api.messages import Channel, Logprob, as_tuple
-from reasonlab.core.store.files import structure
+from reasonlab.core.api.serialization import structure
 
 Status = Literal["ok", "truncated", "no_answer", "error"]
 LOGGED_SCORE = "logged_score"

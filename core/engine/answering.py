@@ -8,14 +8,13 @@ import attrs
 from reasonlab.core.api.bases import BaseBackend, BaseFormat, BaseIntervention, BaseShift, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.errors import InputError, ReasonlabError
+from reasonlab.core.api.faults import Blame, PluginFailure
 from reasonlab.core.api.messages import Backend, Completion, Conversation, Message, Request
 from reasonlab.core.api.problems import UNDETERMINED, Outcome, Problem, Segment
 from reasonlab.core.api.protocols import BatchScorer, Intervention, ModelEdit, Scorer
 from reasonlab.core.api.randomness import derive_rng, derive_seed
 from reasonlab.core.api.traces import LOGGED_SCORE, Status, Trace, Verdict
-from reasonlab.core.engine.faults import Blame, FailedCall, PluginFailure
-from reasonlab.core.engine.scheduler import BatchItem, Call
-from reasonlab.core.engine.validation import (
+from reasonlab.core.api.validation import (
     checked_grade,
     checked_metrics,
     checked_outcome,
@@ -24,6 +23,8 @@ from reasonlab.core.engine.validation import (
     checked_verdict,
     storable_problem,
 )
+from reasonlab.core.engine.faults import FailedCall
+from reasonlab.core.engine.scheduler import BatchItem, Call
 
 T = TypeVar("T")
 Calls = Generator[list[Call] | BatchItem, Any, T]
@@ -323,27 +324,3 @@ def score(trace: Trace, scorers: Mapping[str, Scorer], seed: int) -> Calls[Trace
             verdict = attrs.evolve(verdict, details={**verdict.details, "usage": exchange.usage})
         verdicts[label] = verdict
     return attrs.evolve(trace, verdicts=verdicts)
-
-
-def together(conversations: Sequence[T | Conversation[T]]) -> Conversation[list[T]]:
-    """Run several conversations as one, so that their requests share batches.
-
-    Use it as `results = yield from together([...])`. A finished result passes through.
-    """
-    results: list[Any] = list(conversations)
-    answers: dict[int, Any] = {
-        at: None for at, one in enumerate(results) if isinstance(one, Generator)
-    }
-    while True:
-        asked = {}
-        for at, answer in answers.items():
-            try:
-                asked[at] = results[at].send(answer)
-            except StopIteration as end:
-                results[at] = end.value
-        if not asked:
-            return results
-        lists = {at: [one] if isinstance(one, Request) else one for at, one in asked.items()}
-        replies = iter((yield [request for requests in lists.values() for request in requests]))
-        answers = {at: [next(replies) for _ in requests] for at, requests in lists.items()}
-        answers |= {at: answers[at][0] for at, one in asked.items() if isinstance(one, Request)}

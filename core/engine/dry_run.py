@@ -5,12 +5,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from reasonlab.core.api.bases import BaseBackend, adapt
+from reasonlab.core.api.faults import Blame, PluginFailure
 from reasonlab.core.api.messages import Completion
 from reasonlab.core.api.options import models_in, shorthand
 from reasonlab.core.api.protocols import Scorer
 from reasonlab.core.api.traces import Verdict
 from reasonlab.core.engine import answering
-from reasonlab.core.engine.faults import Blame, PluginFailure
 from reasonlab.core.engine.scheduler import BatchItem
 from reasonlab.core.engine.sources import TraceSource
 

@@ -4,24 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from inspect import cleandoc
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import attrs
 
 from reasonlab.core.api.bases import BaseComponent, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.options import is_component, walk
-from reasonlab.core.api.protocols import Component, Scorer
-from reasonlab.core.api.sections import Section
+from reasonlab.core.api.protocols import Scorer
+from reasonlab.core.store.analysis import Analysis
 from reasonlab.core.store.files import content_hash
-from reasonlab.core.store.results import Run
-
-
-class Analysis(Component, Protocol):
-    """Turns a run into findings. `BaseAnalysis` has its optional members."""
-
-    def analyse(self, run: Run) -> Section | None:
-        """The result, or None if the run holds nothing to analyse."""
 
 
 @attrs.frozen(kw_only=True)

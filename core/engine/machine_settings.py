@@ -1,24 +1,12 @@
 """Settings that a model chooses by the machine, which a run records so that it resumes alike."""
 
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
+from reasonlab.core.api.messages import Settling
 from reasonlab.core.api.options import models_in, shorthand
 from reasonlab.core.engine.experiment import Experiment
 from reasonlab.core.store.directory import SPEC_FILE, read_stored
-
-
-@runtime_checkable
-class Settling(Protocol):
-    """A backend with an option, such as `auto`, whose meaning depends on the machine."""
-
-    def settle(self, recorded: Mapping[str, Any] | None) -> Mapping[str, Any]:
-        """Make those choices, keep them, and return them as JSON for spec.json.
-
-        `recorded` is None in a new run. In a resumed one it is what this returned before, to be
-        chosen again, and it is empty if the run is older than this method.
-        """
 
 
 def settle(experiment: Experiment, path: Path) -> dict[str, Any]:

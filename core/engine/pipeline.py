@@ -13,13 +13,13 @@ import attrs
 
 from reasonlab.core.api.bases import BaseExecutor, adapt
 from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.faults import PluginFailure
 from reasonlab.core.api.options import models_in
 from reasonlab.core.api.protocols import Executor, Progress
 from reasonlab.core.api.sections import counted
 from reasonlab.core.engine.chunking import InOrder, evaluations, is_served, single_core
 from reasonlab.core.engine.dry_run import plan
 from reasonlab.core.engine.experiment import Experiment
-from reasonlab.core.engine.faults import PluginFailure
 from reasonlab.core.engine.machine_settings import settle
 from reasonlab.core.engine.scheduler import Budget
 from reasonlab.core.engine.sources import TraceSource

@@ -9,21 +9,14 @@ from typing import Any
 from reasonlab.core.api.bases import BaseBackend, BaseComponent, BaseIntervention, Split, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.faults import Blame, PluginFailure, on_most
 from reasonlab.core.api.options import is_component, shorthand, walk
 from reasonlab.core.api.problems import Problem, example_of
 from reasonlab.core.api.protocols import Generator, ModelEdit, Redraw, Shift
+from reasonlab.core.api.sampling import check_needs, configured, draw_with_failures
+from reasonlab.core.api.training import Trainable
 from reasonlab.core.engine.experiment import Experiment
-from reasonlab.core.engine.faults import Blame, PluginFailure, on_most
-from reasonlab.core.engine.sampling import (
-    check_needs,
-    check_order,
-    configured,
-    count_problems,
-    count_sources,
-    draw_with_failures,
-    problems_of,
-)
-from reasonlab.core.engine.training import Trainable
+from reasonlab.core.engine.sampling import check_order, count_problems, count_sources, problems_of
 
 log = logging.getLogger("reasonlab")
 

@@ -1,37 +1,29 @@
 """Drawing problems from a generator through a stack of shifts."""
 
-import logging
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any
 
 import attrs
 
-from reasonlab.core.api.bases import BaseFormat, BaseGenerator, BaseShift, Split, adapt
+from reasonlab.core.api.bases import BaseFormat, BaseGenerator, Split, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.faults import Blame, PluginFailure
 from reasonlab.core.api.options import describe, shorthand
 from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.protocols import Edit, Generator, ModelEdit, Redraw, Shift, WrappingFormat
-from reasonlab.core.api.randomness import derive_rng, digest
-from reasonlab.core.engine.faults import Blame, FailureGuard, PluginFailure
-from reasonlab.core.engine.validation import checked_problem
-
-log = logging.getLogger("reasonlab")
+from reasonlab.core.api.randomness import digest
+from reasonlab.core.api.sampling import apply_edits, generate_checked
+from reasonlab.core.api.sampling import configured as configured
+from reasonlab.core.api.sampling import draw as draw
+from reasonlab.core.api.sampling import draw_with_failures as draw_with_failures
+from reasonlab.core.api.sampling import without_failures as without_failures
+from reasonlab.core.api.validation import checked_problem
 
 DEFAULT_N = 100
 MAX_SKIPPED_IN_A_ROW = 1000
 """After this many made-up problems that no edit fits, the search for more ends."""
-
-
-def check_needs(kind: str, component: Any, generator: Generator) -> None:
-    needs = adapt(component, BaseShift).needs
-    if missing := sorted(set(needs) - set(generator.provides)):
-        raise InputError(
-            f"{kind.capitalize()} {component.name!r} needs {', '.join(missing)} segments, but "
-            f"generator {generator.name!r} gives only: {', '.join(generator.provides)}. "
-            f"Run `reasonlab plugins {kind}` to see what each {kind} needs."
-        )
 
 
 def check_order(shifts: Sequence[Shift]) -> None:
@@ -44,23 +36,6 @@ def check_order(shifts: Sequence[Shift]) -> None:
                 f"Shift {names[0]!r} asks a model, so it must come last in its stack. "
                 f"Write {names[1]}+{names[0]}."
             )
-
-
-def configured(generator: Generator, shifts: Sequence[Shift]) -> Generator:
-    """The generator after every shift in the stack that changes its settings."""
-    for shift in shifts:
-        check_needs("shift", shift, generator)
-        if isinstance(shift, Redraw):
-            try:
-                generator = shift.configure(generator)
-            except InputError:
-                raise
-            except ValueError as error:
-                raise InputError(
-                    f"Shift {shorthand(shift)!r} does not fit generator {generator.name!r}: "
-                    f"{error}."
-                ) from error
-    return generator
 
 
 def count_problems(
@@ -97,14 +72,14 @@ def count_sources(
 
     def sources() -> Iterator[Problem]:
         nonlocal drawn
-        for source in islice(_generated(generator, seed, split), size):
+        for source in islice(generate_checked(generator, seed, split), size):
             if made_up and drawn - last_kept >= MAX_SKIPPED_IN_A_ROW:
                 return
             drawn += 1
             yield source
 
     try:
-        for _ in islice(_edited(sources(), shifts, seed), wanted):
+        for _ in islice(apply_edits(sources(), shifts, seed), wanted):
             kept, last_kept = kept + 1, drawn
     except PluginFailure:
         # The run meets the generator's fault again, once it has done the problems before it.
@@ -131,79 +106,6 @@ def planned_counts(cells: Sequence[Cell]) -> list[int]:
     return [counts[stream, edited] if edited else most[stream] for stream, edited in keys]
 
 
-def draw(
-    generator: Generator,
-    shifts: Sequence[Shift] = (),
-    *,
-    seed: int = 0,
-    split: Split = "test",
-    n: int | None = None,
-) -> Iterator[Problem]:
-    """The first `n` problems under a stack of shifts, less those that an edit skips."""
-    for problem in draw_with_failures(generator, shifts, seed, split, n):
-        if isinstance(problem.structure, PluginFailure):
-            raise problem.structure
-        yield problem
-
-
-def draw_with_failures(
-    generator: Generator, shifts: Sequence[Shift], seed: int, split: Split, n: int | None
-) -> Iterator[Problem]:
-    """`draw`, in which a problem that a shift failed on has the failure as its `structure`."""
-    return _edited(islice(_generated(configured(generator, shifts), seed, split), n), shifts, seed)
-
-
-def without_failures(problems: Iterable[Problem]) -> Iterator[Problem]:
-    """Leave out the problems that a shift failed on, with a warning. Stop if it fails on most."""
-    guard = FailureGuard()
-    for problem in problems:
-        guard.started += 1
-        if isinstance(failure := problem.structure, PluginFailure):
-            guard.add(failure)
-            log.warning("%s fails on some problems, which are left out.", failure.plugin)
-        else:
-            yield problem
-
-
-def _generated(generator: Generator, seed: int, split: Split) -> Iterator[Problem]:
-    given = 0
-    try:
-        with Blame("Generator", generator):
-            for problem in generator.generate(seed, split):
-                yield checked_problem(problem)
-                given += 1
-    except PluginFailure as failure:
-        message = f"{failure} after {given:,} problems, and a generator cannot be made to go on."
-        raise PluginFailure(message, failure.plugin, failure.traceback) from failure
-
-
-def _edited(problems: Iterable[Problem], shifts: Sequence[Shift], seed: int) -> Iterator[Problem]:
-    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit | ModelEdit)]
-    if not edits:
-        yield from problems
-        return
-    suffix = "+".join(edit.name for edit in edits)
-    # A `ModelEdit` only lends its name here. It rewrites a problem when the trace is made.
-    edits = [edit for edit in edits if not isinstance(edit, ModelEdit)]
-    for source in problems:
-        problem: Any = source
-        for place, edit in enumerate(edits):
-            # Options stay out of the key: every level of a sweep uses the same random draws, so
-            # levels are paired.
-            try:
-                with Blame("Shift", edit):
-                    problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
-                    problem = None if problem is None else checked_problem(problem)
-            except PluginFailure as failure:
-                problem = attrs.evolve(source, structure=failure)
-                yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)
-                break
-            if problem is None:
-                break
-        else:
-            yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)
-
-
 def problems_of(cell: Cell, n: int | None) -> Iterator[Problem]:
     """A cell's test problems, in its answer format if it names one."""
     return as_posed(cell, islice(sources_of(cell), n))
@@ -211,7 +113,7 @@ def problems_of(cell: Cell, n: int | None) -> Iterator[Problem]:
 
 def sources_of(cell: Cell) -> Iterator[Problem]:
     """A cell's test problems, before any shift edits them."""
-    yield from _generated(configured(cell.generator, cell.shifts), cell.seed, "test")
+    yield from generate_checked(configured(cell.generator, cell.shifts), cell.seed, "test")
 
 
 def excerpt_of(cell: Cell, start: int, stop: int) -> Iterable[Problem] | None:
@@ -222,7 +124,7 @@ def excerpt_of(cell: Cell, start: int, stop: int) -> Iterable[Problem] | None:
 
 def as_posed(cell: Cell, sources: Iterable[Problem]) -> Iterator[Problem]:
     """Problems after a cell's edits, and in its answer format if it names one."""
-    problems = _edited(sources, cell.shifts, cell.seed)
+    problems = apply_edits(sources, cell.shifts, cell.seed)
     if (form := cell.format) is None:
         return problems
     adopt = adapt(form, BaseFormat).adopt

@@ -1,7 +1,7 @@
 """Runs many conversations at once, and batches their pending requests by model."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
 from typing import Any
@@ -9,11 +9,13 @@ from typing import Any
 import attrs
 
 from reasonlab.core.api.bases import BaseBackend, adapt
+from reasonlab.core.api.conversations import complete_by_stream
 from reasonlab.core.api.errors import RunStopped
+from reasonlab.core.api.faults import BadResult, Blame, PluginFailure
 from reasonlab.core.api.messages import Backend, Completion, Feed, Request, Streaming
 from reasonlab.core.api.traces import Trace
-from reasonlab.core.engine.faults import BadResult, Blame, FailedCall, PluginFailure
-from reasonlab.core.engine.validation import checked_completion
+from reasonlab.core.api.validation import checked_completion
+from reasonlab.core.engine.faults import FailedCall
 from reasonlab.core.store.calls import CachedCalls
 
 Call = tuple[Backend, Request]
@@ -253,14 +255,3 @@ def _guarded_stream(
         replies = _each(blame, partial(complete_by_stream, backend), list(requests))
         for ticket, reply in zip(tickets, replies, strict=True):
             yield ticket, _checked(blame, reply)
-
-
-def complete_by_stream(backend: Streaming, requests: Sequence[Request]) -> list[Completion]:
-    """`Backend.complete`, for a backend that streams."""
-    pending: Iterator[tuple[int, Request]] = enumerate(requests)
-
-    def feed(count: int) -> list[tuple[Any, Request]]:
-        return [item for _, item in zip(range(count), pending, strict=False)]
-
-    replies = dict(backend.stream(feed))
-    return [replies[place] for place in range(len(requests))]

@@ -12,19 +12,20 @@ import attrs
 from reasonlab.core.api.bases import BaseAnalysis, BaseIntervention, BaseScorer, adapt
 from reasonlab.core.api.cells import Cell, bind, needs_cell
 from reasonlab.core.api.errors import ReasonlabError
+from reasonlab.core.api.faults import Blame, PluginFailure
 from reasonlab.core.api.messages import Backend
 from reasonlab.core.api.options import describe, is_component, walk
 from reasonlab.core.api.problems import AnswerFormat, Problem
 from reasonlab.core.api.protocols import Emit, Scorer
 from reasonlab.core.api.randomness import digest
 from reasonlab.core.api.traces import Trace
+from reasonlab.core.api.training import question_hash
 from reasonlab.core.engine import answering
 from reasonlab.core.engine.experiment import Experiment
-from reasonlab.core.engine.faults import Blame, PluginFailure
 from reasonlab.core.engine.sampling import as_posed, excerpt_of, planned_counts, sources_of
 from reasonlab.core.engine.summary import cell_records
 from reasonlab.core.engine.tasks import SKIPPED, Assignment
-from reasonlab.core.engine.training import Checkpoint, plan_checkpoints, question_hash
+from reasonlab.core.engine.training import Checkpoint, plan_checkpoints
 from reasonlab.core.store.cache import cache_folder
 from reasonlab.core.store.directory import TRACES_FILE
 from reasonlab.core.store.files import content_hash

@@ -6,34 +6,21 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from reasonlab.core.api.bases import BaseAnalysis, BaseIntervention, BaseShift, adapt
-from reasonlab.core.api.cells import AXES, Cell, Source, Stage
+from reasonlab.core.api.cells import Cell, Source, Stage, varying_axes
 from reasonlab.core.api.errors import ReasonlabError
+from reasonlab.core.api.faults import BadResult
 from reasonlab.core.api.sections import Section
-from reasonlab.core.engine.experiment import Analysis, label_by_name
-from reasonlab.core.engine.faults import BadResult
+from reasonlab.core.api.serialization import as_json
+from reasonlab.core.api.validation import expect
+from reasonlab.core.engine.experiment import label_by_name
 from reasonlab.core.engine.sampling import count_problems
-from reasonlab.core.engine.validation import expect
+from reasonlab.core.store.analysis import Analysis
 from reasonlab.core.store.directory import FORMAT, SUMMARY_FILE, TAGS_FILE
-from reasonlab.core.store.files import as_json, write_json, write_text
+from reasonlab.core.store.files import write_json, write_text
 from reasonlab.core.store.migrations import cluster_tags
 from reasonlab.core.store.results import CellRecord, Run, Traits
 
 log = logging.getLogger("reasonlab")
-
-
-def varying_axes(labels: Sequence[Mapping[str, str]]) -> list[str]:
-    """The fewest axes that tell these cells apart."""
-    axes = [axis for axis in AXES if len({label[axis] for label in labels}) > 1]
-
-    def distinct(chosen: Sequence[str]) -> int:
-        return len({tuple(label[axis] for axis in chosen) for label in labels})
-
-    own = all(label["train"] == label["generator"] for label in labels)
-    for axis in ("train", "generator") if own else ("generator", "train"):
-        rest = [other for other in axes if other != axis]
-        if distinct(rest) == distinct(axes):
-            axes = rest
-    return axes
 
 
 def cell_records(cells: Sequence[Cell]) -> list[CellRecord]:

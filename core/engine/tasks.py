@@ -7,11 +7,11 @@ from typing import Any, NamedTuple, Protocol
 
 import attrs
 
+from reasonlab.core.api.faults import FailureGuard, PluginFailure
 from reasonlab.core.api.messages import Backend
 from reasonlab.core.api.protocols import Emit, Scorer
 from reasonlab.core.api.traces import Trace
 from reasonlab.core.engine import answering
-from reasonlab.core.engine.faults import FailureGuard, PluginFailure
 from reasonlab.core.engine.scheduler import Budget, Job, Scheduler
 from reasonlab.core.engine.training import Checkpoint
 from reasonlab.core.store.cache import CallCache

@@ -13,7 +13,8 @@ import attrs
 
 from reasonlab.core.api.errors import InputError, RunStopped
 from reasonlab.core.api.messages import Completion
-from reasonlab.core.store.files import locked, structure
+from reasonlab.core.api.serialization import structure
+from reasonlab.core.store.files import locked
 from reasonlab.core.store.schemas import REPLY, check_shape
 
 CALLS_FILE = "calls-v1.sqlite"

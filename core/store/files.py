@@ -2,20 +2,16 @@
 
 import hashlib
 import json
-import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, runtime_checkable
-
-import attrs
+from typing import Any
 
 from reasonlab.core.api.errors import InputError
-
-T = TypeVar("T")
+from reasonlab.core.api.serialization import as_json as as_json
 
 
 class NewerFormat(InputError):
@@ -75,16 +71,6 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
     return stored
 
 
-def structure(stored: object, record: type[T]) -> T:
-    """A record from its JSON form. Raises `ValueError`, naming the field, if it does not fit."""
-    import cattrs
-
-    try:
-        return cattrs.structure(stored, record)
-    except cattrs.BaseValidationError as error:
-        raise ValueError("; ".join(cattrs.transform_error(error)[:3])) from error
-
-
 def check_unused(out: Path) -> None:
     """Refuse an output folder that holds anything."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
@@ -127,27 +113,3 @@ def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-@runtime_checkable
-class _Array(Protocol):
-    """An array or a scalar of numpy or torch."""
-
-    def tolist(self) -> Any: ...
-
-
-def as_json(value: Any) -> Any:
-    """`value` as strict JSON: records become objects, and NaN becomes null."""
-    if value is None or type(value) in (str, int, bool):
-        return value
-    if type(value) is float:
-        return value if math.isfinite(value) else None
-    if attrs.has(type(value)):
-        return as_json(attrs.asdict(value, recurse=False))
-    if isinstance(value, Mapping):
-        return {key: as_json(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [as_json(item) for item in value]
-    if isinstance(value, _Array):
-        return as_json(value.tolist())
-    return value

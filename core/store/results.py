@@ -17,6 +17,7 @@ import attrs
 from reasonlab.core.api.bases import BaseGenerator, BaseIntervention, BaseShift, ErrorRates, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.errors import InputError, ReasonlabError
+from reasonlab.core.api.serialization import structure
 from reasonlab.core.api.stats import Estimate, estimate
 from reasonlab.core.api.traces import Trace
 from reasonlab.core.store.directory import (
@@ -28,7 +29,6 @@ from reasonlab.core.store.directory import (
     damaged,
     read_stored,
 )
-from reasonlab.core.store.files import structure
 from reasonlab.core.store.labels import read_labels
 from reasonlab.core.store.migrations import cluster_tags, migrate_cell, migrate_trace
 from reasonlab.core.store.schemas import TRACE, check_shape

@@ -7,11 +7,11 @@ from typing import Any, TypeVar
 
 import attrs
 
+from reasonlab.core.api.faults import BadResult
 from reasonlab.core.api.messages import Completion, Request
 from reasonlab.core.api.problems import Grade, Outcome, Problem, Segment
+from reasonlab.core.api.serialization import as_json
 from reasonlab.core.api.traces import GraphNode, Verdict
-from reasonlab.core.engine.faults import BadResult
-from reasonlab.core.store.files import as_json
 
 T = TypeVar("T")
 

@@ -1,0 +1,123 @@
+"""Drawing problems from a generator through a stack of shifts."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+import attrs
+
+from reasonlab.core.api.bases import BaseShift, Split, adapt
+from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.faults import Blame, FailureGuard, PluginFailure
+from reasonlab.core.api.options import shorthand
+from reasonlab.core.api.problems import Problem
+from reasonlab.core.api.protocols import Edit, Generator, ModelEdit, Redraw, Shift
+from reasonlab.core.api.randomness import derive_rng
+from reasonlab.core.api.validation import checked_problem
+
+log = logging.getLogger("reasonlab")
+
+
+def check_needs(kind: str, component: Any, generator: Generator) -> None:
+    needs = adapt(component, BaseShift).needs
+    if missing := sorted(set(needs) - set(generator.provides)):
+        raise InputError(
+            f"{kind.capitalize()} {component.name!r} needs {', '.join(missing)} segments, but "
+            f"generator {generator.name!r} gives only: {', '.join(generator.provides)}. "
+            f"Run `reasonlab plugins {kind}` to see what each {kind} needs."
+        )
+
+
+def configured(generator: Generator, shifts: Sequence[Shift]) -> Generator:
+    """The generator after every shift in the stack that changes its settings."""
+    for shift in shifts:
+        check_needs("shift", shift, generator)
+        if isinstance(shift, Redraw):
+            try:
+                generator = shift.configure(generator)
+            except InputError:
+                raise
+            except ValueError as error:
+                raise InputError(
+                    f"Shift {shorthand(shift)!r} does not fit generator {generator.name!r}: "
+                    f"{error}."
+                ) from error
+    return generator
+
+
+def draw(
+    generator: Generator,
+    shifts: Sequence[Shift] = (),
+    *,
+    seed: int = 0,
+    split: Split = "test",
+    n: int | None = None,
+) -> Iterator[Problem]:
+    """The first `n` problems under a stack of shifts, less those that an edit skips."""
+    for problem in draw_with_failures(generator, shifts, seed, split, n):
+        if isinstance(problem.structure, PluginFailure):
+            raise problem.structure
+        yield problem
+
+
+def draw_with_failures(
+    generator: Generator, shifts: Sequence[Shift], seed: int, split: Split, n: int | None
+) -> Iterator[Problem]:
+    """`draw`, in which a problem that a shift failed on has the failure as its `structure`."""
+    return apply_edits(
+        islice(generate_checked(configured(generator, shifts), seed, split), n), shifts, seed
+    )
+
+
+def without_failures(problems: Iterable[Problem]) -> Iterator[Problem]:
+    """Leave out the problems that a shift failed on, with a warning. Stop if it fails on most."""
+    guard = FailureGuard()
+    for problem in problems:
+        guard.started += 1
+        if isinstance(failure := problem.structure, PluginFailure):
+            guard.add(failure)
+            log.warning("%s fails on some problems, which are left out.", failure.plugin)
+        else:
+            yield problem
+
+
+def generate_checked(generator: Generator, seed: int, split: Split) -> Iterator[Problem]:
+    given = 0
+    try:
+        with Blame("Generator", generator):
+            for problem in generator.generate(seed, split):
+                yield checked_problem(problem)
+                given += 1
+    except PluginFailure as failure:
+        message = f"{failure} after {given:,} problems, and a generator cannot be made to go on."
+        raise PluginFailure(message, failure.plugin, failure.traceback) from failure
+
+
+def apply_edits(
+    problems: Iterable[Problem], shifts: Sequence[Shift], seed: int
+) -> Iterator[Problem]:
+    edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit | ModelEdit)]
+    if not edits:
+        yield from problems
+        return
+    suffix = "+".join(edit.name for edit in edits)
+    # A `ModelEdit` only lends its name here. It rewrites a problem when the trace is made.
+    edits = [edit for edit in edits if not isinstance(edit, ModelEdit)]
+    for source in problems:
+        problem: Any = source
+        for place, edit in enumerate(edits):
+            # Options stay out of the key: every level of a sweep uses the same random draws, so
+            # levels are paired.
+            try:
+                with Blame("Shift", edit):
+                    problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
+                    problem = None if problem is None else checked_problem(problem)
+            except PluginFailure as failure:
+                problem = attrs.evolve(source, structure=failure)
+                yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)
+                break
+            if problem is None:
+                break
+        else:
+            yield attrs.evolve(problem, id=f"{source.id}~{suffix}", source_id=source.id)

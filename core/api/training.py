@@ -1,0 +1,113 @@
+"""What a trainable backend implements, and the stream of examples that it is given."""
+
+from collections.abc import Callable, Iterator, Mapping
+from itertools import accumulate, count, cycle
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+import attrs
+
+from reasonlab.core.api.bases import BaseGenerator, adapt
+from reasonlab.core.api.cells import Source, Stage
+from reasonlab.core.api.errors import InputError
+from reasonlab.core.api.messages import Backend
+from reasonlab.core.api.options import shorthand
+from reasonlab.core.api.problems import Example, Problem, example_of
+from reasonlab.core.api.randomness import derive_rng, derive_seed
+from reasonlab.core.api.sampling import configured, draw_with_failures, without_failures
+
+HASH_BYTES = 8
+
+
+def question_hash(problem: Problem) -> bytes:
+    """A short hash of a question, by which overlap with training is found."""
+    return derive_seed(problem.question).to_bytes(HASH_BYTES, "big")
+
+
+def _ignore(_: float) -> None:
+    pass
+
+
+@attrs.define
+class Lesson:
+    """A stage, as a backend receives it.
+
+    `start` is the checkpoint of the stage before, if any. Call `progress` with the share done.
+    """
+
+    stage: Stage
+    seed: int
+    start: Path | None = None
+    progress: Callable[[float], None] = _ignore
+    seen: set[bytes] = attrs.field(factory=set, init=False)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        """Every word that the generators declare, whether or not training shows it."""
+        generators = [configured(source.generator, source.shifts) for source in self.stage.mix]
+        return list(
+            dict.fromkeys(w for g in generators for w in adapt(g, BaseGenerator).vocabulary)
+        )
+
+    @property
+    def size(self) -> int | None:
+        """The number of distinct problems in the mixture, if it is known."""
+        total = 0
+        for source in self.stage.mix:
+            size = adapt(configured(source.generator, source.shifts), BaseGenerator).size("train")
+            known = [bound for bound in (size, source.limit) if bound is not None]
+            if not known:
+                return None
+            total += min(known)
+        return total
+
+    def problems(self) -> Iterator[Problem]:
+        """An endless stream from the mixture, the same for the same seed."""
+        streams = [self._repeat(place, source) for place, source in enumerate(self.stage.mix)]
+        weights = list(accumulate(source.weight for source in self.stage.mix))
+        rng = derive_rng(self.seed, "mixture")
+        while True:
+            yield from map(next, rng.choices(streams, cum_weights=weights, k=256))
+
+    def examples(self) -> Iterator[Example]:
+        """`problems`, written out under the stage's supervision. What is taken counts as seen."""
+        reasoning = self.stage.supervision == "trace"
+        for problem in self.problems():
+            self.seen.add(question_hash(problem))
+            yield example_of(problem, reasoning)
+
+    def _repeat(self, place: int, source: Source) -> Iterator[Problem]:
+        for epoch in count():
+            seed = derive_seed(self.seed, "train", place, epoch)
+            problems = without_failures(
+                draw_with_failures(source.generator, source.shifts, seed, "train", source.limit)
+            )
+            empty = True
+            for problem in cycle(problems) if source.limit else problems:
+                empty = False
+                yield problem
+            if empty:
+                raise InputError(f"{shorthand(source.generator)!r} gives no problems to train on.")
+
+
+@runtime_checkable
+class Trainable(Protocol):
+    """A backend that can learn."""
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether it cannot answer until it has been trained."""
+
+    def train(self, lesson: Lesson, folder: Path) -> Mapping[str, Any]:
+        """Write a checkpoint into the empty `folder`, and return a JSON record of the training."""
+
+    def trained(self, folder: Path) -> Backend:
+        """This backend with the weights in `folder`."""
+
+
+@runtime_checkable
+class Exportable(Protocol):
+    """A trainable backend whose models `reasonlab export` can write out."""
+
+    def export(self, checkpoint: Path, target: Path) -> None:
+        """Write the model in `checkpoint` into `target`, in a form that other tools load."""
