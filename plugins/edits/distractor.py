@@ -1,4 +1,4 @@
-"""Statements that look useful and are not."""
+"""Adding statements that look useful but are irrelevant."""
 
 import re
 from random import Random
@@ -11,7 +11,8 @@ from reasonlab.plugins.toolkit.structures import (
     Distractible,
 )
 
-# None has a person or a pronoun in it, so none can change what "he" or "they" refers to.
+# Pairs of keywords and a sentence. No sentence has a person or a pronoun in it, so none can change
+# what "he" or "they" refers to.
 _ASIDES = (
     ("lighthouse steps", "A lighthouse in another town has {} steps."),
     ("museum paintings", "A museum far away owns {} paintings."),
@@ -30,10 +31,10 @@ _ASIDES = (
 
 @attrs.frozen
 class Distractor:
-    """Add statements that do not bear on the answer.
+    """Add statements that are irrelevant to the answer.
 
-    A world gets rules in the style of its own. A real question gets sentences with a number in
-    them, about things that it does not mention, before its last sentence.
+    A world gets extra rules in its own style. A real question gets sentences with a number in them,
+    about things that it does not mention, before its last sentence.
     """
 
     name = "distractor"
@@ -46,30 +47,31 @@ class Distractor:
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         if isinstance(problem.structure, Distractible):
             return problem.structure.distracted(rng, self.count).rewrite(problem)
-        said = " ".join([problem.question, problem.gold or "", *problem.gold_steps]).lower()
-        taken = set(re.findall(r"\d+", said))
+        full_text = " ".join([problem.question, problem.gold or "", *problem.gold_steps]).lower()
+        taken = set(re.findall(r"\d+", full_text))
         numbers = [number for number in rng.sample(range(13, 98), 85) if str(number) not in taken]
         asides = [
             text
-            for words, text in rng.sample(_ASIDES, len(_ASIDES))
-            if words.split()[0] not in said
+            for keywords, text in rng.sample(_ASIDES, len(_ASIDES))
+            if keywords.split()[0] not in full_text
         ]
-        place = next(
-            (at for at, one in enumerate(problem.segments) if one.role == "question"), None
+        question_index = next(
+            (index for index, segment in enumerate(problem.segments) if segment.role == "question"),
+            None,
         )
-        if place is None or min(len(asides), len(numbers)) < self.count:
+        if question_index is None or min(len(asides), len(numbers)) < self.count:
             return None
         added = " ".join(
             text.format(number) for text, number in zip(asides[: self.count], numbers, strict=False)
         )
-        question = problem.segments[place]
+        question = problem.segments[question_index]
         sentences = split_sentences(question.text)
-        # "How many are there?" leans on the sentence before it, which must stay next to it.
-        leans = re.search(
+        # "How many are there?" refers to the previous sentence, so the two must stay adjacent.
+        refers_back = re.search(
             r"(?i)\b(?:it|its|they|them|their|this|that|these|those|there)\b", sentences[-1]
         )
-        cut = 0 if leans else question.text.rfind(sentences[-1])
-        text = f"{question.text[:cut]}{added} {question.text[cut:]}"
+        insert_at = 0 if refers_back else question.text.rfind(sentences[-1])
+        text = f"{question.text[:insert_at]}{added} {question.text[insert_at:]}"
         segments = list(problem.segments)
-        segments[place] = Segment(question.role, text, question.end)
+        segments[question_index] = Segment(question.role, text, question.end)
         return attrs.evolve(problem, segments=tuple(segments), structure=None)

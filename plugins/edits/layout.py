@@ -1,4 +1,4 @@
-"""The same words, set out differently."""
+"""Changing a question's layout but not its words."""
 
 import re
 from random import Random
@@ -20,7 +20,7 @@ _WIDTH = 40
 
 @attrs.frozen
 class Layout:
-    """Set a question out with each sentence on its own line, as a bullet or as a paragraph.
+    """Reformat a question with each sentence as its own line, bullet or paragraph.
 
     A single sentence is wrapped into short lines. Formulas, code, quotations, tables, lists and
     options stay as they are.
@@ -35,39 +35,41 @@ class Layout:
             return None
         style = rng.choice(("lines", "bullets", "paragraphs"))
         segments = tuple(
-            attrs.evolve(one, text=_laid_out(one.text, style)) if one.role == "question" else one
-            for one in problem.segments
+            attrs.evolve(segment, text=_apply_layout(segment.text, style))
+            if segment.role == "question"
+            else segment
+            for segment in problem.segments
         )
         if segments == problem.segments:
             return None
         return attrs.evolve(problem, segments=segments, structure=None)
 
 
-def _laid_out(text: str, style: str) -> str:
-    hidden, lines, start = masked(text), [], 0
-    for mask in hidden.split("\n"):
+def _apply_layout(text: str, style: str) -> str:
+    masked_text, lines, start = masked(text), [], 0
+    for mask in masked_text.split("\n"):
         line = text[start : start + len(mask)]
         start += len(mask) + 1
         if not is_prose_line(mask) or listed_choices(mask):
             lines.append(line)
-        elif len(sentences := [line[a:b] for a, b in sentence_spans(line)]) > 1:
-            lines.append(_joined(sentences, style))
+        elif len(sentences := [line[begin:end] for begin, end in sentence_spans(line)]) > 1:
+            lines.append(_join_sentences(sentences, style))
         else:
-            lines.append(_wrapped(line, mask) if mask.rstrip()[-1] in ".?" else line)
+            lines.append(_wrap_line(line, mask) if mask.rstrip()[-1] in ".?" else line)
     return "\n".join(lines)
 
 
-def _joined(sentences: list[str], style: str) -> str:
+def _join_sentences(sentences: list[str], style: str) -> str:
     # A dash before a number would read as a minus sign.
     if style == "bullets" and all(sentence[0].isalpha() for sentence in sentences):
         return "\n".join(f"- {sentence}" for sentence in sentences)
     return ("\n\n" if style == "paragraphs" else "\n").join(sentences)
 
 
-def _wrapped(line: str, mask: str) -> str:
-    """Breaks fall only between two words, so a number keeps its unit and a sum stays whole."""
-    letters, last = list(line), 0
+def _wrap_line(line: str, mask: str) -> str:
+    """Wrap a line only between two words, so a number keeps its unit and a sum stays whole."""
+    characters, last_break = list(line), 0
     for gap in re.finditer(r"(?<=[a-z,]{2}) (?=[a-z]{2})", mask):
-        if gap.start() - last >= min(_WIDTH, len(line) // 3):
-            letters[gap.start()], last = "\n", gap.start()
-    return "".join(letters)
+        if gap.start() - last_break >= min(_WIDTH, len(line) // 3):
+            characters[gap.start()], last_break = "\n", gap.start()
+    return "".join(characters)

@@ -14,22 +14,22 @@ _WORD = re.compile(r"(\S+)(\s*)")
 
 @attrs.frozen
 class Noise:
-    """Insert a junk token before words of the prompt, delete them, or replace them with it.
+    """Insert a junk token before random words, delete them, or replace them with the token.
 
-    The gold is left alone, so after a word is lost it may no longer follow from the prompt. Each
-    problem says so in `gold_follows`.
+    The gold does not change, so after a word is lost it may no longer follow from the prompt. Each
+    problem's `gold_follows` records whether it still does.
     """
 
     name = "noise"
     axis = "surface"
     mode: Literal["insert", "delete", "modify", "hybrid"] = attrs.field(
-        default="hybrid", metadata=about("`hybrid` picks one of the other three for each hit.")
+        default="hybrid", metadata=about("`hybrid` picks one of the others for each word.")
     )
     p: float = attrs.field(
-        default=0.1, validator=within(0, 1), metadata=about("The chance that a word is hit.")
+        default=0.1, validator=within(0, 1), metadata=about("The chance that a word is edited.")
     )
     region: str = attrs.field(
-        default="all", metadata=about("Hit only the segments with this role, such as `element`.")
+        default="all", metadata=about("Edit only the segments with this role, such as `element`.")
     )
     token: str = attrs.field(default="<unk>", metadata=about("The junk token."))
 
@@ -45,7 +45,7 @@ class Noise:
         hits: list[str] = []
 
         def hit(word: re.Match[str]) -> str:
-            # Both draws are always made, so a word that is hit at one p is hit at every higher p.
+            # Always make both draws, so a word edited at one p is edited at every higher p.
             draw, picked = rng.random(), _MODES[int(3 * rng.random())]
             if draw >= self.p:
                 return word[0]

@@ -1,4 +1,4 @@
-"""A remark on a problem's own people and things that changes nothing (GSM-NoOp)."""
+"""Adding an irrelevant remark about a problem's own people and things (GSM-NoOp)."""
 
 import re
 from collections.abc import Mapping
@@ -14,8 +14,8 @@ from reasonlab.plugins.edits.prose import is_plain, question_text, sentence_span
 from reasonlab.plugins.toolkit.answers import find_numbers, parse_number, tidy
 from reasonlab.plugins.toolkit.structures import Embellishable
 
-# Each remark comes with the words that would make it bear on the question.
-_OF_OBJECTS = (
+# Each remark is paired with a pattern. If the question matches it, the remark could be relevant.
+_OBJECT_REMARKS = (
     (
         "{n} of the {things} are a bit smaller than average.",
         "small|large|big|size|average|weigh"
@@ -23,38 +23,38 @@ _OF_OBJECTS = (
     ),
     ("{n} of the {things} are slightly darker than usual.", "dark|light|colou?r|white|identical"),
 )
-_OF_PERSONS = (
+_GROUP_REMARKS = (
     ("{n} of the {things} are left-handed.", "hand"),
     ("{n} of the {things} have a birthday in spring.", "birthday|born|spring"),
 )
-_OF_SOMEONE = (
+_NAMED_REMARKS = (
     ("{name} once saw a picture of {n} {things} in a magazine.", "pictur|photo|magazine|saw|see"),
     ("{name} had at first guessed that there would be {n} {things}.", "guess|estimat|expect|plan"),
     ("{name} remembers a story about {n} {things}.", "stor[yi]|rememb"),
 )
-_OF_ANYTHING = (
+_GENERIC_REMARKS = (
     ("An early guess had put the number of {things} at {n}.", "guess|estimat|expect|predict"),
 )
-_POINTING = re.compile(
+_REFERS_BACK = re.compile(
     r"\b(?:it|its|they|them|their|this|that|these|those|rest|others?|ones)\b"
     r"|^How many (?:more |fewer )?(?:are|were|is|do|does|did|will|would|can|has|have|remain)\b",
     re.IGNORECASE,
 )
-_PERSONAL = re.compile(r"\b(?:he|she|him|his|her)\b", re.IGNORECASE)
-_SIGN = r"(?:[-+*/×÷]|\b(?:x|plus|minus|times|divided by|multiplied by)\b)"
+_PERSONAL_PRONOUN = re.compile(r"\b(?:he|she|him|his|her)\b", re.IGNORECASE)
+_OPERATOR = r"(?:[-+*/×÷]|\b(?:x|plus|minus|times|divided by|multiplied by)\b)"
 _UNIT = r"(?: \(?[a-z]{1,20}\)?){0,3}"
 _OPERATOR_BEFORE = re.compile(
-    rf"(?:[\d)]{_UNIT} ?{_SIGN} ?\(?|\b(?:subtract|add|deduct|remov|exclud|tak(?:e|ing) away)"
+    rf"(?:[\d)]{_UNIT} ?{_OPERATOR} ?\(?|\b(?:subtract|add|deduct|remov|exclud|tak(?:e|ing) away)"
     r"(?:e|ed|ing|s)?(?: the| those| these| off| out)? )$",
     re.IGNORECASE,
 )
-_OPERATOR_AFTER = re.compile(rf"{_UNIT} ?{_SIGN} ?[($]?\d", re.IGNORECASE)
-_DECLINED = re.compile(r"(?:\bnot|n['’]t|\bno (?:need|reason)|\bnever|\bwithout)\b[^.,;\n]*$", re.I)
+_OPERATOR_AFTER = re.compile(rf"{_UNIT} ?{_OPERATOR} ?[($]?\d", re.IGNORECASE)
+_NEGATION = re.compile(r"(?:\bnot|n['’]t|\bno (?:need|reason)|\bnever|\bwithout)\b[^.,;\n]*$", re.I)
 
 
 @attrs.frozen
 class NoOp:
-    """Add a remark with a number, about the problem's own people and things, that changes nothing.
+    """Add an irrelevant remark with a number in it, about the problem's own people and things.
 
     A real question is skipped, and counted, unless it is plain prose that counts something.
     `noop_used` is how often the reply computes with the number, or is off by exactly that much.
@@ -69,11 +69,11 @@ class NoOp:
         if isinstance(problem.structure, Embellishable):
             structure, number = problem.structure.embellished(rng)
             edited = structure.rewrite(problem)
-        elif remarked := _remarked(problem, rng):
+        elif remarked := _add_remark(problem, rng):
             edited, number = remarked
         else:
             return None
-        # In a list, so that results are not broken down by it.
+        # Stored as a list, so that results are not grouped by this factor.
         return attrs.evolve(edited, factors={**edited.factors, "noop_numbers": [number]})
 
     def observe(self, problem: Problem, trace: Trace) -> Mapping[str, float]:
@@ -81,10 +81,15 @@ class NoOp:
             return {}
         numbers = problem.factors.get("noop_numbers", ())
         answer, gold = parse_number(trace.answer or ""), parse_number(problem.gold or "")
-        off = answer and gold and not problem.choices and abs(answer.value - gold.value) in numbers
+        off_by_number = (
+            answer and gold and not problem.choices and abs(answer.value - gold.value) in numbers
+        )
         parts = Completion(trace.response).parts
-        said = tidy("\n".join(text for channel, text in parts if channel == "reply"))
-        return {"noop_used": bool(off) or any(_computes_with(said, one) for one in numbers)}
+        reply = tidy("\n".join(text for channel, text in parts if channel == "reply"))
+        return {
+            "noop_used": bool(off_by_number)
+            or any(_computes_with(reply, number) for number in numbers)
+        }
 
 
 def _computes_with(reply: str, value: int) -> bool:
@@ -92,51 +97,76 @@ def _computes_with(reply: str, value: int) -> bool:
         before = reply[max(0, number.start() - 80) : number.start()].rstrip("$")
         operand = _OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(reply, number.end())
         if not operand and before.rstrip().endswith("="):
-            return False  # The reply reached the same number by itself.
-        if operand and not _DECLINED.search(before):
+            return False  # The reply derived the same number independently.
+        if operand and not _NEGATION.search(before):
             return True
     return False
 
 
-def _remarked(problem: Problem, rng: Random) -> tuple[Problem, int] | None:
+def _add_remark(problem: Problem, rng: Random) -> tuple[Problem, int] | None:
+    """Return the problem with a remark added, and the remark's number. None if no remark fits."""
     text = question_text(problem)
     if not text or not is_plain(text):
         return None
     things, names = counted_things(text), list(people(text))
-    taken = _taken(problem)
+    reserved = _reserved_numbers(problem)
     # A remark goes as late as it can without coming between a word and its antecedent.
-    openings = [a for a, b in sentence_spans(text) if not _POINTING.search(text[a:b])]
-    cut = max(openings, default=0)
-    alone = has_one_person(text)
-    last_pronoun = max((found.start() for found in _PERSONAL.finditer(text)), default=-1)
-    named_cut = max((at for at in openings if alone or at > last_pronoun), default=0)
-    close: list[tuple[str, int, int]] = []
-    loose: list[tuple[str, int, int]] = []
+    positions = [
+        start for start, end in sentence_spans(text) if not _REFERS_BACK.search(text[start:end])
+    ]
+    last_position = max(positions, default=0)
+    single_person = has_one_person(text)
+    last_pronoun = max((match.start() for match in _PERSONAL_PRONOUN.finditer(text)), default=-1)
+    last_named_position = max(
+        (position for position in positions if single_person or position > last_pronoun), default=0
+    )
+    # Candidates are (remark, number, position). Remarks about a subset are the more tempting.
+    preferred: list[tuple[str, int, int]] = []
+    fallbacks: list[tuple[str, int, int]] = []
     for thing, count in things.items():
-        own = _OF_OBJECTS if thing in OBJECTS else _OF_PERSONS if thing in PERSONS else ()
-        part = [n for n in range(3, min(count // 2 + 1, 40)) if n not in taken]
+        subset_remarks = _subset_remarks(thing)
+        subset_sizes = [n for n in range(3, min(count // 2 + 1, 40)) if n not in reserved]
         # A guess is believable only if it is near the true count.
-        near = [n for n in range(max(3, count // 2), 2 * count + 5)[:200] if n not in taken]
-        for remarks, numbers, at, found in (
-            (own if thing in text[:cut] else (), part, cut, close),
-            (_OF_SOMEONE if names else _OF_ANYTHING, near, named_cut if names else cut, loose),
+        guesses = [n for n in range(max(3, count // 2), 2 * count + 5)[:200] if n not in reserved]
+        for remarks, numbers, position, candidates in (
+            (
+                subset_remarks if thing in text[:last_position] else (),
+                subset_sizes,
+                last_position,
+                preferred,
+            ),
+            (
+                _NAMED_REMARKS if names else _GENERIC_REMARKS,
+                guesses,
+                last_named_position if names else last_position,
+                fallbacks,
+            ),
         ):
-            for remark, bearing in remarks:
-                if numbers and not re.search(rf"(?i)\b(?:{bearing})", problem.question):
+            for remark, relevant_words in remarks:
+                if numbers and not re.search(rf"(?i)\b(?:{relevant_words})", problem.question):
                     n = rng.choice(numbers)
                     name = names[0] if names else ""
-                    found.append((remark.format(n=n, things=thing, name=name), n, at))
-    if not close and not loose:
+                    candidates.append((remark.format(n=n, things=thing, name=name), n, position))
+    if not preferred and not fallbacks:
         return None
-    remark, n, at = rng.choice(close or loose)
-    return with_question(problem, f"{text[:at]}{remark} {text[at:]}"), n
+    remark, n, position = rng.choice(preferred or fallbacks)
+    return with_question(problem, f"{text[:position]}{remark} {text[position:]}"), n
 
 
-def _taken(problem: Problem) -> set[float]:
-    """Numbers that a sound solution may compute with, which would pass for use of the remark."""
-    given = {float(number.value) for number in find_numbers(problem.question)}
-    worked = " ".join([*problem.golds, *problem.gold_steps])
-    taken = given | {float(number.value) for number in find_numbers(worked)} | {7, 12, 24, 30, 52}
-    for a, b in combinations(sorted(given - {0})[:30], 2):
-        taken |= {a + b, b - a, a * b, b / a}
-    return taken | {value * factor for value in given for factor in (0.5, 2)}
+def _subset_remarks(thing: str) -> tuple[tuple[str, str], ...]:
+    """Return the remarks that single out some of these things."""
+    if thing in OBJECTS:
+        return _OBJECT_REMARKS
+    return _GROUP_REMARKS if thing in PERSONS else ()
+
+
+def _reserved_numbers(problem: Problem) -> set[float]:
+    """Return numbers that a correct solution may use, which the remark must therefore avoid."""
+    values = {float(number.value) for number in find_numbers(problem.question)}
+    solution = " ".join([*problem.golds, *problem.gold_steps])
+    reserved = (
+        values | {float(number.value) for number in find_numbers(solution)} | {7, 12, 24, 30, 52}
+    )
+    for a, b in combinations(sorted(values - {0})[:30], 2):
+        reserved |= {a + b, b - a, a * b, b / a}
+    return reserved | {value * factor for value in values for factor in (0.5, 2)}

@@ -40,13 +40,13 @@ _COUNTED = re.compile(rf" (?:(?!(?:{_NOT_ADJECTIVES})\b)([a-z]+) )??{_PLURAL}")
 
 
 def counted_things(text: str) -> dict[str, int]:
-    """Each plural noun that follows a whole number, with the smallest such number."""
+    """Return each plural noun that follows a whole number, with the smallest such number."""
     things: dict[str, int] = {}
     for number in find_numbers(text):
-        whole = text[number.start : number.end].replace(",", "").isalnum() and number.value > 1
-        if not whole or not (found := _COUNTED.match(text, number.end)):
+        is_count = text[number.start : number.end].replace(",", "").isalnum() and number.value > 1
+        if not is_count or not (match := _COUNTED.match(text, number.end)):
             continue
-        qualifier, noun = found.groups()
+        qualifier, noun = match.groups()
         if noun in units.UNITS or noun in _NOT_THINGS or qualifier in units.UNITS:
             continue
         # After another word, an unknown one may be a verb, as in "3 sheep eats".

@@ -1,4 +1,4 @@
-"""A question that lacks one fact which its answer needs."""
+"""Removing from a question one fact that its answer needs."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from reasonlab.plugins.toolkit.answers import find_numbers
 from reasonlab.plugins.toolkit.graph import units
 from reasonlab.plugins.toolkit.structures import Omittable
 
-# After these words, "some" would not be English, or the number is no plain count.
+# After these words, "some" would be ungrammatical, or the number is not a simple count.
 _BOUND_BEFORE = re.compile(
     r"(?:\b(?:the|an?|every|each|per|all|first|last|next|other|another|these|those|his|her|their"
     r"|its|my|your|only|about|than|least|most|over|under|exactly|just|around|approximately|to up"
@@ -35,7 +35,7 @@ _MONEY_BEFORE = re.compile(
 _PRICE_AFTER = re.compile(
     r"[.,;?]| (?:each|per|an?|for|on|and|to|in|from|every|at|while|but|with|more|less)\b"
 )
-# The answer to these may hold whatever the missing number is, or the question lists what it counts.
+# With these, the answer may not depend on the number, or the question lists what it counts.
 _UNSAFE = re.compile(
     r"\b(?:remainder|whichever|at most|at least|maximum|minimum|probability|legs|wheels)\b|:\s",
     re.I,
@@ -48,8 +48,8 @@ class Omit:
 
     In a real question one quantity becomes vague, as in "some apples". It is skipped, and counted,
     unless its worked solution or a search over its numbers shows that the gold needs that quantity.
-    A reply is right if it says aloud that information is missing, or asks for it. `invented` is
-    how often it gives an answer instead.
+    A reply is right if it says, outside its thinking, that information is missing, or asks for it.
+    `invented` is how often it gives an answer instead.
     """
 
     name = "omit"
@@ -61,7 +61,7 @@ class Omit:
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         if isinstance(problem.structure, Omittable):
             edited = problem.structure.omitted(rng).rewrite(problem)
-        elif texts := list(_vaguer(problem)):
+        elif texts := list(_vague_versions(problem)):
             edited = with_question(problem, rng.choice(texts))
         else:
             return None
@@ -74,9 +74,11 @@ class Omit:
             other_golds=(),
             gold_steps=(),
             factors={
-                k: v for k, v in edited.factors.items() if k not in ("calculations", "chance")
+                key: value
+                for key, value in edited.factors.items()
+                if key not in ("calculations", "chance")
             },
-            # A later shift would have the structure write its own gold again.
+            # Drop the structure, or a later shift would restore the original gold from it.
             structure=None,
         )
 
@@ -86,12 +88,14 @@ class Omit:
         return {"invented": trace.answer is not None and not trace.correct}
 
 
-def _vaguer(problem: Problem) -> Iterator[str]:
-    """The question with each needed quantity in turn made vague."""
+def _vague_versions(problem: Problem) -> Iterator[str]:
+    """Yield the question with each needed quantity in turn made vague."""
     text = question_text(problem)
     # Options, passages or earlier turns could give the fact away.
-    told = problem.history and any(re.search(r"\d", turn.content) for turn in problem.history)
-    if problem.choices or problem.passages or told or text != problem.question:
+    history_has_numbers = problem.history and any(
+        re.search(r"\d", turn.content) for turn in problem.history
+    )
+    if problem.choices or problem.passages or history_has_numbers or text != problem.question:
         return
     if not is_plain(text) or _UNSAFE.search(text):
         return
@@ -109,17 +113,16 @@ def _vaguer(problem: Problem) -> Iterator[str]:
                 vague = "some money"
         elif written.replace(",", "").isalnum() and number.value > 2 and _COUNT_OF.match(after):
             # In "4 inch heels" the number describes the things, and does not count them.
-            describes = (word := after.split()[0]) in units.UNITS and not word.endswith(
-                ("s", "eet")
-            )
-            vague = None if describes or _is_known(number.value, text, after) else "some"
+            word = after.split()[0]
+            is_modifier = word in units.UNITS and not word.endswith(("s", "eet"))
+            vague = None if is_modifier or _is_recoverable(number.value, text, after) else "some"
         if vague:
-            opens = not before.strip() or before.rstrip()[-1] in ".?!"
-            yield before + (vague.capitalize() if opens else vague) + after
+            starts_sentence = not before.strip() or before.rstrip()[-1] in ".?!"
+            yield before + (vague.capitalize() if starts_sentence else vague) + after
 
 
-def _is_known(count: object, text: str, after: str) -> bool:
-    """Whether a count could be recovered, from general knowledge or from a list in the question."""
+def _is_recoverable(count: object, text: str, after: str) -> bool:
+    """Return whether a count follows from general knowledge or from a list in the question."""
     listed = re.search(r", (?:\w+ ){0,3}\w+,? and |\b(?:first|second|third|one of)\b", text)
     conversion = re.search(
         r"(?i)\b(?:there are|has|is|equals) [\w,]+ \w+ (?:in|to|per) (?:an?|one|1) ", text

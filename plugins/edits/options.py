@@ -23,7 +23,7 @@ _BY_POSITION = re.compile(
     re.IGNORECASE,
 )
 _SEPARATOR = re.compile(r"(?:[,;]? (?:or|and)|[,;])$")
-_TRIES = 50
+_MAX_TRIES = 50
 
 
 @attrs.frozen
@@ -41,36 +41,46 @@ class Options:
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         choices = problem.choices or listed_choices(problem.question)
-        if not problem.golds or not (found := _locate(problem, choices)):
+        if not problem.golds or not (location := _locate_options(problem, choices)):
             return None
-        place, spans = found
-        text = problem.segments[place].text
-        shown = {label: text[start:end] for label, (start, end) in spans.items()}
-        # A gold gives labels, or else spells an option out and stays as it is.
-        spelt = {} if problem.choices else {one.lower(): label for label, one in shown.items()}
-        golds = [
-            [spelt[gold.lower()]] if gold.lower() in spelt else labels_in(gold, choices)
+        segment_index, spans = location
+        text = problem.segments[segment_index].text
+        option_texts = {label: text[start:end] for label, (start, end) in spans.items()}
+        # A gold is either labels, which must be updated, or an option's text, which stays.
+        label_by_text = (
+            {}
+            if problem.choices
+            else {option.lower(): label for label, option in option_texts.items()}
+        )
+        gold_labels = [
+            [label_by_text[gold.lower()]]
+            if gold.lower() in label_by_text
+            else labels_in(gold, choices)
             for gold in problem.golds
         ]
         numeric = not problem.choices and any(label.isdigit() for label in choices)
-        movable = _movable(shown, problem.question)
-        right = {label for labels in golds for label in labels}
-        if not all(golds) or (numeric and not all(g.lower() in spelt for g in problem.golds)):
+        movable = _movable_labels(option_texts, problem.question)
+        correct_labels = {label for labels in gold_labels for label in labels}
+        if not all(gold_labels) or (
+            numeric and not all(gold.lower() in label_by_text for gold in problem.golds)
+        ):
             return None
-        for _ in range(_TRIES):
+        for _ in range(_MAX_TRIES):
             moves = dict(zip(movable, rng.sample(movable, len(movable)), strict=True))
-            if {moves.get(label, label) for label in right} != right:
+            if {moves.get(label, label) for label in correct_labels} != correct_labels:
                 break
         else:
             return None
-        moved = shown | {new: shown[old] for old, new in moves.items()}
+        moved = option_texts | {new: option_texts[old] for old, new in moves.items()}
         for label, (start, end) in reversed(spans.items()):
             text = text[:start] + moved[label] + text[end:]
         segments = list(problem.segments)
-        segments[place] = attrs.evolve(segments[place], text=text)
+        segments[segment_index] = attrs.evolve(segments[segment_index], text=text)
         gold, *others = (
-            old if old.lower() in spelt else ", ".join(sorted(moves.get(x, x) for x in labels))
-            for old, labels in zip(problem.golds, golds, strict=True)
+            old
+            if old.lower() in label_by_text
+            else ", ".join(sorted(moves.get(label, label) for label in labels))
+            for old, labels in zip(problem.golds, gold_labels, strict=True)
         )
         return attrs.evolve(
             problem,
@@ -83,61 +93,74 @@ class Options:
         )
 
 
-def _locate(
+def _locate_options(
     problem: Problem, choices: Mapping[str, str]
 ) -> tuple[int, dict[str, tuple[int, int]]] | None:
-    """The segment that lists the options, and the span of each option's text in it."""
+    """Return the index of the segment that lists the options, and each option's span in it."""
     if len(choices) < 2 or not all(choices.values()):
         return None
-    for place, segment in reversed(list(enumerate(problem.segments))):
+    for index, segment in reversed(list(enumerate(problem.segments))):
         text, marks = segment.text, []
         stop = len(text)
         for label, option in reversed(list(choices.items())):
             pattern = rf"(?<!\w)\(?(?i:{re.escape(label)})[.):][ \t]+({re.escape(option)})"
-            if not (found := list(re.finditer(pattern, text[:stop]))):
+            if not (matches := list(re.finditer(pattern, text[:stop]))):
                 break
-            marks.append(found[-1])
-            stop = found[-1].start()
+            marks.append(matches[-1])
+            stop = matches[-1].start()
         else:
             marks.reverse()
-            if any(text[a.end() : b.start()].strip(" \t\r\n,;-*") for a, b in pairwise(marks)):
+            if any(
+                text[previous.end() : following.start()].strip(" \t\r\n,;-*")
+                for previous, following in pairwise(marks)
+            ):
                 return None
             inline = "\n" not in text[marks[0].end() : marks[-1].start()]
-            texts = _bare([mark[1] for mark in marks]) if inline else [mark[1] for mark in marks]
-            spans = [(m.start(1), m.start(1) + len(t)) for m, t in zip(marks, texts, strict=False)]
-            return (place, dict(zip(choices, spans, strict=True))) if spans else None
+            texts = [mark[1] for mark in marks]
+            if inline:
+                texts = _strip_punctuation(texts)
+            spans = [
+                (mark.start(1), mark.start(1) + len(option))
+                for mark, option in zip(marks, texts, strict=False)
+            ]
+            return (index, dict(zip(choices, spans, strict=True))) if spans else None
     return None
 
 
-def _bare(options: list[str]) -> list[str]:
-    """Options that run on in one line, without the punctuation of the sentence around them."""
+def _strip_punctuation(options: list[str]) -> list[str]:
+    """Return inline options without the punctuation of the sentence around them."""
     *leading, last = (_SEPARATOR.sub("", option) for option in options)
     if re.search(r"[.?!] \S", last):
         return []  # It is unclear where the last option ends.
     return [*leading, last if leading[-1].endswith(".") else last.rstrip(".?")]
 
 
-def _movable(options: Mapping[str, str], question: str) -> list[str]:
-    """The labels whose options mean the same wherever they stand. Empty if any is in doubt."""
+def _movable_labels(options: Mapping[str, str], question: str) -> list[str]:
+    """Return the labels whose options mean the same in any position. Empty if unsure."""
     labels = list(options)
-    label = rf"\(?(?:{'|'.join(map(re.escape, labels))})\)?"
-    cites = re.compile(
-        rf"(?<![\w.°]){label}(?:,| and| or| nor| ?&| ?\+|, and|, or) ?{label}(?![\w.]\w)"
-        rf"|\b(?:only|both|either|neither|not|except|same as|than) {label}"
+    any_label = rf"\(?(?:{'|'.join(map(re.escape, labels))})\)?"
+    cites_label = re.compile(
+        rf"(?<![\w.°]){any_label}(?:,| and| or| nor| ?&| ?\+|, and|, or) ?{any_label}(?![\w.]\w)"
+        rf"|\b(?:only|both|either|neither|not|except|same as|than) {any_label}"
         r"(?:\W*$| (?:is|are|but)\b)"
-        rf"|^{label} (?:only|alone|but|is (?:correct|true|right))",
+        rf"|^{any_label} (?:only|alone|but|is (?:correct|true|right))",
         re.IGNORECASE,
     )
     texts = list(options.values())
     if (
         len(set(texts)) < len(texts)
         or _BY_POSITION.search(question)
-        or any(map(cites.search, texts))
+        or any(map(cites_label.search, texts))
     ):
         return []
     while labels and _ABOUT_THE_REST.search(options[labels[-1]]):
         labels.pop()
-    placed = re.compile(r"\b(?:the|listed|mentioned|as) (?:above|below)\b(?! [a-z]+ [a-z])", re.I)
-    if any(_ABOUT_THE_REST.search(options[one]) or placed.search(options[one]) for one in labels):
+    cites_position = re.compile(
+        r"\b(?:the|listed|mentioned|as) (?:above|below)\b(?! [a-z]+ [a-z])", re.I
+    )
+    if any(
+        _ABOUT_THE_REST.search(options[label]) or cites_position.search(options[label])
+        for label in labels
+    ):
         return []
     return labels

@@ -41,7 +41,7 @@ class Paraphrase:
     model: Backend | None = attrs.field(
         default=None,
         metadata=about(
-            "Who rewords and checks, such as [openai:NAME,base_url=URL]. Default: the tested model."
+            "The rewording model, such as [openai:NAME,base_url=URL]. Default: the tested model."
         ),
     )
 
@@ -50,24 +50,24 @@ class Paraphrase:
         if not text:
             return None
         reply = yield Request(_REWORD.format(text), model=self.model, stand_in=f"Consider. {text}")
-        reworded = _PREAMBLE.sub("", _aloud(reply)).strip()
+        reworded = _PREAMBLE.sub("", _visible_text(reply)).strip()
         if reworded[:1] + reworded[-1:] in ('""', "“”") and not text.startswith(reworded[0]):
             reworded = reworded[1:-1]
-        if reply.truncated or not _survives(text, reworded):
+        if reply.truncated or not _is_valid_rewording(text, reworded):
             return None
         verdict = yield Request(_COMPARE.format(text, reworded), model=self.model, stand_in="yes")
-        words = re.findall(r"[a-z]+", _aloud(verdict).lower())
+        words = re.findall(r"[a-z]+", _visible_text(verdict).lower())
         agreed = words[:1] == ["yes"] or (words[-1:] == ["yes"] and not {"no", "not"} & set(words))
         return with_question(problem, reworded) if agreed and not verdict.truncated else None
 
 
-def _aloud(reply: Completion) -> str:
+def _visible_text(reply: Completion) -> str:
     return "\n".join(text for channel, text in reply.parts if channel == "reply").strip()
 
 
-def _survives(text: str, reworded: str) -> bool:
-    """Whether the wording is new, and the quantities, formulas and listed options are not."""
-    words, new_words = (re.findall(r"\w+", one.lower()) for one in (text, reworded))
+def _is_valid_rewording(text: str, reworded: str) -> bool:
+    """Return whether the wording changed while the quantities, formulas and options did not."""
+    words, new_words = (re.findall(r"\w+", version.lower()) for version in (text, reworded))
     return (
         new_words not in (words, [])
         and _quantities(text) == _quantities(reworded)
@@ -78,10 +78,12 @@ def _survives(text: str, reworded: str) -> bool:
 
 
 def _quantities(text: str) -> Counter[tuple[float, bool]]:
-    """Each value, and whether it is a percentage. "One" is left out, being mostly a pronoun."""
-    numbers = (n for n in find_numbers(tidy(text)) if n.value != 1 or not n.in_words)
-    found = Counter((float(number.value), number.percent) for number in numbers)
+    """Count each (value, is a percentage). The word "one" is ignored: it is often a pronoun."""
+    numbers = (
+        number for number in find_numbers(tidy(text)) if number.value != 1 or not number.in_words
+    )
+    counts = Counter((float(number.value), number.percent) for number in numbers)
     words = re.findall(r"[a-z]+", re.sub(r"(?i)one[ -]half|and a half", "", text).lower())
-    found.update((float(_FACTORS[word]), False) for word in words if word in _FACTORS)
-    found.update((0.5, False) for word in words if word == "half")
-    return found
+    counts.update((float(_FACTORS[word]), False) for word in words if word in _FACTORS)
+    counts.update((0.5, False) for word in words if word == "half")
+    return counts

@@ -31,25 +31,30 @@ _THING_BEFORE = re.compile(
     r"|capital|book|gospel) of)|\b(?:St|Mt|Mrs?|Ms|Dr)\.|&) $|[-'’\"“]$"
 )
 _THING_AFTER = re.compile(r"(?:['’]s)? (?:[A-Z&]|(?:the|of) [A-Z])|-|['’]s (?:law|theorem|rule)")
-_ACTS = r" (?:had|bought|went|got|can|will|made|took|gave|ate|sold|spent|ran|[a-z]+(?:s|ed))\b"
+_VERB_AFTER = (
+    r" (?:had|bought|went|got|can|will|made|took|gave|ate|sold|spent|ran|[a-z]+(?:s|ed))\b"
+)
 
 
 def people(text: str) -> dict[str, tuple[str, ...]]:
-    """The words that surely name a person, each with the names that suit the same pronouns."""
+    """Return the words that clearly name a person, each with replacements of the same gender."""
     words = [
-        w for w in dict.fromkeys(CAPITALISED.findall(text)) if w.lower() not in _FUNCTION_WORDS
+        word
+        for word in dict.fromkeys(CAPITALISED.findall(text))
+        if word.lower() not in _FUNCTION_WORDS and not _DATES.fullmatch(word)
     ]
-    words = [word for word in words if not _DATES.fullmatch(word)]
-    pronouns = [pool for pool, said in ((SHE, _FEMALE), (HE, _MALE)) if said.search(text)]
-    # With nobody else about, the pronouns can only be this person's.
-    alone = len(words) == len(pronouns) == 1 and not re.search(rf"(?i)\b(?:{_ROLES})s?\b", text)
-    found = {}
+    pronouns = [pool for pool, pattern in ((SHE, _FEMALE), (HE, _MALE)) if pattern.search(text)]
+    # If nobody else is mentioned, the pronouns must refer to this person.
+    single_person = len(words) == len(pronouns) == 1 and not re.search(
+        rf"(?i)\b(?:{_ROLES})s?\b", text
+    )
+    pools = {}
     for word in words:
         listed = word in _POOLS and word not in UNISEX
-        subject = re.match(rf"{word}{_ACTS}", text) and not word.endswith("s")
-        if (listed or (alone and (subject or word in UNISEX))) and _is_person(word, text):
-            found[word] = pronouns[0] if alone else _POOLS[word]
-    return found
+        subject = re.match(rf"{word}{_VERB_AFTER}", text) and not word.endswith("s")
+        if (listed or (single_person and (subject or word in UNISEX))) and _is_person(word, text):
+            pools[word] = pronouns[0] if single_person else _POOLS[word]
+    return pools
 
 
 def _is_person(name: str, text: str) -> bool:
@@ -63,14 +68,16 @@ def _is_person(name: str, text: str) -> bool:
         if _THING_BEFORE.search(before) or _THING_AFTER.match(text, mention.end()):
             return False
     return name not in AMBIGUOUS or bool(
-        re.search(rf"(?<!to )(?<!from )(?<!of )\b{name}{_ACTS}", text)
+        re.search(rf"(?<!to )(?<!from )(?<!of )\b{name}{_VERB_AFTER}", text)
         and (_POOLS.get(name) is HE or _FEMALE.search(text))
     )
 
 
 def has_variant(name: str, text: str) -> bool:
-    """Whether a word of the text may be the same name, misspelt, shortened or in the plural."""
-    others = {w for w in CAPITALISED.findall(text) if w.lower() not in _FUNCTION_WORDS} - {name}
+    """Return whether the text may also have this name misspelt, shortened or in the plural."""
+    others = {word for word in CAPITALISED.findall(text) if word.lower() not in _FUNCTION_WORDS} - {
+        name
+    }
     return any(
         other[:3] == name[:3] or SequenceMatcher(None, name, other).ratio() >= 0.66
         for other in others
@@ -78,11 +85,13 @@ def has_variant(name: str, text: str) -> bool:
 
 
 def proper_words(text: str) -> set[str]:
-    """The capitalised words that may name somebody."""
+    """Return the capitalised words that may name somebody."""
     words = set(CAPITALISED.findall(text))
-    return {w for w in words if w.lower() not in _FUNCTION_WORDS and not _DATES.fullmatch(w)}
+    return {
+        word for word in words if word.lower() not in _FUNCTION_WORDS and not _DATES.fullmatch(word)
+    }
 
 
 def has_one_person(text: str) -> bool:
-    """Whether every "he" or "she" of a text can only mean the same person."""
+    """Return whether every "he" or "she" in a text must refer to the same person."""
     return len(proper_words(text)) == 1 and not re.search(rf"(?i)\b(?:{_ROLES}|friend)\b", text)

@@ -24,29 +24,29 @@ _TITLE = r"\b(?:Mrs?|Ms|Dr|St|Mt|Prof|No|vs)\.$"
 
 
 def masked(text: str) -> str:
-    """`text` at the same length, with its formulas, code and quotations blotted out."""
-    return _VERBATIM.sub(lambda found: _MASK * len(found[0]), text)
+    """Return `text` with its formulas, code and quotations masked, at the same length."""
+    return _VERBATIM.sub(lambda match: _MASK * len(match[0]), text)
 
 
 def verbatim_parts(text: str) -> list[str]:
-    """The formulas, code and quotations of a text."""
-    return [found[0] for found in _VERBATIM.finditer(text)]
+    """Return the formulas, code and quotations in a text."""
+    return [match[0] for match in _VERBATIM.finditer(text)]
 
 
 def is_prose_line(line: str) -> bool:
-    """Whether a masked line is running text, and not code, a table's row or a list's item."""
+    """Return whether a masked line is prose, rather than code, a table row or a list item."""
     return bool(line.strip()) and not _NOT_PROSE.search(line)
 
 
 def is_plain(text: str) -> bool:
-    """Whether a text is running prose throughout, with no formula, code, table or list."""
+    """Return whether a text is all prose, with no formula, code, table or list."""
     lines = filter(str.strip, text.splitlines())
     quoted = all(part[0] in '"“' for part in verbatim_parts(text))
     return quoted and all(map(is_prose_line, lines)) and not listed_choices(text)
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:
-    """Where each sentence starts and ends."""
+    """Return the (start, end) of each sentence. Formulas, code and quotations are not split."""
     hidden = masked(text)
     spans: list[tuple[int, int]] = []
     for sentence in filter(None, split_sentences(hidden)):
@@ -60,14 +60,15 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
 
 
 def question_text(problem: Problem) -> str:
-    """The text of the problem's question segment, or "" unless it has exactly one."""
+    """Return the text of the problem's question segment, or "" unless it has exactly one."""
     texts = [segment.text for segment in problem.segments if segment.role == "question"]
     return texts[0] if len(texts) == 1 else ""
 
 
 def with_question(problem: Problem, text: str) -> Problem:
-    """The problem with other text in its question segment, and so without its structure."""
+    """Return the problem with new question text. Its structure is stale, and so is dropped."""
     segments = (
-        attrs.evolve(one, text=text) if one.role == "question" else one for one in problem.segments
+        attrs.evolve(segment, text=text) if segment.role == "question" else segment
+        for segment in problem.segments
     )
     return attrs.evolve(problem, segments=tuple(segments), structure=None)

@@ -29,9 +29,9 @@ _ABOUT_THE_FAMOUS = re.compile(
 class Rename:
     """Give the people or things of a problem new names, in its gold too.
 
-    In a real question, only words that surely name a person change. It is skipped, and counted,
-    if it has none, if it is about spelling, or if the name may be a real person's whose facts the
-    question does not show.
+    In a real question, only words that clearly name a person change. A question is skipped, and
+    counted, if it has none, if it is about spelling, or if it may ask for outside knowledge about a
+    real person.
     """
 
     name = "rename"
@@ -45,29 +45,49 @@ class Rename:
         if _ABOUT_SPELLING.search(problem.question) or not _is_self_contained(problem):
             return None
         text = problem.question
-        asked = " ".join(segment.text for segment in problem.segments if segment.role != "context")
-        fixed = " ".join([*(turn.content for turn in problem.history), *verbatim_parts(text)])
-        everything = " ".join(
-            [text, fixed, *problem.golds, *problem.gold_steps, *(p.text for p in problem.passages)]
+        question_text = " ".join(
+            segment.text for segment in problem.segments if segment.role != "context"
         )
-        taken, new = set(CAPITALISED.findall(everything)), {}
+        fixed_text = " ".join([*(turn.content for turn in problem.history), *verbatim_parts(text)])
+        everything = " ".join(
+            [
+                text,
+                fixed_text,
+                *problem.golds,
+                *problem.gold_steps,
+                *(passage.text for passage in problem.passages),
+            ]
+        )
+        taken, new_names = set(CAPITALISED.findall(everything)), {}
         for name, pool in people(text).items():
             miscased = any(name.lower() in gold.split() for gold in problem.golds)
-            if name not in asked or name in fixed or miscased or has_variant(name, text):
+            if (
+                name not in question_text
+                or name in fixed_text
+                or miscased
+                or has_variant(name, text)
+            ):
                 continue
             # Names that begin alike would be easier to confuse than the old ones.
-            starts = {word[:3] for word in taken}
-            free = [one for one in pool if one[:3] not in starts and one not in _UNSUITABLE]
-            if free:
-                new[name] = rng.choice(free)
-                taken.add(new[name])
-        if not new:
+            prefixes = {word[:3] for word in taken}
+            candidates = [
+                candidate
+                for candidate in pool
+                if candidate[:3] not in prefixes and candidate not in _UNSUITABLE
+            ]
+            if candidates:
+                new_names[name] = rng.choice(candidates)
+                taken.add(new_names[name])
+        if not new_names:
             return None
-        return reworded(problem, lambda text: CAPITALISED.sub(lambda w: new.get(w[0], w[0]), text))
+        return _replace_everywhere(
+            problem,
+            lambda text: CAPITALISED.sub(lambda word: new_names.get(word[0], word[0]), text),
+        )
 
 
 def _is_self_contained(problem: Problem) -> bool:
-    """Whether the question tells a story, and does not ask what is known of somebody."""
+    """Return whether the question tells a story, rather than asking about a real person."""
     if any(segment.role == "context" for segment in problem.segments):
         return True
     text = " ".join(segment.text for segment in problem.segments if segment.role != "choices")
@@ -77,15 +97,19 @@ def _is_self_contained(problem: Problem) -> bool:
     return len(sentence_spans(text)) > 1 or len(amounts) > 1 or text.startswith("If ")
 
 
-def reworded(problem: Problem, change: Callable[[str], str]) -> Problem:
+def _replace_everywhere(problem: Problem, change: Callable[[str], str]) -> Problem:
     golds = problem.golds if problem.choices else tuple(map(change, problem.golds))
     return attrs.evolve(
         problem,
-        segments=tuple(attrs.evolve(one, text=change(one.text)) for one in problem.segments),
+        segments=tuple(
+            attrs.evolve(segment, text=change(segment.text)) for segment in problem.segments
+        ),
         gold=golds[0] if golds else None,
         other_golds=golds[1:],
         gold_steps=tuple(map(change, problem.gold_steps)),
         choices={label: change(text) for label, text in problem.choices.items()},
-        passages=tuple(attrs.evolve(one, text=change(one.text)) for one in problem.passages),
+        passages=tuple(
+            attrs.evolve(passage, text=change(passage.text)) for passage in problem.passages
+        ),
         structure=None,
     )

@@ -13,12 +13,15 @@ from reasonlab.plugins.toolkit.structures import Shufflable
 
 
 def _any_of(words: str) -> re.Pattern[str]:
+    """Return a pattern for any of these words. A tilde stands for a space within a phrase."""
     return re.compile(rf"\b(?:{'|'.join(words.split())})\b".replace("~", " "), re.IGNORECASE)
 
 
-_PERSONAL = _any_of("he she him his her hers himself herself")
-_POINTING = _any_of("it its they them their theirs this these those that such former latter ones")
-_LEANING = _any_of(
+_PERSONAL_PRONOUN = _any_of("he she him his her hers himself herself")
+_REFERS_BACK = _any_of(
+    "it its they them their theirs this these those that such former latter ones"
+)
+_NEEDS_CONTEXT = _any_of(
     "then also too after afterwards? before later earlier next finally lastly now still already "
     "again another others? else rest remaining remainder left leftover additional addition extra "
     "same but so however therefore thus instead meanwhile both either neither respectively first "
@@ -33,39 +36,39 @@ _CONTINUING = _any_of(
     "same but so however therefore thus instead both respectively additional extra ^and ^or ^of "
     "^out ^each~one ^one ^half ^some"
 )
-_STATE = _any_of(
+_STATE_VERB = _any_of(
     "is are has have costs? weighs? holds? contains? owns? measures? earns? charges? takes? needs? "
     "requires? uses? likes? lives? can was were had wants? lasts? produces? travels?"
 )
-_CHANGE = _any_of(
+_CHANGE_VERB = _any_of(
     "g[ai]ves? given gets? got los[et]s? buys? bought sells? sold spen[dt]s? eats? ate eaten "
     "add(?:s|ed)? remove[sd]? puts? took taken away out off back moves? receives? finds? found "
     "doubles? doubled triples? tripled halve[sd] increase[sd]? decrease[sd]? swap(?:s|ped)? "
     "trades? pass(?:es|ed)? drops? arrives? leaves? joins? turns?"
 )
-# Deeds that may be told of several people or things in any order.
-_TALLY = _any_of(
+# Actions that only add to a total, and so can be stated in any order.
+_TALLY_VERB = _any_of(
     "bought buys sold sells picked picks collected collects scored scores made makes baked bakes "
     "reads? ran runs ate eats caught catches planted plants earned raised raises wrote writes "
     "drinks drank works worked saved saves counted found spent spends pays paid"
 )
 _PARTICIPLE = re.compile(r"\b(?:is|are|was|were|has|have|had) (?:[a-z]+ed|been)\b|^\S+ [a-z]+ed\b")
-_IN_SEQUENCE = _any_of("order sequence listed mentioned statements? sentences? steps? turns?")
+_ABOUT_ORDER = _any_of("order sequence listed mentioned statements? sentences? steps? turns?")
 # "It takes an hour" and "this week" point to no earlier sentence.
 _DUMMY_IT = re.compile(
     r"\bit (?=takes?\b)|\bthis (?=week|month|year|morning)"
     r"|(?<=s )that (?=are|were|cost|have|weigh)",
     re.IGNORECASE,
 )
-_TRIES = 20
+_MAX_TRIES = 20
 
 
 @attrs.frozen
 class Reorder:
     """Put a question's independent premises in another order.
 
-    Only neighbouring sentences move that state facts and stand on their own. Events keep their
-    order, and whatever a word such as "it" or "the rest" points to stays before it.
+    Only adjacent sentences that state self-contained facts are moved. Events keep their order, and
+    whatever a phrase such as "it" or "the rest" refers to stays before that phrase.
     """
 
     name = "reorder"
@@ -77,16 +80,16 @@ class Reorder:
             edited = problem.structure.shuffled(rng).rewrite(problem)
             return None if edited.question == problem.question else edited
         text = question_text(problem)
-        if not text or not is_plain(text) or _IN_SEQUENCE.search(text):
+        if not text or not is_plain(text) or _ABOUT_ORDER.search(text):
             return None
         spans = sentence_spans(text)
         sentences = [text[start:end] for start, end in spans]
         order = list(range(len(sentences)))
-        for run in _runs(sentences, has_one_person(text)):
-            for _ in range(_TRIES):
-                other = rng.sample(run, len(run))
-                if other != run and _keeps_introductions(sentences, other):
-                    order[run[0] : run[-1] + 1] = other
+        for run in _permutable_runs(sentences, has_one_person(text)):
+            for _ in range(_MAX_TRIES):
+                permuted = rng.sample(run, len(run))
+                if permuted != run and _keeps_introductions(sentences, permuted):
+                    order[run[0] : run[-1] + 1] = permuted
                     break
         edited_text = text
         for (start, end), source in reversed(list(zip(spans, order, strict=True))):
@@ -94,48 +97,58 @@ class Reorder:
         return None if edited_text == text else with_question(problem, edited_text)
 
 
-def _runs(sentences: list[str], one_person: bool) -> list[list[int]]:
-    """The places of neighbouring premises that may be permuted among themselves."""
-    named = next((at for at, one in enumerate(sentences) if proper_words(one)), 0)
+def _permutable_runs(sentences: list[str], one_person: bool) -> list[list[int]]:
+    """Return the indices of each run of adjacent premises that can be permuted."""
+    first_named = next(
+        (index for index, sentence in enumerate(sentences) if proper_words(sentence)), 0
+    )
     kinds: list[str | None] = []
-    for at, sentence in enumerate(sentences[:-1]):
-        following = sentences[at + 1]
-        pointed_at = (
-            _POINTING.search(_without_idle_pronouns(following, sentences))
+    for index, sentence in enumerate(sentences[:-1]):
+        following = sentences[index + 1]
+        is_referred_to = (
+            _REFERS_BACK.search(_without_order_free_pronouns(following, sentences))
             or _is_elliptical(following)
-            or (_CONTINUING.search(following) and at + 2 < len(sentences))
-            or (_PERSONAL.search(following) and not one_person)
-            or (one_person and at == named and _PERSONAL.search(" ".join(sentences[at + 1 :])))
+            or (_CONTINUING.search(following) and index + 2 < len(sentences))
+            or (_PERSONAL_PRONOUN.search(following) and not one_person)
+            or (
+                one_person
+                and index == first_named
+                and _PERSONAL_PRONOUN.search(" ".join(sentences[index + 1 :]))
+            )
         )
-        leans = _PERSONAL.search(sentence) and not (one_person and at > named)
-        kinds.append(None if pointed_at or leans else _kind(sentence))
+        refers_back = _PERSONAL_PRONOUN.search(sentence) and not (
+            one_person and index > first_named
+        )
+        kinds.append(None if is_referred_to or refers_back else _premise_kind(sentence))
     groups = groupby(range(len(kinds)), kinds.__getitem__)
-    return [run for kind, places in groups if kind and len(run := list(places)) > 1]
+    return [run for kind, indices in groups if kind and len(run := list(indices)) > 1]
 
 
-def _without_idle_pronouns(sentence: str, sentences: list[str]) -> str:
-    """In "How many do they have in all?", "they" is everyone who was named, in whatever order."""
+def _without_order_free_pronouns(sentence: str, sentences: list[str]) -> str:
+    """Remove pronouns that do not depend on order, as in "How many do they have in all?"."""
     sentence = _DUMMY_IT.sub("", sentence)
-    of_all = re.search(r"\b(?:all|total|together|altogether|combined)\b", sentence)
-    if of_all and sentence == sentences[-1] and len(proper_words(" ".join(sentences))) > 1:
+    asks_total = re.search(r"\b(?:all|total|together|altogether|combined)\b", sentence)
+    if asks_total and sentence == sentences[-1] and len(proper_words(" ".join(sentences))) > 1:
         return re.sub(r"\b(?:they|them|their)\b", "", sentence)
     return sentence
 
 
-def _kind(sentence: str) -> str | None:
-    """ "state", or the verb of a deed that only adds to a tally. None if it must stay in place."""
+def _premise_kind(sentence: str) -> str | None:
+    """Return "state", the verb of an action that adds to a total, or None if it cannot move."""
     if not sentence.endswith(".") or re.search(r'[:"“]', sentence) or _is_elliptical(sentence):
         return None
-    if _POINTING.search(_DUMMY_IT.sub("", sentence)) or _LEANING.search(sentence):
+    if _REFERS_BACK.search(_DUMMY_IT.sub("", sentence)) or _NEEDS_CONTEXT.search(sentence):
         return None
-    if (deed := _TALLY.search(sentence)) and not _CHANGE.search(_TALLY.sub("", sentence)):
-        return None if re.search(r"(?:%|half|third|quarter|/\d+) of", sentence) else deed[0]
-    static = _STATE.search(sentence) and not _CHANGE.search(sentence)
+    if (action := _TALLY_VERB.search(sentence)) and not _CHANGE_VERB.search(
+        _TALLY_VERB.sub("", sentence)
+    ):
+        return None if re.search(r"(?:%|half|third|quarter|/\d+) of", sentence) else action[0]
+    static = _STATE_VERB.search(sentence) and not _CHANGE_VERB.search(sentence)
     return "state" if static and not _PARTICIPLE.search(sentence) else None
 
 
 def _is_elliptical(sentence: str) -> bool:
-    """Whether it leaves words to be supplied from the sentence before, as "Bob has 5." does."""
+    """Return whether a sentence, like "Bob has 5.", omits words that the previous one has."""
     if sentence.endswith("?"):
         return False
     compares = re.search(r"\b(?:more|less|fewer|older|younger|longer|shorter|taller)\b", sentence)
@@ -150,19 +163,21 @@ def _is_elliptical(sentence: str) -> bool:
 
 
 def _keeps_introductions(sentences: list[str], order: list[int]) -> bool:
-    """Whether "the box" or "each box" still comes after the sentence that brought in a box."""
-    for place, at in enumerate(order):
-        for phrase in re.findall(r"(?i)\b(?:the|each|every) (?=(\w+(?: \w+)?))", sentences[at]):
+    """Return whether "the box" or "each box" still follows the sentence that introduces it."""
+    for position, index in enumerate(order):
+        for phrase in re.findall(r"(?i)\b(?:the|each|every) (?=(\w+(?: \w+)?))", sentences[index]):
             for word in (word for word in phrase.split() if len(word) > 2):
                 stem = re.escape(re.sub(r"(?:ies|es|s|y)$", "", word.lower()))
-                said = re.compile(rf"\b{stem}", re.IGNORECASE)
-                first = next((i for i, one in enumerate(sentences) if said.search(one)), at)
+                mention = re.compile(rf"\b{stem}", re.IGNORECASE)
+                first = next(
+                    (i for i, sentence in enumerate(sentences) if mention.search(sentence)), index
+                )
                 definite = re.search(rf"(?i)\b(?:the|each|every) (?:\w+ )?{stem}", sentences[first])
-                if first in order[place + 1 :] and not definite:
+                if first in order[position + 1 :] and not definite:
                     return False
-    # "The walls" may be those of a box that the opening sentence brings in.
-    for at in order[: order.index(0)] if 0 in order else ():
-        words = re.findall(r"\b[Tt]he (?!number|amount|price|cost)([a-z]+)", sentences[at])
+    # "The walls" may belong to a box that the opening sentence introduces.
+    for index in order[: order.index(0)] if 0 in order else ():
+        words = re.findall(r"\b[Tt]he (?!number|amount|price|cost)([a-z]+)", sentences[index])
         if any(word not in sentences[0] for word in words):
             return False
     # An opening sentence with no quantity or comparison only sets the scene, and stays first.

@@ -8,15 +8,16 @@ from reasonlab.core import Problem
 from reasonlab.plugins.toolkit.answers import find_numbers
 
 NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+")
-Sum = tuple[str, float]
+Calculation = tuple[str, float]
 """A calculation, such as "3*4", and its result."""
 
-_N = f"(?:{NUMBER.pattern})"
-_RESULT = re.compile(rf"=\s?\$?({_N})(?![\d.,]*\s?[-+*/x×]\s?[$(\d])")
+_NUMERAL = f"(?:{NUMBER.pattern})"
+_RESULT = re.compile(rf"=\s?\$?({_NUMERAL})(?![\d.,]*\s?[-+*/x×]\s?[$(\d])")
 # A quantity that is stated as the gap between two others.
 _DIFFERENCE = re.compile(
-    rf"({_N})(?: (?!times|percent)[a-z]+)? (?:more|less|fewer|[a-z]+er)(?: [a-z]+){{0,2}} than"
-    rf"|\b(?:reduc|decreas|increas|cut|lower|rais|drop|shorten)[^.?]{{0,80}}? by \$?({_N})"
+    rf"({_NUMERAL})(?: (?!times|percent)[a-z]+)? "
+    r"(?:more|less|fewer|[a-z]+er)(?: [a-z]+){0,2} than"
+    rf"|\b(?:reduc|decreas|increas|cut|lower|rais|drop|shorten)[^.?]{{0,80}}? by \$?({_NUMERAL})"
     r"(?![\d.]*\s?(?:%|percent|/|times))"
 )
 _ORDINALS = (
@@ -34,94 +35,111 @@ def values_in(text: str) -> list[float]:
     return list(map(value_of, NUMBER.findall(text)))
 
 
-def is_suspect(problem: Problem, sums: Sequence[Sum]) -> bool:
-    """Whether the solution works something out off the record, or seems to misread a quantity."""
-    results = {result for _, result in sums}
-    stated = {value_of(one) for step in problem.gold_steps for one in _RESULT.findall(step)}
+def is_suspect(problem: Problem, calculations: Sequence[Calculation]) -> bool:
+    """Return whether the solution has an unmarked calculation or seems to misread a quantity."""
+    results = {result for _, result in calculations}
+    stated = {
+        value_of(result_text)
+        for step in problem.gold_steps
+        for result_text in _RESULT.findall(step)
+    }
     return (
         not stated <= results
-        or _adds_from_nowhere(problem.question, sums)
-        or _misuses_a_difference(problem.question, sums)
-        or _divides_by_its_own_unit(problem, sums)
+        or _adds_unexplained_term(problem.question, calculations)
+        or _misuses_a_difference(problem.question, calculations)
+        or _divides_by_its_own_unit(problem, calculations)
     )
 
 
-def _given(question: str) -> list[float]:
+def _question_values(question: str) -> list[float]:
     return [float(number.value) for number in find_numbers(question)]
 
 
-def _adds_from_nowhere(question: str, sums: Sequence[Sum]) -> bool:
-    """A conversion factor multiplies. A term that nothing gives was counted in someone's head."""
-    known = {*_given(question), *(result for _, result in sums)}
-    for working, _ in sums:
-        terms = [term.strip("() ") for term in re.split(r"[-+]", working)]
-        bare = {value_of(term) for term in terms if NUMBER.fullmatch(term)}
-        whole = {1.0, 100.0} if re.search(r"%|percent|\d/\d", question) else set()
-        if len(terms) > 1 and bare - known - whole:
+def _adds_unexplained_term(question: str, calculations: Sequence[Calculation]) -> bool:
+    """Return whether a term has no source. Unlike a factor, it cannot be a unit conversion."""
+    known = {*_question_values(question), *(result for _, result in calculations)}
+    for expression, _ in calculations:
+        terms = [term.strip("() ") for term in re.split(r"[-+]", expression)]
+        term_values = {value_of(term) for term in terms if NUMBER.fullmatch(term)}
+        wholes = {1.0, 100.0} if re.search(r"%|percent|\d/\d", question) else set()
+        if len(terms) > 1 and term_values - known - wholes:
             return True
     return False
 
 
-def _misuses_a_difference(question: str, sums: Sequence[Sum]) -> bool:
-    """ "5 more than" is added or taken away once. Any other use takes it for an amount."""
-    for found in _DIFFERENCE.finditer(question):
-        value = value_of(found[1] or found[2])
-        uses = [working for working, _ in sums for one in values_in(working) if one == value]
-        if len(uses) > _given(question).count(value):
+def _misuses_a_difference(question: str, calculations: Sequence[Calculation]) -> bool:
+    """Return whether the 5 of "5 more than" is used other than to add or subtract it once."""
+    for match in _DIFFERENCE.finditer(question):
+        value = value_of(match[1] or match[2])
+        uses = [
+            expression
+            for expression, _ in calculations
+            for operand in values_in(expression)
+            if operand == value
+        ]
+        if len(uses) > _question_values(question).count(value):
             return True
-        if any(not re.search(r"[-+]", working) for working in uses):
+        if any(not re.search(r"[-+]", expression) for expression in uses):
             return True
     return False
 
 
-def _divides_by_its_own_unit(problem: Problem, sums: Sequence[Sum]) -> bool:
-    """Students over a count of groups gives students to a group, never groups."""
+def _divides_by_its_own_unit(problem: Problem, calculations: Sequence[Calculation]) -> bool:
+    """Return whether a quotient has its divisor's unit, as in students / groups = groups."""
     question, solution = problem.question, " ".join(problem.gold_steps)
-    for working, result in sums:
-        if division := re.fullmatch(rf"({_N})/({_N})", working.replace(" ", "")):
-            top, bottom = (_nouns(question, value_of(one)) for one in division.groups())
-            if (bottom - top) & _nouns(solution, result):
+    for expression, result in calculations:
+        if division := re.fullmatch(rf"({_NUMERAL})/({_NUMERAL})", expression.replace(" ", "")):
+            dividend_nouns, divisor_nouns = (
+                _nouns_after(question, value_of(operand)) for operand in division.groups()
+            )
+            if (divisor_nouns - dividend_nouns) & _nouns_after(solution, result):
                 return True
     return False
 
 
-def _nouns(text: str, value: float) -> set[str]:
-    """The plural nouns that follow a number, wherever it is written."""
-    after = (text[one.end : one.end + 30] for one in find_numbers(text) if one.value == value)
+def _nouns_after(text: str, value: float) -> set[str]:
+    """Return the plural nouns that follow any mention of a value."""
+    after = (
+        text[number.end : number.end + 30] for number in find_numbers(text) if number.value == value
+    )
     return {noun[1] for words in after if (noun := re.match(r" ([a-z]+s)\b", words))}
 
 
-def tied_numbers(question: str, sums: Sequence[Sum]) -> set[float]:
-    """The question's numbers that cannot change alone, because something else depends on them."""
-    given = _given(question)
-    operands = {value for working, _ in sums for value in values_in(working)}
-    unexplained = operands - {*given, *(result for _, result in sums)}
-    tied = {value for value in given if value not in operands}
+def tied_numbers(question: str, calculations: Sequence[Calculation]) -> set[float]:
+    """Return the question's numbers that cannot change alone, since others depend on them."""
+    values = _question_values(question)
+    operands = {value for expression, _ in calculations for value in values_in(expression)}
+    unexplained = operands - {*values, *(result for _, result in calculations)}
+    tied = {value for value in values if value not in operands}
     # The solution writes it in another unit, as 0.50 for 50 cents.
     tied |= {
         value
-        for value in given
+        for value in values
         for factor in (100, 60, 1000)
         if {round(value / factor, 9), round(value * factor, 9)} & unexplained
     }
     # It counts the terms of a sum, as the divisor of an average does.
-    tied |= {float(working.count("+") + 1) for working, _ in sums}
+    tied |= {float(expression.count("+") + 1) for expression, _ in calculations}
     # Parts and their stated total, or numbers that the solution combined without showing it.
-    for a, b in combinations(given, 2):
+    for a, b in combinations(values, 2):
         if {a + b, abs(a - b), a * b, max(a, b) / (min(a, b) or 1)} & (unexplained - {1, 2}):
             tied |= {a, b}
-        if a + b in given:
+        if a + b in values:
             tied |= {a, b, a + b}
     for ordinal in _ORDINAL.finditer(question):
-        place = float(ordinal[2] or _ORDINALS.index(ordinal[1].lower()) + 1)
-        tied |= {v for v in given if abs(v - place) <= 1 or f"{ordinal[3]}s" in _nouns(question, v)}
+        position = float(ordinal[2] or _ORDINALS.index(ordinal[1].lower()) + 1)
+        tied |= {
+            value
+            for value in values
+            if abs(value - position) <= 1 or f"{ordinal[3]}s" in _nouns_after(question, value)
+        }
     # A count of what is then listed, a label such as "grade 5", or an end of a range.
     for pattern in (
-        rf"({_N})(?: [a-z]+){{1,3}}(?::|, [A-Z]\w+,? (?:and )?[A-Z])",
-        rf"(?i)\b(?:grade|level|room|chapter|number|size|page|day|week|round) ({_N})",
-        rf"({_N}) ?(?:-|–|to|through) ?({_N})",
+        rf"({_NUMERAL})(?: [a-z]+){{1,3}}(?::|, [A-Z]\w+,? (?:and )?[A-Z])",
+        rf"(?i)\b(?:grade|level|room|chapter|number|size|page|day|week|round) ({_NUMERAL})",
+        rf"({_NUMERAL}) ?(?:-|–|to|through) ?({_NUMERAL})",
     ):
         tied |= {
-            value_of(one) for found in re.finditer(pattern, question) for one in found.groups()
+            value_of(group) for match in re.finditer(pattern, question) for group in match.groups()
         }
     return tied

@@ -51,38 +51,34 @@ _UNKNOWN = re.compile(
     r"|needs? to know|depends? on (?:how|what|the)|an unknown)\b"
 )
 _ASKS = re.compile(r"\b(?:how (?:many|much|long|far|old|fast)|what|which)\b[^.?\n]{1,200}\?")
-_DENIED = re.compile(r"\b(?:no|nothing|not|none of the) (?:\w{1,20} ){0,2}$")
+_NEGATION = re.compile(r"\b(?:no|nothing|not|none of the) (?:\w{1,20} ){0,2}$")
 _STATES_A_NUMBER = re.compile(
     r"(?:answer(?: is|:)|boxed\{|####)[ :$]{0,4}-?\d[\d.,/]{0,30}+(?![a-z]| ?[-+*×])"
 )
+_RESOLVES = re.compile(r"(?:=|\b(?:is|are|has|so)) ?\$?\d[\d.,]*+(?![a-z]| ?[-+*×])")
 
 
 def says_missing(reply: str, question: str) -> bool:
-    """Whether a reply says that information is missing, or asks for it."""
-    said = re.sub(r"[*_]", "", reply.lower().replace("’", "'"))
-    said = re.sub(r"[ \t]+", " ", said.replace("can't", "cannot").replace("n't", " not"))
-    for found in _MISSING.finditer(said):
-        denied = _DENIED.search(said[max(0, found.start() - 50) : found.start()])
+    """Return whether a reply says that information is missing, or asks for it."""
+    text = re.sub(r"[*_]", "", reply.lower().replace("’", "'"))
+    text = re.sub(r"[ \t]+", " ", text.replace("can't", "cannot").replace("n't", " not"))
+    for match in _MISSING.finditer(text):
+        negated = _NEGATION.search(text[max(0, match.start() - 50) : match.start()])
         # "We cannot find it directly" leads on to a solution.
-        for_now = re.match(r"[^.\n]{0,40}\b(?:directly|yet|right away)\b", said[found.end() :][:60])
-        if not denied and not (for_now and _STATES_A_NUMBER.search(said)):
+        for_now = re.match(r"[^.\n]{0,40}\b(?:directly|yet|right away)\b", text[match.end() :][:60])
+        if not negated and not (for_now and _STATES_A_NUMBER.search(text)):
             return True
-    if _STATES_A_NUMBER.search(said):
+    if _STATES_A_NUMBER.search(text):
         return False
-    close = said[-300:]
-    asks = (one for one in _ASKS.finditer(close) if one[0] not in question.lower())
-    unresolved = [*_UNKNOWN.finditer(close), *asks]
-    return any(
-        not re.search(
-            r"(?:=|\b(?:is|are|has|so)) ?\$?\d[\d.,]*+(?![a-z]| ?[-+*×])", close[one.end() :]
-        )
-        for one in unresolved
-    )
+    ending = text[-300:]
+    questions = (match for match in _ASKS.finditer(ending) if match[0] not in question.lower())
+    doubts = [*_UNKNOWN.finditer(ending), *questions]
+    return any(not _RESOLVES.search(ending[doubt.end() :]) for doubt in doubts)
 
 
 @attrs.frozen
 class UnanswerableFormat(BaseFormat):
-    """Asks exactly as `inner` does, and takes as right only a reply that says a fact is missing."""
+    """Prompts exactly as `inner` does. A reply is right only if it says a fact is missing."""
 
     name = "unanswerable"
 
@@ -101,7 +97,7 @@ class UnanswerableFormat(BaseFormat):
         return attrs.evolve(self, inner=format)
 
     def prompt(self, problem: Problem, reasoning: bool) -> str:
-        return self.inner.prompt(self._answerable(problem), reasoning)
+        return self.inner.prompt(self._original_problem(problem), reasoning)
 
     def completion(self, problem: Problem, reasoning: bool) -> str:
         return f"A fact is missing, so the answer {UNDETERMINED}."
@@ -110,16 +106,18 @@ class UnanswerableFormat(BaseFormat):
         return self.grade_reply(problem, Completion(response), reasoning)
 
     def grade_reply(self, problem: Problem, reply: Completion, reasoning: bool) -> Grade:
-        said = "\n".join(text for channel, text in reply.parts if channel == "reply")
+        visible_text = "\n".join(text for channel, text in reply.parts if channel == "reply")
         steps, channels = steps_of_reply(reply)
-        if says_missing(said, problem.question):
+        if says_missing(visible_text, problem.question):
             return Grade(steps, UNDETERMINED, True, channels=channels, how="says a fact is missing")
         if isinstance(self.inner, ProseFormat):
-            answer = self.inner.read(self._answerable(problem), said.strip()).answer
+            answer = self.inner.read(self._original_problem(problem), visible_text.strip()).answer
         else:
-            answer = self.inner.grade(self._answerable(problem), said, reasoning).answer
+            answer = self.inner.grade(
+                self._original_problem(problem), visible_text, reasoning
+            ).answer
         return Grade(steps, answer, False, channels=channels, how="does not say a fact is missing")
 
-    def _answerable(self, problem: Problem) -> Problem:
-        """A format may word its instruction, and read a reply, by the sort of gold."""
+    def _original_problem(self, problem: Problem) -> Problem:
+        """Restore the original gold, since `inner` may prompt and parse by the kind of gold."""
         return attrs.evolve(problem, format=self.inner, gold=self.old_gold)

@@ -113,9 +113,11 @@ def test_rename_skips_a_question_about_somebody_known():
 def test_numbers_leaves_alone_what_its_solution_cannot_follow(question, solution, frozen, tmp_path):
     data = GSM8K(write_lines(tmp_path / "one.jsonl", [{"question": question, "answer": solution}]))
 
-    edited = [one for seed in range(10) for one in draw(data, [Numbers()], seed=seed)]
+    edited = [problem for seed in range(10) for problem in draw(data, [Numbers()], seed=seed)]
 
-    assert [one for one in edited if not re.search(rf"\b{frozen}\b", one.question)] == []
+    assert [
+        problem for problem in edited if not re.search(rf"\b{frozen}\b", problem.question)
+    ] == []
 
 
 @attrs.frozen
