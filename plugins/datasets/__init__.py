@@ -1,4 +1,4 @@
-"""Problems that are read: benchmarks, a user's own questions, and logs with their replies."""
+"""Problems read from files: benchmarks, a user's own questions, and logs with their replies."""
 
 from reasonlab.core import Backend, Generator, Intervention, hookimpl
 from reasonlab.plugins.datasets.arc import ARC

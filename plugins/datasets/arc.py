@@ -11,26 +11,26 @@ from reasonlab.plugins.toolkit.data import Row
 
 @attrs.frozen
 class ARC(Dataset):
-    """School science questions with options, in AI2's layout or the hub's. Labels are kept."""
+    """Multiple-choice school science questions, in AI2's or Hugging Face's layout."""
 
     name = "arc"
     provides = ("question", "choices")
     columns = ("question", "choices", "answerKey")
     hub = (
         "allenai/ai2_arc",
-        {s: f"ARC-Challenge/{s}-00000-of-00001.parquet" for s in ("train", "test")},
+        {split: f"ARC-Challenge/{split}-00000-of-00001.parquet" for split in ("train", "test")},
     )
 
     def problem(self, row: Row, name: str) -> Problem:
         question = row.nested("question")
-        asked = Row(question, row.where) if isinstance(question, dict) else row
-        choices = read_choices(asked.nested("choices"), row)
+        question_row = Row(question, row.where) if isinstance(question, dict) else row
+        choices = read_choices(question_row.nested("choices"), row)
         if (gold := row.text("answerKey").upper()) not in choices:
             raise row.error(f"the key {gold!r} is not among the labels {', '.join(choices)}")
         return Problem(
             id=name if row.get("id") is None else row.text("id"),
             segments=(
-                Segment("question", asked.text("stem", "question"), "\n"),
+                Segment("question", question_row.text("stem", "question"), "\n"),
                 choices_segment(choices),
             ),
             format=ChoiceFormat(),

@@ -13,8 +13,8 @@ import attrs
 from reasonlab.core import suggest
 from reasonlab.plugins.toolkit.data import Row, field_name
 
-# For each field, groups of names from the surest to the least sure. The first group that is
-# present decides, and two different values within it are ambiguous.
+# For each field, groups of column names in order of priority. The first group that is present is
+# used. If two of its columns hold different values, the record is ambiguous.
 SYNONYMS = {
     field: [group.split() for group in groups]
     for field, groups in {
@@ -44,31 +44,35 @@ SYNONYMS = {
     }.items()
 }
 HEADER_NAMES = [
-    name for field in ("question", "response", "steps") for g in SYNONYMS[field] for name in g
+    name
+    for field in ("question", "response", "steps")
+    for group in SYNONYMS[field]
+    for name in group
 ]
-_LONGEST_FACTOR = 80
+_MAX_FACTOR_LENGTH = 80
 _OPTION = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice|ending)(\d\d?)")
 
 
 @lru_cache(maxsize=64)
 def _option_columns(keys: tuple[str, ...]) -> dict[str, str]:
-    """The columns named A, B, C, or "Option A", or "choice_1", by their labels."""
-    named = {
-        found[1] or found[2]: key for key in keys if (found := _OPTION.fullmatch(field_name(key)))
+    """Return the columns with names like A, "Option A" or "choice_1", keyed by option label."""
+    columns = {
+        match[1] or match[2]: key for key in keys if (match := _OPTION.fullmatch(field_name(key)))
     }
     for order in (string.ascii_lowercase, list(map(str, range(27))), list(map(str, range(1, 27)))):
-        if len(run := list(takewhile(named.__contains__, order))) > 1:
+        if len(present := list(takewhile(columns.__contains__, order))) > 1:
             return {
-                label: named[name] for label, name in zip(string.ascii_uppercase, run, strict=False)
+                label: columns[name]
+                for label, name in zip(string.ascii_uppercase, present, strict=False)
             }
     return {}
 
 
 class Columns:
-    """Renames a record's columns to the fields that they hold. `chosen` overrides the synonyms."""
+    """Renames a record's columns to the standard fields. `overrides` outrank the synonyms."""
 
-    def __init__(self, chosen: Mapping[str, str]) -> None:
-        self._chosen = chosen
+    def __init__(self, overrides: Mapping[str, str]) -> None:
+        self._overrides = overrides
         self._layouts: dict[tuple[str, ...], dict[str, list[str]]] = {}
 
     def rename(self, row: Row) -> Row:
@@ -78,15 +82,17 @@ class Columns:
         fields = {}
         for field, columns in self._layouts[keys].items():
             first, *others = columns
-            if rival := next((c for c in others if row.fields[c] != row.fields[first]), None):
+            if conflicting := next(
+                (other for other in others if row.fields[other] != row.fields[first]), None
+            ):
                 raise row.error(
-                    f"{first!r} and {rival!r} could each be the {field}. "
+                    f"{first!r} and {conflicting!r} could each be the {field}. "
                     f"Choose one, as in --map {field}={first}"
                 )
             fields[field] = row.fields[first]
-        for field, column in self._chosen.items():
+        for field, column in self._overrides.items():
             if field not in fields:
-                fields[field] = _follow(row, column)
+                fields[field] = _value_at_path(row, column)
         if "choices" not in fields and (options := _option_columns(keys)):
             cells = {label: row.fields[key] for label, key in options.items()}
             fields["choices"] = {
@@ -94,8 +100,8 @@ class Columns:
             }
         return attrs.evolve(row, fields=fields)
 
-    def others(self, row: Row) -> dict[str, Any]:
-        """The short, plain values of the columns that hold no field, and of any `metadata`."""
+    def factors(self, row: Row) -> dict[str, Any]:
+        """Return the short scalar values in unmapped columns and in any `metadata`."""
         used = {
             column for columns in self._layouts[tuple(row.fields)].values() for column in columns
         }
@@ -108,27 +114,32 @@ class Columns:
             for key, value in rest.items()
             if isinstance(value, int)
             or (isinstance(value, float) and math.isfinite(value))
-            or (isinstance(value, str) and 0 < len(value) <= _LONGEST_FACTOR)
+            or (isinstance(value, str) and 0 < len(value) <= _MAX_FACTOR_LENGTH)
         }
 
     def _layout(self, keys: tuple[str, ...]) -> dict[str, list[str]]:
         def named(*names: str) -> list[str]:
             return [key for key in keys if field_name(key) in map(field_name, names)]
 
-        layout = {f: [c] if c in keys else named(c) for f, c in self._chosen.items()}
+        layout = {
+            field: [column] if column in keys else named(column)
+            for field, column in self._overrides.items()
+        }
         taken = {column for columns in layout.values() for column in columns}
         for field, groups in SYNONYMS.items():
-            if field not in self._chosen:
-                found = ([key for key in named(*group) if key not in taken] for group in groups)
-                layout[field] = next(filter(None, found), [])
-        # Beside a list of steps, `label` is the first wrong one, as in ProcessBench.
-        if layout["steps"] and not layout["first_error"] and "first_error" not in self._chosen:
+            if field not in self._overrides:
+                candidates = (
+                    [key for key in named(*group) if key not in taken] for group in groups
+                )
+                layout[field] = next(filter(None, candidates), [])
+        # When there are steps, `label` is the index of the first wrong step, as in ProcessBench.
+        if layout["steps"] and not layout["first_error"] and "first_error" not in self._overrides:
             layout["label"] = [key for key in named("label") if key not in taken]
         return {field: columns for field, columns in layout.items() if columns}
 
 
-def _follow(row: Row, column: str) -> Any:
-    """The value at a dotted path, such as `output.choices.0.text`."""
+def _value_at_path(row: Row, column: str) -> Any:
+    """Return the value at a dotted path, such as `output.choices.0.text`."""
     value: Any = row.fields
     for part in column.split("."):
         if isinstance(value, list) and part.isdecimal() and int(part) < len(value):

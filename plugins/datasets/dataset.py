@@ -1,4 +1,4 @@
-"""What the generators that read a data set have in common."""
+"""The base class of the generators that read a benchmark data set."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +36,7 @@ class Dataset:
     )
 
     def problem(self, row: Row, name: str) -> Problem:
-        """The problem in a row. `name` is its id, unless the row has its own."""
+        """Return the problem in a row. Its id is `name`, unless the row has an id."""
         raise NotImplementedError
 
     def accesses(self) -> list[Access]:
@@ -52,19 +52,19 @@ class Dataset:
         return iter(problems)
 
     @cached_property
-    def _read(self) -> dict[str, list[Problem]]:
+    def _problems_by_split(self) -> dict[str, list[Problem]]:
         return {}
 
     def _problems(self, split: Split) -> list[Problem]:
-        if split not in self._read:
+        if split not in self._problems_by_split:
             problems: dict[str, Problem] = {}
-            rows = chain.from_iterable(read_rows(one, self.columns) for one in self._files(split))
+            rows = chain.from_iterable(read_rows(path, self.columns) for path in self._files(split))
             for number, row in enumerate(rows):
                 problem = self.problem(row, f"{self.name}-{split}-{number}")
                 if problems.setdefault(problem.id, problem) is not problem:
                     raise row.error(f"the id {problem.id!r} is used twice")
-            self._read[split] = list(problems.values())
-        return self._read[split]
+            self._problems_by_split[split] = list(problems.values())
+        return self._problems_by_split[split]
 
     def _files(self, split: Split) -> list[Path]:
         if path := self.path if split == "test" else self.train_path:
@@ -82,7 +82,7 @@ class Dataset:
                 Path(hf_hub_download(repository, name, repo_type="dataset"))
                 for name in _shards(files[split])
             ]
-        # The hub's client raises errors of several families, by version and by cause.
+        # The exception types of the hub's client vary with its version and with the cause.
         except Exception as error:
             option = "" if split == "test" else "train_path="
             raise InputError(
@@ -92,7 +92,7 @@ class Dataset:
 
 
 def _shards(first: str) -> list[str]:
-    """Every file of a split, from a name such as train-00000-of-00002.parquet."""
-    if not (found := re.search(r"-0{5}-of-(\d{5})", first)):
+    """Return all of a split's file names, given the first: train-00000-of-00002.parquet."""
+    if not (match := re.search(r"-0{5}-of-(\d{5})", first)):
         return [first]
-    return [first.replace(found[0], f"-{at:05}-of-{found[1]}") for at in range(int(found[1]))]
+    return [first.replace(match[0], f"-{index:05}-of-{match[1]}") for index in range(int(match[1]))]

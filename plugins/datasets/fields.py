@@ -9,12 +9,12 @@ from reasonlab.plugins.toolkit.data import Row
 
 
 def read_choices(value: Any, row: Row) -> dict[str, str]:
-    """Options by label, from a list of texts, of {label, text}, or a table of either."""
+    """Return the options by label. Accepts a list of texts or of {label, text}, or a mapping."""
     match value:
         case {"label": list(labels), "text": list(texts)} if len(labels) == len(texts):
             pairs = list(zip(labels, texts, strict=True))
-        case [{"label": _, "text": _}, *_] if all(isinstance(one, dict) for one in value):
-            pairs = [(one.get("label"), one.get("text")) for one in value]
+        case [{"label": _, "text": _}, *_] if all(isinstance(option, dict) for option in value):
+            pairs = [(option.get("label"), option.get("text")) for option in value]
         case dict():
             pairs = list(value.items())
         case list() if len(value) <= len(string.ascii_uppercase):
@@ -34,7 +34,7 @@ def choices_segment(choices: Mapping[str, str]) -> Segment:
 
 
 def read_paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
-    """(title, text) for each paragraph of a context, in either of HotpotQA's layouts or plainly."""
+    """Return (title, text) for each paragraph of a plain or HotpotQA-style context."""
     if isinstance(value, dict) and {"title", "sentences"} <= value.keys():
         titles, sentences = value["title"], value["sentences"]
         if not (
@@ -45,19 +45,21 @@ def read_paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
             raise row.error("the context needs as many lists of sentences as titles")
         value = [list(pair) for pair in zip(titles, sentences, strict=True)]
     paragraphs = []
-    for item in value if isinstance(value, list) else [value]:
-        match item:
+    for passage in value if isinstance(value, list) else [value]:
+        match passage:
             case str() | int() | float():
-                paragraphs.append(("", str(item).strip()))
+                paragraphs.append(("", str(passage).strip()))
             case [str(title), list(sentences)]:
-                paragraphs.append((title, " ".join(str(one).strip() for one in sentences)))
+                paragraphs.append(
+                    (title, " ".join(str(sentence).strip() for sentence in sentences))
+                )
             case [str(title), str(text)]:
                 paragraphs.append((title, text.strip()))
             case {"text": str(text)} | {"content": str(text)} | {"page_content": str(text)}:
-                paragraphs.append((str(item.get("title") or ""), text.strip()))
+                paragraphs.append((str(passage.get("title") or ""), text.strip()))
             case _:
                 raise row.error(
-                    f"the context should be text or a list of passages, but has {item!r:.60}"
+                    f"the context should be text or a list of passages, but has {passage!r:.60}"
                 )
     return paragraphs
 

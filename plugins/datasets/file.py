@@ -34,13 +34,13 @@ log = logging.getLogger("reasonlab")
 
 _LETTER = re.compile(r"\(?[A-J]\)?")
 
-# An audit leaves the problems after these to its workers: building them all first would keep the
-# other cores waiting. Their records are still parsed, and their columns checked.
+# An audit builds only this many problems up front and leaves the rest to its workers, so that the
+# other cores do not wait. Every record is still parsed and has its columns checked.
 _BUILT_AHEAD = 2048
 
 
 class _Record(NamedTuple):
-    """What a problem is built from."""
+    """A parsed row that has not yet been built into a problem."""
 
     row: Row
     name: str
@@ -54,11 +54,11 @@ class _Excerpt:
     build: Callable[[_Record], Problem]
 
     def __iter__(self) -> Iterator[Problem]:
-        return (one if isinstance(one, Problem) else self.build(one) for one in self.items)
+        return (entry if isinstance(entry, Problem) else self.build(entry) for entry in self.items)
 
 
-def _known_fields(_: Any, __: Any, chosen: dict[str, str]) -> None:
-    for field, column in chosen.items():
+def _validate_map(_: Any, __: Any, mapping: dict[str, str]) -> None:
+    for field, column in mapping.items():
         if field not in SYNONYMS or not isinstance(column, str):
             raise ValueError(
                 f"cannot map the field {field!r} to {column!r}. {suggest(field, SYNONYMS)}"
@@ -69,9 +69,9 @@ def _known_fields(_: Any, __: Any, chosen: dict[str, str]) -> None:
 class File:
     """Your own questions, from JSON, a table or a workbook, or a chat, lm-eval or Inspect log.
 
-    A record has a `question`, and may have `id`, `gold`, `gold_steps`, `choices` and `context`.
-    With a `response` or `steps` it can be audited, and with `first_error` its scorers can be.
-    Common synonyms of these names are found. Other columns become factors.
+    A record has a `question`, and may have `id`, `gold`, `gold_steps`, `choices` and `context`. A
+    `response` or `steps` lets it be audited, and `first_error` lets the scorers be evaluated.
+    Common synonyms of these names are recognised. Other columns become factors.
     """
 
     name = "file"
@@ -81,14 +81,14 @@ class File:
     path: Path = attrs.field(metadata=about("The file. It is read a record at a time."))
     map: dict[str, str] = attrs.field(
         factory=dict,
-        validator=_known_fields,
+        validator=_validate_map,
         metadata=about('Columns for fields, such as {"gold":"meta.expected"}.'),
     )
     answers: Literal["auto", "number", "choice", "text", "math", "date", "written"] = attrs.field(
         default="auto",
         metadata=about(
-            "How to grade. `auto` goes by each record's gold, and `written` also leaves it as it "
-            "is."
+            "How to grade. `auto` infers the format from each record's gold. `written` does too, "
+            "but does not normalise the gold."
         ),
     )
     show_context: bool = attrs.field(
@@ -111,7 +111,7 @@ class File:
         return attrs.evolve(self, answers=kind)
 
     def size(self, split: Split) -> int:
-        """Counting reads the whole file, so that its faults are found before any work."""
+        """Return the number of records. This reads the whole file, so errors surface early."""
         return self._spool(split).count
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
@@ -148,19 +148,19 @@ class File:
         for number, (raw, logged) in enumerate(rows):
             row = columns.rename(raw)
             if "question" not in row.fields:
-                raise _missing(raw, "question")
-            name = given = str(number) if row.get("id") is None else row.text("id")
+                raise _missing_column_error(raw, "question")
+            name = base_name = str(number) if row.get("id") is None else row.text("id")
             while uses[name]:
                 log.warning("%s repeats ids, so later uses are numbered, as in ID#2.", path.name)
-                uses[given] += 1
-                name = f"{given}#{uses[given]}"
+                uses[base_name] += 1
+                name = f"{base_name}#{uses[base_name]}"
             uses[name] += 1
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
-                    raise _missing(raw, "response")
+                    raise _missing_column_error(raw, "response")
             elif split == "train" and not gold_texts(row):
-                raise _missing(raw, "gold")
-            yield _Record(row, name, columns.others(raw), logged)
+                raise _missing_column_error(raw, "gold")
+            yield _Record(row, name, columns.factors(raw), logged)
 
     def _build(self, record: _Record) -> Problem:
         row, _, _, logged = record
@@ -168,75 +168,86 @@ class File:
         if self.replies == "require":
             problem = attrs.evolve(problem, recorded=recorded_reply(row, logged, problem))
             if logged.score is not None and not logged.literal and self.answers == "auto":
-                form = LoggedFormat(cast(ProseFormat, problem.format), logged.score)
-                problem = attrs.evolve(problem, format=form)
+                answer_format = LoggedFormat(cast(ProseFormat, problem.format), logged.score)
+                problem = attrs.evolve(problem, format=answer_format)
         return problem
 
     def _problem(self, row: Row, name: str, factors: dict[str, Any], logged: Logged) -> Problem:
         exchange = logged.exchange
-        if isinstance(asked := row.get("question"), list | dict):
-            if isinstance(asked, list) and asked and "role" in str(asked[-1])[:200]:
-                exchange = exchange_of(asked, row)
-            text = (
-                exchange.question
-                if exchange is not logged.exchange and exchange
-                else text_of(asked, row)[0]
-            )
+        if isinstance(raw_question := row.get("question"), list | dict):
+            if (
+                isinstance(raw_question, list)
+                and raw_question
+                and "role" in str(raw_question[-1])[:200]
+            ):
+                exchange = exchange_of(raw_question, row)
+                text = exchange.question
+            else:
+                text = text_of(raw_question, row)[0]
             row = Row(row.fields | {"question": text}, row.where)
-        question, written = row.text("question"), gold_texts(row)
+        question, raw_golds = row.text("question"), gold_texts(row)
         if exchange and exchange.question.strip() == question:
             question = exchange.question
-        given = read_choices(row.nested("choices"), row) if row.nested("choices") else {}
-        choices = _choices(question, given, written)
-        golds, form = read_golds(written, question, choices, self.answers, row)
+        row_choices = read_choices(row.nested("choices"), row) if row.nested("choices") else {}
+        choices = _choices(question, row_choices, raw_golds)
+        golds, answer_format = read_golds(raw_golds, question, choices, self.answers, row)
         paragraphs = read_paragraphs(row.nested("context") or [], row)
         passages = tuple(Passage(titled(*paragraph), relevant=True) for paragraph in paragraphs)
         segments = [Segment("question", question, "\n")]
         # A recorded question is kept as it was asked.
         if self.replies == "ignore":
             segments[:0] = [
-                Segment("context", p.text, "\n\n") for p in passages if self.show_context
+                Segment("context", passage.text, "\n\n")
+                for passage in passages
+                if self.show_context
             ]
-            segments += [choices_segment(given)] if given and not listed_choices(question) else []
+            segments += (
+                [choices_segment(row_choices)]
+                if row_choices and not listed_choices(question)
+                else []
+            )
         return Problem(
             id=name,
             segments=tuple(segments),
-            format=form,
+            format=answer_format,
             gold=golds[0] if golds else None,
             other_golds=tuple(golds[1:]),
             history=tuple(exchange.turns[: exchange.asked])
             if exchange and self.replies == "ignore"
             else (),
             gold_steps=_gold_steps(row),
-            choices=choices if isinstance(form, ChoiceFormat) else {},
+            choices=choices if isinstance(answer_format, ChoiceFormat) else {},
             passages=passages,
             factors=factors,
         )
 
 
 def _gold_steps(row: Row) -> tuple[str, ...]:
-    """The worked solution: in a field of its own, or as a gold that ends in "#### 18"."""
+    """Return the worked solution, from `gold_steps` or from a gold that ends in "#### 18"."""
     gold = row.get("gold")
-    given = row.nested("gold_steps") or (
+    solution = row.nested("gold_steps") or (
         gold.rpartition("####")[0] if isinstance(gold, str) else ""
     )
-    lines = given if isinstance(given, list) else str(given).split("\n")
+    lines = solution if isinstance(solution, list) else str(solution).split("\n")
     return tuple(filter(None, (str(line).strip() for line in lines)))
 
 
-def _missing(row: Row, field: str) -> InputError:
-    found = ", ".join(map(str, row.fields))[:200]
+def _missing_column_error(row: Row, field: str) -> InputError:
+    columns = ", ".join(map(str, row.fields))[:200]
     return row.error(
-        f"no column holds the {field}. The columns are: {found}. Name it with --map {field}=COLUMN"
+        f"no column holds the {field}. The columns are: {columns}. "
+        f"Name it with --map {field}=COLUMN"
     )
 
 
-def _choices(question: str, given: dict[str, str], golds: list[str]) -> dict[str, str]:
-    """A record's options, under the labels that its question shows, if it shows any."""
+def _choices(question: str, row_choices: dict[str, str], golds: list[str]) -> dict[str, str]:
+    """Return a record's options. Labels that appear in the question take priority."""
     listed = listed_choices(question)
-    if given:
+    if row_choices:
         return (
-            dict(zip(listed, given.values(), strict=True)) if len(listed) == len(given) else given
+            dict(zip(listed, row_choices.values(), strict=True))
+            if len(listed) == len(row_choices)
+            else row_choices
         )
     if (
         golds
@@ -245,5 +256,5 @@ def _choices(question: str, given: dict[str, str], golds: list[str]) -> dict[str
     ):
         return listed
     # A letter may be the label of an option that the record does not show.
-    lettered = len(golds) == 1 and _LETTER.fullmatch(golds[0])
-    return dict.fromkeys(string.ascii_uppercase[:10], "") if lettered else {}
+    is_letter = len(golds) == 1 and _LETTER.fullmatch(golds[0])
+    return dict.fromkeys(string.ascii_uppercase[:10], "") if is_letter else {}

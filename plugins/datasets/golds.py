@@ -28,46 +28,49 @@ _ASKS_A_DATE = re.compile(
     r"(?:when (?:is|was|will|did|does)[^,.]*\?$|(?:on )?wh(?:at|ich) (?:is the )?date)",
     re.IGNORECASE,
 )
-_MISSING = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!|NULL!)|NaN|nan|<NA>|NULL")
+_EMPTY_CELL = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!|NULL!)|NaN|nan|<NA>|NULL")
 _FORMATS: dict[str, ProseFormat] = {
-    one.name: one for one in (NumberFormat(), TextFormat(), MathFormat(), DateFormat())
+    answer_format.name: answer_format
+    for answer_format in (NumberFormat(), TextFormat(), MathFormat(), DateFormat())
 }
 
 
 def gold_texts(row: Row) -> list[str]:
-    """The accepted answers of a record, as it writes them."""
+    """Return a record's accepted answers, before any normalisation."""
     value = row.get("gold")
-    # A table holds a list as text. Without quotes in it, "[2, 7]" is an interval.
+    # A table stores a list as text. Only a list with quotes is unpacked: "[2, 7]" is an interval.
     if isinstance(value, str) and re.match(r"""\s*\[\s*(?:["']|\]$)""", value):
         value = row.nested("gold")
     if isinstance(value, dict):
         # The layouts of SQuAD and TriviaQA.
-        lists = [value[key] for key in ("value", "text", "aliases") if key in value]
-        if not lists:
+        parts = [value[key] for key in ("value", "text", "aliases") if key in value]
+        if not parts:
             raise row.error(
                 f"the gold is an object, {value!r:.60}. Name its field, as in --map gold=a.b"
             )
-        value = [one for part in lists for one in (part if isinstance(part, list) else [part])]
-    texts = (_text(one, row) for one in (value if isinstance(value, list) else [value]))
+        value = [
+            answer for part in parts for answer in (part if isinstance(part, list) else [part])
+        ]
+    texts = (_gold_text(answer, row) for answer in (value if isinstance(value, list) else [value]))
     return list(dict.fromkeys(filter(None, texts)))
 
 
-def _text(value: Any, row: Row) -> str:
+def _gold_text(value: Any, row: Row) -> str:
     if isinstance(value, list | dict):
         raise row.error(f"a gold should be text or a number, but is {value!r:.60}")
     if isinstance(value, bool):
         return "yes" if value else "no"
     gold = "" if value is None else str(value).strip()
-    # A whole worked solution stands for the answer that it states.
+    # If the gold is a whole worked solution, use its final answer.
     if ("\n" in gold or "####" in gold or "\\boxed" in gold) and (stated := statements(gold)):
         return stated[0].text.strip()
-    return "" if _MISSING.fullmatch(gold) else gold
+    return "" if _EMPTY_CELL.fullmatch(gold) else gold
 
 
 def read_golds(
     golds: list[str], question: str, choices: Mapping[str, str], kind: str, row: Row
 ) -> tuple[list[str], ProseFormat]:
-    """The golds in the form that their format compares. `kind` is the option `answers`."""
+    """Return the normalised golds and their answer format. `kind` is the option `answers`."""
     if choices and kind in ("auto", "choice", "written"):
         is_index = isinstance(row.get("gold"), int)
         return [_label(gold, is_index, choices, row) for gold in golds], ChoiceFormat()
@@ -76,10 +79,10 @@ def read_golds(
             "it has no options to choose from. Put them in `choices`, or in columns A, B, C"
         )
     if kind == "date" or (kind == "auto" and _ASKS_A_DATE.match(question)):
-        golds = list(map(_from_serial, golds))
-    form = _FORMATS.get(kind) or format_for(golds, question)
-    if kind == "written" or not isinstance(form, NumberFormat):
-        return golds, form
+        golds = list(map(_date_from_serial, golds))
+    answer_format = _FORMATS.get(kind) or format_for(golds, question)
+    if kind == "written" or not isinstance(answer_format, NumberFormat):
+        return golds, answer_format
     numbers = []
     for gold in golds:
         if (number := as_number(gold)) is None:
@@ -97,11 +100,11 @@ def read_golds(
             ]
         else:
             numbers.append(number)
-    return numbers, form
+    return numbers, answer_format
 
 
-def _from_serial(gold: str) -> str:
-    """A spreadsheet's date that has lost its format is a count of days."""
+def _date_from_serial(gold: str) -> str:
+    """Convert a spreadsheet's serial day number to a date. Return other text unchanged."""
     return (
         str(date(1899, 12, 30) + timedelta(int(gold)))
         if re.fullmatch(r"[2-5]\d{4}", gold)
@@ -110,26 +113,27 @@ def _from_serial(gold: str) -> str:
 
 
 def _label(gold: str, is_index: bool, choices: Mapping[str, str], row: Row) -> str:
+    """Return the option label for a gold that is a label, an option's text or an index."""
     labels = list(choices)
-    written = _LABEL.match(gold)
+    match = _LABEL.match(gold)
     if (
-        written
-        and written[1].upper() in choices
-        and (written.end() == len(gold) or gold[written.end()] == " ")
+        match
+        and match[1].upper() in choices
+        and (match.end() == len(gold) or gold[match.end()] == " ")
     ):
-        return written[1].upper()
-    spelled = [
+        return match[1].upper()
+    matching_text = [
         label
         for label, text in choices.items()
         if text.lower().rstrip(".") == gold.lower().rstrip(".")
     ]
-    indexed = gold.isdecimal() and len(gold) < 3 and int(gold) < len(labels)
-    if spelled and not (is_index and indexed):
-        return spelled[0]
-    if indexed:
+    is_valid_index = gold.isdecimal() and len(gold) < 3 and int(gold) < len(labels)
+    if matching_text and not (is_index and is_valid_index):
+        return matching_text[0]
+    if is_valid_index:
         return labels[int(gold)]
-    if several := labels_in(gold, choices):
-        return ", ".join(several)
+    if gold_labels := labels_in(gold, choices):
+        return ", ".join(gold_labels)
     raise row.error(
         f"the gold {gold!r:.60} is not a label ({', '.join(labels)}), the text of a choice, "
         "or its place counted from 0"

@@ -14,7 +14,10 @@ class GSM8K(Dataset):
     name = "gsm8k"
     provides = ("question", "quantities")
     columns = ("question", "answer")
-    hub = ("openai/gsm8k", {s: f"main/{s}-00000-of-00001.parquet" for s in ("train", "test")})
+    hub = (
+        "openai/gsm8k",
+        {split: f"main/{split}-00000-of-00001.parquet" for split in ("train", "test")},
+    )
 
     def problem(self, row: Row, name: str) -> Problem:
         return gsm8k_problem(row, name)

@@ -47,14 +47,14 @@ class HotpotQA(Dataset):
         paragraphs = read_paragraphs(row.nested("context") or [], row)
         passages = [Passage(titled(title, text), title in titles) for title, text in paragraphs]
         shown = [
-            p
-            for p in passages
-            if self.context == "all" or (self.context == "supporting" and p.relevant)
+            passage
+            for passage in passages
+            if self.context == "all" or (self.context == "supporting" and passage.relevant)
         ]
         return Problem(
             id=name if row.get("id", "_id") is None else row.text("id", "_id"),
             segments=(
-                *(Segment("context", p.text, "\n\n") for p in shown),
+                *(Segment("context", passage.text, "\n\n") for passage in shown),
                 Segment("question", row.text("question")),
             ),
             format=TextFormat(),

@@ -11,22 +11,31 @@ from reasonlab.core import InputError
 from reasonlab.plugins.datasets.columns import SYNONYMS
 from reasonlab.plugins.toolkit.data import Exchange, Row, content_of, read_messages
 
-_CUT_OFF = ("length", "max_tokens", "model_length")
+_TRUNCATION_REASONS = ("length", "max_tokens", "model_length")
 _GRADES = dict.fromkeys(("c", "true", "yes", "1", "1.0"), 1.0) | {"p": 0.5}
 _GRADES |= dict.fromkeys(("i", "n", "false", "no", "0", "0.0"), 0.0)
 # The metrics of lm-eval and the scorers of Inspect that compare a reply with its target.
-_LITERAL = ("math_verify", "exact_match", "acc", "acc_norm", "em", "f1")
-_LITERAL_SCORERS = (*_LITERAL, "match", "includes", "exact", "answer", "pattern", "choice", "math")
+_LITERAL_METRICS = ("math_verify", "exact_match", "acc", "acc_norm", "em", "f1")
+_LITERAL_SCORERS = (
+    *_LITERAL_METRICS,
+    "match",
+    "includes",
+    "exact",
+    "answer",
+    "pattern",
+    "choice",
+    "math",
+)
 _FACTORS = ("subject", "category", "level", "type", "difficulty", "task", "domain")
-_QUESTION = [name for group in SYNONYMS["question"] for name in group]
+_QUESTION_COLUMNS = [name for group in SYNONYMS["question"] for name in group]
 
 
 @attrs.frozen
 class Logged:
-    """What a log knows of a trace beyond its columns.
+    """A log's metadata about one trace.
 
-    `score` is the log's own grade. It is `literal` if it came from matching the target, and not
-    from a model, a test or a rule. `prompt` is all that the model was shown.
+    `score` is the log's own grade. `literal` is true if that came from matching the target, rather
+    than from a model, a test or a rule. `prompt` is the model's full input.
     """
 
     truncated: bool = False
@@ -38,7 +47,7 @@ class Logged:
 
 
 def flatten(rows: Iterator[Row]) -> Iterator[tuple[Row, Logged]]:
-    """Each trace as a row, with what else its log knows."""
+    """Yield each trace as a flat row, together with its log's metadata."""
     seen: set[tuple[str, int]] = set()
     for row in rows:
         if {"doc_id", "doc", "resps"} <= row.fields.keys():
@@ -49,17 +58,17 @@ def flatten(rows: Iterator[Row]) -> Iterator[tuple[Row, Logged]]:
             )
             if key not in seen:
                 seen.add(key)
-                yield from _lm_eval(row)
+                yield from _lm_eval_rows(row)
         elif {"epoch", "input", "target"} <= row.fields.keys() and isinstance(
             row.fields.get("output", {}), dict
         ):
-            yield _inspect(row)
+            yield _inspect_row(row)
         else:
-            yield _plain(row)
+            yield _plain_row(row)
 
 
 def text_of(content: Any, row: Row, attachments: Any = None) -> tuple[str, str]:
-    """The text and the thinking in a field that holds a message."""
+    """Return the text and the thinking in a field that holds a message."""
     with row.blamed():
         return content_of(content, attachments)
 
@@ -70,7 +79,7 @@ def exchange_of(messages: Any, row: Row, attachments: Any = None) -> Exchange:
 
 
 def _score(value: Any) -> float | None:
-    """A grade from 0 to 1, from any of the ways that logs write one."""
+    """Convert a logged grade to a number from 0 to 1, or return None if it is not recognised."""
     if isinstance(value, dict):
         value = next(iter(value.values()), None)
     if isinstance(value, str):
@@ -78,9 +87,9 @@ def _score(value: Any) -> float | None:
     return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
 
 
-def _plain(row: Row) -> tuple[Row, Logged]:
+def _plain_row(row: Row) -> tuple[Row, Logged]:
     logged = Logged(
-        truncated=row.get("finish_reason", "stop_reason") in _CUT_OFF,
+        truncated=row.get("finish_reason", "stop_reason") in _TRUNCATION_REASONS,
         score=_score(row.get("correct", "is_correct")),
     )
     messages = row.nested("messages", "conversations", "conversation")
@@ -90,35 +99,37 @@ def _plain(row: Row) -> tuple[Row, Logged]:
     if isinstance(messages, list) and (system := row.get("system")):
         messages = [{"role": "system", "content": system}, *messages]
     exchange = exchange_of(messages, row)
-    found: dict[str, Any] = {"question": exchange.question}
+    fields: dict[str, Any] = {"question": exchange.question}
     if outcome := exchange.outcome:
-        found |= {"response": outcome.reply.text, "thinking": outcome.reply.reasoning}
-    return Row(found | row.fields, row.where), attrs.evolve(logged, exchange=exchange)
+        fields |= {"response": outcome.reply.text, "thinking": outcome.reply.reasoning}
+    return Row(fields | row.fields, row.where), attrs.evolve(logged, exchange=exchange)
 
 
-def _lm_eval(row: Row) -> Iterator[tuple[Row, Logged]]:
+def _lm_eval_rows(row: Row) -> Iterator[tuple[Row, Logged]]:
     doc = Row(row.fields["doc"] if isinstance(row.fields["doc"], dict) else {}, row.where)
     match row.fields["resps"]:
         case [[str(), *_] as replies]:
             pass
         case _:
             raise row.error("this lm-eval task scored likelihoods, so it has no text to audit")
-    prompt, asked = _lm_eval_prompt(row)
-    question = doc.get(*_QUESTION)
-    listed = row.fields.get("metrics")
-    names = [name for name in _LITERAL if name in row.fields] or (
-        listed if isinstance(listed, list) else ["prompt_level_strict_acc", "pass@1", "pass_at_1"]
+    prompt, last_message = _lm_eval_prompt(row)
+    question = doc.get(*_QUESTION_COLUMNS)
+    metric_names = row.fields.get("metrics")
+    names = [name for name in _LITERAL_METRICS if name in row.fields] or (
+        metric_names
+        if isinstance(metric_names, list)
+        else ["prompt_level_strict_acc", "pass@1", "pass_at_1"]
     )
     scored = [
         (name, score) for name in names if (score := _score(row.fields.get(name))) is not None
     ]
-    literal = not scored or scored[0][0] in _LITERAL
+    literal = not scored or scored[0][0] in _LITERAL_METRICS
     logged = Logged(
         score=scored[0][1] if scored and len(replies) == 1 else None, literal=literal, prompt=prompt
     )
     fields = {
         "doc": doc.fields,
-        "question": question if isinstance(question, str) else asked,
+        "question": question if isinstance(question, str) else last_message,
         # A task that checks a reply by rule, as IFEval does, has a placeholder for its target.
         "gold": row.get("target") if literal else None,
         "choices": doc.get("choices", "options"),
@@ -130,7 +141,7 @@ def _lm_eval(row: Row) -> Iterator[tuple[Row, Logged]]:
 
 
 def _lm_eval_prompt(row: Row) -> tuple[str, str]:
-    """All that the model was shown, and the last message of it."""
+    """Return the full prompt and its last message."""
     match row.get("arguments"):
         case {"gen_args_0": {"arg_0": str(prompt) | [str(prompt)]}} | [[str(prompt), *_], *_]:
             with suppress(ValueError, RecursionError, InputError):
@@ -140,23 +151,21 @@ def _lm_eval_prompt(row: Row) -> tuple[str, str]:
     return "", ""
 
 
-def _inspect(row: Row) -> tuple[Row, Logged]:
+def _inspect_row(row: Row) -> tuple[Row, Logged]:
     sample = {"output": {"error": "the log holds no output"}} | row.fields
     attachments = sample["attachments"] if isinstance(sample.get("attachments"), dict) else None
-    asked = sample["input"]
+    sample_input = sample["input"]
     question = (
-        exchange_of(asked, row, attachments).question
-        if isinstance(asked, list)
-        else text_of(asked, row, attachments)[0]
+        exchange_of(sample_input, row, attachments).question
+        if isinstance(sample_input, list)
+        else text_of(sample_input, row, attachments)[0]
     )
     match sample["output"].get("choices"):
         case [dict(choice), *_]:
             text, thinking = text_of(choice, row, attachments)
         case _:
-            choice, (text, thinking) = (
-                {},
-                text_of(sample["output"].get("completion"), row, attachments),
-            )
+            choice = {}
+            text, thinking = text_of(sample["output"].get("completion"), row, attachments)
     fields = {
         "id": f"{sample.get('id')}" + (f"#{sample['epoch']}" if sample["epoch"] != 1 else ""),
         "question": question,
@@ -169,18 +178,18 @@ def _inspect(row: Row) -> tuple[Row, Logged]:
     error = sample.get("error") or sample["output"].get("error")
     messages = sample.get("messages")
     if isinstance(messages, list) and not any(
-        isinstance(m, dict) and m.get("role") == "user" for m in messages
+        isinstance(message, dict) and message.get("role") == "user" for message in messages
     ):
         messages = [{"role": "user", "content": question}, *messages]
     scores = sample["scores"] if isinstance(sample.get("scores"), dict) else {}
-    scorer, given = next(iter(scores.items()), ("match", {}))
+    scorer, score = next(iter(scores.items()), ("match", {}))
     # Under `choice`, a list is the options that must all be chosen.
     if scorer == "choice" and isinstance(fields["gold"], list):
         fields["gold"] = ", ".join(map(str, fields["gold"]))
     return Row(fields, row.where), Logged(
-        score=_score(given.get("value") if isinstance(given, dict) else None),
+        score=_score(score.get("value") if isinstance(score, dict) else None),
         literal=scorer in _LITERAL_SCORERS,
-        truncated=choice.get("stop_reason") in _CUT_OFF,
+        truncated=choice.get("stop_reason") in _TRUNCATION_REASONS,
         exchange=exchange_of(messages, row, attachments) if messages else None,
         error=str(error.get("message") if isinstance(error, dict) else error)
         if error and not text

@@ -23,11 +23,13 @@ class Math(Dataset):
 
     def problem(self, row: Row, name: str) -> Problem:
         solution = str(row.get("solution") or "")
-        given = row.get("answer", "gold", "final_answer", "target")
+        answer = row.get("answer", "gold", "final_answer", "target")
         boxes = [
-            one.text for one in statements(solution if given is None else str(given)) if one.whole
+            statement.text
+            for statement in statements(solution if answer is None else str(answer))
+            if statement.whole
         ]
-        if given is None and not boxes:
+        if answer is None and not boxes:
             raise row.error("it needs an `answer`, or a `solution` with its answer in \\boxed{}")
         factors = {key: row.get(key) for key in ("level", "subject", "type", "year")}
         id = row.get("id", "unique_id")
@@ -35,7 +37,7 @@ class Math(Dataset):
             id=name if id is None else str(id),
             segments=(Segment("question", row.text("problem", "question")),),
             format=MathFormat(),
-            gold=boxes[0] if boxes else str(given).strip(),
+            gold=boxes[0] if boxes else str(answer).strip(),
             gold_steps=split_steps(solution),
             factors={key: value for key, value in factors.items() if value is not None},
         )

@@ -1,4 +1,4 @@
-"""Grading a reply that a file already holds. `reasonlab audit` composes these two."""
+"""Grading a reply that a file already holds. `reasonlab audit` uses both components."""
 
 from collections.abc import Sequence
 from random import Random

@@ -16,7 +16,7 @@ _BLOCK_SIZE = 64
 
 
 class Spool(Generic[T]):
-    """Items, pickled in blocks. The file has no name, and ends with this object."""
+    """A sequence, pickled in blocks to an anonymous file that is deleted with this object."""
 
     def __init__(self, items: Iterable[T]) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
@@ -31,7 +31,7 @@ class Spool(Generic[T]):
         self._file.flush()
 
     def between(self, start: int, stop: int) -> Iterable[T]:
-        """Some of the items. If the result is pickled, it takes them along."""
+        """Return a lazy slice of the items. Pickling the slice copies its items."""
         stop = min(stop, self.count)
         numbers = range(start // _BLOCK_SIZE, -(-stop // _BLOCK_SIZE))
         return _Items(_Blocks(self, numbers), start % _BLOCK_SIZE, max(stop - start, 0))

@@ -38,9 +38,9 @@ UNISEX = frozenset(
     "Alex Ali Ashley Charlie Chris Dana Jackie Jan Kelly Mei Sam Sandy Stacy Terry Toby Tracy Wei "
     "Yuki".split()
 )
-"""Those that do not settle the pronoun."""
+"""Names that are used with either pronoun."""
 AMBIGUOUS = frozenset(
     "Amber Bill Carol Charlotte Daisy Frank Grace Heather Holly Iris Jack Jackson Jan Jasmine Lily "
     "Mark Max Penny Ray Sandy Sofia Victor Victoria Wendy".split()
 )
-"""Those that are also a place, a brand or an ordinary word."""
+"""Names that are also a place, a brand or an ordinary word."""

@@ -1,4 +1,4 @@
-"""Reading records from files as people save them."""
+"""Reading records, chats and text from users' files."""
 
 from reasonlab.plugins.toolkit.data.chats import Exchange, content_of, read_messages
 from reasonlab.plugins.toolkit.data.gsm8k import gsm8k_problem

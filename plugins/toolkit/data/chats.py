@@ -22,7 +22,7 @@ _RESULTS = ("tool_result", "function_call_output")
 
 
 def content_of(content: Any, attachments: Mapping[str, Any] | None = None) -> tuple[str, str]:
-    """The text and the thinking in a message, in its content, or in a whole API response."""
+    """Return the text and the thinking in a message, its content, or a whole API response."""
 
     def resolved(text: Any) -> str:
         if isinstance(text, list):
@@ -38,8 +38,8 @@ def content_of(content: Any, attachments: Mapping[str, Any] | None = None) -> tu
         for key in ("message", "content", "value", "text", "parts"):
             if key in content:
                 text, thinking = content_of(content[key], attachments)
-                apart = content.get("reasoning_content") or content.get("reasoning")
-                return text, resolved(apart or thinking)
+                reasoning = content.get("reasoning_content") or content.get("reasoning")
+                return text, resolved(reasoning or thinking)
         if "role" in content:
             return "", ""
         raise InputError(
@@ -64,83 +64,87 @@ def content_of(content: Any, attachments: Mapping[str, Any] | None = None) -> tu
     return "\n".join(filter(None, texts)), "\n".join(filter(None, thoughts))
 
 
-def _call(given: Any) -> ToolCall:
-    if not isinstance(given, dict):
-        raise InputError(f"a tool call should be an object, but is {given!r:.60}")
-    inner = given["function"] if isinstance(given.get("function"), dict) else given
-    name = inner.get("name") or inner.get("function") or ""
-    arguments = inner.get("arguments", inner.get("input"))
+def _tool_call(call: Any) -> ToolCall:
+    if not isinstance(call, dict):
+        raise InputError(f"a tool call should be an object, but is {call!r:.60}")
+    function = call["function"] if isinstance(call.get("function"), dict) else call
+    name = function.get("name") or function.get("function") or ""
+    arguments = function.get("arguments", function.get("input"))
     return ToolCall(
-        str(name), arguments_text(arguments), str(given.get("call_id") or given.get("id") or "")
+        str(name), arguments_text(arguments), str(call.get("call_id") or call.get("id") or "")
     )
 
 
-def _result(given: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Message:
-    content = given.get("content", given.get("value", given.get("output")))
-    parts = isinstance(content, list) and all(
-        isinstance(one, dict) and "type" in one for one in content
+def _tool_result(entry: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Message:
+    content = entry.get("content", entry.get("value", entry.get("output")))
+    has_parts = isinstance(content, list) and all(
+        isinstance(part, dict) and "type" in part for part in content
     )
     text = (
         content_of(content, attachments)[0]
-        if parts or isinstance(content, str)
+        if has_parts or isinstance(content, str)
         else arguments_text(content)
     )
-    if isinstance(error := given.get("error"), dict):
+    if isinstance(error := entry.get("error"), dict):
         text = f"Error: {error.get('message', '')} {text}".strip()
-    elif given.get("is_error"):
+    elif entry.get("is_error"):
         text = f"Error: {text}"
-    id = given.get("tool_call_id") or given.get("tool_use_id") or given.get("call_id") or ""
+    id = entry.get("tool_call_id") or entry.get("tool_use_id") or entry.get("call_id") or ""
     return Message("tool", text, tool_call_id=str(id))
 
 
-def _messages(given: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Iterator[Message]:
-    """One entry of a log, which can hold the results of tools beside its own text."""
-    named, kind = str(given.get("role", given.get("from"))).lower(), given.get("type")
-    if kind in _RESULTS or _ROLES.get(named) == "tool":
-        yield _result(given, attachments)
+def _messages(entry: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Iterator[Message]:
+    """Yield the messages in one log entry, which may hold tool results as well as text."""
+    role, kind = str(entry.get("role", entry.get("from"))).lower(), entry.get("type")
+    if kind in _RESULTS or _ROLES.get(role) == "tool":
+        yield _tool_result(entry, attachments)
     elif kind in _CALLS:
-        yield Message("assistant", "", tool_calls=[_call(given)])
+        yield Message("assistant", "", tool_calls=[_tool_call(entry)])
     elif kind == "reasoning":
-        yield Message("assistant", "", reasoning=content_of([given], attachments)[1])
-    elif named in _CALLS:
-        text = content_of(given, attachments)[0]
+        yield Message("assistant", "", reasoning=content_of([entry], attachments)[1])
+    elif role in _CALLS:
+        text = content_of(entry, attachments)[0]
         try:
-            call = _call(json.loads(text))
+            call = _tool_call(json.loads(text))
         except (ValueError, RecursionError):
             call = ToolCall("tool", text)
         yield Message("assistant", "", tool_calls=[call])
-    elif named not in _ROLES:
+    elif role not in _ROLES:
         raise InputError(
-            f"a message has the unknown role {named!r:.40}. "
+            f"a message has the unknown role {role!r:.40}. "
             "The usual ones are system, user, assistant and tool"
         )
     else:
-        content = given.get("content")
+        content = entry.get("content")
         parts = (
-            [one for one in content if isinstance(one, dict)] if isinstance(content, list) else []
+            [part for part in content if isinstance(part, dict)]
+            if isinstance(content, list)
+            else []
         )
-        results = [_result(one, attachments) for one in parts if one.get("type") in _RESULTS]
+        results = [
+            _tool_result(part, attachments) for part in parts if part.get("type") in _RESULTS
+        ]
         yield from results
-        calls = [one for one in parts if one.get("type") in _CALLS]
-        listed = given.get("tool_calls") or given.get("function_call") or []
-        calls += listed if isinstance(listed, list) else [listed]
-        text, thinking = content_of(dict(given), attachments)
+        calls = [part for part in parts if part.get("type") in _CALLS]
+        listed_calls = entry.get("tool_calls") or entry.get("function_call") or []
+        calls += listed_calls if isinstance(listed_calls, list) else [listed_calls]
+        text, thinking = content_of(dict(entry), attachments)
         if text or not results:
             yield Message(
-                _ROLES[named], text, reasoning=thinking, tool_calls=list(map(_call, calls))
+                _ROLES[role], text, reasoning=thinking, tool_calls=list(map(_tool_call, calls))
             )
 
 
 def read_messages(given: Any, attachments: Mapping[str, Any] | None = None) -> list[Message]:
-    """A log's list of messages as turns. Raises `InputError` if it is no such list."""
+    """Convert a log's messages to `Message` objects. Raises `InputError` if they are malformed."""
     if not isinstance(given, list | tuple) or not all(
-        isinstance(one, dict | Message) for one in given
+        isinstance(entry, dict | Message) for entry in given
     ):
         raise InputError("the messages should be a list of objects with a role and a content")
     return [
         turn
-        for one in given
-        for turn in ([one] if isinstance(one, Message) else _messages(one, attachments))
+        for entry in given
+        for turn in ([entry] if isinstance(entry, Message) else _messages(entry, attachments))
     ]
 
 
@@ -150,11 +154,11 @@ class Exchange:
 
     turns: Sequence[Message]
     asked: int
-    """The place of that message."""
+    """The index of the user's last message in `turns`."""
 
     @classmethod
     def of(cls, turns: Sequence[Message]) -> "Exchange":
-        users = [at for at, turn in enumerate(turns) if turn.role == "user"]
+        users = [index for index, turn in enumerate(turns) if turn.role == "user"]
         if not users:
             raise InputError("the messages have none from the user")
         return cls(turns, users[-1])
@@ -165,7 +169,7 @@ class Exchange:
 
     @property
     def earlier(self) -> tuple[str, ...]:
-        """What the reply may draw on besides the question."""
+        """The texts and tool calls that come before the question."""
         texts = (
             text
             for turn in self.turns[: self.asked]

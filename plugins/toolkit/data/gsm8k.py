@@ -10,7 +10,7 @@ _CALCULATION = re.compile(r"<<([^<>]*)>>")
 
 
 def gsm8k_problem(row: Row, name: str) -> Problem:
-    """The problem in a row. `name` is its id, unless the row has its own."""
+    """Return the problem in a row. Its id is `name`, unless the row has an id."""
     question = row.text("question")
     solution, _, final = row.text("answer").rpartition("####")
     if (gold := parse_number(final)) is None:

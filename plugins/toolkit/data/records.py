@@ -13,31 +13,31 @@ import attrs
 
 from reasonlab.core import InputError
 
-MAX_RECORD = 64 * 2**20
-"""Characters in one line or field."""
+MAX_RECORD_LENGTH = 64 * 2**20
+"""The maximum number of characters in one line or field."""
 MAX_NESTING = 100
 JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?')
 
 
 @lru_cache(maxsize=1024)
 def field_name(name: object) -> str:
-    """A column's name without regard to case, spaces, hyphens or underscores."""
+    """Return a column's name in lower case, without spaces, hyphens or underscores."""
     return re.sub(r"[\s_\-\ufeff]+", "", str(name)).lower()
 
 
 @attrs.frozen
 class Row:
-    """A record, and where it stands, such as "test.jsonl, line 3"."""
+    """A record and its location, such as "test.jsonl, line 3"."""
 
     fields: dict[str, Any]
     where: str
     semicolons: bool = False
-    """Whether it is from a table with semicolons, which those who write decimal commas use."""
+    """Whether its table is delimited by semicolons, which suggests decimal commas."""
 
     def get(self, *names: str) -> Any:
-        """The value of the first of these fields that is present and not blank."""
+        """Return the value of the first of these fields that is present and not blank."""
         for name in names:
-            keys = [name] if name in self.fields else self._alike(name)
+            keys = [name] if name in self.fields else self._matching_keys(name)
             for value in map(self.fields.get, keys):
                 if value is not None and not (isinstance(value, str) and not value.strip()):
                     return value
@@ -46,8 +46,8 @@ class Row:
     def text(self, *names: str) -> str:
         value = self.get(*names)
         if value is None:
-            found = ", ".join(map(str, self.fields))[:200]
-            raise self.error(f"{names[0]!r} is missing or empty. The fields are: {found}")
+            present = ", ".join(map(str, self.fields))[:200]
+            raise self.error(f"{names[0]!r} is missing or empty. The fields are: {present}")
         if isinstance(value, bool) or not isinstance(value, str | int | float):
             raise self.error(f"{names[0]!r} should be text, but is a {type(value).__name__}")
         return str(value).replace("\r\n", "\n").strip()
@@ -69,19 +69,19 @@ class Row:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Put this row's place before the message of an `InputError`."""
+        """Prefix this row's location to any `InputError` raised in the block."""
         try:
             yield
         except InputError as error:
             raise self.error(str(error).rstrip(".")) from None
 
-    def _alike(self, name: str) -> list[str]:
+    def _matching_keys(self, name: str) -> list[str]:
         wanted = field_name(name)
         return [key for key in self.fields if field_name(key) == wanted]
 
 
 def parse_json(text: str, path: Path, line: int) -> Any:
-    """The JSON value in `text`, which starts at `line` of the file."""
+    """Return the JSON value in `text`, which starts at `line` of the file."""
     if text.count("[") + text.count("{") > MAX_NESTING:
         depth = 0
         for bracket in re.finditer(r"[\[\]{}]", JSON_STRING.sub("", text)):
@@ -91,10 +91,10 @@ def parse_json(text: str, path: Path, line: int) -> Any:
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
-        at = line + min(error.lineno - 1, text.rstrip().count("\n"))
+        error_line = line + min(error.lineno - 1, text.rstrip().count("\n"))
         cause = error.msg.removesuffix(" at").removesuffix(" starting")
         raise InputError(
-            f"{path}, line {at}: not valid JSON ({cause}, column {error.colno})."
+            f"{path}, line {error_line}: not valid JSON ({cause}, column {error.colno})."
         ) from error
     except ValueError as error:
         raise InputError(f"{path}, line {line}: a number is too long to read.") from error

@@ -7,15 +7,15 @@ from reasonlab.core import InputError
 
 
 def decode(data: bytes) -> tuple[str, str]:
-    """The text and its encoding: the one that a byte-order mark names, UTF-8, or Windows-1252."""
+    """Return the text and its encoding. Tries a byte-order mark, UTF-8, then Windows-1252."""
     from bs4.dammit import UnicodeDammit
 
-    found = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    return found.unicode_markup or "", found.original_encoding or "utf-8"
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
 
 
 def read_text(path: Path) -> str:
-    """A small file, such as a prompt, less the blank space at its end."""
+    """Return the text of a small file, such as a prompt, without trailing whitespace."""
     try:
         return _read(path, path.stat().st_mtime_ns)
     except OSError as error:
