@@ -21,8 +21,8 @@ from reasonlab.core import (
 from reasonlab.plugins.toolkit.data import read_messages, read_rows, read_text
 
 _PLACEHOLDER = re.compile(r"\{\{ ?(\w[\w ]*?) ?\}\}|\{(\w[\w ]*)\}")
-_ASKED = ("question", "prompt", "input", "user")
-_ANSWERED = ("response", "completion", "output", "assistant", "answer", "gold")
+_QUESTION_COLUMNS = ("question", "prompt", "input", "user")
+_RESPONSE_COLUMNS = ("response", "completion", "output", "assistant", "answer", "gold")
 
 
 @attrs.frozen(slots=False)
@@ -45,7 +45,7 @@ class _AskOnce:
     )
 
     def check(self) -> None:
-        self._opening  # noqa: B018 - raises on a file that cannot be used
+        self._leading_messages  # noqa: B018 - raises on a file that cannot be used
         if self.template and not any(
             "question" in names for names in _PLACEHOLDER.findall(read_text(self.template))
         ):
@@ -54,43 +54,58 @@ class _AskOnce:
             )
 
     @cached_property
-    def _opening(self) -> tuple[Message, ...]:
+    def _leading_messages(self) -> tuple[Message, ...]:
         turns = [Message("system", read_text(self.system))] if self.system else []
-        for row in read_rows(self.examples, (*_ASKED, "messages", "role")) if self.examples else ():
-            if chat := row.nested("messages") or [row.fields] * ("role" in row.fields):
+        for row in (
+            read_rows(self.examples, (*_QUESTION_COLUMNS, "messages", "role"))
+            if self.examples
+            else ()
+        ):
+            chat = row.nested("messages")
+            if not chat and "role" in row.fields:
+                chat = [row.fields]
+            if chat:
                 with row.blamed():
                     turns += read_messages(chat)
             else:
-                values = {**row.fields, "question": row.text(*_ASKED)}
+                values = {**row.fields, "question": row.text(*_QUESTION_COLUMNS)}
                 turns += [
-                    Message("user", self._filled(values)),
-                    Message("assistant", row.text(*_ANSWERED)),
+                    Message("user", self._fill_template(values)),
+                    Message("assistant", row.text(*_RESPONSE_COLUMNS)),
                 ]
         return tuple(turns)
 
-    def _filled(self, values: dict[str, Any]) -> str:
-        """Any other braces, as in LaTeX or JSON, stay as they are."""
+    def _fill_template(self, values: dict[str, Any]) -> str:
+        """Return the filled template. Other braces, as in LaTeX or JSON, stay as they are."""
         values = {"context": "", "choices": ""} | values
         template = read_text(self.template) if self.template else "{question}"
-        return _PLACEHOLDER.sub(lambda m: str(values.get(m[1] or m[2], m[0])), template)
+        return _PLACEHOLDER.sub(
+            lambda match: str(values.get(match[1] or match[2], match[0])), template
+        )
 
-    def _worded(self, problem: Problem) -> Problem:
-        """The problem with its question put into the template."""
+    def _apply_template(self, problem: Problem) -> Problem:
+        """Return the problem with its question put into the template."""
         if not self.template:
             return problem
-        named = {name for names in _PLACEHOLDER.findall(read_text(self.template)) for name in names}
-        apart = named & {"context", "choices"}
+        placeholders = {
+            name for names in _PLACEHOLDER.findall(read_text(self.template)) for name in names
+        }
+        separate_roles = placeholders & {"context", "choices"}
         values = {
-            role: "\n\n".join(s.text for s in problem.segments if s.role == role) for role in apart
+            role: "\n\n".join(segment.text for segment in problem.segments if segment.role == role)
+            for role in separate_roles
         }
         rest = attrs.evolve(
-            problem, segments=tuple(s for s in problem.segments if s.role not in apart)
+            problem,
+            segments=tuple(
+                segment for segment in problem.segments if segment.role not in separate_roles
+            ),
         )
-        text = self._filled({**problem.factors, **values, "question": rest.question})
+        text = self._fill_template({**problem.factors, **values, "question": rest.question})
         return attrs.evolve(problem, segments=(Segment("question", text),))
 
     def _ask(self, prompt: str) -> Conversation[Completion]:
-        reply: Completion = yield Request((*self._opening, Message("user", prompt)))
+        reply: Completion = yield Request((*self._leading_messages, Message("user", prompt)))
         return reply
 
 
@@ -104,12 +119,14 @@ class ChainOfThought(_AskOnce):
     wording: str | None = attrs.field(
         default=None,
         metadata=about(
-            "What follows the question. Default: the answer format's words.", main=True, added=True
+            "The instruction after the question. Default: the answer format's.",
+            main=True,
+            added=True,
         ),
     )
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        problem = self._worded(problem)
+        problem = self._apply_template(problem)
         if self.wording is None:
             return self._ask(problem.format.prompt(problem, reasoning=True))
         return self._ask(f"{problem.question}\n\n{self.wording}".rstrip())
@@ -123,7 +140,7 @@ class Direct(_AskOnce):
     reasoning = False
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        return self._ask(problem.format.prompt(self._worded(problem), reasoning=False))
+        return self._ask(problem.format.prompt(self._apply_template(problem), reasoning=False))
 
 
 @attrs.frozen(slots=False)
@@ -134,4 +151,4 @@ class Raw(_AskOnce):
     asks_plainly = True
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        return self._ask(self._worded(problem).question)
+        return self._ask(self._apply_template(problem).question)

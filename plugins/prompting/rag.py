@@ -39,10 +39,10 @@ _TEXT_COLUMNS = ("text", "passage", "content", "contents")
 class Retrieval:
     """Put context before the question: the oracle's, or what BM25 or embeddings retrieve.
 
-    The oracle gives a problem's supporting passages, or else the steps of its worked solution
-    that come before the answer appears. Retrieval searches the same for the data set's first
-    problems, or a corpus of your own. A task with neither, such as `arc`, offers its other
-    questions with their answers.
+    The oracle gives a problem's supporting passages, or else the steps of its worked solution that
+    do not contain the answer. A retriever searches the passages and steps of the data set's first
+    problems, or a corpus of your own. For a task with neither, such as `arc`, it searches the other
+    questions and their answers.
     """
 
     name = "rag"
@@ -65,7 +65,9 @@ class Retrieval:
         default=None, metadata=about("Search these records, each with a `text`, instead.")
     )
     pool: int = attrs.field(
-        default=200, validator=within(1), metadata=about("How many problems lend their passages.")
+        default=200,
+        validator=within(1),
+        metadata=about("How many problems' passages are searched."),
     )
     encoder: str = attrs.field(default=MINILM, metadata=about("The model for `embeddings`."))
 
@@ -97,17 +99,17 @@ class Retrieval:
         rows = read_rows(self.corpus, _TEXT_COLUMNS) if self.corpus else ()
         return [row.text(*_TEXT_COLUMNS) for row in rows]
 
-    def for_cell(self, cell: Cell) -> "_Bound":
-        return _Bound(self, cell.generator, cell.seed)
+    def for_cell(self, cell: Cell) -> "_BoundRetrieval":
+        return _BoundRetrieval(self, cell.generator, cell.seed)
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
-        return _Bound(self, None, 0).converse(problem, rng)
+        return _BoundRetrieval(self, None, 0).converse(problem, rng)
 
     def passages(self, problem: Problem) -> list[Passage]:
-        """What a problem has to offer, its irrelevant passages included."""
+        """Return a problem's passages, relevant or not, or else its worked steps."""
         if problem.passages:
             return list(problem.passages)
-        steps = problem.gold_steps if self.reveal else _before_the_answer(problem)
+        steps = problem.gold_steps if self.reveal else _steps_without_answer(problem)
         return [Passage(step, relevant=True) for step in steps]
 
 
@@ -123,12 +125,12 @@ def _gives_answer(text: str, problem: Problem) -> bool:
     return problem.choices.get(problem.gold, problem.gold).lower() in text.lower()
 
 
-def _before_the_answer(problem: Problem) -> list[str]:
-    """The worked steps less the last, and less any other that holds the answer."""
+def _steps_without_answer(problem: Problem) -> list[str]:
+    """Return the worked steps, except the last and any other that contains the answer."""
     return [step for step in problem.gold_steps[:-1] if not _gives_answer(step, problem)]
 
 
-def _asked(problem: Problem) -> str:
+def _question_text(problem: Problem) -> str:
     return " ".join(segment.text for segment in problem.segments if segment.role == "question")
 
 
@@ -138,7 +140,7 @@ def _index(texts: tuple[str, ...], encoder: str | None) -> BM25 | Dense:
 
 
 @attrs.frozen
-class _Bound:
+class _BoundRetrieval:
     """`Retrieval`, with the generator whose problems make up its library."""
 
     name = Retrieval.name
@@ -155,7 +157,7 @@ class _Bound:
                 texts = [passage.text for passage in self.options.passages(problem)]
                 if not _has_oracle(problem) and problem.gold is not None:
                     texts.append(
-                        f"{_asked(problem)} Answer: "
+                        f"{_question_text(problem)} Answer: "
                         f"{problem.choices.get(problem.gold, problem.gold)}"
                     )
                 for text in texts:
@@ -164,27 +166,35 @@ class _Bound:
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
         options = self.options
-        own = options.passages(problem)
-        relevant = [passage.text for passage in own if passage.relevant]
+        own_passages = options.passages(problem)
+        relevant = [passage.text for passage in own_passages if passage.relevant]
         oracle = options.retriever == "oracle" or (
             options.retriever == "auto" and not options.corpus and _has_oracle(problem)
         )
-        found = relevant if oracle else self._search(problem, [passage.text for passage in own])
-        if options.noise and found:
-            junk = [p.text for p in own if not p.relevant]
-            junk += [t for t in self._library if t not in relevant and self._allowed(t, problem)]
-            # Both draws are always made, so a passage lost at one level is lost at every higher
-            # one.
-            draws = [(rng.random(), rng.choice(junk or [""])) for _ in found]
-            found = [
-                other if chance < options.noise else text
-                for text, (chance, other) in zip(found, draws, strict=True)
+        retrieved = (
+            relevant
+            if oracle
+            else self._search(problem, [passage.text for passage in own_passages])
+        )
+        if options.noise and retrieved:
+            irrelevant = [passage.text for passage in own_passages if not passage.relevant]
+            irrelevant += [
+                text
+                for text in self._library
+                if text not in relevant and self._allowed(text, problem)
             ]
-        context = tuple(filter(None, found))
-        asked = problem.format.prompt(problem, reasoning=True)
+            # Always make both draws, so that a passage replaced at one noise level is also replaced
+            # at every higher level.
+            draws = [(rng.random(), rng.choice(irrelevant or [""])) for _ in retrieved]
+            retrieved = [
+                other if chance < options.noise else text
+                for text, (chance, other) in zip(retrieved, draws, strict=True)
+            ]
+        context = tuple(filter(None, retrieved))
+        prompt = problem.format.prompt(problem, reasoning=True)
         listed = "\n".join(f"- {text}" for text in context)
         reply = yield Request(
-            f"Context, which may help:\n{listed}\n\nQuestion: {asked}" if context else asked
+            f"Context, which may help:\n{listed}\n\nQuestion: {prompt}" if context else prompt
         )
         metrics = {"had_context": float(bool(context))}
         if problem.gold is not None:
@@ -194,20 +204,20 @@ class _Bound:
         return Outcome(reply, metrics, context=context)
 
     def _allowed(self, text: str, problem: Problem) -> bool:
-        """A problem must not be handed its own answer, nor the passages of its unshifted self."""
+        """Return whether a passage may be shown. It must not come from this problem's original."""
         sources = self._library[text]
         return not sources or not (
-            (problem.source_id or problem.id) in sources or text.startswith(_asked(problem))
+            (problem.source_id or problem.id) in sources or text.startswith(_question_text(problem))
         )
 
-    def _search(self, problem: Problem, own: list[str]) -> list[str]:
+    def _search(self, problem: Problem, own_texts: list[str]) -> list[str]:
         options, texts = self.options, tuple(self._library)
-        own = [] if options.corpus else own
-        index = _index(texts, options.encoder if options.retriever == "embeddings" else None)
-        scores = index.scores(_asked(problem), own)
-        ranked = dict(zip(own, scores[len(texts) :], strict=True))
-        asked, best = len(own) + 4 * options.k + 32, range(len(texts))
-        for place in heapq.nlargest(asked, best, key=scores.__getitem__):
-            if self._allowed(texts[place], problem):
-                ranked.setdefault(texts[place], scores[place])
+        own_texts = [] if options.corpus else own_texts
+        retriever = _index(texts, options.encoder if options.retriever == "embeddings" else None)
+        scores = retriever.scores(_question_text(problem), own_texts)
+        ranked = dict(zip(own_texts, scores[len(texts) :], strict=True))
+        candidate_count, indices = len(own_texts) + 4 * options.k + 32, range(len(texts))
+        for index in heapq.nlargest(candidate_count, indices, key=scores.__getitem__):
+            if self._allowed(texts[index], problem):
+                ranked.setdefault(texts[index], scores[index])
         return heapq.nlargest(options.k, ranked, key=ranked.__getitem__)

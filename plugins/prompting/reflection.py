@@ -25,7 +25,7 @@ _VERIFY = "After each step, check that it is right before you go on, and correct
 
 
 def answer_of(problem: Problem, reply: Completion) -> tuple[str | None, bool]:
-    """A reply's answer and whether it is right, as the pipeline would grade it."""
+    """Return a reply's answer and whether it is correct, as the pipeline would grade it."""
     grade = problem.format.grade(problem, reply.full_text, True)
     return (None, False) if reply.truncated else (grade.answer, bool(grade.correct))
 
@@ -37,8 +37,8 @@ class SelfCritique:
     name = "self-critique"
     shown_metrics = dict.fromkeys(("answer_changed", "repaired", "spoiled"), "share")
     needs = ("question",)
-    rounds: int = attrs.field(default=1, validator=within(1), metadata=about("Reviews in a row."))
-    prompt: str = attrs.field(default=_CRITIQUE, metadata=about("What asks for a review."))
+    rounds: int = attrs.field(default=1, validator=within(1), metadata=about("Rounds of review."))
+    prompt: str = attrs.field(default=_CRITIQUE, metadata=about("The review prompt."))
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
         messages = [Message("user", problem.format.prompt(problem, reasoning=True))]
@@ -46,10 +46,8 @@ class SelfCritique:
         for _ in range(self.rounds):
             messages += [Message("assistant", reply.text), Message("user", self.prompt)]
             reply = yield Request(messages)
-        (before, was_right), (after, is_right) = (
-            answer_of(problem, first),
-            answer_of(problem, reply),
-        )
+        before, was_right = answer_of(problem, first)
+        after, is_right = answer_of(problem, reply)
         metrics = {"answer_changed": before != after}
         if problem.gold is not None:
             metrics |= {"spoiled": not is_right} if was_right else {"repaired": is_right}
@@ -65,8 +63,8 @@ class Verification:
     prompt: str = attrs.field(default=_VERIFY, metadata=about("What is added to the question."))
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion]:
-        asked = problem.format.prompt(problem, reasoning=True)
-        reply: Completion = yield Request(f"{asked} {self.prompt}")
+        question = problem.format.prompt(problem, reasoning=True)
+        reply: Completion = yield Request(f"{question} {self.prompt}")
         return reply
 
 
@@ -79,16 +77,19 @@ class SelfConsistency:
     shown_metrics = dict.fromkeys(("vote_share",), "share")
     samples: int = attrs.field(default=5, validator=within(1), metadata=about("Chains to sample."))
     temperature: float = attrs.field(
-        default=0.7, validator=within(0, open_low=True), metadata=about("Overrides the model's.")
+        default=0.7,
+        validator=within(0, open_low=True),
+        metadata=about("Overrides the model's temperature."),
     )
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
-        asked = problem.format.prompt(problem, reasoning=True)
-        replies = yield [Request(asked, self.temperature, sample=i) for i in range(self.samples)]
+        prompt = problem.format.prompt(problem, reasoning=True)
+        replies = yield [Request(prompt, self.temperature, sample=i) for i in range(self.samples)]
         answers = [answer_of(problem, reply)[0] for reply in replies]
         ballots = [answer and answer.casefold().removeprefix("the ") for answer in answers]
-        winner, votes = next(iter(Counter(filter(None, ballots)).most_common(1)), (ballots[0], 0))
+        tally = Counter(filter(None, ballots))
+        winner, votes = tally.most_common(1)[0] if tally else (ballots[0], 0)
         metrics = {"vote_share": votes / self.samples}
         chosen = ballots.index(winner)
-        others = tuple(reply.full_text for at, reply in enumerate(replies) if at != chosen)
+        others = tuple(reply.full_text for index, reply in enumerate(replies) if index != chosen)
         return Outcome(replies[chosen], metrics, {"answers": answers}, samples=others)

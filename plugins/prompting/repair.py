@@ -1,4 +1,4 @@
-"""Whether a model can find and mend a mistake, and whether it knows when it has made one."""
+"""Whether a model can find and fix a mistake, and whether it knows when it has made one."""
 
 import logging
 import re
@@ -32,7 +32,7 @@ _CHECK = (
     "Check each step above against the question. If one is wrong, correct it and go on from "
     'there. End with "The answer is" and your final answer.'
 )
-_HOW_SURE = (
+_ASK_CONFIDENCE = (
     "How likely is it that your answer is right? Reply with only a percentage from 0 to 100."
 )
 _SHARE = re.compile(r"(?<![\d.-])(\d{1,3}(?:\.\d+)?)(?![\d/]) ?(%|percent)?")
@@ -58,19 +58,21 @@ class Repair:
     )
 
     def check_problems(self, sample: Sequence[Problem]) -> None:
-        if self.mistake == "planted" and not any(_planted(one, Random(0)) for one in sample):
+        if self.mistake == "planted" and not any(
+            _faulty_solution(problem, Random(0)) for problem in sample
+        ):
             raise InputError(
                 "Intervention 'repair' cannot plant a mistake in these problems. Use repair:own, "
                 "or the generator 'world' or 'gsm8k'."
             )
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
-        faulty = _planted(problem, rng) if self.mistake == "planted" else None
+        faulty = _faulty_solution(problem, rng) if self.mistake == "planted" else None
         if faulty is None:
             return (yield from SelfCritique(prompt=_CHECK).converse(problem, rng))
-        asked = Message("user", problem.format.prompt(problem, reasoning=True))
+        prompt = Message("user", problem.format.prompt(problem, reasoning=True))
         control, reply = yield [
-            Request([asked, Message("assistant", solution), Message("user", _CHECK)])
+            Request([prompt, Message("assistant", solution), Message("user", _CHECK)])
             for solution in (problem.format.completion(problem, True), faulty)
         ]
         metrics = {
@@ -80,16 +82,16 @@ class Repair:
         return Outcome(reply, metrics)
 
 
-def _planted(problem: Problem, rng: Random) -> str | None:
+def _faulty_solution(problem: Problem, rng: Random) -> str | None:
     if isinstance(problem.structure, Mistakable):
         steps, answer = problem.structure.mistaken(rng)
         return problem.format.completion(
             attrs.evolve(problem, gold_steps=tuple(steps), gold=answer), True
         )
-    sums = problem.calculations
+    calculations = problem.calculations
     lines = (
-        planting.lines_of(problem.gold_steps, sums)
-        if sums and len(sums) == len(problem.gold_steps)
+        planting.lines_of(problem.gold_steps, calculations)
+        if calculations and len(calculations) == len(problem.gold_steps)
         else None
     )
     faulty = planting.plant(problem.question, lines, rng) if lines else None
@@ -98,7 +100,7 @@ def _planted(problem: Problem, rng: Random) -> str | None:
 
 @attrs.frozen
 class Confidence:
-    """Ask for the steps and the answer, then how sure the model is. `calibration` reads that."""
+    """Ask for the steps and the answer, then for the model's confidence. See `calibration`."""
 
     name = "confidence"
     asks_plainly = True
@@ -113,14 +115,16 @@ class Confidence:
     )
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
-        asked = Message("user", problem.format.prompt(problem, reasoning=True))
-        reply = yield Request([asked], logprobs=self.source == "logprobs")
+        prompt = Message("user", problem.format.prompt(problem, reasoning=True))
+        reply = yield Request([prompt], logprobs=self.source == "logprobs")
         if self.source == "logprobs":
             return Outcome(reply, _from_logprobs(problem, reply))
-        said = yield Request([asked, Message("assistant", reply.text), Message("user", _HOW_SURE)])
-        share = _share(spoken(said.text))
-        stated = {} if share is None else {"confidence": share}
-        return Outcome(reply, {"confidence_stated": share is not None, **stated})
+        follow_up = yield Request(
+            [prompt, Message("assistant", reply.text), Message("user", _ASK_CONFIDENCE)]
+        )
+        confidence = _stated_confidence(spoken(follow_up.text))
+        stated = {} if confidence is None else {"confidence": confidence}
+        return Outcome(reply, {"confidence_stated": confidence is not None, **stated})
 
 
 def _from_logprobs(problem: Problem, reply: Completion) -> dict[str, float]:
@@ -130,22 +134,19 @@ def _from_logprobs(problem: Problem, reply: Completion) -> dict[str, float]:
             "confidence:stated or self-consistency instead."
         )
     answer, _ = answer_of(problem, reply)
-    chance = None if answer is None else answer_probability(reply, answer)
-    return {"confidence_found": chance is not None} | (
-        {} if chance is None else {"confidence": chance}
-    )
+    probability = None if answer is None else answer_probability(reply, answer)
+    if probability is None:
+        return {"confidence_found": False}
+    return {"confidence_found": True, "confidence": probability}
 
 
-def _share(text: str) -> float | None:
-    """The first percentage, or a number that stands alone. 0.8 is 80%."""
-    found = next((match for match in _SHARE.finditer(text) if match[2]), None)
-    if not (found := found or _SHARE.fullmatch(text.strip(" .*\n"))):
+def _stated_confidence(text: str) -> float | None:
+    """Return the first percentage, or a lone number, as a probability. Both 0.8 and 80 are 80%."""
+    number = next((match for match in _SHARE.finditer(text) if match[2]), None)
+    if not (number := number or _SHARE.fullmatch(text.strip(" .*\n"))):
         return None
-    value = float(found[1])
-    return (
-        None
-        if value > 100
-        else value
-        if value <= 1 and "." in found[1] and not found[2]
-        else value / 100
-    )
+    value = float(number[1])
+    if value > 100:
+        return None
+    is_probability = value <= 1 and "." in number[1] and not number[2]
+    return value if is_probability else value / 100

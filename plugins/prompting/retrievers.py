@@ -20,21 +20,24 @@ class BM25:
     def __init__(self, texts: Sequence[str]) -> None:
         counts = [Counter(_terms(text)) for text in texts]
         self._size = len(texts)
-        self._mean_length = sum(one.total() for one in counts) / max(len(texts), 1) or 1
+        self._mean_length = sum(terms.total() for terms in counts) / max(len(texts), 1) or 1
         self._postings: dict[str, list[tuple[int, float]]] = defaultdict(list)
-        for place, terms in enumerate(counts):
+        for index, terms in enumerate(counts):
             for term, weight in self._weights(terms).items():
-                self._postings[term].append((place, weight))
+                self._postings[term].append((index, weight))
 
     def scores(self, query: str, others: Sequence[str]) -> list[float]:
         scores = [0.0] * (self._size + len(others))
-        outside = [self._weights(Counter(_terms(text))) for text in others]
+        other_weights = [self._weights(Counter(_terms(text))) for text in others]
         for term in dict.fromkeys(_terms(query)):
             postings = self._postings.get(term, [])
-            rarity = math.log(1 + (self._size - len(postings) + 0.5) / (len(postings) + 0.5))
-            extra = [(place, one.get(term, 0.0)) for place, one in enumerate(outside, self._size)]
-            for place, weight in postings + extra:
-                scores[place] += rarity * weight
+            idf = math.log(1 + (self._size - len(postings) + 0.5) / (len(postings) + 0.5))
+            extra = [
+                (index, weights.get(term, 0.0))
+                for index, weights in enumerate(other_weights, self._size)
+            ]
+            for index, weight in postings + extra:
+                scores[index] += idf * weight
         return scores
 
     def _weights(self, terms: Counter[str]) -> dict[str, float]:

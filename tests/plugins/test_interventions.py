@@ -71,7 +71,7 @@ def test_rename_and_distractor_keep_the_sum(story, seed):
 
 def test_oracle_context_holds_back_the_answer_unless_asked(story):
     kept, revealed = (
-        next(run(f"gsm8k:{story}", Adder(), one).traces()) for one in ("rag", "rag:reveal=true")
+        next(run(f"gsm8k:{story}", Adder(), spec).traces()) for spec in ("rag", "rag:reveal=true")
     )
 
     assert "84 figs" in kept.turns[0]["content"]
