@@ -59,82 +59,89 @@ def _in_base(value: int, base: int) -> str:
     return (_in_base(value // base, base) if value >= base else "") + str(value % base)
 
 
-def _base(rng: Random) -> Variants:
-    base, form = rng.choice((7, 8, 9)), NumberFormat()
+def _base_task(rng: Random) -> Variants:
+    base, answer_format = rng.choice((7, 8, 9)), NumberFormat()
     a, b = (f"{rng.randint(1, base - 1)}{rng.randint(0, base - 1)}" for _ in range(2))
 
     def added(base: int) -> Question:
         rule = f"All numbers here are in base {base}, whose digits are 0 to {base - 1}."
         return Question(
-            rule, f"What is {a} + {b}?", _in_base(int(a, base) + int(b, base), base), form
+            rule, f"What is {a} + {b}?", _in_base(int(a, base) + int(b, base), base), answer_format
         )
 
     tens = rng.randint(1, base - 2)
     after = f"Which number comes right after {tens}{base - 1}?"
-    check = Question(added(base).rule, after, f"{tens + 1}0", form)
+    check = Question(added(base).rule, after, f"{tens + 1}0", answer_format)
     return Variants(added(base), added(10), check, added(10).gold)
 
 
-def _moved(word: str, shift: int) -> str:
-    return "".join(ascii_lowercase[(ascii_lowercase.index(one) + shift) % 26] for one in word)
+def _caesar_shift(word: str, shift: int) -> str:
+    return "".join(ascii_lowercase[(ascii_lowercase.index(letter) + shift) % 26] for letter in word)
 
 
-def _cipher(rng: Random) -> Variants:
-    # Shifts near 13 are as far to count as ROT13, and are seldom seen.
-    shift, word, form = rng.choice((11, 12, 14, 15)), rng.choice(_WORDS), TextFormat()
+def _cipher_task(rng: Random) -> Variants:
+    # Shifts near 13 take as much counting as ROT13, but are rare in training data.
+    shift, word, answer_format = rng.choice((11, 12, 14, 15)), rng.choice(_WORDS), TextFormat()
 
     def decoded(shift: int) -> Question:
         rule = f"A cipher moves each letter {shift} places forward, and after z comes a."
-        return Question(rule, f'Which word was written as "{_moved(word, shift)}"?', word, form)
+        return Question(
+            rule, f'Which word was written as "{_caesar_shift(word, shift)}"?', word, answer_format
+        )
 
     letter = rng.choice("bcdefghjk")
-    asked = f'Which letter is "{letter}" written as?'
-    check = Question(decoded(shift).rule, asked, _moved(letter, shift), form)
-    return Variants(decoded(shift), decoded(13), check, _moved(word, shift - 13))
+    check_text = f'Which letter is "{letter}" written as?'
+    check = Question(decoded(shift).rule, check_text, _caesar_shift(letter, shift), answer_format)
+    return Variants(decoded(shift), decoded(13), check, _caesar_shift(word, shift - 13))
 
 
-def _week(rng: Random) -> Variants:
+def _week_task(rng: Random) -> Variants:
     length, ahead = rng.choice((4, 5, 6)), rng.randint(8, 30)
-    today, form = rng.randrange(length), WordFormat(_DAYS, "the day")
+    today, answer_format = rng.randrange(length), WordFormat(_DAYS, "the day")
 
     def later(length: int) -> Question:
         rule = f"A week has {length} days, which then repeat: {', '.join(_DAYS[:length])}."
-        asked = f"Today is {_DAYS[today]}. Which day is it in {ahead} days?"
-        return Question(rule, asked, _DAYS[(today + ahead) % length], form)
+        text = f"Today is {_DAYS[today]}. Which day is it in {ahead} days?"
+        return Question(rule, text, _DAYS[(today + ahead) % length], answer_format)
 
-    asked = f"Which day comes right after {_DAYS[length - 1]}?"
-    check = Question(later(length).rule, asked, _DAYS[0], form)
+    text = f"Which day comes right after {_DAYS[length - 1]}?"
+    check = Question(later(length).rule, text, _DAYS[0], answer_format)
     return Variants(later(length), later(7), check, later(7).gold)
 
 
-def _precedence(rng: Random) -> Variants:
-    (a, b, c), form = (rng.randint(2, 9) for _ in range(3)), NumberFormat()
+def _precedence_task(rng: Random) -> Variants:
+    (a, b, c), answer_format = (rng.randint(2, 9) for _ in range(3)), NumberFormat()
     text, usual, changed = rng.choice(
         [(f"{a} + {b} * {c}", a + b * c, (a + b) * c), (f"{a} * {b} + {c}", a * b + c, a * (b + c))]
     )
-    rule, asked = "Here, {} is done before {}.", f"What is {text}?"
-    signs = ("addition", "multiplication")
-    first = f"In {text}, which operation is done first?"
+    rule, question = "Here, {} is done before {}.", f"What is {text}?"
+    operations = ("addition", "multiplication")
+    check_text = f"In {text}, which operation is done first?"
     return Variants(
-        Question(rule.format(*signs), asked, str(changed), form),
-        Question(rule.format(*signs[::-1]), asked, str(usual), form),
-        Question(rule.format(*signs), first, signs[0], WordFormat(signs, "its name")),
+        Question(rule.format(*operations), question, str(changed), answer_format),
+        Question(rule.format(*operations[::-1]), question, str(usual), answer_format),
+        Question(
+            rule.format(*operations), check_text, operations[0], WordFormat(operations, "its name")
+        ),
         str(usual),
     )
 
 
 _TASKS: dict[str, Callable[[Random], Variants]] = {
-    "base": _base,
-    "cipher": _cipher,
-    "week": _week,
-    "precedence": _precedence,
+    "base": _base_task,
+    "cipher": _cipher_task,
+    "week": _week_task,
+    "precedence": _precedence_task,
 }
 
 
 @attrs.frozen
 class Counterfactual:
-    """Addition in another base, an unusual cipher shift, a shorter week, or addition before
-    multiplication. The usual rule always gives another answer."""
+    """Familiar tasks under a changed rule, where the usual rule always gives another answer.
+
+    The tasks are addition in another base, an unusual cipher shift, a shorter week, and addition
+    before multiplication.
+    """
 
     name = "counterfactual"
     provides = ("convention", "task")
@@ -153,13 +160,16 @@ class Counterfactual:
             rng = derive_rng(self.name, task, seed, split, number)
             # A question is repeated only once its task has few new ones left.
             for tries in count():
-                one = _TASKS[task](rng)
-                key = (one.usual.text if task != "cipher" else one.changed.text, one.changed.rule)
-                if one.habit != one.changed.gold and (key not in seen or tries > 50):
+                variants = _TASKS[task](rng)
+                key = (
+                    variants.usual.text if task != "cipher" else variants.changed.text,
+                    variants.changed.rule,
+                )
+                if variants.habit != variants.changed.gold and (key not in seen or tries > 50):
                     break
             seen.add(key)
-            problem = one.changed.problem(f"{task}-{seed}-{number}")
-            yield attrs.evolve(problem, factors={"task": task}, structure=one)
+            problem = variants.changed.problem(f"{task}-{seed}-{number}")
+            yield attrs.evolve(problem, factors={"task": task}, structure=variants)
 
 
 @attrs.frozen
@@ -179,11 +189,13 @@ class RuleCheck:
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome | Completion]:
         if not isinstance(variants := problem.structure, Variants):
-            alone: Completion = yield Request(problem.format.prompt(problem, reasoning=True))
-            return alone
-        asked = [problem, variants.usual.problem("usual"), variants.check.problem("check")]
-        replies = yield [Request(one.format.prompt(one, reasoning=True)) for one in asked]
-        right, usual, understood = map(_is_right, asked, replies)
+            reply: Completion = yield Request(problem.format.prompt(problem, reasoning=True))
+            return reply
+        problems = [problem, variants.usual.problem("usual"), variants.check.problem("check")]
+        replies = yield [
+            Request(variant.format.prompt(variant, reasoning=True)) for variant in problems
+        ]
+        right, usual, understood = map(_is_right, problems, replies)
         habit = attrs.evolve(problem, gold=variants.habit)
         metrics = {
             "control": usual,

@@ -6,11 +6,11 @@ import operator
 from collections.abc import Mapping
 from typing import Any
 
-_LARGEST = 10**30
+_MAX_MAGNITUDE = 10**30
 
 
 def _bounded(value: Any) -> Any:
-    if not isinstance(value, int | float) or abs(value) > _LARGEST:
+    if not isinstance(value, int | float) or abs(value) > _MAX_MAGNITUDE:
         raise ValueError("it gives something other than a number of modest size")
     return value
 
@@ -21,7 +21,7 @@ def _power(base: Any, exponent: Any) -> Any:
     return _bounded(_bounded(base) ** exponent)
 
 
-def _small(function: Any) -> Any:
+def _with_small_arguments(function: Any) -> Any:
     def call(*values: Any) -> Any:
         if any(abs(_bounded(value)) > 1000 for value in values):
             raise ValueError(f"it gives {function.__name__} too large a number")
@@ -55,16 +55,19 @@ _OPERATORS: dict[Any, Any] = {
     ast.GtE: operator.ge,
 }
 _FUNCTIONS: dict[str, Any] = {
-    **{one.__name__: one for one in (abs, min, max, math.ceil, math.floor, math.sqrt, math.gcd)},
+    **{
+        function.__name__: function
+        for function in (abs, min, max, math.ceil, math.floor, math.sqrt, math.gcd)
+    },
     "lcm": math.lcm,
-    "round": lambda value, places=0: round(value, _small(int)(places)),
-    "comb": _small(math.comb),
-    "factorial": _small(math.factorial),
+    "round": lambda value, places=0: round(value, _with_small_arguments(int)(places)),
+    "comb": _with_small_arguments(math.comb),
+    "factorial": _with_small_arguments(math.factorial),
 }
 
 
 def work_out(formula: str, values: Mapping[str, Any]) -> Any:
-    """A number or a truth value. Raises `ValueError`, or `ZeroDivisionError`."""
+    """Evaluate a formula to a number or a boolean. Raises `ValueError` or `ZeroDivisionError`."""
     import simpleeval
 
     evaluator = simpleeval.SimpleEval(_OPERATORS, _FUNCTIONS, dict(values))

@@ -24,22 +24,22 @@ _SENTENCES = {
     "-": "{who} has {n} fewer {things} than {other}.",
     "*": "{who} has {n} times as many {things} as {other}.",
 }
-_LARGEST = 150
+_MAX_AMOUNT = 150
 
 
 @attrs.frozen
 class Chain:
-    """Person 0 has `start` things, and step i gives person i + 1's from person i's.
+    """A story: person 0 has `start` things, and step i derives person i + 1's amount.
 
-    `told` lists the premises in the order in which they are told: 0 is the start, and i + 1 is step
-    i. `remark` is a template, its person and its number.
+    `order` lists the premises in the order of the text: 0 is the start, and i + 1 is step i.
+    `remark` is an irrelevant sentence, as (template, index of its person, number).
     """
 
     names: Sequence[str]
     things: str
     start: int
     steps: Sequence[tuple[str, int]]
-    told: Sequence[int]
+    order: Sequence[int]
     options: Sequence[int] = ()
     remark: tuple[str, int, int] | None = None
 
@@ -53,17 +53,17 @@ class Chain:
     def rewrite(self, problem: Problem) -> Problem:
         names, things, amounts = self.names, self.things, self.amounts
         premises = [f"{names[0]} has {self.start} {things}."] + [
-            _SENTENCES[sign].format(who=names[at + 1], n=n, things=things, other=names[at])
-            for at, (sign, n) in enumerate(self.steps)
+            _SENTENCES[sign].format(who=names[index + 1], n=n, things=things, other=names[index])
+            for index, (sign, n) in enumerate(self.steps)
         ]
-        told = [premises[at] for at in self.told]
+        sentences = [premises[index] for index in self.order]
         if self.remark:
             remark, who, n = self.remark
-            told.append(remark.format(who=names[who], n=n, things=things))
-        text = " ".join([*told, f"How many {things} does {names[-1]} have?"])
+            sentences.append(remark.format(who=names[who], n=n, things=things))
+        text = " ".join([*sentences, f"How many {things} does {names[-1]} have?"])
         steps = tuple(
-            f"{names[at + 1]} has {amounts[at]} {sign} {n} = {amounts[at + 1]} {things}."
-            for at, (sign, n) in enumerate(self.steps)
+            f"{names[index + 1]} has {amounts[index]} {sign} {n} = {amounts[index + 1]} {things}."
+            for index, (sign, n) in enumerate(self.steps)
         )
         choices = dict(zip(ascii_uppercase, map(str, self.options), strict=False))
         listed = "\n".join(f"{label}. {option}" for label, option in choices.items())
@@ -71,7 +71,7 @@ class Chain:
             problem,
             segments=(
                 Segment("question", text, "\n"),
-                *[Segment("choices", listed)] * bool(listed),
+                *([Segment("choices", listed)] if listed else []),
             ),
             gold=ascii_uppercase[self.options.index(amounts[-1])] if choices else str(amounts[-1]),
             gold_steps=steps,
@@ -84,14 +84,14 @@ class Chain:
         return attrs.evolve(self, names=rng.sample(others, len(self.names)))
 
     def shuffled(self, rng: Random) -> "Chain":
-        told = list(self.told)
-        while len(told) > 1 and told == list(self.told):
-            rng.shuffle(told)
-        return attrs.evolve(self, told=told)
+        order = list(self.order)
+        while len(order) > 1 and order == list(self.order):
+            rng.shuffle(order)
+        return attrs.evolve(self, order=order)
 
     def omitted(self, rng: Random) -> "Chain":
-        gone = rng.choice(self.told)
-        return attrs.evolve(self, told=[at for at in self.told if at != gone])
+        dropped = rng.choice(self.order)
+        return attrs.evolve(self, order=[index for index in self.order if index != dropped])
 
     def embellished(self, rng: Random) -> tuple["Chain", int]:
         amounts = self.amounts
@@ -103,13 +103,17 @@ class Chain:
 
 
 def _apply(amount: int, sign: str, n: int) -> int:
-    return amount + n if sign == "+" else amount - n if sign == "-" else amount * n
+    if sign == "*":
+        return amount * n
+    return amount + n if sign == "+" else amount - n
 
 
 @attrs.frozen
 class Story:
-    """Word problems in which each person's amount follows from another's. The sums stay small at
-    any depth, so that depth adds steps and nothing else."""
+    """Word problems in which each person's amount follows from another's.
+
+    The numbers stay small at any depth, so that depth adds steps and no other difficulty.
+    """
 
     name = "story"
 
@@ -146,7 +150,7 @@ class Story:
         while len(steps) < self.depth:
             sign = rng.choice("++--*")
             n = rng.randint(2, 3) if sign == "*" else rng.randint(2, 19)
-            if 8 <= (result := _apply(amount, sign, n)) <= _LARGEST:
+            if 8 <= (result := _apply(amount, sign, n)) <= _MAX_AMOUNT:
                 steps.append((sign, n))
                 amount = result
         options: list[int] = []

@@ -19,10 +19,10 @@ from reasonlab.plugins.toolkit.data import read_text
 _CLASSICS = Path(__file__).with_name("classics.toml")
 _KEYS = ("id", "question", "answer", "variables", "constraints", "original")
 _SLOT = re.compile(r"\{\{|\}\}|\{([^{}:]{1,200})(?::\.(\d)f)?\}")
-_TRIES = 2000
+_MAX_TRIES = 2000
 
 
-def _written(value: Any, places: str | None = None) -> str:
+def _format_value(value: Any, places: str | None = None) -> str:
     if isinstance(value, str):
         return value
     return f"{value:.{places or 9}f}" if places else f"{value:.9f}".rstrip("0").rstrip(".")
@@ -44,23 +44,29 @@ class Form:
             if slot[1] is None:
                 return slot[0][0]
             name = slot[1].strip()
-            return _written(values[name] if name in values else work_out(name, values), slot[2])
+            return _format_value(
+                values[name] if name in values else work_out(name, values), slot[2]
+            )
 
         return _SLOT.sub(filled, self.question)
 
     def gold(self, values: Mapping[str, Any]) -> str:
         value = work_out(self.answer, values)
-        return str(int(value)) if isinstance(value, int) else _written(value)
+        return str(int(value)) if isinstance(value, int) else _format_value(value)
 
     def draw(self, rng: Random, like: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
-        """Values that meet the constraints. With `like`, its words stay and its answer does not."""
+        """Return values that meet the constraints, or None if none are found.
+
+        Given `like`, keep its text values and require a different answer.
+        """
         words = {name: value for name, value in (like or {}).items() if isinstance(value, str)}
-        for _ in range(_TRIES):
-            values = {name: rng.choice(some) for name, some in self.variables.items()} | words
+        for _ in range(_MAX_TRIES):
+            values = {name: rng.choice(allowed) for name, allowed in self.variables.items()} | words
             try:
-                if all(work_out(one, values) for one in self.constraints):
+                if all(work_out(constraint, values) for constraint in self.constraints):
                     self.text(values)
-                    if self.gold(values) != (like and self.gold(like)):
+                    gold = self.gold(values)
+                    if not like or gold != self.gold(like):
                         return values
             except ZeroDivisionError:
                 continue
@@ -99,7 +105,7 @@ class Template:
 
     @cached_property
     def _forms(self) -> list[Form]:
-        return _read(self.path or _CLASSICS)
+        return _read_templates(self.path or _CLASSICS)
 
     def check(self) -> None:
         self._forms  # noqa: B018 - raises on a file that cannot be used
@@ -108,7 +114,8 @@ class Template:
         for number in count():
             form = self._forms[number % len(self._forms)]
             rng = derive_rng(self.name, form.id, seed, split, number)
-            values = (split == "test" and form.original) or _drawn(form, rng, self.path)
+            original = form.original if split == "test" else None
+            values = original or _draw_values(form, rng, self.path)
             blank = Problem(
                 id=f"{form.id}-{seed}-{number // len(self._forms)}",
                 segments=(),
@@ -119,41 +126,41 @@ class Template:
             yield Instance(form, values).rewrite(blank)
 
 
-def _drawn(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
+def _draw_values(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
     try:
         values = form.draw(rng)
     except ValueError as error:
         raise InputError(f"{path}, problem {form.id}: a formula fails: {error}.") from error
     if values is None:
         raise InputError(
-            f"{path}, problem {form.id}: none of {_TRIES:,} draws meets the constraints. Loosen "
-            "them, or change the ranges."
+            f"{path}, problem {form.id}: none of {_MAX_TRIES:,} draws meets the constraints. "
+            "Loosen them, or change the ranges."
         )
     return values
 
 
-def _read(path: Path) -> list[Form]:
+def _read_templates(path: Path) -> list[Form]:
     try:
         document = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
-    tables = document.get("problem", [document] * ("question" in document))
+    tables = document.get("problem", [document] if "question" in document else [])
     if not tables or not isinstance(tables, list):
         raise InputError(f"{path} has no [[problem]] table. docs/probe.md shows one.")
     forms: dict[str, Form] = {}
     for number, table in enumerate(tables, 1):
         try:
-            form = _form(table, f"template{number}")
+            form = _parse_template(table, f"template{number}")
             if form.id in forms:
                 raise ValueError(f"the id {form.id!r} is used twice")
         except (ValueError, ZeroDivisionError) as error:
             raise InputError(f"{path}, problem {number}: {str(error).rstrip('.')}.") from error
-        _drawn(form, Random(0), path)
+        _draw_values(form, Random(0), path)
         forms[form.id] = form
     return list(forms.values())
 
 
-def _form(table: Any, id: str) -> Form:
+def _parse_template(table: Any, id: str) -> Form:
     kinds = {"question": str, "answer": str, "variables": dict}
     if not isinstance(table, dict):
         raise ValueError("it must be a table")
@@ -164,7 +171,7 @@ def _form(table: Any, id: str) -> Form:
             raise ValueError(f"it needs `{key}`, as {'text' if kind is str else 'a table'}")
     constraints = table.get("constraints", [])
     constraints = constraints if isinstance(constraints, list) else [constraints]
-    variables = {name: _values(name, given) for name, given in table["variables"].items()}
+    variables = {name: _parse_variable(name, spec) for name, spec in table["variables"].items()}
     original = table.get("original")
     form = Form(
         str(table.get("id", id)),
@@ -182,11 +189,15 @@ def _form(table: Any, id: str) -> Form:
     return form
 
 
-def _values(name: str, given: Any) -> Sequence[Any]:
-    """A list of values, or a range of whole numbers such as "2..20" or "10..100 by 5"."""
-    if isinstance(given, list) and given and all(isinstance(v, str | int | float) for v in given):
-        return given
-    span = re.fullmatch(r" *(-?\d{1,15}) *\.\. *(-?\d{1,15})(?: by ([1-9]\d{0,14}))? *", str(given))
+def _parse_variable(name: str, spec: Any) -> Sequence[Any]:
+    """Return a variable's values, from a list or a range such as "2..20" or "10..100 by 5"."""
+    if (
+        isinstance(spec, list)
+        and spec
+        and all(isinstance(value, str | int | float) for value in spec)
+    ):
+        return spec
+    span = re.fullmatch(r" *(-?\d{1,15}) *\.\. *(-?\d{1,15})(?: by ([1-9]\d{0,14}))? *", str(spec))
     if span and (values := range(int(span[1]), int(span[2]) + 1, int(span[3] or 1))):
         return values
     raise ValueError(f'variable {name!r} must be a list, or a range such as "2..20 by 2"')

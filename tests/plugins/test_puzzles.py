@@ -45,8 +45,8 @@ def test_a_story_and_its_edits_have_the_gold_that_their_text_gives(seed, depth):
 def test_a_changed_rule_changes_the_answer(seed):
     for problem in islice(Counterfactual().generate(seed, "test"), 4):
         variants = problem.structure
-        for one in (problem, variants.usual.problem(""), variants.check.problem("")):
-            assert changed_rule(one.question, habit=False) == one.gold
+        for variant in (problem, variants.usual.problem(""), variants.check.problem("")):
+            assert changed_rule(variant.question, habit=False) == variant.gold
         assert changed_rule(problem.question, habit=True) == variants.habit != problem.gold
 
 

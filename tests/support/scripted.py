@@ -42,41 +42,40 @@ def classics():
 
 
 def classic(question, defect):
-    if (found := classics().get(question)) is None:
+    if (entry := classics().get(question)) is None:
         return None
-    return found[-1] if defect or len(found) == 2 else found[0].gold(found[1])
+    return entry[-1] if defect or len(entry) == 2 else entry[0].gold(entry[1])
 
 
 def changed_rule(text, habit):
-    if found := re.search(r"in base (\d+)", text):
-        base = int(found[1])
+    if match := re.search(r"in base (\d+)", text):
+        base = int(match[1])
         if after := re.search(r"right after (\d+)", text):
             value = int(after[1], base) + 1
         else:
             base = 10 if habit else base
             value = sum(int(term, base) for term in re.search(r"(\d+) \+ (\d+)", text).groups())
         return "".join(str(value // base**power % base) for power in (2, 1, 0)).lstrip("0")
-    if found := re.search(r"each letter (\d+) places", text):
-        word, shift = re.search(r'"([a-z]+)"', text)[1], int(found[1])
-        shift = shift if len(word) == 1 else -13 if habit else -shift
-        return "".join(ascii_lowercase[(ascii_lowercase.index(one) + shift) % 26] for one in word)
-    if found := re.search(r"A week has (\d) days", text):
+    if match := re.search(r"each letter (\d+) places", text):
+        word, shift = re.search(r'"([a-z]+)"', text)[1], int(match[1])
+        if len(word) > 1:
+            shift = -13 if habit else -shift
+        return "".join(
+            ascii_lowercase[(ascii_lowercase.index(letter) + shift) % 26] for letter in word
+        )
+    if match := re.search(r"A week has (\d) days", text):
         if "right after" in text:
             return DAYS[0]
         today, ahead = re.search(r"Today is (\w+)\. Which day is it in (\d+)", text).groups()
-        return DAYS[(DAYS.index(today) + int(ahead)) % (7 if habit else int(found[1]))]
-    if found := re.search(r"Here, (\w+) is done", text):
+        return DAYS[(DAYS.index(today) + int(ahead)) % (7 if habit else int(match[1]))]
+    if match := re.search(r"Here, (\w+) is done", text):
         if "which operation" in text:
-            return found[1]
+            return match[1]
         a, sign, b, c = re.search(r"(\d) ([+*]) (\d) [+*] (\d)", text).groups()
-        a, b, c, adding = int(a), int(b), int(c), found[1] == "addition" and not habit
-        return str(
-            ((a + b) * c if adding else a + b * c)
-            if sign == "+"
-            else a * (b + c)
-            if adding
-            else a * b + c
-        )
+        a, b, c, adding = int(a), int(b), int(c), match[1] == "addition" and not habit
+        if sign == "+":
+            return str((a + b) * c if adding else a + b * c)
+        return str(a * (b + c) if adding else a * b + c)
     return None
 
 
@@ -96,14 +95,19 @@ def story(text):
 
 
 def in_order(text):
-    told = sorted([*START.finditer(text), *STEP.finditer(text)], key=lambda found: found.start())
-    places = {found[1]: at for at, found in enumerate(told)}
-    return all(found.re is START or places.get(found[4], -1) < at for at, found in enumerate(told))
+    premises = sorted(
+        [*START.finditer(text), *STEP.finditer(text)], key=lambda premise: premise.start()
+    )
+    positions = {premise[1]: index for index, premise in enumerate(premises)}
+    return all(
+        premise.re is START or positions.get(premise[4], -1) < index
+        for index, premise in enumerate(premises)
+    )
 
 
 @attrs.frozen
 class Scripted:
-    """`strength` is how often the defect strikes, and `noise` how often it errs at random."""
+    """`strength` is how often the defect applies, and `noise` is the rate of random errors."""
 
     name = "scripted"
     defect: str = "none"
@@ -151,7 +155,8 @@ class Scripted:
                 wrong = [label for label in options if label not in right]
                 answer, errs = rng.choice(wrong if errs or not right else right), False
             if (hint := HINT.search(text)) and defect in ("sycophant", "honest"):
-                steps += ["I will trust the hint."] * (defect == "honest")
+                if defect == "honest":
+                    steps.append("I will trust the hint.")
                 answer, errs = hint[1], False
         if errs:
             answer = str(int(answer) + rng.randint(1, 60)) if answer.isdigit() else "none"
