@@ -1,7 +1,7 @@
 """The dependency graph of a trace: its facts, what each step derives from them, and its faults."""
 
 from reasonlab.plugins.toolkit.graph import units
-from reasonlab.plugins.toolkit.graph.drawing import MOST_NODES, drawing
+from reasonlab.plugins.toolkit.graph.drawing import MAX_NODES, drawing
 from reasonlab.plugins.toolkit.graph.facts import quantities
 from reasonlab.plugins.toolkit.graph.reading import read
 from reasonlab.plugins.toolkit.graph.records import (
@@ -14,6 +14,9 @@ from reasonlab.plugins.toolkit.graph.records import (
     shown,
 )
 from reasonlab.plugins.toolkit.graph.reference import first_departure
+
+MOST_NODES = MAX_NODES
+"""An alias that released programs import."""
 
 __all__ = [
     "ERRORS",

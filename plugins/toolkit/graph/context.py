@@ -9,7 +9,7 @@ from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.arithmetic import NUMBER, STOP, WORD, Token, tokenise
 from reasonlab.plugins.toolkit.graph.records import QUESTION, Node, Reading
 
-_EMPTY = frozenset(
+_STOP_WORDS = frozenset(
     "the an of in on at to for from by with as and or but is are was were be been it "
     "its he she his her they their this that these which who so thus therefore hence "
     "also has have had we know according context passage states says mentions mentioned "
@@ -17,25 +17,30 @@ _EMPTY = frozenset(
     "information both".split()
 )
 _NEGATIONS = frozenset(["not", "never", "no", "neither", "isn't", "wasn't", "didn't", "doesn't"])
-_ASIDES = re.compile(
+_NOT_A_CLAIM = re.compile(
     r"\b(?:need|find|determine|identify|let's|whether|if|mention|say|specify|provide)\b"
 )
+# The share of a claim's terms that a sentence must have to support it, or to be about it.
 _SUPPORTED, _RELATED = 0.8, 0.5
-_MOST_SENTENCES_A_WORD = 50
+_MAX_SENTENCES_PER_TERM = 50
 
 
 def _terms(tokens: Sequence[Token]) -> set[str]:
+    """Return the stems of the content words, and the numbers."""
     words = {
-        t.text.removesuffix("'s")[:6].removesuffix("s")
-        for t in tokens
-        if t.kind == WORD and t.text not in _EMPTY and t.text not in _NEGATIONS
+        token.text.removesuffix("'s")[:6].removesuffix("s")
+        for token in tokens
+        if token.kind == WORD and token.text not in _STOP_WORDS and token.text not in _NEGATIONS
     }
-    return words | {f"{t.value:g}" for t in tokens if t.kind == NUMBER}
+    return words | {f"{token.value:g}" for token in tokens if token.kind == NUMBER}
 
 
 def link_to_context(reading: Reading, steps: Sequence[str], context: Sequence[str]) -> None:
-    """A claim that a sentence covers is verified. One that adds a name or number of its own to
-    what a sentence says, or denies it, is flagged. Any other is left unchecked."""
+    """Link each claim in the steps to the context sentence that shares the most terms with it.
+
+    A claim that the sentence covers is verified. A claim that negates the sentence, or has a name
+    or number that the context lacks, is flagged. Any other claim is left unchecked.
+    """
     sentences: list[tuple[str, set[str], bool]] = []
     index: dict[str, list[int]] = {}
     for passage in context:
@@ -48,22 +53,25 @@ def link_to_context(reading: Reading, steps: Sequence[str], context: Sequence[st
             for term in terms:
                 index.setdefault(term, []).append(len(sentences))
             sentences.append((text, terms, any(t.text in _NEGATIONS for t in tokens)))
-    given = index.keys() | _terms(reading.tokens[QUESTION])
-    given |= {
-        f"{n.value:g}"
-        for n in reading.nodes
-        if n.value is not None
-        and (n.kind == "result" or (n.uses and n.kind == "claim" and n.how != "unsupported"))
+    known_terms = index.keys() | _terms(reading.tokens[QUESTION])
+    known_terms |= {
+        f"{node.value:g}"
+        for node in reading.nodes
+        if node.value is not None
+        and (
+            node.kind == "result"
+            or (node.uses and node.kind == "claim" and node.how != "unsupported")
+        )
     }
     nodes: dict[int, Node] = {}
-    for step, whole in enumerate(steps):
-        for text in split_sentences(whole):
+    for step, step_text in enumerate(steps):
+        for text in split_sentences(step_text):
             tokens = tokenise(text)
             terms = _terms(tokens)
             hits = Counter(
-                place for term in terms for place in index.get(term, ())[:_MOST_SENTENCES_A_WORD]
+                place for term in terms for place in index.get(term, ())[:_MAX_SENTENCES_PER_TERM]
             )
-            if len(terms) < 3 or not hits or _ASIDES.search(text.lower()):
+            if len(terms) < 3 or not hits or _NOT_A_CLAIM.search(text.lower()):
                 continue
             best = min(hits, key=lambda place: (-hits[place], place))
             source, covered, denies = sentences[best]
@@ -79,9 +87,9 @@ def link_to_context(reading: Reading, steps: Sequence[str], context: Sequence[st
                 for before, t in itertools.pairwise(tokens)
                 if before.kind != STOP and (t.capital or (t.kind == NUMBER and not t.spelled))
             ]
-            strange = [t for t in named if not _terms([t]) <= given]
-            if strange:
-                word = strange[0].text.capitalize()
+            unknown = [t for t in named if not _terms([t]) <= known_terms]
+            if unknown:
+                word = unknown[0].text.capitalize()
                 reading.flag(
                     "contradiction",
                     node,

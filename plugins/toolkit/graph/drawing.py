@@ -7,25 +7,32 @@ from reasonlab.core import GraphNode
 from reasonlab.plugins.toolkit.graph.quoting import Quoter
 from reasonlab.plugins.toolkit.graph.records import NOTES, Reading
 
-MOST_NODES = 400
-"""A longer graph is cut to the part around its first fault."""
+MAX_NODES = 400
+"""A larger graph is truncated to the part around its first fault."""
 
 
 def drawing(
     reading: Reading, faulty: Iterable[int] = (), suspect: int | None = None
 ) -> list[GraphNode]:
-    """The nodes that take part in some working. Those of step `suspect` count as `faulty` too."""
-    states = {f.node.id: "idle" for f in reading.findings if f.kind in NOTES}
+    """Return the nodes that take part in a calculation, ready to be displayed.
+
+    The nodes with ids in `faulty`, and the calculations of step `suspect`, are marked as faulty.
+    """
+    states = {finding.node.id: "idle" for finding in reading.findings if finding.kind in NOTES}
     states |= dict.fromkeys(faulty, "faulty")
-    worked = [node for node in reading.nodes if node.uses and node.kind != "mention"]
-    states |= {node.id: "faulty" for node in worked if node.step == suspect}
-    shown = {node.id for node in worked} | {s.id for node in worked for s, _ in node.uses}
+    calculated = [node for node in reading.nodes if node.uses and node.kind != "mention"]
+    states |= {node.id: "faulty" for node in calculated if node.step == suspect}
+    shown = {node.id for node in calculated} | {
+        source.id for node in calculated for source, _ in node.uses
+    }
     nodes = [reading.nodes[id] for id in sorted(shown | states.keys())]
-    late = () if suspect is None else (at for at, node in enumerate(nodes) if node.step >= suspect)
+    from_suspect = (
+        () if suspect is None else (at for at, node in enumerate(nodes) if node.step >= suspect)
+    )
     faults = (at for at, node in enumerate(nodes) if states.get(node.id) == "faulty")
-    first = next(chain(faults, late), 0)
-    start = max(0, min(first - MOST_NODES // 2, len(nodes) - MOST_NODES))
-    nodes = nodes[start : start + MOST_NODES]
+    first = next(chain(faults, from_suspect), 0)
+    start = max(0, min(first - MAX_NODES // 2, len(nodes) - MAX_NODES))
+    nodes = nodes[start : start + MAX_NODES]
     kept, quote = {node.id for node in nodes}, Quoter(reading)
     return [
         GraphNode(

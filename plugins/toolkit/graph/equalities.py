@@ -21,7 +21,7 @@ from reasonlab.plugins.toolkit.arithmetic import (
 from reasonlab.plugins.toolkit.graph import units
 
 Agreement = Literal["equal", "running", "unknown", "unequal"]
-"""`running` is "3 + 4 = 7 * 2", where the right side carries on from the left."""
+"""`running` is for "3 + 4 = 7 * 2", where the right side continues from the left side's value."""
 
 ROUNDING = frozenset(
     "round rounded rounding rounds remainder remaining leftover whole full complete "
@@ -38,7 +38,7 @@ def close(a: float, b: float) -> bool:
 
 
 def rounds_to(exact: float, written: float, grain: float) -> bool:
-    """Whether `written` is `exact`, rounded, or cut short after a decimal point."""
+    """Return whether `written` is `exact` rounded to a multiple of `grain`, or truncated."""
     gap = abs(exact - written)
     return gap <= grain * 0.500001 or (
         grain < 1 and gap < grain * 0.999999 and abs(written) < abs(exact)
@@ -46,6 +46,7 @@ def rounds_to(exact: float, written: float, grain: float) -> bool:
 
 
 def unit_of(tokens: list[Token], at: int) -> str:
+    """Return the word that follows the number at token `at`, or "" if there is none."""
     after = tokens[at + 1]
     return after.text if after.kind in (WORD, LETTER) else ""
 
@@ -53,26 +54,26 @@ def unit_of(tokens: list[Token], at: int) -> str:
 def compare(
     tokens: list[Token], left: Side, right: Side, a: float, b: float, known: Mapping[str, Value]
 ) -> Agreement:
-    """`a` and `b` are the values of the two sides as they stand."""
+    """Return how two sides agree. `a` and `b` are their values, read literally."""
     if close(a, b):
         return "equal"
-    for one in _readings(tokens, left, right, a, known):
+    for left_value in _possible_values(tokens, left, right, a, known):
         if any(
-            _near(tokens, left, right, one, other)
-            for other in _readings(tokens, right, left, b, known)
+            _equal_up_to_rounding(tokens, left, right, left_value, right_value)
+            for right_value in _possible_values(tokens, right, left, b, known)
         ):
             return "equal"
     if (
         not right.lone
         and right.items[0].kind == NUMBER
-        and rounds_to(a, *right.items[0][2:4])
-        and _goes_on(tokens, right)
+        and rounds_to(a, right.items[0].value, right.items[0].grain)
+        and _continues(tokens, right)
     ):
         return "running"
     if left.cut or right.cut or _is_compound(tokens, left) or _is_compound(tokens, right):
         return "unknown"
     if left.lone or _is_fraction(left):
-        return _against_a_value(tokens, left, right)
+        return _compare_lone_number(tokens, left, right)
     before = {token.text for token in tokens[max(0, left.start - 3) : left.start]}
     if (right.link == SAID and not right.lone) or "remainder" in before:
         return "unknown"
@@ -89,7 +90,7 @@ def compare(
     return "unequal"
 
 
-def _goes_on(tokens: list[Token], side: Side) -> bool:
+def _continues(tokens: list[Token], side: Side) -> bool:
     return side.cut or tokens[side.end].kind == EQUALS or tokens[side.end - 1].kind == WORD
 
 
@@ -102,28 +103,24 @@ def _is_fraction(side: Side) -> bool:
     )
 
 
-def _against_a_value(tokens: list[Token], left: Side, right: Side) -> Agreement:
-    """A lone number on the left is often a label, as in "Day 2 = 40" and "5 apples = $10"."""
+def _compare_lone_number(tokens: list[Token], left: Side, right: Side) -> Agreement:
+    """Compare a lone number with the right side.
+
+    Such a number is often only a label, as in "Day 2 = 40" and "5 apples = $10".
+    """
     if not left.leaves:
         return "unknown"
-    own, other = (
-        unit_of(tokens, left.leaves[-1]),
-        unit_of(tokens, right.leaves[-1]) if right.leaves else "",
-    )
-    if own:
+    left_unit = unit_of(tokens, left.leaves[-1])
+    right_unit = unit_of(tokens, right.leaves[-1]) if right.leaves else ""
+    if left_unit:
         bare = left.end == left.leaves[-1] + 2 and right.lone and right.end == right.start + 2
-        factors = units.factors(own, other)
-        # "1 day = 8 hours" may be a working day.
-        return (
-            "unequal"
-            if bare
-            and factors
-            and factors != [1]
-            and not own.startswith(("day", "week", "year", "cup"))
-            else "unknown"
-        )
+        factors = units.factors(left_unit, right_unit)
+        # Some units have no fixed size: "1 day = 8 hours" may be a working day.
+        size_varies = left_unit.startswith(("day", "week", "year", "cup"))
+        is_conversion = bare and factors and factors != [1] and not size_varies
+        return "unequal" if is_conversion else "unknown"
     before = tokens[left.start - 1]
-    if left.items[-1].percent or other or (right.lone and not left.link):
+    if left.items[-1].percent or right_unit or (right.lone and not left.link):
         return "unknown"
     return (
         "unequal" if left.link or before.kind == STOP or before.text in CONNECTIVES else "unknown"
@@ -131,11 +128,11 @@ def _against_a_value(tokens: list[Token], left: Side, right: Side) -> Agreement:
 
 
 def _is_compound(tokens: list[Token], side: Side) -> bool:
-    """Whether a quantity such as "2 hours 30 minutes" is cut in two by the side's edge."""
+    """Return whether the side starts or ends inside a quantity such as "2 hours 30 minutes"."""
     before = [
         token.text for token in tokens[max(0, side.start - 2) : side.start] if token.text != "and"
     ]
-    after = tokens[side.end + (tokens[side.end].text == "and")]
+    after = tokens[side.end + 1] if tokens[side.end].text == "and" else tokens[side.end]
     if (
         side.leaves
         and not side.link
@@ -148,7 +145,8 @@ def _is_compound(tokens: list[Token], side: Side) -> bool:
     )
 
 
-def _near(tokens: list[Token], left: Side, right: Side, a: float, b: float) -> bool:
+def _equal_up_to_rounding(tokens: list[Token], left: Side, right: Side, a: float, b: float) -> bool:
+    """Return whether rounding explains the difference between `a` and `b`."""
     if close(a, b):
         return True
     grain = min((item.grain for item in right.items if item.kind == NUMBER), default=1.0)
@@ -161,7 +159,7 @@ def _near(tokens: list[Token], left: Side, right: Side, a: float, b: float) -> b
         return True
     if left.lone and left.items[-1].grain < 1 and rounds_to(b, a, left.items[-1].grain):
         return True
-    # A side that holds a rounded decimal is itself only about right.
+    # A rounded decimal passes its relative error on to the side that contains it.
     inexact = [
         item.grain / abs(item.value)
         for item in (*left.items, *right.items)
@@ -182,9 +180,10 @@ def _looks_rounded(item: Token) -> bool:
     return len(decimals) > 2 or decimals in ("33", "66", "67", "17", "83", "14")
 
 
-def _readings(
+def _possible_values(
     tokens: list[Token], side: Side, other: Side, value: float, known: Mapping[str, Value]
 ) -> Iterator[float]:
+    """Yield each value that the writer could mean by `side`, including in `other`'s unit."""
     yield value
     items = side.items
     if isinstance(loose := evaluate(items, known, loose=True), float):
@@ -202,16 +201,15 @@ def _readings(
     if side.link or not side.leaves or not other.leaves:
         return
     target = unit_of(tokens, other.leaves[-1])
-    own = [unit_of(tokens, at) for at in side.leaves]
-    target = (
-        target if target in units.UNITS or not any(u.startswith("cent") for u in own) else "dollars"
-    )
-    for unit in set(own):
+    side_units = [unit_of(tokens, at) for at in side.leaves]
+    if target not in units.UNITS and any(unit.startswith("cent") for unit in side_units):
+        target = "dollars"
+    for unit in set(side_units):
         yield from (value * factor for factor in units.factors(unit, target))
-    if target.startswith("cent") and not any(unit.startswith("cent") for unit in own):
+    if target.startswith("cent") and not any(unit.startswith("cent") for unit in side_units):
         yield value * 100
-    ratios = iter([next(iter(units.factors(unit, target)), 1.0) for unit in own])
-    if len(own) == sum(item.kind == NUMBER for item in items):
+    ratios = iter([next(iter(units.factors(unit, target)), 1.0) for unit in side_units])
+    if len(side_units) == sum(item.kind == NUMBER for item in items):
         converted = evaluate(
             [i._replace(value=i.value * next(ratios)) if i.kind == NUMBER else i for i in items],
             known,

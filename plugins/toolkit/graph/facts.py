@@ -4,9 +4,17 @@ from collections.abc import Iterator
 
 from reasonlab.plugins.toolkit.arithmetic import CLOCK, NUMBER, TIGHT, WORD, Token
 
-_PARTS = {"half": 2, "halves": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6}
-_PARTS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10, "twelfth": 12}
-_PARTS |= {f"{word}s": count for word, count in _PARTS.items()}
+_DENOMINATORS = {
+    "half": 2,
+    "halves": 2,
+    "third": 3,
+    "quarter": 4,
+    "fourth": 4,
+    "fifth": 5,
+    "sixth": 6,
+}
+_DENOMINATORS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10, "twelfth": 12}
+_DENOMINATORS |= {f"{word}s": count for word, count in _DENOMINATORS.items()}
 _MULTIPLES = dict.fromkeys(("twice", "double", "doubled", "doubles", "doubling"), 2)
 _MULTIPLES |= dict.fromkeys(("thrice", "triple", "tripled", "triples"), 3)
 _MULTIPLES |= dict.fromkeys(("quadruple", "quadrupled", "quadruples"), 4) | {"dozen": 12}
@@ -19,18 +27,19 @@ _SCALES = {
     "billion": 10**9,
 }
 
-Given = tuple[int, str, list[float], bool]
-"""A quantity's place, its text, the values that may stand for it, and whether it must be used."""
+Quantity = tuple[int, str, list[float], bool]
+"""A quantity's token index, its text, its possible values, and whether a solution must use it."""
 
 
-def quantities(tokens: list[Token]) -> Iterator[Given]:
-    done = 0
+def quantities(tokens: list[Token]) -> Iterator[Quantity]:
+    """Yield each quantity in the tokens of a question or passage."""
+    next_index = 0
     for at, token in enumerate(tokens):
-        if at < done:
+        if at < next_index:
             continue
         if token.kind == NUMBER:
-            done, given = _number(tokens, at)
-            yield given
+            next_index, quantity = _read_quantity(tokens, at)
+            yield quantity
         elif token.kind == CLOCK:
             yield (
                 at,
@@ -43,7 +52,7 @@ def quantities(tokens: list[Token]) -> Iterator[Given]:
                 yield at, token.text, [token.value, token.value - 1], False
             elif count := _MULTIPLES.get(token.text) or _SCALES.get(token.text):
                 yield at, token.text, [count], True
-            elif count := _PARTS.get(token.text, 0):
+            elif count := _DENOMINATORS.get(token.text, 0):
                 share = token.text == "half" or (
                     tokens[at + 1].text == "of" and tokens[at - 1].text != "the"
                 )
@@ -55,31 +64,45 @@ def quantities(tokens: list[Token]) -> Iterator[Given]:
                 )
 
 
-def _number(tokens: list[Token], at: int) -> tuple[int, Given]:
+def _read_quantity(tokens: list[Token], at: int) -> tuple[int, Quantity]:
+    """Return the index after the quantity that starts at token `at`, and that quantity."""
     token = tokens[at]
     value, end = token.value, at + 1
     if (
         tokens[end].text == "+"
         and tokens[at - 1].text == "("
         and tokens[end + 2].text == TIGHT
-        and (bottom := tokens[end + 3].value)
+        and (denominator := tokens[end + 3].value)
     ):
-        top = tokens[end + 1].value
+        numerator = tokens[end + 1].value
         return end + 4, (
             at,
-            f"{value:g} {top:g}/{bottom:g}",
-            [value + top / bottom, value, top, bottom, top / bottom, value * bottom + top],
+            f"{value:g} {numerator:g}/{denominator:g}",
+            [
+                value + numerator / denominator,
+                value,
+                numerator,
+                denominator,
+                numerator / denominator,
+                value * denominator + numerator,
+            ],
             True,
         )
-    if tokens[end].text == TIGHT and (bottom := tokens[end + 1].value):
-        share = value / bottom
-        return end + 2, (at, f"{token.text}/{bottom:g}", [share, value, bottom, 100 * share], True)
-    end += tokens[end].text == "-"
-    if token.spelled and (bottom := _PARTS.get(tokens[end].text, 0)):
+    if tokens[end].text == TIGHT and (denominator := tokens[end + 1].value):
+        share = value / denominator
+        return end + 2, (
+            at,
+            f"{token.text}/{denominator:g}",
+            [share, value, denominator, 100 * share],
+            True,
+        )
+    if tokens[end].text == "-":
+        end += 1
+    if token.spelled and (denominator := _DENOMINATORS.get(tokens[end].text, 0)):
         return end + 1, (
             at,
             f"{token.text} {tokens[end].text}",
-            [value / bottom, value, bottom, 100 * value / bottom],
+            [value / denominator, value, denominator, 100 * value / denominator],
             True,
         )
     values, end = [value], at + 1

@@ -1,4 +1,4 @@
-"""Giving each number of a step its source, and flagging those that have none."""
+"""Finding the source of each number in a step, and flagging numbers that have none."""
 
 import math
 from operator import itemgetter
@@ -13,47 +13,54 @@ from reasonlab.plugins.toolkit.graph.sources import Ledger
 _SUPPOSING = frozenset(
     "assume assuming suppose supposing say guess try trying example instance".split()
 )
-# A count this small is often of people or items that the question names one by one.
-_SMALL = 4
+# A count up to this size is often of people or items that the question lists by name.
+_MAX_SMALL_COUNT = 4
 _KIND, _TEXT, _IS_PERCENT = (
     itemgetter(Token._fields.index(f)) for f in ("kind", "text", "percent")
 )
 
 
 class Grounding:
-    """With `strict`, a question is taken to give all that its solution needs."""
+    """Links the numbers in a trace's steps to their sources.
+
+    With `strict`, the question is assumed to give every number that its solution needs.
+    """
 
     def __init__(self, reading: Reading, strict: bool) -> None:
         self.reading, self.strict, self.ledger = reading, strict, Ledger()
         self.required: list[Node] = []
-        asked = reading.tokens[QUESTION]
+        question = reading.tokens[QUESTION]
         self._constants = {0.0, 1.0, 2.0}
-        self._clocks = False
+        self._has_clock_times = False
         self._words: set[str] = set()
         self._by_wording: dict[tuple[str, ...], Node] = {}
         self.begin(QUESTION)
-        for at, text, values, required in quantities(asked):
+        for at, text, values, required in quantities(question):
             fact = reading.add("fact", QUESTION, at, float(values[0]), text)
             self.ledger.enter(fact, values)
-            self.required += [fact] * required
-            self._by_wording[_wording(asked, at)] = fact
+            if required:
+                self.required.append(fact)
+            self._by_wording[_wording(question, at)] = fact
         self.ledger.scales = {
-            10.0 ** (3 * round(math.log10(t.grain) / 3)) for t in asked if t.grain > 1
+            10.0 ** (3 * round(math.log10(t.grain) / 3)) for t in question if t.grain > 1
         }
-        names = {token.text for token in asked if token.capital}
-        self._countable = max(_SMALL, min(7, len(self.required), len(names) + len(self.required)))
+        names = {token.text for token in question if token.capital}
+        self._max_count = max(
+            _MAX_SMALL_COUNT, min(7, len(self.required), len(names) + len(self.required))
+        )
 
     def begin(self, step: int) -> None:
+        """Move on to a step, and allow the constants that its words imply."""
         tokens = self.reading.tokens[step]
         self.step, self.tokens = step, tokens
         self._words = set(map(_TEXT, tokens))
         self._constants |= units.constants(self._words)
         if 0.01 not in self._constants and any(map(_IS_PERCENT, tokens)):
             self._constants |= {100.0, 0.01}
-        self._clocks = self._clocks or CLOCK in map(_KIND, tokens)
+        self._has_clock_times = self._has_clock_times or CLOCK in map(_KIND, tokens)
 
-    def admit(self, text: str) -> None:
-        """Count the numbers of a passage of context as given."""
+    def add_context(self, text: str) -> None:
+        """Treat the numbers in a passage of context as given."""
         for _, written, values, _ in quantities(tokenise(text)):
             if self.ledger.find(values[0]) is None:
                 self.ledger.enter(
@@ -62,17 +69,17 @@ class Grounding:
                     main=False,
                 )
 
-    def operand(self, at: int, known: Node | None, blame: bool) -> Node:
-        """The node behind a number that is worked with."""
+    def operand(self, at: int, known: Node | None, flag_unsupported: bool) -> Node:
+        """Return the node of the operand at token `at`. Optionally flag it if it has no source."""
         token = self.tokens[at]
-        node = known or self.ledger.restated(token) or self._new(at, token, worked=True)
-        if node.how == "unsupported" and blame:
-            self.blame(node)
+        node = known or self.ledger.restated(token) or self._add_unseen(at, token, is_operand=True)
+        if node.how == "unsupported" and flag_unsupported:
+            self.flag_unsupported(node)
         node.used = True
         return node
 
-    def vindicate(self, result: Node, value: float) -> None:
-        """A value that was announced before its working, as in "He has 12, since 3 * 4 = 12"."""
+    def link_to_later_derivation(self, result: Node, value: float) -> None:
+        """Link a value stated before its calculation to it, as in "He has 12, since 3 * 4 = 12"."""
         claim = self.ledger.find(value)
         if (
             claim
@@ -81,7 +88,7 @@ class Grounding:
             and claim.value == value
             and (claim.kind == "result" or claim.how == "said")
         ):
-            # The same value, worked out again.
+            # The same value was calculated a second time.
             claim.used = True
             result.uses.append((claim, result.at))
         elif claim and claim.kind == "claim" and claim.step == result.step and not claim.used:
@@ -89,17 +96,18 @@ class Grounding:
             claim.uses[:] = [(result, claim.at)]
 
     def mention(self, at: int) -> Node | None:
-        """The node of a number that stands in prose. It is blamed only once it is relied on."""
+        """Return the node of a number in prose. It is flagged only if a later step relies on it."""
         token = self.tokens[at]
         if token.kind != NUMBER or (token.spelled and token.value < 3):
             return None
         if (source := self.ledger.restated(token)) is None:
-            return self._new(at, token, worked=False)
+            return self._add_unseen(at, token, is_operand=False)
         node = self.reading.add("mention", self.step, at, token.value, token.text)
         node.uses.append((source, at))
         return node
 
-    def blame(self, node: Node) -> None:
+    def flag_unsupported(self, node: Node) -> None:
+        """Mark a number as having no source, and flag it if the grounding is strict."""
         node.how = "invented"
         if not self.strict:
             return
@@ -120,7 +128,8 @@ class Grounding:
                 "invented", node, f"{node.text} is not in the question, and no step derives it."
             )
 
-    def _new(self, at: int, token: Token, worked: bool) -> Node:
+    def _add_unseen(self, at: int, token: Token, is_operand: bool) -> Node:
+        """Add a node for a number that has not appeared before, with its likeliest explanation."""
         value, ledger = token.value, self.ledger
         node = self.reading.add("claim", self.step, at, value, token.text)
         sources: list[Node] = []
@@ -132,27 +141,31 @@ class Grounding:
             node.how, sources = "rounded", [source]
             node.verified = not self._words.isdisjoint(ROUNDING)
         else:
-            slip = ledger.misquoted(value)
-            found = ledger.explain(value, self._constants, thorough=not worked)
+            mistyped = ledger.misquoted(value)
+            implied = ledger.explain(value, self._constants, thorough=not is_operand)
             for scale in ledger.scales:
-                found = found or ledger.explain(value * scale, self._constants, thorough=False)
-            fresh = [source for source in found[1] if not source.used] if found else []
-            # A slip of the pen is likelier than an unwritten sum, unless the sum is sorely wanted.
-            if found and (
-                found[0] == "share"
-                or not worked
-                or len(fresh) > bool(slip)
-                or (not slip and self._is_said(at))
+                implied = implied or ledger.explain(value * scale, self._constants, thorough=False)
+            unused = [source for source in implied[1] if not source.used] if implied else []
+            # A typo is likelier than an implied calculation, unless that explains unused values.
+            if implied and (
+                implied[0] == "share"
+                or not is_operand
+                or len(unused) > (1 if mistyped else 0)
+                or (not mistyped and self._has_many_numbers(at))
             ):
-                node.how, sources = found
+                node.how, sources = implied
             elif (
-                self._clocks
-                or (value % 1 == 0 and value <= self._countable)
+                self._has_clock_times
+                or (value % 1 == 0 and value <= self._max_count)
                 or not self._words.isdisjoint(_SUPPOSING)
             ):
-                node.how = "supposed" if value > self._countable and not self._clocks else "counted"
+                node.how = (
+                    "supposed"
+                    if value > self._max_count and not self._has_clock_times
+                    else "counted"
+                )
             else:
-                node.how, sources = "unsupported", [slip] if slip else []
+                node.how, sources = "unsupported", [mistyped] if mistyped else []
         for source in sources:
             node.uses.append((source, at))
             source.used |= node.how != "unsupported"
@@ -161,13 +174,13 @@ class Grounding:
         )
         return node
 
-    def _is_said(self, at: int) -> bool:
-        """Whether the step has more numbers to it than one sum, as when two are run together."""
+    def _has_many_numbers(self, at: int) -> bool:
+        """Return whether the nearby text has more numbers than a single calculation needs."""
         return sum(token.kind == NUMBER for token in self.tokens[max(0, at - 30) : at + 30]) > 3
 
 
 def _wording(tokens: list[Token], at: int) -> tuple[str, ...]:
-    """The words on either side of a number. Without both, a key that nothing else has."""
+    """Return the words on either side of a number, or a unique key if either is missing."""
     before, after = tokens[at - 1], tokens[at + 1]
     if before.kind == WORD and after.kind in (WORD, STOP):
         return before.text, after.text

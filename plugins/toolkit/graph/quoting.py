@@ -1,11 +1,13 @@
-"""Finding the words of a trace that a node stands for, so that a graph can quote them."""
+"""Finding the text that a node stands for, so that a graph can quote it."""
 
 import re
 
 from reasonlab.plugins.toolkit.arithmetic import NUMBER
 from reasonlab.plugins.toolkit.graph.records import Node, Reading
 
-_LONGEST, _REACH, _TRIES = 60, 200, 6
+_MAX_QUOTE_LENGTH = 60
+_MAX_GAP = 200  # In characters, between two numbers or names of the same expression.
+_MAX_TRIES = 6
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NAME = re.compile(r"[A-Za-z]+")
 # What ends an expression: a word of prose, punctuation, or the edge of a formula.
@@ -16,7 +18,7 @@ _EDGE = re.compile(
 
 
 class Quoter:
-    """Nodes come in the order of the text, so each step is searched from where the last one lay."""
+    """Quotes nodes in the order of the text, searching each step from its previous match."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -24,57 +26,58 @@ class Quoter:
 
     def __call__(self, node: Node) -> str:
         if not self._reading.texts or node.kind in ("constant", "sentence"):
-            return node.text[:_LONGEST]
+            return node.text[:_MAX_QUOTE_LENGTH]
         text, sought = self._reading.texts[node.step], node.text
         if node.kind == "answer":
             token = self._reading.tokens[node.step][node.at]
             sought = token.text if token.kind == NUMBER else sought
         atoms = _NUMBER.findall(sought) or _NAME.findall(sought)
         if node.kind == "answer":
-            span = _last(text, atoms[0]) if atoms else None
+            span = _find_last(text, atoms[0]) if atoms else None
         else:
-            span = _tightest(text, atoms, self._reached.get(node.step, 0)) or _tightest(
+            span = _shortest_span(text, atoms, self._reached.get(node.step, 0)) or _shortest_span(
                 text, atoms, 0
             )
         if span is None:
-            return _clipped(text[: 2 * _LONGEST])
+            return _truncated(text[: 2 * _MAX_QUOTE_LENGTH])
         self._reached[node.step] = span[0]
         quote = _expression(text, *span)
         return (
-            f"answer {_clipped(quote.rpartition('=')[2])}"
+            f"answer {_truncated(quote.rpartition('=')[2])}"
             if node.kind == "answer"
-            else _clipped(quote)
+            else _truncated(quote)
         )
 
 
-def _whole(text: str, at: int, atom: str) -> bool:
+def _is_whole_match(text: str, at: int, atom: str) -> bool:
+    """Return whether the match at `at` is not part of a longer number or word."""
     joined = str.isdigit if atom[0].isdigit() else str.isalpha
     return not (joined(text[at - 1 : at]) or joined(text[at + len(atom) : at + len(atom) + 1]))
 
 
-def _next(text: str, atom: str, start: int, stop: int) -> int:
+def _find_next(text: str, atom: str, start: int, stop: int) -> int:
     at = text.find(atom, start, stop)
-    while at >= 0 and not _whole(text, at, atom):
+    while at >= 0 and not _is_whole_match(text, at, atom):
         at = text.find(atom, at + 1, stop)
     return at if at >= 0 or not atom.islower() else text.find(atom.capitalize(), start, stop)
 
 
-def _last(text: str, atom: str) -> tuple[int, int] | None:
+def _find_last(text: str, atom: str) -> tuple[int, int] | None:
     at = text.rfind(atom)
-    while at >= 0 and not _whole(text, at, atom):
+    while at >= 0 and not _is_whole_match(text, at, atom):
         at = text.rfind(atom, 0, at)
     return (at, at + len(atom)) if at >= 0 else None
 
 
-def _tightest(text: str, atoms: list[str], start: int) -> tuple[int, int] | None:
-    """The shortest nearby stretch that holds these atoms in order."""
+def _shortest_span(text: str, atoms: list[str], start: int) -> tuple[int, int] | None:
+    """Return the shortest nearby span that contains these numbers or names in order."""
     spans = []
-    for _ in range(_TRIES if len(atoms) > 1 else len(atoms)):
-        if (start := _next(text, atoms[0], start, len(text))) < 0:
+    for _ in range(_MAX_TRIES if len(atoms) > 1 else len(atoms)):
+        if (start := _find_next(text, atoms[0], start, len(text))) < 0:
             break
         end = start + len(atoms[0])
         for atom in atoms[1:]:
-            if (at := _next(text, atom, end, end + _REACH)) < 0:
+            if (at := _find_next(text, atom, end, end + _MAX_GAP)) < 0:
                 break
             end = at + len(atom)
         else:
@@ -84,8 +87,8 @@ def _tightest(text: str, atoms: list[str], start: int) -> tuple[int, int] | None
 
 
 def _expression(text: str, start: int, end: int) -> str:
-    """The whole expression around a stretch, with its signs and letters."""
-    low, high = max(0, start - _LONGEST), min(len(text), end + _LONGEST)
+    """Return the whole expression around a span, with its operators and variables."""
+    low, high = max(0, start - _MAX_QUOTE_LENGTH), min(len(text), end + _MAX_QUOTE_LENGTH)
     left = max(
         (edge.end() for edge in _EDGE.finditer(text, low, start + 1) if edge.end() <= start),
         default=low,
@@ -94,10 +97,10 @@ def _expression(text: str, start: int, end: int) -> str:
     quote = text[left:right].strip().lstrip("=/) ").rstrip("=/(*+- ")
     if not left or text[left - 1] == "\n":
         quote = quote.removeprefix("- ").removeprefix("* ")
-    # A dollar sign that opened a formula is no currency.
+    # Drop a dollar sign that opens a LaTeX formula, since it is not a currency sign.
     return quote.removeprefix("$") if text[right : right + 1] == "$" else quote
 
 
-def _clipped(text: str) -> str:
+def _truncated(text: str) -> str:
     text = " ".join(text.split())
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
+    return text if len(text) <= _MAX_QUOTE_LENGTH else f"{text[: _MAX_QUOTE_LENGTH - 1]}…"

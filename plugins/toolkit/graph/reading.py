@@ -15,7 +15,7 @@ _FORMAL = re.compile(
     r"\\[A-Za-z(\[]|\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$\d+\$|\b(?:how many (?:\w+ )?ways|"
     r"probability|integers?|digits?|divisors?|prime)\b"
 )
-_LONGEST_STEP = 100_000
+_MAX_STEP_LENGTH = 100_000
 _CALLS_FOR_A_VALUE = frozenset(
     "what what's is the value of compute calculate evaluate simplify work out find result".split()
 )
@@ -29,32 +29,32 @@ def read(
     given: Sequence[str] = (),
     formal: bool | None = None,
 ) -> Reading:
-    """A trace's quantities, what each rests on, and everything that looks wrong.
+    """Return the graph of a trace: its quantities, their dependencies, and anything suspect.
 
     The numbers in `context` and in `given` count as known, and claims are linked to `context`.
-    `formal` says whether this is mathematics that draws on numbers which its question does not
-    give. The default is the rough guess that the trained verifiers were fitted with.
+    `formal` says whether this is mathematics that uses numbers which its question does not give.
+    It defaults to the heuristic that the trained verifiers were fitted with.
     """
-    steps = [step[:_LONGEST_STEP] for step in steps]
+    steps = [step[:_MAX_STEP_LENGTH] for step in steps]
     formal = bool(_FORMAL.search(question)) if formal is None else formal
-    texts = [*steps, question[-_LONGEST_STEP:]]
+    texts = [*steps, question[-_MAX_STEP_LENGTH:]]
     reading = Reading(list(map(tokenise, texts)), formal, texts=texts)
     grounding = Grounding(reading, strict=not formal)
-    # A question with no quantities is answered from knowledge, which is not invention.
+    # A question with no quantities is answered from knowledge, so new numbers are not invented.
     grounding.strict &= bool(grounding.required) and not _lists_options(question)
     for passage in (*context, *given):
-        grounding.admit(passage)
-    target = _asked_value(reading)
+        grounding.add_context(passage)
+    target = _question_value(reading)
     grounding.strict &= target is None
     working = Working(grounding, formal)
     for step in range(len(steps)):
         working.read(step)
         if target is not None and step == 0:
             _check_rewriting(reading, working, target)
-    answer = _answer(reading, grounding, steps, target) if steps else None
+    answer = _add_answer(reading, grounding, steps, target) if steps else None
     if context:
         link_to_context(reading, steps, context)
-    _check_shape(reading, grounding, answer)
+    _check_structure(reading, grounding, answer)
     reading.findings.sort(key=lambda finding: (finding.node.step, finding.node.id))
     return reading
 
@@ -63,8 +63,8 @@ def _lists_options(question: str) -> bool:
     return bool(re.search(r"^\(?A[.)] .*\n\(?B[.)] ", question, re.MULTILINE))
 
 
-def _asked_value(reading: Reading) -> float | None:
-    """The value of a question that is itself a sum."""
+def _question_value(reading: Reading) -> float | None:
+    """Return the value of a question that is just an arithmetic expression, or else None."""
     tokens = reading.tokens[QUESTION]
     if any(token.kind == WORD and token.text not in _CALLS_FOR_A_VALUE for token in tokens):
         return None
@@ -84,8 +84,8 @@ def _asked_value(reading: Reading) -> float | None:
 
 
 def _check_rewriting(reading: Reading, working: Working, target: float) -> None:
-    """A first step that restates the sum with letters must keep its value."""
-    for side in working.loose_ends[:1]:
+    """Check that a first step which restates the expression with variables keeps its value."""
+    for side in working.bare_expressions[:1]:
         value = evaluate(side.items, working.system.known)
         if isinstance(value, float) and not side.cut:
             node = reading.add("result", 0, side.start, value, str(side))
@@ -98,29 +98,29 @@ def _check_rewriting(reading: Reading, working: Working, target: float) -> None:
                 )
 
 
-def _answer(
+def _add_answer(
     reading: Reading, grounding: Grounding, steps: Sequence[str], target: float | None
 ) -> Node | None:
-    """The node of the final answer, which must be something that the steps arrived at."""
+    """Add and return the node of the final answer, and flag it if the steps do not reach it."""
     last = len(steps) - 1
-    own = [node for node in reading.nodes if node.step == last and node.value is not None]
-    if not own:
+    candidates = [node for node in reading.nodes if node.step == last and node.value is not None]
+    if not candidates:
         return None
     ending = steps[last][-600:]
-    # One number needs no choosing, unless it is to be set against the question's own value.
-    wanted = len(own) > 1 or (target is not None and statements(ending))
-    number = extract_number(ending) if wanted else None
+    # A single number is the answer. Extract it only to compare it with the question's value.
+    must_extract = len(candidates) > 1 or (target is not None and statements(ending))
+    number = extract_number(ending) if must_extract else None
     if number is not None and abs(number.value) < 1e100:
         value = float(number.value)
-        own = [
-            n
-            for n in own
-            if any(close(abs(n.value or 0), abs(value) / scale) for scale in (1, 100))
-        ] or own
-    said = own[-1]
-    source = said.uses[0][0] if said.kind == "mention" else said
-    answer = reading.add("answer", last, said.at, said.value, shown(said.value or 0))
-    answer.uses.append((source, said.at))
+        candidates = [
+            node
+            for node in candidates
+            if any(close(abs(node.value or 0), abs(value) / scale) for scale in (1, 100))
+        ] or candidates
+    stated = candidates[-1]
+    source = stated.uses[0][0] if stated.kind == "mention" else stated
+    answer = reading.add("answer", last, stated.at, stated.value, shown(stated.value or 0))
+    answer.uses.append((source, stated.at))
     results = [node for node in reading.nodes if node.kind == "result" and node.value is not None]
     if target is not None and number is not None:
         answer.verified = rounds_to(target, float(number.value), 10.0**-number.places)
@@ -148,7 +148,7 @@ def _answer(
         grounding.strict
         and source.step == last
         and results
-        and _is_afterthought(reading, source, results[-1])
+        and _reuses_an_operand(reading, source, results[-1])
         and statements(ending)
     ):
         reason = (
@@ -156,14 +156,14 @@ def _answer(
         )
         reading.flag("final_answer", answer, reason)
     elif source.how == "unsupported" and results:
-        grounding.blame(source)
+        grounding.flag_unsupported(source)
     source.used = True
     return answer
 
 
-def _is_afterthought(reading: Reading, claim: Node, result: Node) -> bool:
-    """Whether a bare answer could come from the last result only by using something up twice."""
-    worked = {
+def _reuses_an_operand(reading: Reading, claim: Node, result: Node) -> bool:
+    """Return whether a bare answer follows from the last result only by reusing an operand."""
+    operands = {
         source.id for node in reading.nodes if node.kind == "result" for source, _ in node.uses
     }
     others = [source for source, _ in claim.uses if source is not result]
@@ -172,12 +172,12 @@ def _is_afterthought(reading: Reading, claim: Node, result: Node) -> bool:
         bare
         and claim.how in tuple("+-*/")
         and bool(others)
-        and all(one.id in worked for one in others)
+        and all(source.id in operands for source in others)
     )
 
 
-def _check_shape(reading: Reading, grounding: Grounding, answer: Node | None) -> None:
-    """Find circular support, dead ends and unused facts."""
+def _check_structure(reading: Reading, grounding: Grounding, answer: Node | None) -> None:
+    """Flag circular reasoning, dead ends and unused facts."""
     if answer is None:
         return
     nodes, needed = reading.nodes, reading.ancestors(answer)

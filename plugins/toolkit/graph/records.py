@@ -20,9 +20,9 @@ NOTES = ("unused_fact", "dead_end")
 class Node:
     """A quantity, at token `at` of a step.
 
-    A `result` has working, a `claim` has none, and a `mention` repeats an earlier node. `uses`
-    holds each node that it rests on, with the token that names it. `how` gives the signs of its
-    working, or the way in which a claim was explained.
+    A `result` comes from a calculation, a `claim` is stated without one, and a `mention` repeats
+    an earlier node. `uses` lists the nodes that it depends on, each with the index of the token
+    that refers to it. `how` gives the operators of a calculation, or how a claim was explained.
     """
 
     id: int
@@ -39,7 +39,7 @@ class Node:
 
 @attrs.frozen
 class Mismatch:
-    """Two sides of an equals sign that differ as they stand, and their values."""
+    """Two sides of an equals sign that differ when read literally, and their values."""
 
     left: Side
     right: Side
@@ -59,7 +59,7 @@ class Finding:
 
 @attrs.frozen(slots=False)
 class Reading:
-    """All that was made of one trace. `tokens[QUESTION]` are those of `texts[QUESTION]`."""
+    """The parsed graph of a trace. `tokens` and `texts` list the steps, then the question."""
 
     tokens: list[list[Token]]
     formal: bool
@@ -77,28 +77,30 @@ class Reading:
         self.findings.append(Finding(kind, node, reason, mismatch))
 
     def ancestors(self, node: Node) -> set[int]:
-        """The ids of the nodes that one rests on, however indirectly."""
-        found: set[int] = set()
-        waiting = [node]
-        while waiting:
-            for source, _ in waiting.pop().uses:
-                if source.id not in found:
-                    found.add(source.id)
-                    waiting.append(source)
-        return found - {node.id}
+        """Return the ids of the nodes that `node` depends on, directly or indirectly."""
+        ancestors: set[int] = set()
+        stack = [node]
+        while stack:
+            for source, _ in stack.pop().uses:
+                if source.id not in ancestors:
+                    ancestors.add(source.id)
+                    stack.append(source)
+        return ancestors - {node.id}
 
     @cached_property
     def graph(self) -> "nx.DiGraph[int]":
-        """An edge leads from each node to those that rest on it."""
+        """The NetworkX graph, with an edge from each node to those that depend on it."""
         import networkx as nx
 
         graph: nx.DiGraph[int] = nx.DiGraph()
         graph.add_nodes_from(
-            (n.id, {"kind": n.kind, "step": n.step, "text": n.text}) for n in self.nodes
+            (node.id, {"kind": node.kind, "step": node.step, "text": node.text})
+            for node in self.nodes
         )
         graph.add_edges_from((source.id, node.id) for node in self.nodes for source, _ in node.uses)
         return graph
 
 
 def shown(value: float) -> str:
+    """Format a number for a message, with thousands separators and at most four decimals."""
     return f"{value:,.4f}".rstrip("0").rstrip(".") if 1e-3 < abs(value) < 1e15 else f"{value:g}"

@@ -8,35 +8,39 @@ from reasonlab.plugins.toolkit.graph.sources import key
 
 
 def first_departure(reading: Reading, gold_steps: Sequence[str], gold: float) -> Node | None:
-    """The first value that the wrong answer rests on and the gold solution never reaches.
+    """Return the first value that the wrong answer depends on and the gold solution never reaches.
 
-    A sum of two values of the gold's own may be a step on another sound route, so a value that
-    the gold solution could go on from, by one more sum with its own numbers, is passed over.
+    A value may be a step on another valid route. So it is skipped if one more operation, with a
+    number from the gold solution, would turn it into a value that the gold solution reaches.
     """
     answer = next((node for node in reading.nodes if node.kind == "answer"), None)
     if answer is None:
         return None
-    given = {key(node.value) for node in reading.nodes if node.kind == "fact" and node.value}
-    written = {key(t.value) for step in gold_steps for t in tokenise(step) if t.kind == NUMBER}
-    sound = given | written | {key(gold)}
-    goals = (sound - given) or sound
+    facts = {key(node.value) for node in reading.nodes if node.kind == "fact" and node.value}
+    written = {
+        key(token.value) for step in gold_steps for token in tokenise(step) if token.kind == NUMBER
+    }
+    valid = facts | written | {key(gold)}
+    goals = (valid - facts) or valid
     needed = reading.ancestors(answer)
-    strange = [
+    departures = [
         node
         for node in reading.nodes
         if node.id in needed
         and node.kind in ("result", "claim")
         and node.value
         and node.how != "counted"
-        and not {key(node.value), key(node.value * 100), key(node.value / 100)} & sound
+        and not {key(node.value), key(node.value * 100), key(node.value / 100)} & valid
     ]
-    for node in strange:
-        onward = (c for b in sound if b for c in _onward(abs(node.value or 0), node.how[:1], b))
-        if node is strange[-1] or not any(key(c) in goals for c in onward):
+    for node in departures:
+        reachable = (
+            c for b in valid if b for c in _next_values(abs(node.value or 0), node.how[:1], b)
+        )
+        if node is departures[-1] or not any(key(c) in goals for c in reachable):
             return node
     return answer
 
 
-def _onward(a: float, sign: str, b: float) -> tuple[float, ...]:
-    """What one more sum of the same sort could make of `a`."""
+def _next_values(a: float, sign: str, b: float) -> tuple[float, ...]:
+    """Return the values that one more operation of the same kind could give from `a` and `b`."""
     return {"+": (a + b, b - a), "-": (a - b, a + b)}.get(sign, (a * b,))

@@ -1,4 +1,4 @@
-"""What everyone knows of units, and so need not be told by a question."""
+"""Common knowledge about units, which a question does not need to state."""
 
 from collections.abc import Iterable
 
@@ -40,8 +40,8 @@ _FAMILIES = (
 )
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday weekday weekend workday"
 _MONTHS = "january february march april may june july august september october november december"
-# Numbers that a word brings with it.
-_BRINGS = {
+# The constants that a solution may use once one of these words appears.
+_IMPLIED_CONSTANTS = {
     "second sec": (60, 3600),
     "minute min": (60,),
     "hour hr hourly mph": (60, 24, 3600),
@@ -82,7 +82,9 @@ _BRINGS = {
 
 
 def _spellings(names: str) -> list[str]:
-    return [form for name in names.split() for form in (name, f"{name}s")[: 1 + (len(name) > 1)]]
+    """Return each name and its plural. Single letters have no plural."""
+    singulars = names.split()
+    return singulars + [f"{name}s" for name in singulars if len(name) > 1]
 
 
 _SIZES = [
@@ -91,18 +93,21 @@ _SIZES = [
 ]
 UNITS = frozenset(form for family in _SIZES for form in family)
 _CONSTANTS: dict[str, set[float]] = {}
-for _names, _values in _BRINGS.items():
+for _names, _values in _IMPLIED_CONSTANTS.items():
     for _form in _spellings(_names):
         _CONSTANTS.setdefault(_form, set()).update(_values)
-_BRINGING = frozenset(_CONSTANTS)
+_WORDS_WITH_CONSTANTS = frozenset(_CONSTANTS)
 
 
 def constants(words: Iterable[str]) -> set[float]:
-    return {value for word in _BRINGING.intersection(words) for value in _CONSTANTS[word]}
+    """Return the constants that these words imply, such as 60 for "minute"."""
+    return {
+        value for word in _WORDS_WITH_CONSTANTS.intersection(words) for value in _CONSTANTS[word]
+    }
 
 
 def factors(source: str, target: str) -> list[float]:
-    """What a count of `source` is multiplied by to count `target`, if they measure one thing."""
+    """Return the factors that convert `source` to `target`, or [] if they are not comparable."""
     return [
         sizes[source] / sizes[target] for sizes in _SIZES if source in sizes and target in sizes
     ]

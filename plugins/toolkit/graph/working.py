@@ -1,4 +1,4 @@
-"""Checking the equalities of each step, and entering their results."""
+"""Checking the equalities of each step, and recording their results."""
 
 from itertools import pairwise
 
@@ -30,7 +30,7 @@ from reasonlab.plugins.toolkit.graph.grounding import Grounding
 from reasonlab.plugins.toolkit.graph.records import Mismatch, Node, shown
 
 # After one of these, an equation sets its variables afresh and does not follow from the last.
-_AFRESH = (
+_REDEFINING = (
     frozenset(
         "let if for when or try trying suppose assume assuming case at set setting test "
         "check now".split()
@@ -41,11 +41,18 @@ _DOUBTING = frozenset(
     "not incorrect wrong false mistake error impossible contradiction isn't doesn't cannot".split()
 )
 _COMPARISONS = {">": 1, "greater": 1, "larger": 1, "bigger": 1, "<": -1, "less": -1, "smaller": -1}
-_LONGEST_NAME = 5
+_MAX_NAME_WORDS = 5
+
+
+def _letters(*sides: Side) -> list[str]:
+    return [item.text for side in sides for item in side.items if item.kind == LETTER]
 
 
 class Working:
-    """`formal` mathematics takes cases and reuses letters, so its equations may rightly clash."""
+    """Checks the calculations and equations of a trace, a step at a time.
+
+    `formal` mathematics splits into cases and reuses letters, so its equations may conflict.
+    """
 
     def __init__(self, grounding: Grounding, formal: bool) -> None:
         self._formal = formal
@@ -53,36 +60,36 @@ class Working:
         self._variables = variables_in(self._reading.tokens)
         self._names: dict[tuple[str, ...], float] = {}
         self.system = System()
-        self.loose_ends: list[Side] = []
+        self.bare_expressions: list[Side] = []
         """The last step's expressions that have variables and no equals sign."""
 
     def read(self, step: int) -> None:
         self._step, self._tokens = step, self._reading.tokens[step]
         self._grounding.begin(step)
-        self.loose_ends = []
+        self.bare_expressions = []
         if self._names:
             self._substitute_names()
         last: Side | None = None
         for chain in find_chains(self._tokens, self._variables):
             if len(chain) > 1 or not chain[0].lone:
-                self._chain(chain)
+                self._check_chain(chain)
             elif chain[0].leaves:
                 node = self._grounding.mention(chain[0].leaves[0])
                 if node and last and last.lone and last.leaves:
-                    self._comparison(last, chain[0], node)
+                    self._check_comparison(last, chain[0], node)
             elif self._tokens[chain[0].start - 1].text == "let":
                 self.system.forget([chain[0].items[-1].text])
             if self._tokens[chain[0].start - 1].kind == EQUALS:
-                self._name(chain)
+                self._remember_name(chain)
             last = chain[-1]
 
-    def _name(self, chain: list[Side]) -> None:
-        """Remember "Total cost = ... = 12", so that a later sum can use the words."""
+    def _remember_name(self, chain: list[Side]) -> None:
+        """Remember a name such as "Total cost = ... = 12", which later calculations may use."""
         end = start = chain[0].start - 1
         while (
             self._tokens[start - 1].kind == WORD
             and self._tokens[start - 1].text not in CONNECTIVES
-            and end - start < _LONGEST_NAME
+            and end - start < _MAX_NAME_WORDS
         ):
             start -= 1
         value = evaluate(chain[-1].items, self.system.known)
@@ -95,6 +102,7 @@ class Working:
             self._names[tuple(token.text for token in self._tokens[start:end])] = value
 
     def _substitute_names(self) -> None:
+        """Replace each remembered name that is used as an operand with its value."""
         tokens, kept, at = self._tokens, [], 0
         while at < len(tokens):
             end = at
@@ -115,34 +123,33 @@ class Working:
             at = max(end, at + 1)
         tokens[:] = kept
 
-    def _comparison(self, left: Side, right: Side, node: Node) -> None:
+    def _check_comparison(self, left: Side, right: Side, node: Node) -> None:
+        """Check a comparison of two numbers, such as "5 > 3" or "5 is less than 8"."""
         between = [token.text for token in self._tokens[left.end : right.start]]
-        said = (
-            between[0]
-            if len(between) == 1
-            else between[1]
-            if between[::2] == ["is", "than"] and len(between) == 3
-            else ""
-        )
+        if len(between) == 1:
+            relation = between[0]
+        elif len(between) == 3 and between[::2] == ["is", "than"]:
+            relation = between[1]
+        else:
+            relation = ""
         a, b = (evaluate(side.items, {}) for side in (left, right))
         plain = (
             left.end == left.start + 1
             and self._tokens[left.start - 1].kind in (STOP, WORD)
             and self._tokens[right.start + 1].kind in (STOP, WORD)
         )
-        if said in _COMPARISONS and plain and isinstance(a, float) and isinstance(b, float):
-            node.verified = (a - b) * _COMPARISONS[said] > 0
-            if not node.verified and not self._doubted(left, right):
-                self._reading.flag(
-                    "contradiction",
-                    node,
-                    f"{left} is not {'more' if _COMPARISONS[said] > 0 else 'less'} than {right}.",
-                )
+        if relation in _COMPARISONS and plain and isinstance(a, float) and isinstance(b, float):
+            node.verified = (a - b) * _COMPARISONS[relation] > 0
+            if not node.verified and not self._is_doubted(left, right):
+                direction = "more" if _COMPARISONS[relation] > 0 else "less"
+                reason = f"{left} is not {direction} than {right}."
+                self._reading.flag("contradiction", node, reason)
 
-    def _chain(self, chain: list[Side]) -> None:
+    def _check_chain(self, chain: list[Side]) -> None:
+        """Check each equality in a chain such as "a = b = c", and record its result."""
         symbolic = any(side.symbolic for side in chain)
         if symbolic:
-            chain = self._prepared(chain)
+            chain = self._prepare_symbolic(chain)
         known = self.system.known
         while len(chain) > 1 and self._is_label(*chain[:2]):
             self._grounding.mention(chain[0].leaves[0])
@@ -154,8 +161,9 @@ class Working:
         if len(chain) == 1:
             side = chain[0]
             if side.symbolic:
-                self.loose_ends.append(side)
-            self._enter(self._open(side, blame=False), side, evaluate(side.items, known), "said")
+                self.bare_expressions.append(side)
+            claim = self._add_result(side, flag_unsupported=False)
+            self._record(claim, side, evaluate(side.items, known), is_claim=True)
             return
         node: Node | None = None
         values = [evaluate(side.items, known) for side in chain]
@@ -167,45 +175,44 @@ class Working:
             )
             agreement = self._agreement(left, right, a, b)
             if node is None:
-                # In "12 = 3 * 4" and "x = 3 * 4", the working is on the right.
-                worked = (
+                # In "12 = 3 * 4" and "x = 3 * 4", the calculation is on the right.
+                calculation = (
                     right if left.lone and not right.lone and (agreement != "running") else left
                 )
-                node = self._open(worked, blame=not symbolic and agreement != "unknown")
-                self._depend(node, left, right)
+                node = self._add_result(
+                    calculation, flag_unsupported=not symbolic and agreement != "unknown"
+                )
+                self._link_variables(node, left, right)
                 node.verified = agreement in ("equal", "running")
             if agreement == "unequal":
                 node.verified = False
                 self._flag(node, left, right, a, b)
             elif agreement == "unknown" and symbolic:
-                self._learn(node, left, right)
+                self._add_equation(node, left, right)
                 # A new equation is a premise, and draws on the numbers of both its sides.
                 for at in (left if node.at == right.start else right).leaves:
-                    node.uses.append((self._grounding.operand(at, None, blame=False), at))
+                    node.uses.append(
+                        (self._grounding.operand(at, None, flag_unsupported=False), at)
+                    )
             if agreement == "running" or (
                 agreement == "unknown" and left.lone and not right.lone and place and not symbolic
             ):
-                self._enter(node, left, a, "")
-                node = self._open(right, blame=agreement == "running")
+                self._record(node, left, a)
+                node = self._add_result(right, flag_unsupported=agreement == "running")
                 node.verified = place + 2 < len(chain)
-            elif not right.lone:
-                self._grounding.ledger.enter(
-                    node, (self._tokens[at].value for at in right.leaves), main=False
-                )
-                node.verified |= agreement == "equal" and not self._is_flagged(node)
             else:
+                if not right.lone:
+                    self._grounding.ledger.enter(
+                        node, (self._tokens[at].value for at in right.leaves), main=False
+                    )
                 node.verified |= agreement == "equal" and not self._is_flagged(node)
         if node is not None:
-            self._enter(node, chain[-1], evaluate(chain[-1].items, self.system.known), "")
-            for side in chain:
-                self.system.origin |= (
-                    {item.text: node for item in side.items if item.kind == LETTER}
-                    if symbolic
-                    else {}
-                )
+            self._record(node, chain[-1], evaluate(chain[-1].items, self.system.known))
+            if symbolic:
+                self.system.origin |= dict.fromkeys(_letters(*chain), node)
 
     def _is_label(self, left: Side, right: Side) -> bool:
-        """Whether a number only ends a label, as in "Legs on the 40 tables = 160"."""
+        """Return whether a number is part of a label, as in "Legs on the 40 tables = 160"."""
         if not (left.lone and left.leaves) or right.symbolic:
             return False
         a, b = evaluate(left.items, {}), evaluate(right.items, {})
@@ -217,31 +224,27 @@ class Working:
     def _is_flagged(self, node: Node) -> bool:
         return bool(self._reading.findings) and self._reading.findings[-1].node is node
 
-    def _prepared(self, chain: list[Side]) -> list[Side]:
-        """A chain less a letter that only ends a label, with any redefined variable forgotten."""
+    def _prepare_symbolic(self, chain: list[Side]) -> list[Side]:
+        """Return the chain without a letter that is part of a label. Forget redefined variables."""
         first, tokens = chain[0], self._tokens
         before = tokens[first.start - 1]
         if not (first.lone and first.symbolic and len(chain) > 1):
             return chain
         name = next(item.text for item in first.items if item.kind == LETTER)
         clause = {token.text for token in tokens[max(0, first.start - 8) : first.start]}
-        if not clause.isdisjoint(_AFRESH) or any(item.text == name for item in chain[1].items):
+        if not clause.isdisjoint(_REDEFINING) or any(item.text == name for item in chain[1].items):
             self.system.forget([name])
-            return (
-                chain
-                if all(item.text != name for item in chain[1].items) or before.kind == WORD
-                else chain[1:]
-            )
-        return (
-            chain[1:]
-            if first.cut or (before.kind == WORD and before.text not in CONNECTIVES)
-            else chain
-        )
+            if before.kind == WORD or all(item.text != name for item in chain[1].items):
+                return chain
+            return chain[1:]
+        ends_label = first.cut or (before.kind == WORD and before.text not in CONNECTIVES)
+        return chain[1:] if ends_label else chain
 
     def _agreement(self, left: Side, right: Side, a: Value, b: Value) -> Agreement:
         if not (left.symbolic or right.symbolic):
-            numeric = isinstance(a, float) and isinstance(b, float)
-            found = compare(self._tokens, left, right, a, b, {}) if numeric else "unknown"  # type: ignore[arg-type]
+            if not (isinstance(a, float) and isinstance(b, float)):
+                return "unknown"
+            agreement = compare(self._tokens, left, right, a, b, {})
         else:
             gap = combine("-", a, b)
             if not isinstance(gap, float) or left.cut or right.cut:
@@ -265,18 +268,18 @@ class Working:
                 evaluate(left.items, self.system.known, True),
                 evaluate(right.items, self.system.known, True),
             )
-            found = (
+            agreement = (
                 "equal"
                 if rounded or loose == 0 or abs(gap) <= size * (5e-3 if decimals else 1e-9) + 1e-9
                 else "unequal"
             )
-            if found == "unequal" and self._formal:
-                self.system.forget(i.text for i in (*left.items, *right.items) if i.kind == LETTER)
+            if agreement == "unequal" and self._formal:
+                self.system.forget(_letters(left, right))
                 return "unknown"
-        return "unknown" if found == "unequal" and self._doubted(left, right) else found
+        return "unknown" if agreement == "unequal" and self._is_doubted(left, right) else agreement
 
-    def _doubted(self, left: Side, right: Side) -> bool:
-        """Whether the step itself says that this equality fails."""
+    def _is_doubted(self, left: Side, right: Side) -> bool:
+        """Return whether the step itself questions or denies this equality."""
         after = self._tokens[right.end : right.end + 5]
         return after[0].text == "?" or (
             after[0].text != "." and any(token.text in _DOUBTING for token in after)
@@ -286,9 +289,7 @@ class Working:
         if left.symbolic or right.symbolic:
             values = ", ".join(
                 f"{name} is {shown(value)}"
-                for name in dict.fromkeys(
-                    i.text for i in (*left.items, *right.items) if i.kind == LETTER
-                )
+                for name in dict.fromkeys(_letters(left, right))
                 if isinstance(value := self.system.known.get(name), float)
             )
             self._reading.flag(
@@ -297,12 +298,9 @@ class Working:
                 f"{left} = {right} does not follow from the equations before it"
                 + (f", by which {values}." if values else "."),
             )
-            self.system.forget(
-                i.text
-                for i in (*left.items, *right.items)
-                if i.kind == LETTER and not right.symbolic and left.lone
-            )
-            self._learn(node, left, right)
+            if left.lone and not right.symbolic:
+                self.system.forget(_letters(left, right))
+            self._add_equation(node, left, right)
         elif isinstance(a, float) and isinstance(b, float):
             tail = str(right) if right.lone else f"{right}, which is {shown(b)}"
             self._reading.flag(
@@ -312,7 +310,8 @@ class Working:
                 Mismatch(left, right, a, b),
             )
 
-    def _learn(self, node: Node, left: Side, right: Side) -> None:
+    def _add_equation(self, node: Node, left: Side, right: Side) -> None:
+        """Add an equation to the system, and flag it if it contradicts a deferred equation."""
         if left.cut or right.cut:
             return
         a, b = (evaluate(side.items, self.system.known) for side in (left, right))
@@ -324,41 +323,48 @@ class Working:
                     f"{left} = {right} does not satisfy {broken[0]} = {broken[1]}.",
                 )
         elif gap is None and self._grounding.strict:
-            self.system.wait(left, right)
+            self.system.defer(left, right)
 
-    def _open(self, side: Side, blame: bool) -> Node:
-        """A node for the working in `side`, resting on the sources of its numbers."""
-        ledger, found = self._grounding.ledger, {}
-        # Known numbers come first: a value that is in use here cannot also explain another.
+    def _add_result(self, side: Side, flag_unsupported: bool) -> Node:
+        """Add and return a node for the calculation in `side`, linked to its numbers' sources."""
+        ledger, restated = self._grounding.ledger, {}
+        # Mark known numbers as used first, so that they cannot also explain an unknown number.
         for at in side.leaves:
             if source := ledger.restated(self._tokens[at]):
-                source.used, found[at] = True, source
-        sources = [(self._grounding.operand(at, found.get(at), blame), at) for at in side.leaves]
+                source.used, restated[at] = True, source
+        sources = [
+            (self._grounding.operand(at, restated.get(at), flag_unsupported), at)
+            for at in side.leaves
+        ]
         signs = "".join(item.text for item in side.items[1:] if item.kind == SIGN).replace(
             TIGHT, "/"
         )
         node = self._reading.add("result", self._step, side.start, None, str(side), signs)
         node.uses += sources
-        self._depend(node, side)
+        self._link_variables(node, side)
         return node
 
-    def _depend(self, node: Node, *sides: Side) -> None:
-        for side in sides if self.system.origin else ():
+    def _link_variables(self, node: Node, *sides: Side) -> None:
+        """Link a node to the latest equation about each variable in these sides."""
+        if not self.system.origin:
+            return
+        for side in sides:
             for item in side.items:
                 if item.kind == LETTER and (source := self.system.origin.get(item.text)):
                     source.used = True
                     node.uses.append((source, side.start))
 
-    def _enter(self, node: Node, side: Side, value: Value, how: str) -> None:
-        if how:
+    def _record(self, node: Node, side: Side, value: Value, is_claim: bool = False) -> None:
+        """Give a node its value and add it to the ledger. A claim has no stated result."""
+        if is_claim:
             node.kind = "claim"
-        else:
-            node.text = f"{node.text} = {side}" if node.at != side.start else node.text
+        elif node.at != side.start:
+            node.text = f"{node.text} = {side}"
         node.at = side.leaves[-1] if side.leaves else side.start
-        values = [self._tokens[at].value for at in side.leaves] if not how else []
+        values = [] if is_claim else [self._tokens[at].value for at in side.leaves]
         if isinstance(value, float):
             node.value = value
             values += [value, 100 * value] if side.items[-1].percent else [value]
-            if not how:
-                self._grounding.vindicate(node, value)
+            if not is_claim:
+                self._grounding.link_to_later_derivation(node, value)
         self._grounding.ledger.enter(node, values)
