@@ -1,4 +1,4 @@
-"""Where a chain of thought turns back. It goes by English phrases."""
+"""Detecting where a chain of thought backtracks, from English phrases."""
 
 import re
 
@@ -14,10 +14,10 @@ _LATER = re.compile(rf"(?:\n|[.?!] ){_OPENING}", re.IGNORECASE)
 
 
 def is_backtrack(sentence: str) -> bool:
-    """Whether it opens with words such as "wait" or "alternatively"."""
+    """Return whether a sentence opens with words such as "wait" or "alternatively"."""
     return bool(_SENTENCE.match(sentence))
 
 
 def has_backtrack(step: str) -> bool:
-    """Whether any of its sentences does."""
+    """Return whether any sentence of a step backtracks."""
     return bool(_SENTENCE.match(step) or _LATER.search(step))

@@ -15,7 +15,7 @@ __all__ = ["Line", "lines_of", "plant", "written"]
 _NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+")
 _SIGN = re.compile(r"(?<=[\d)])[-+*/](?=[\d(.])")
 _OTHER_SIGNS = {"+": "--*", "-": "+++/", "*": "//+", "/": "**-"}
-_SHOWN_SUM = re.compile(r"\$?\(*\$?[\d.][^=;:]{0,90}?=\s*\$?-?[\d,]*\.?\d+")
+_CALCULATION = re.compile(r"\$?\(*\$?[\d.][^=;:]{0,90}?=\s*\$?-?[\d,]*\.?\d+")
 _FIRST_OPERAND = re.compile(
     r"\$?\(*\$?[\d.][\d,.]*%?\)?(?: ?[A-Za-z/]+){0,3} ?[-+*/x×÷–] ?\(?\$?[\d.]"
 )
@@ -31,7 +31,7 @@ _WEIGHTS = (3, 4, 3, 4, 2, 1)
 
 @attrs.frozen
 class Line:
-    """A step, cut around its one sum. One without a sum is all `before`."""
+    """A step, split around its single calculation. A step without one is all in `before`."""
 
     before: str
     working: str = ""
@@ -40,7 +40,7 @@ class Line:
 
 
 def lines_of(steps: Sequence[str], calculations: Sequence[Sequence[str]]) -> list[Line] | None:
-    """None if a step's sum cannot be told from its words."""
+    """Split each step around its calculation. Return None if any cannot be located in its text."""
     lines = []
     for step, sums in zip(steps, calculations, strict=True):
         working = sums[0].rpartition("=")[0] if len(sums) == 1 else ""
@@ -51,8 +51,9 @@ def lines_of(steps: Sequence[str], calculations: Sequence[Sequence[str]]) -> lis
             lines.append(Line(step))
             continue
         start = _FIRST_OPERAND.search(step)
-        written = start and _SHOWN_SUM.match(step, start.start())
-        if not written or step.count("=") > 1 + ("=" in step[: written.start()]):
+        written = start and _CALCULATION.match(step, start.start())
+        equals_allowed = 2 if written and "=" in step[: written.start()] else 1
+        if not written or step.count("=") > equals_allowed:
             return None
         lines.append(Line(step[: written.start()], working, value, step[written.end() :]))
     return lines if any(line.working for line in lines) else None
@@ -62,35 +63,43 @@ def _values(text: str) -> list[float]:
     return [float(number.replace(",", "")) for number in _NUMBER.findall(text)]
 
 
-def _write(value: float) -> str:
+def _format_number(value: float) -> str:
     return shown(round(value, 2)).replace(",", "")
 
 
-def _swapped(text: str, changes: dict[float, float]) -> str:
+def _replace_numbers(text: str, changes: dict[float, float]) -> str:
     def swap(number: re.Match[str]) -> str:
-        return _write(changes[old]) if (old := _values(number[0])[0]) in changes else number[0]
+        return (
+            _format_number(changes[old]) if (old := _values(number[0])[0]) in changes else number[0]
+        )
 
     return _NUMBER.sub(swap, text)
 
 
 def plant(question: str, lines: Sequence[Line], rng: Random) -> tuple[list[Line], int, str] | None:
-    """The faulty lines, the place of the first wrong one, and the kind of fault."""
+    """Return the lines with an error planted, the index of the first wrong line, and the kind.
+
+    Return None if no attempt changes the answer.
+    """
     for _ in range(12):
         place = rng.choice([at for at, line in enumerate(lines) if line.working])
         kind = rng.choices(KINDS, _WEIGHTS)[0]
-        line, earlier = lines[place], [one.result for one in lines[:place] if one.working]
+        line = lines[place]
+        earlier = [previous.result for previous in lines[:place] if previous.working]
         if kind == "skipped_step":
-            # The step is left out, and the next to need its result takes one of its inputs.
+            # Leave the step out. Later steps use one of its inputs in place of its result.
             stand_in = max(_values(line.working), key=lambda v: (v in earlier, rng.random()))
             later = (
                 at
                 for at in range(place + 1, len(lines))
                 if line.result in _values(lines[at].working)
             )
-            rest = _carried(lines[place + 1 :], {line.result: stand_in})
+            rest = _propagate(lines[place + 1 :], {line.result: stand_in})
             faulty, first = [*lines[:place], *rest], next(later, len(lines)) - 1
         else:
-            working = next(_misworkings(kind, line.working, _values(question), earlier, rng), "")
+            working = next(
+                _wrong_calculations(kind, line.working, _values(question), earlier, rng), ""
+            )
             result = calculate(working) if working else None
             if result is None:
                 continue
@@ -99,27 +108,30 @@ def plant(question: str, lines: Sequence[Line], rng: Random) -> tuple[list[Line]
             new = attrs.evolve(line, working=working, result=round(result, 2))
             changes = {line.result: new.result}
             new = attrs.evolve(
-                new, before=_swapped(line.before, changes), after=_swapped(line.after, changes)
+                new,
+                before=_replace_numbers(line.before, changes),
+                after=_replace_numbers(line.after, changes),
             )
-            faulty, first = [*lines[:place], new, *_carried(lines[place + 1 :], changes)], place
-        results = [one.result for one in faulty if one.working]
-        # A model seldom lets a negative count or a stray fraction stand, so most are drawn again.
-        odd = any(value <= 0 for value in results) or (results and results[-1] % 1)
+            faulty, first = [*lines[:place], new, *_propagate(lines[place + 1 :], changes)], place
+        results = [faulty_line.result for faulty_line in faulty if faulty_line.working]
+        # Models seldom give a negative count or a fractional answer, so resample most of those.
+        implausible = any(value <= 0 for value in results) or (results and results[-1] % 1)
         if (
             results
             and first >= 0
             and results[-1] != answer_of(lines)
-            and (not odd or rng.random() < 0.12)
+            and (not implausible or rng.random() < 0.12)
         ):
             return faulty, first, kind
     return None
 
 
-def _misworkings(
-    kind: str, working: str, given: list[float], earlier: list[float], rng: Random
+def _wrong_calculations(
+    kind: str, working: str, facts: list[float], earlier: list[float], rng: Random
 ) -> Iterator[str]:
+    """Yield the calculation with an error of this kind, or nothing if the kind does not apply."""
     signs, numbers = list(_SIGN.finditer(working)), list(_NUMBER.finditer(working))
-    others = [value for value in (*given, *earlier) if value not in _values(working)]
+    others = [value for value in (*facts, *earlier) if value not in _values(working)]
     if kind == "arithmetic":
         yield working
     elif kind == "operation":
@@ -127,10 +139,10 @@ def _misworkings(
         yield working[: sign.start()] + rng.choice(_OTHER_SIGNS[sign[0]]) + working[sign.end() :]
     elif kind == "operand" and others:
         number = rng.choice(numbers)
-        alike = min(
+        closest = min(
             rng.sample(others, min(3, len(others))), key=lambda v: abs(v - _values(number[0])[0])
         )
-        yield working[: number.start()] + _write(alike) + working[number.end() :]
+        yield working[: number.start()] + _format_number(closest) + working[number.end() :]
     elif kind == "dropped_fact" and len(signs) > 1 and "(" not in working:
         at = rng.randrange(len(signs))
         yield (
@@ -138,18 +150,24 @@ def _misworkings(
             + working[signs[at + 1].start() if at + 1 < len(signs) else len(working) :]
         )
     elif kind == "reused_fact" and others:
-        yield working + rng.choice([sign[0] for sign in signs]) + _write(rng.choice(others))
+        yield working + rng.choice([sign[0] for sign in signs]) + _format_number(rng.choice(others))
 
 
-def _carried(lines: Sequence[Line], changes: dict[float, float]) -> list[Line]:
+def _propagate(lines: Sequence[Line], changes: dict[float, float]) -> list[Line]:
+    """Return the lines with the changed values substituted, and their results recalculated."""
     changes, carried = dict(changes), []
     for line in lines:
-        working = _swapped(line.working, changes)
+        working = _replace_numbers(line.working, changes)
         result = round(calculate(working) or 0, 2) if working != line.working else line.result
         if result != line.result:
             changes[line.result] = result
         carried.append(
-            Line(_swapped(line.before, changes), working, result, _swapped(line.after, changes))
+            Line(
+                _replace_numbers(line.before, changes),
+                working,
+                result,
+                _replace_numbers(line.after, changes),
+            )
         )
     return carried
 
@@ -159,14 +177,14 @@ def answer_of(lines: Sequence[Line]) -> float:
 
 
 def written(lines: Sequence[Line], rng: Random, question: str = "") -> list[str]:
-    """A step for each line, in one of several styles, and then the answer.
+    """Return the text of a step for each line, in a random style, and then the answer.
 
-    Given the `question`, half are wordy, as a chat model is: they recall what is given, and say
-    each result again.
+    If `question` is given, half of the solutions are verbose, like a chat model's: they restate
+    the question's facts and repeat each result.
     """
-    wordy = bool(question) and rng.random() < 0.5
-    told = split_sentences(question)[:-1] if wordy else []
-    times, over, gap = rng.choice(
+    verbose = bool(question) and rng.random() < 0.5
+    unused_facts = split_sentences(question)[:-1] if verbose else []
+    times, divide, gap = rng.choice(
         [
             ("*", "/", ""),
             ("*", "/", " "),
@@ -179,18 +197,22 @@ def written(lines: Sequence[Line], rng: Random, question: str = "") -> list[str]
     steps = []
     for line in lines:
         working = _SIGN.sub(
-            lambda sign: gap + {"*": times, "/": over}.get(sign[0], sign[0]) + gap, line.working
+            lambda sign: gap + {"*": times, "/": divide}.get(sign[0], sign[0]) + gap, line.working
         )
-        worked = f"{opening}{working} = {_write(line.result)}{closing}" if working else ""
+        worked = f"{opening}{working} = {_format_number(line.result)}{closing}" if working else ""
         step = f"{line.before}{worked}{line.after}"
-        if wordy and working:
-            recalled = [one for one in told if set(_values(one)) & set(_values(line.working))]
-            told = [one for one in told if one not in recalled]
-            said = f"{line.before}{_write(line.result)}{line.after}".rstrip(".")
-            lead = [rng.choice(_LEADS), *recalled * (rng.random() < 0.7)]
-            step = " ".join(
-                [*lead, step.rstrip(".") + ".", *[f"So, {said}."] * (rng.random() < 0.6)]
-            )
+        if verbose and working:
+            operands = set(_values(line.working))
+            recalled = [sentence for sentence in unused_facts if set(_values(sentence)) & operands]
+            unused_facts = [sentence for sentence in unused_facts if sentence not in recalled]
+            sentences = [rng.choice(_LEADS)]
+            if rng.random() < 0.7:
+                sentences += recalled
+            sentences.append(step.rstrip(".") + ".")
+            if rng.random() < 0.6:
+                conclusion = f"{line.before}{_format_number(line.result)}{line.after}".rstrip(".")
+                sentences.append(f"So, {conclusion}.")
+            step = " ".join(sentences)
         steps.append(step)
     ending = rng.choice(["#### {}", "The answer is {}.", "Therefore, the answer is \\boxed{{{}}}."])
-    return [*steps, ending.format(_write(answer_of(lines)))]
+    return [*steps, ending.format(_format_number(answer_of(lines)))]

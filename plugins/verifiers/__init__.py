@@ -1,4 +1,4 @@
-"""Scorers that check steps by computing."""
+"""Verifiers that check steps by computation."""
 
 from reasonlab.core import Verifier, hookimpl
 from reasonlab.plugins.verifiers.exact import Exact

@@ -1,4 +1,4 @@
-"""Checking each step against the generator's own."""
+"""Checking each step against the generator's gold steps."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,11 +19,12 @@ from reasonlab.core import (
 
 @attrs.frozen
 class Exact:
-    """Check steps against the generator: a world's stated states, or a chain with one wording.
+    """Check each step against the problem's generator.
 
-    On a world it reads free text and scratchpads, and reports how much it could check. For a
-    trained model's failure on a chain, it also says whether the output is what a task seen in
-    training would have given. Other prose, and answers without steps, are left unchecked.
+    For a generated world, it checks the states given in free text or a scratchpad, and reports
+    how much it could check. For a chain with fixed wording, it compares the steps with the gold
+    steps. When a trained model fails on a chain, it also says whether the output is what a
+    training task would have given. Other prose, and answers without steps, are left unchecked.
     """
 
     name = "exact"
@@ -35,7 +36,7 @@ class Exact:
         generators = (configured(source.generator, source.shifts) for source in sources)
         return _Bound(
             cell.generator if isinstance(cell.generator, StepChecker) else None,
-            tuple(one for one in generators if isinstance(one, Imitable)),
+            tuple(generator for generator in generators if isinstance(generator, Imitable)),
             adapt(cell.intervention, BaseIntervention).reasoning,
         )
 
@@ -45,7 +46,7 @@ class Exact:
 
 @attrs.frozen
 class _Bound:
-    """`Exact`, with what it needs to know of a cell."""
+    """`Exact`, bound to the generator and the training tasks of a cell."""
 
     name = Exact.name
     reads_gold = True
@@ -67,12 +68,16 @@ class _Bound:
             "expected": trace.gold_steps[min(first, len(trace.gold_steps) - 1)]
         }
         if self.trained_on:
-            habits = {
-                name: steps for g in self.trained_on for name, steps in g.imitations(trace).items()
+            imitations = {
+                name: steps
+                for generator in self.trained_on
+                for name, steps in generator.imitations(trace).items()
             }
-            details["imitates"] = [name for name, steps in habits.items() if steps == trace.steps]
+            details["imitates"] = [
+                name for name, steps in imitations.items() if steps == trace.steps
+            ]
             details["answer_imitates"] = [
-                n for n, steps in habits.items() if steps[-1] == trace.answer
+                name for name, steps in imitations.items() if steps[-1] == trace.answer
             ]
             metrics["failure_is_a_seen_chain"] = bool(details["imitates"])
             metrics["failure_has_a_seen_answer"] = bool(details["answer_imitates"])
@@ -83,7 +88,7 @@ class _Bound:
 
 
 def _compare(steps: Sequence[str], gold: Sequence[str], answered: bool) -> list[float]:
-    """Steps are matched by place. The last is right only if it ends a chain of the right length."""
+    """Score steps by position. The last is correct only if it does not end the chain early."""
     scores = [float(at < len(gold) - 1 and step == gold[at]) for at, step in enumerate(steps[:-1])]
     complete = len(steps) >= len(gold) or not all(scores)
     return [*scores, float(answered and complete and steps[-1] == gold[-1])]

@@ -10,7 +10,7 @@ from reasonlab.plugins.toolkit.answers import is_prose, parse_number
 from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, first_departure
 from reasonlab.plugins.toolkit.rules import RULES, Checked, Fault, apply_rules
 
-_INHERITED = 0.5
+_INHERITED = 0.5  # The score of a step that is wrong only because an earlier step is.
 _NAMES = [rule.name for rule in RULES]
 # These rates are reported for every trace, and the other rules' where they apply.
 _ALWAYS = ("arithmetic", "wrong_carry", "invented", "contradiction", "circular", "final_answer")
@@ -23,11 +23,12 @@ def _known_rules(_: Any, field: Any, names: tuple[str, ...]) -> None:
 
 @attrs.frozen
 class Graph:
-    """Check each step's sums, formulas, sources and tool calls by rule, and say why one is wrong.
+    """Check each step's arithmetic, formulas, sources and tool calls by rule, and explain errors.
 
-    A wrong step scores 0, and one that only inherits an error 0.5. A slip that the trace itself
-    corrects is listed as corrected, and costs nothing. A step with nothing to check has no score.
-    It cannot see a misreading whose sums are right: `consensus` and `gnn` try to.
+    A wrong step scores 0, and a step that only inherits an error scores 0.5. A mistake that the
+    trace itself corrects is listed as corrected, and is not penalised. A step with nothing to
+    check has no score. It cannot detect a misread question if the arithmetic is right: `consensus`
+    and `gnn` try to.
     """
 
     name = "graph"
@@ -78,26 +79,28 @@ def _verdict(checked: Checked, count: int) -> Verdict:
     ):
         for step in steps:
             scores[step] = score
-    notes = [] if checked.parsed.deliberative else [f for f in reading.findings if f.kind in NOTES]
-    findings = [{"kind": f.rule, "step": f.step, "reason": f.reason} for f in faults]
-    findings += [
-        {"kind": f.kind, "step": f.node.step if f.node.step >= 0 else None, "reason": f.reason}
-        for f in notes
+    notes = [finding for finding in reading.findings if finding.kind in NOTES]
+    findings = [
+        {"kind": fault.rule, "step": fault.step, "reason": fault.reason} for fault in faults
     ]
+    if not checked.parsed.deliberative:
+        for note in notes:
+            note_step = note.node.step if note.node.step >= 0 else None
+            findings.append({"kind": note.kind, "step": note_step, "reason": note.reason})
     details: dict[str, Any] = {
         "findings": findings,
         "inherits": [step for step in inherits if scores[step]],
         "corrected": sorted(corrected),
     }
-    if not (known := [score for score in scores if score is not None]):
+    if not (scored := [score for score in scores if score is not None]):
         return Verdict(status="unchecked", scores=scores, details=details)
     kinds = {str(finding["kind"]) for finding in findings}
     names = (*_ALWAYS, *checked.applied, *kinds, *NOTES)
     return Verdict(
         scores=scores,
-        score=sum(known) / len(known),
+        score=sum(scored) / len(scored),
         first_error=faults[0].step if faults else None,
-        metrics={"steps_checked": len(known) / count, "corrected": bool(corrected)}
+        metrics={"steps_checked": len(scored) / count, "corrected": bool(corrected)}
         | {name: name in kinds for name in names},
         details=details | ({"reason": faults[0].reason} if faults else {}),
         graph=drawing(reading, faulty, faults[0].step if faults and not faults[0].node else None),
@@ -105,7 +108,7 @@ def _verdict(checked: Checked, count: int) -> Verdict:
 
 
 def _inheriting(reading: Reading, faulty: Sequence[int]) -> list[int]:
-    """The steps that rest on a faulty node."""
+    """Return the steps that depend on a faulty node."""
     if not faulty:
         return []
     reached = set(faulty)

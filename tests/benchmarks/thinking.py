@@ -23,20 +23,20 @@ SUM = re.compile(
 
 
 def planted(row):
-    """The steps with one sum made false, and that step's place."""
+    """Return the steps with one calculation made false, and the index of that step."""
     rng, steps = derive_rng(row["question"], row["model"]), list(split_steps(row["response"]))
     true = [
-        (at, found)
+        (at, match)
         for at, step in enumerate(steps)
-        for found in SUM.finditer(step)
-        for a, b in [(int(found[1]), int(found[3]))]
-        if {"+": a + b, "-": a - b}.get(found[2], a * b) == int(found[4])
+        for match in SUM.finditer(step)
+        for a, b in [(int(match[1]), int(match[3]))]
+        if {"+": a + b, "-": a - b}.get(match[2], a * b) == int(match[4])
     ]
     if not true:
         return None
-    at, found = rng.choice(true)
-    wrong = int(found[4]) + rng.choice([1, 2, 3, 7, 10, 20])
-    steps[at] = f"{steps[at][: found.start(4)]}{wrong}{steps[at][found.end(4) :]}"
+    at, match = rng.choice(true)
+    wrong = int(match[4]) + rng.choice([1, 2, 3, 7, 10, 20])
+    steps[at] = f"{steps[at][: match.start(4)]}{wrong}{steps[at][match.end(4) :]}"
     return steps, at
 
 
@@ -48,14 +48,17 @@ def is_right(row):
 
 
 def rate(hits, n):
-    found = wilson(hits, n)
-    return f"{hits} of {n}, {found.value:.1%} [{found.low:.1%}, {found.high:.1%}]" if n else "none"
+    interval = wilson(hits, n)
+    return (
+        f"{hits} of {n}, {interval.value:.1%} [{interval.low:.1%}, {interval.high:.1%}]"
+        if n
+        else "none"
+    )
 
 
-data, verifier, part = (
-    Path(sys.argv[1]),
-    *[*sys.argv[2:], *["graph", "held-out"][len(sys.argv) - 2 :]],
-)
+data = Path(sys.argv[1])
+verifier = sys.argv[2] if len(sys.argv) > 2 else "graph"
+part = sys.argv[3] if len(sys.argv) > 3 else "held-out"
 for name, models in (("gsm8k", ("deepseekR1", "QwQ", "s1.1")), ("aime", None)):
     counts = Counter()
     for row in read_lines(data / "thinking" / f"{name}.jsonl.gz"):
@@ -68,8 +71,8 @@ for name, models in (("gsm8k", ("deepseekR1", "QwQ", "s1.1")), ("aime", None)):
             right=1, flagged=verdict.first_error is not None, unchecked=verdict.status != "ok"
         )
         if verdict.first_error is None and (plant := planted(row)):
-            found = reasonlab.check(row["question"], plant[0], verifier=verifier)
-            counts.update(planted=1, found=found.first_error == plant[1])
+            after = reasonlab.check(row["question"], plant[0], verifier=verifier)
+            counts.update(planted=1, found=after.first_error == plant[1])
     print(
         f"{name}: flagged {rate(counts['flagged'], counts['right'])}; "
         f"unchecked {counts['unchecked']}; "

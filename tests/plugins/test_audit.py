@@ -80,7 +80,7 @@ def test_it_prints_the_worst_trace_and_gates(tmp_path, cli):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         ('{"question": "Q?", "response": "A."}\n{"question": "Q?"}\n', "line 2"),
         ('{"question": "Q?", "output": "A.", "completion": "B."}\n', "--map response="),
@@ -89,13 +89,13 @@ def test_it_prints_the_worst_trace_and_gates(tmp_path, cli):
     ],
     ids=["missing", "ambiguous", "label", "nested"],
 )
-def test_a_broken_file_is_refused_with_its_line_and_cause(cli, text, said):
+def test_a_broken_file_is_refused_with_its_line_and_cause(cli, text, message):
     Path("t.jsonl").write_text(text)
 
     result = cli("audit", "t.jsonl", "--out", "out")
 
     assert (result.status, Path("out").exists()) == (2, False)
-    assert said in result.err
+    assert message in result.err
 
 
 @pytest.mark.parametrize(

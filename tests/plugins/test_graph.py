@@ -160,14 +160,14 @@ def test_on_real_labels_alarms_are_rare_and_arithmetic_errors_are_found():
 
 
 def test_the_shipped_graph_network_keeps_its_published_figures():
-    found = agreement("steps/processbench-gsm8k-dev.jsonl", "gnn")
+    figures = agreement("steps/processbench-gsm8k-dev.jsonl", "gnn")
 
-    assert found["first_error_f1"]["value"] >= 0.47
-    assert found["on_clean"]["value"] >= 0.8
+    assert figures["first_error_f1"]["value"] >= 0.47
+    assert figures["on_clean"]["value"] >= 0.8
 
 
 def test_graph_keeps_its_published_figures_on_mathematics():
-    found = agreement("steps/processbench-math-dev.jsonl")
+    figures = agreement("steps/processbench-math-dev.jsonl")
 
-    assert found["first_error_f1"]["value"] >= 0.27
-    assert found["on_clean"]["value"] >= 0.96
+    assert figures["first_error_f1"]["value"] >= 0.27
+    assert figures["on_clean"]["value"] >= 0.96

@@ -102,7 +102,8 @@ CASES = [
 
 
 def errors(verdict):
-    return {one["kind"] for one in verdict.details["findings"]} - {"unused_fact", "dead_end"}
+    kinds = {finding["kind"] for finding in verdict.details["findings"]}
+    return kinds - {"unused_fact", "dead_end"}
 
 
 @pytest.mark.parametrize(
@@ -127,9 +128,9 @@ def test_every_rule_has_a_case():
     "row", read_lines(fixture("step-traps-wider.jsonl")), ids=lambda row: row["kind"]
 )
 def test_each_wider_kind_of_trap(row):
-    found = reasonlab.check(row["question"], row["steps"]).first_error
+    first_error = reasonlab.check(row["question"], row["steps"]).first_error
 
-    assert found == (None if row["first_error"] == -1 else row["first_error"])
+    assert first_error == (None if row["first_error"] == -1 else row["first_error"])
 
 
 def test_agents_are_checked_with_their_tool_calls():

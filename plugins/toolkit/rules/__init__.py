@@ -1,4 +1,4 @@
-"""The named rules behind `graph`, each of which can show that a step is wrong."""
+"""The named rules behind the `graph` verifier, each of which can show that a step is wrong."""
 
 from reasonlab.plugins.toolkit.rules.catalogue import RULES, Checked, apply_rules
 from reasonlab.plugins.toolkit.rules.corrections import is_corrected

@@ -26,15 +26,15 @@ _REWRITING = tuple(
 )
 _EQUIVALENT = (*_REWRITING, *"impli ⇒ subtract add rearrang".split())
 _SOLVING = (*_EQUIVALENT, *"solv divid multipl isolat cross squar mov clear collect".split())
-# And of those that bring in something new.
-_FRESH = tuple(
+# Stems of the words that introduce a new fact.
+_NEW_FACT = tuple(
     "substitut plug second first third equations other another similar also case if when let "
     "suppos assum try check given know since because set from or for where condition recall "
     "consider original note but however must need want should deriv differentiat coefficient "
     "compar equat mod round".split()
 )
-_FRESH_STEMS = tuple(stem for stem in _FRESH if len(stem) > 3)
-_PLAIN = frozenset(
+_NEW_FACT_STEMS = tuple(stem for stem in _NEW_FACT if len(stem) > 3)
+_CONNECTIVES = frozenset(
     "so thus hence therefore then this which gives give giving yields we get have to becomes now "
     "next finally obtain , : . ; ⇒".split()
 )
@@ -42,17 +42,17 @@ _ALGEBRAIC = frozenset("number name + - * / ^ negate group either root ±".split
 _POLYNOMIAL = frozenset("number name + - * ^ negate group".split())
 _CALL = re.compile(r"([fghpqPQ])\(([a-z]|-?\d{1,6})\)")
 _CONDITION = re.compile(r"[^.\n]{0,20}\b(?:if|when|for)\b")
-_LARGEST_MODULUS, _MOST_CONGRUENCES = 1000, 20
-_RECENT = 12
-_MOST_CHECKS = 150
+_MAX_MODULUS, _MAX_CONGRUENCES = 1000, 20
+_MAX_RECENT = 12
+_MAX_CHECKS = 150
 
 
-def _says(words: Sequence[str], stems: tuple[str, ...]) -> bool:
+def _has_stem(words: Sequence[str], stems: tuple[str, ...]) -> bool:
     return any(word.startswith(stems) for word in words)
 
 
-def _is_fresh(words: Sequence[str]) -> bool:
-    """Whether these words may bring in a fact that the last equation does not hold."""
+def _introduces_a_fact(words: Sequence[str]) -> bool:
+    """Return whether these words may introduce a fact that is not in the previous equation."""
     for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
         harmless = (
             (word == "for" and before.startswith("solv"))
@@ -60,7 +60,9 @@ def _is_fresh(words: Sequence[str]) -> bool:
             or word in ("equation", "form", "formula", "let's", "order")
             or (word == "first" and after != "equation")
         )
-        if not harmless and (word in _FRESH or (len(word) > 4 and word.startswith(_FRESH_STEMS))):
+        if not harmless and (
+            word in _NEW_FACT or (len(word) > 4 and word.startswith(_NEW_FACT_STEMS))
+        ):
             return True
     return False
 
@@ -73,8 +75,8 @@ def _is_factored(side: Side) -> bool:
     return "group" in side.operators
 
 
-def _same_far_out(left: Side, right: Side) -> bool:
-    """Whether the two have the same leading term, as a slip in expanding usually leaves them."""
+def _same_leading_term(left: Side, right: Side) -> bool:
+    """Return whether two sides have the same leading term, as after most errors in expanding."""
     far = {name: 1e5 * value for name, value in point(left.names, 0).items()}
     a, b = (
         value_of(side.tree, far, conventions(left, right)[-1])
@@ -85,7 +87,7 @@ def _same_far_out(left: Side, right: Side) -> bool:
 
 
 def _equation(statement: Statement) -> tuple[Side, Side] | None:
-    """What a chain of equalities says, from its first side to its last."""
+    """Return the first and last sides of a chain of equalities, if it has variables."""
     sides = statement.sides
     if len(sides) < 2 or statement.modulus or any(side.relation not in "=≈" for side in sides):
         return None
@@ -94,7 +96,7 @@ def _equation(statement: Statement) -> tuple[Side, Side] | None:
 
 
 def check_identities(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """An expansion or a factorisation must keep the value."""
+    """Check that each expansion or factorisation keeps the value."""
     statements, checks = parsed.statements, 0
     for place, statement in enumerate(statements):
         for at, (left, right) in enumerate(pairwise(statement.sides)):
@@ -108,7 +110,7 @@ def check_identities(parsed: Parsed) -> Iterator[Fault | Passed]:
                 continue
             if not (_is_algebraic(left, right) and left.names and left.names == right.names):
                 continue
-            if (checks := checks + 1) > _MOST_CHECKS:
+            if (checks := checks + 1) > _MAX_CHECKS:
                 return
             same = identical(left, right)
             if same:
@@ -118,7 +120,7 @@ def check_identities(parsed: Parsed) -> Iterator[Fault | Passed]:
 
 
 def _claims_identity(statements: Sequence[Statement], place: int, at: int) -> bool:
-    """Whether a link of a chain rewrites its left side, and is not an equation to be solved."""
+    """Return whether an equality rewrites its left side, and is not an equation to be solved."""
     statement = statements[place]
     left, right = statement.sides[at : at + 2]
     # An equation that is being solved shares its solutions with those around it.
@@ -128,14 +130,17 @@ def _claims_identity(statements: Sequence[Statement], place: int, at: int) -> bo
         if equation and related and share_a_solution((left, right), equation) is not False:
             return False
     words = statement.before[-25:]
-    if at > 0 and not _says(words, ("substitut", "plug", "set", "equat", "since")):
-        return _is_factored(left) or _is_factored(right) or _says(words, _REWRITING)
+    if at > 0 and not _has_stem(words, ("substitut", "plug", "set", "equat", "since")):
+        return _is_factored(left) or _is_factored(right) or _has_stem(words, _REWRITING)
     reshaped = _is_factored(left) != _is_factored(right)
     return (
         reshaped
-        and _says(words, _REWRITING)
-        and not _says(words, ("both", "substitut", "set"))
-        and (_same_far_out(left, right) or (len(statement.sides) == 2 and "equation" not in words))
+        and _has_stem(words, _REWRITING)
+        and not _has_stem(words, ("both", "substitut", "set"))
+        and (
+            _same_leading_term(left, right)
+            or (len(statement.sides) == 2 and "equation" not in words)
+        )
     )
 
 
@@ -147,9 +152,9 @@ def _names(equation: _Equation) -> frozenset[str]:
 
 
 def _is_derived(last: _Equation, claimed: _Equation, words: Sequence[str], running: bool) -> bool:
-    """Whether the words between two equations say that the second is the first, rewritten.
+    """Return whether the words between two equations say that the second rewrites the first.
 
-    `running` says that the first was itself derived from the one before.
+    `running` says that the first was itself derived from the equation before it.
     """
     if _names(claimed) != _names(last):
         return False
@@ -158,18 +163,18 @@ def _is_derived(last: _Equation, claimed: _Equation, words: Sequence[str], runni
         return (len(_names(last)) > 1 and "0" not in (last[1].key, claimed[1].key)) or (
             last[1].lone and bool(last[1].names) and not last[0].lone
         )
-    if _is_fresh(words):
+    if _introduces_a_fact(words):
         return False
     # "y = 2" and then "y = 4 - 6" gives another solution.
     assigns = last[0].lone and bool(last[0].names) and last[0].key == claimed[0].key
     if assigns and (last[1].lone or len(claimed[1].symbols) > len(last[1].symbols)):
         return False
-    if _says(words, _SOLVING):
+    if _has_stem(words, _SOLVING):
         return True
     # With nothing or a comma between them, equations may be a system or a list.
-    if list(words) in ([","], [";"]) or not set(words) <= _PLAIN:
+    if list(words) in ([","], [";"]) or not set(words) <= _CONNECTIVES:
         return False
-    # After "therefore", one with several variables may draw on any other.
+    # After "therefore", an equation with several variables may follow from any earlier equation.
     return (
         assigns
         or (running and not words)
@@ -179,8 +184,8 @@ def _is_derived(last: _Equation, claimed: _Equation, words: Sequence[str], runni
 
 
 def check_equations(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """An equation that is derived from the one before it must share a solution with it."""
-    earlier: deque[_Equation] = deque(maxlen=_RECENT)
+    """Check that each derived equation shares a solution with the equation before it."""
+    earlier: deque[_Equation] = deque(maxlen=_MAX_RECENT)
     last: _Equation | None = None
     words: list[str] = []
     checks, running = 0, False
@@ -199,10 +204,12 @@ def check_equations(parsed: Parsed) -> Iterator[Fault | Passed]:
             and statement.step >= 0
             and _is_derived(last, claimed, words, running)
         ):
-            if (checks := checks + 1) > _MOST_CHECKS:
+            if (checks := checks + 1) > _MAX_CHECKS:
                 return
             follows = share_a_solution(last, claimed)
-            others = (one for one in earlier if one is not last and _names(one) == _names(claimed))
+            others = (
+                other for other in earlier if other is not last and _names(other) == _names(claimed)
+            )
             if follows:
                 yield Passed(statement.step)
             elif (
@@ -210,78 +217,83 @@ def check_equations(parsed: Parsed) -> Iterator[Fault | Passed]:
                 and not is_denied(claimed[1], 30)
                 and all(share_a_solution(other, claimed) is False for other in others)
             ):
-                was, now = (f"{left} = {right}" for left, right in (last, claimed))
-                reason = f"{now} does not follow from {was}."
+                previous, current = (f"{left} = {right}" for left, right in (last, claimed))
+                reason = f"{current} does not follow from {previous}."
                 yield Fault(claimed[1].step, reason, offset=claimed[1].end)
         running = bool(follows)
         premise = not {"since", "know", "because", "recall", "if"}.isdisjoint(words[-4:])
         conditional = "if" in statement.sides[-1].source[statement.sides[-1].end :][:12]
-        last, words = None if premise or conditional else equation, []
+        last = None if premise or conditional else equation
+        words = []
         if equation:
             earlier.append(equation)
 
 
-_HOLDS = {"<": -1, "≤": -1, ">": 1, "≥": 1}
-_PROBES = [
+_DIRECTIONS = {"<": -1, "≤": -1, ">": 1, "≥": 1}
+_TEST_POINTS = [
     sign * size
     for size in (0.013, 0.31, 0.77, 1.3, 2.1, 2.7, 3.4, 4.4, 5.3, 6.6, 7.9, 11, 17, 61, 977, 1e5)
     for sign in (1, -1)
 ]
 
 
-def _truths(statement: Statement) -> list[bool] | None:
-    """Whether an inequality in one variable holds, at each of some values."""
-    (left, right), truths = statement.sides, []
+def _truth_values(statement: Statement) -> list[bool] | None:
+    """Return whether an inequality in one variable holds at each of the test points."""
+    left, right = statement.sides
     (name,) = left.names | right.names
-    for probe in _PROBES:
+    truths = []
+    for test_point in _TEST_POINTS:
         values: list[Any] = [
-            value_of(s.tree, {name: probe}, conventions(left, right)[-1])
-            for s in (left, right)
-            if s.tree
+            value_of(side.tree, {name: test_point}, conventions(left, right)[-1])
+            for side in (left, right)
+            if side.tree
         ]
         if any(value is None or isinstance(value, complex) for value in values):
             return None
-        truths.append((values[0] - values[1]) * _HOLDS[right.relation] > 0)
+        truths.append((values[0] - values[1]) * _DIRECTIONS[right.relation] > 0)
     return truths
 
 
 def check_inequalities(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """A step in solving an inequality must not turn it round."""
+    """Check that each step in solving an inequality keeps its direction and its solutions."""
 
     def variable(statement: Statement) -> frozenset[str] | None:
         sides = statement.sides
-        fits = len(sides) == 2 and sides[1].relation in _HOLDS and _is_algebraic(*sides)
+        fits = len(sides) == 2 and sides[1].relation in _DIRECTIONS and _is_algebraic(*sides)
         return names if fits and len(names := sides[0].names | sides[1].names) == 1 else None
 
-    for first, second in pairwise(one for one in parsed.statements if len(one.sides) > 1):
+    for first, second in pairwise(
+        statement for statement in parsed.statements if len(statement.sides) > 1
+    ):
         if second.step < 0 or not variable(first) or variable(first) != variable(second):
             continue
-        if _is_fresh(second.before) or not _says(second.before, _SOLVING):
+        if _introduces_a_fact(second.before) or not _has_stem(second.before, _SOLVING):
             continue
-        was, now = (
-            f"{one.sides[0]} {one.sides[1].relation} {one.sides[1]}" for one in (first, second)
+        previous, current = (
+            f"{statement.sides[0]} {statement.sides[1].relation} {statement.sides[1]}"
+            for statement in (first, second)
         )
-        before, after = _truths(first), _truths(second)
+        before, after = _truth_values(first), _truth_values(second)
         if before is None or after is None:
             continue
         if before == after:
             yield Passed(second.step)
         elif all(a != b for a, b in zip(before, after, strict=True)):
-            reason = f"{now} points the wrong way: it is the opposite of {was}."
+            reason = f"{current} points the wrong way: it is the opposite of {previous}."
             yield Fault(second.step, reason, offset=second.sides[1].end)
-        elif _says(second.before, _EQUIVALENT) and {(True, False), (False, True)} <= set(
+        elif _has_stem(second.before, _EQUIVALENT) and {(True, False), (False, True)} <= set(
             zip(before, after, strict=True)
         ):
-            reason = f"{now} does not have the solutions of {was}."
+            reason = f"{current} does not have the solutions of {previous}."
             yield Fault(second.step, reason, offset=second.sides[1].end)
 
 
 def check_congruence_steps(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """A congruence in one variable must share a solution with the one that it is derived from."""
+    """Check that each derived congruence shares a solution with the congruence before it."""
 
     def solutions(statement: Statement) -> tuple[Any, set[int]] | None:
         sides, side = statement.sides, statement.modulus
-        if not (side and side.key.isdigit() and 1 < int(side.key) <= _LARGEST_MODULUS):
+        if not (side and side.key.isdigit() and 1 < int(side.key) <= _MAX_MODULUS):
             return None
         names = sides[0].names | sides[-1].names
         if (
@@ -290,7 +302,7 @@ def check_congruence_steps(parsed: Parsed) -> Iterator[Fault | Passed]:
             or sides[-1].relation != "≡"
         ):
             return None
-        found, modulus = set(), int(side.key)
+        residues, modulus = set(), int(side.key)
         for value in range(modulus):
             a, b = (
                 value_of(s.tree, dict.fromkeys(names, value), Convention())
@@ -300,14 +312,18 @@ def check_congruence_steps(parsed: Parsed) -> Iterator[Fault | Passed]:
             if not (isinstance(a, int | Fraction) and isinstance(b, int | Fraction)) or (a - b) % 1:
                 return None
             if (a - b) % modulus == 0:
-                found.add(value)
-        return (names, modulus), found
+                residues.add(value)
+        return (names, modulus), residues
 
-    pairs = pairwise(one for one in parsed.statements if len(one.sides) > 1)
+    pairs = pairwise(statement for statement in parsed.statements if len(statement.sides) > 1)
     for first, second in islice(
-        (pair for pair in pairs if pair[0].modulus and pair[1].modulus), _MOST_CONGRUENCES
+        (pair for pair in pairs if pair[0].modulus and pair[1].modulus), _MAX_CONGRUENCES
     ):
-        if second.step < 0 or _is_fresh(second.before) or not _says(second.before, _SOLVING):
+        if (
+            second.step < 0
+            or _introduces_a_fact(second.before)
+            or not _has_stem(second.before, _SOLVING)
+        ):
             continue
         before, after = solutions(first), solutions(second)
         if not (before and after and before[0] == after[0] and before[1]):
@@ -315,12 +331,16 @@ def check_congruence_steps(parsed: Parsed) -> Iterator[Fault | Passed]:
         if before[1] & after[1]:
             yield Passed(second.step)
         elif not is_denied(second.sides[-1]):
-            was, now = (f"{one.sides[0]} ≡ {one.sides[-1]}" for one in (first, second))
-            yield Fault(second.step, f"{now} does not follow from {was} modulo {second.modulus}.")
+            previous, current = (
+                f"{statement.sides[0]} ≡ {statement.sides[-1]}" for statement in (first, second)
+            )
+            yield Fault(
+                second.step, f"{current} does not follow from {previous} modulo {second.modulus}."
+            )
 
 
 def check_function_values(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """Once f(x) has been defined in one way only, f(3) must be its value at 3."""
+    """Check values such as f(3) against the definition of f(x), if there is only one."""
     definitions: dict[str, tuple[str, Side] | None] = {}
     for statement in parsed.statements:
         first, *others = statement.sides
@@ -361,7 +381,7 @@ def check_function_values(parsed: Parsed) -> Iterator[Fault | Passed]:
             same = identical(formula, others[0], {variable: int(argument)})
             if same:
                 yield Passed(others[0].step)
-            elif same is False and not _is_fresh(statement.before[-3:]):
+            elif same is False and not _introduces_a_fact(statement.before[-3:]):
                 yield Fault(
                     others[0].step,
                     f"{first} is not {others[0]}, since {name}({variable}) = {formula}.",

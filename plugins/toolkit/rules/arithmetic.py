@@ -1,4 +1,7 @@
-"""Sums in prose, which are wrong only if no way of writing would make them right."""
+"""Arithmetic in prose. A mismatch is a fault only if no informal way of writing explains it.
+
+Each function in `_EXCUSES` returns whether a mismatch is an instance of one such way of writing.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -25,7 +28,7 @@ from reasonlab.plugins.toolkit.graph import Mismatch, units
 from reasonlab.plugins.toolkit.rules.parsing import OTHER_BASE, Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
 
-_SIGNED = frozenset(
+_NEGATIVE_WORDS = frozenset(
     "ago fewer less loss lost lose loses debt owes below short deficit decrease down behind "
     "difference absolute minus subtract subtracting".split()
 )
@@ -36,6 +39,7 @@ _NEARBY = 120
 
 
 def check_arithmetic(parsed: Parsed) -> Iterator[Fault | Passed]:
+    """Check each equality between numbers."""
     reading = parsed.reading
     for step in {node.step for node in reading.nodes if node.verified and node.step >= 0}:
         yield Passed(step)
@@ -45,7 +49,7 @@ def check_arithmetic(parsed: Parsed) -> Iterator[Fault | Passed]:
         step = finding.node.step
         claim = _Claim(parsed, reading.tokens[step], step, mismatch)
         if not any(excuse(claim) for excuse in _EXCUSES):
-            # In "12 = 3 * 5", it is the left that is wrong.
+            # In "12 = 3 * 5", the wrong value is on the left.
             flipped = mismatch.left.lone and not mismatch.right.lone and not mismatch.left.link
             wrong, right = (mismatch.a, mismatch.b) if flipped else (mismatch.b, mismatch.a)
             yield Fault(step, finding.reason, finding.node, wrong, right, claim.offset)
@@ -53,6 +57,8 @@ def check_arithmetic(parsed: Parsed) -> Iterator[Fault | Passed]:
 
 @attrs.frozen(slots=False)
 class _Claim:
+    """An equality whose sides differ, with the text around it."""
+
     parsed: Parsed
     tokens: list[Token]
     step: int
@@ -69,7 +75,7 @@ class _Claim:
         return self.tokens[self.sides.right.end : self.sides.right.end + _NEARBY]
 
     def is_known(self, value: float) -> bool:
-        """Whether the question or a recent step has this number."""
+        """Return whether the question or a recent step has this number."""
         tokens = self.parsed.reading.tokens
         texts = (tokens[-1], *tokens[max(0, self.step - 3) : self.step + 1])
         return any(
@@ -84,20 +90,20 @@ class _Claim:
         at = self.sides.right.leaves[-1]
         written = self.tokens[at].text
         earlier = sum(token.text == written for token in self.tokens[:at])
-        found = list(
+        matches = list(
             re.finditer(
                 rf"(?<![\d.]){re.escape(written)}(?!\d|[.,]\d)", self.parsed.steps[self.step]
             )
         )
-        return found[min(earlier, len(found) - 1)].end() if found else None
+        return matches[min(earlier, len(matches) - 1)].end() if matches else None
 
 
 def _close(a: float, b: float) -> bool:
     return abs(a - b) <= 1e-6 * max(abs(a), abs(b))
 
 
-def _splits(items: Sequence[Token]) -> Iterator[int]:
-    """The places of the signs that stand outside all brackets."""
+def _top_level_operators(items: Sequence[Token]) -> Iterator[int]:
+    """Yield the indices of the operators that are outside all brackets."""
     depth = 0
     for at, item in enumerate(items):
         depth += (item.kind == OPEN) - (item.kind == CLOSE)
@@ -111,37 +117,38 @@ def _splits(items: Sequence[Token]) -> Iterator[int]:
             yield at
 
 
-def _comes_to(items: Sequence[Token], value: float) -> bool:
-    found = evaluate(items, {})
-    return isinstance(found, float) and _close(found, value)
+def _evaluates_to(items: Sequence[Token], value: float) -> bool:
+    result = evaluate(items, {})
+    return isinstance(result, float) and _close(result, value)
 
 
 def _names_only_the_last_term(claim: _Claim) -> bool:
-    """As in "80 plus 1 * 8 = 8", said while a product is split up."""
+    """Match a result of the last term alone, as in "80 plus 1 * 8 = 8"."""
     left, right = claim.sides.left, claim.sides.right
     if not (claim.parsed.deliberative or right.link == SAID):
         return False
-    tails = [left.items[at + 1 :] for at in _splits(left.items)]
-    tails += [left.items[1:]] * (left.items[0].text == "-")
-    return any(len(tail) > 2 and _comes_to(tail, claim.sides.b) for tail in tails)
+    tails = [left.items[at + 1 :] for at in _top_level_operators(left.items)]
+    if left.items[0].text == "-":
+        tails.append(left.items[1:])
+    return any(len(tail) > 2 and _evaluates_to(tail, claim.sides.b) for tail in tails)
 
 
-def _goes_on_working(claim: _Claim) -> bool:
-    """As in "32 + 30 + 5 = 32 + 30 = 62, 62 + 5 = 67" and "1 - 1/4 = 3/4 of 20"."""
+def _is_unfinished(claim: _Claim) -> bool:
+    """Match unfinished work, as in "32 + 30 + 5 = 32 + 30 = 62" and "1 - 1/4 = 3/4 of 20"."""
     left, right, a = claim.sides.left, claim.sides.right, claim.sides.a
     if right.lone:
         return False
-    if any(_comes_to(right.items[:at], a) for at in _splits(right.items)):
+    if any(_evaluates_to(right.items[:at], a) for at in _top_level_operators(right.items)):
         return claim.parsed.deliberative or right.items[0].percent or right.items[1].text == TIGHT
     if not claim.parsed.deliberative:
         return False
-    own = {item.value for item in left.items if item.kind == NUMBER}
-    restarts = all(item.value in own for item in right.items if item.kind == NUMBER)
+    left_values = {item.value for item in left.items if item.kind == NUMBER}
+    restarts = all(item.value in left_values for item in right.items if item.kind == NUMBER)
     return restarts or any(token.kind == NUMBER and _close(token.value, a) for token in claim.after)
 
 
 def _is_a_share_of_something(claim: _Claim) -> bool:
-    """As in "Bill gets 1/3, which is 4"."""
+    """Match a fraction of an unstated whole, as in "Bill gets 1/3, which is 4"."""
     left, right, a, b = attrs.astuple(claim.sides, recurse=False)
     shares = all(item.percent or item.kind != NUMBER for item in left.items)
     fraction = len(left.items) == 3 and left.items[1].text == TIGHT
@@ -151,44 +158,44 @@ def _is_a_share_of_something(claim: _Claim) -> bool:
 
 
 def _changes_unit(claim: _Claim) -> bool:
-    """As in "= 60 minutes = 1 hour" and "80k + 50k is 130,000"."""
+    """Match a change of unit, as in "= 60 minutes = 1 hour" and "80k + 50k is 130,000"."""
     left, right, a, b = attrs.astuple(claim.sides, recurse=False)
-    named = [claim.tokens[at + 1].text for at in left.leaves]
-    if {"k", "K"} & {*named, *(claim.tokens[at + 1].text for at in right.leaves)}:
+    left_units = [claim.tokens[at + 1].text for at in left.leaves]
+    if {"k", "K"} & {*left_units, *(claim.tokens[at + 1].text for at in right.leaves)}:
         return _close(1000 * a, b) or _close(a, 1000 * b)
     if not (left.leaves and right.leaves):
         return False
-    own, other = named[-1], claim.tokens[right.leaves[-1] + 1].text
-    if any(_close(a * factor, b) for factor in units.factors(own, other)):
+    left_unit, right_unit = left_units[-1], claim.tokens[right.leaves[-1] + 1].text
+    if any(_close(a * factor, b) for factor in units.factors(left_unit, right_unit)):
         return True
     differ = (
-        own != other
+        left_unit != right_unit
         and WORD
         == claim.tokens[left.leaves[-1] + 1].kind
         == claim.tokens[right.leaves[-1] + 1].kind
     )
-    return left.lone and bool(left.link) and differ and not units.factors(own, other)
+    return left.lone and bool(left.link) and differ and not units.factors(left_unit, right_unit)
 
 
 def _has_an_unwritten_grouping(claim: _Claim) -> bool:
-    """As in "1600 calories / 200 calories/100 ml", and "3 hundreds - 1 hundred"."""
+    """Match implied brackets, as in "1600 calories / 200 calories/100 ml" and "3 hundreds - 1"."""
     left = claim.sides.left
-    spoken = claim.tokens[left.start : left.end]
+    left_tokens = claim.tokens[left.start : left.end]
     if any(item.percent and before.text == TIGHT for before, item in pairwise(left.items)):
         return True
     rate = any(
         a.kind == WORD and b.text == "/" and c.kind == NUMBER
-        for a, b, c in zip(spoken, spoken[1:], spoken[2:], strict=False)
+        for a, b, c in zip(left_tokens, left_tokens[1:], left_tokens[2:], strict=False)
     )
     return (
         (rate and sum(item.text == "/" for item in left.items) > 1)
-        or any(token.text in ("hundreds", "tens", "thousands") for token in spoken)
-        or any(token.text == "%" for token in spoken)
+        or any(token.text in ("hundreds", "tens", "thousands") for token in left_tokens)
+        or any(token.text == "%" for token in left_tokens)
     )
 
 
 def _has_an_unknown_in_words(claim: _Claim) -> bool:
-    """As in "1,800 + 2 monitors = 2,400", or a name such as "year2"."""
+    """Match a variable written as a word, as in "1,800 + 2 monitors = 2,400" and "year2"."""
     left, right = claim.sides.left, claim.sides.right
     first = claim.tokens[left.start].text
     if claim.before[0].kind in (WORD, LETTER) and re.search(
@@ -203,10 +210,10 @@ def _has_an_unknown_in_words(claim: _Claim) -> bool:
         if item.kind == NUMBER
     ):
         return claim.parsed.deliberative or claim.parsed.formal or not right.lone
-    counted = [claim.tokens[at + 1] for at in left.leaves]
-    things = [
+    following = [claim.tokens[at + 1] for at in left.leaves]
+    nouns = [
         token
-        for token in counted
+        for token in following
         if token.kind in (WORD, LETTER) and token.text not in units.UNITS and token.text not in "xX"
     ]
     bare = not right.leaves or claim.tokens[right.leaves[-1] + 1].kind not in (WORD, LETTER)
@@ -215,15 +222,15 @@ def _has_an_unknown_in_words(claim: _Claim) -> bool:
         claim.parsed.deliberative
         and adds
         and bare
-        and 0 < len(things) < len(counted)
+        and 0 < len(nouns) < len(following)
         and right.link != SAID
     )
 
 
 def _counts_the_terms(claim: _Claim) -> bool:
-    """As in "4 * 10 + 2 * 1 = 6 coins"."""
+    """Match a count of the items in a sum, as in "4 * 10 + 2 * 1 = 6 coins"."""
     items = claim.sides.left.items
-    edges = [-1, *(at for at in _splits(items) if items[at].text == "+"), len(items)]
+    edges = [-1, *(at for at in _top_level_operators(items) if items[at].text == "+"), len(items)]
     terms = [items[start + 1 : end] for start, end in pairwise(edges)]
     if (len(terms) < 2 and claim.sides.right.link != SAID) or all(len(term) == 1 for term in terms):
         return False
@@ -235,16 +242,16 @@ def _counts_the_terms(claim: _Claim) -> bool:
 
 
 def _drops_a_sign_in_words(claim: _Claim) -> bool:
-    """As in "32 - 37 is 5 years ago"."""
+    """Match a minus sign that is expressed in words, as in "32 - 37 is 5 years ago"."""
     left = claim.sides.left
     words = {
         t.text for t in (*claim.before[:3], *claim.tokens[left.start : claim.sides.right.end + 3])
     }
-    return _close(claim.sides.a, -claim.sides.b) and not words.isdisjoint(_SIGNED)
+    return _close(claim.sides.a, -claim.sides.b) and not words.isdisjoint(_NEGATIVE_WORDS)
 
 
 def _continues_a_total(claim: _Claim) -> bool:
-    """As in "Second stop: -50 + 100 = 190", or a sum whose start is in words."""
+    """Match a sum whose first term is implied, as in "Second stop: -50 + 100 = 190"."""
     left, a, b = claim.sides.left, claim.sides.a, claim.sides.b
     opens_with_sign = left.items[0].text in "+-" and claim.parsed.deliberative
     if opens_with_sign and b > a and claim.is_known(b - a):
@@ -259,7 +266,7 @@ def _continues_a_total(claim: _Claim) -> bool:
 
 
 def _is_a_range(claim: _Claim) -> bool:
-    """As in "the total for days 4-7 is 240", and "the first hour (6-7) is $15"."""
+    """Match a range, as in "the total for days 4-7 is 240" and "the first hour (6-7) is $15"."""
     items = [item for item in claim.sides.left.items if item.kind not in (OPEN, CLOSE)]
     if len(items) != 3 or items[1].text != "-" or not claim.sides.a < 0 < claim.sides.b:
         return False
@@ -272,7 +279,7 @@ def _is_a_range(claim: _Claim) -> bool:
 
 
 def _is_supposed_or_denied(claim: _Claim) -> bool:
-    """As in "if 3 + 4 = 8, then" and "that gives 2 + 3 = 7, which is not true"."""
+    """Match a claim not asserted, as in "if 3 + 4 = 8, then" and "2 + 3 = 7, which is not true"."""
     if any(token.text in ("if", "whether", "suppose", "does") for token in claim.before[:2]):
         return True
     clause = [token.text for token in claim.after[:7]]
@@ -281,7 +288,7 @@ def _is_supposed_or_denied(claim: _Claim) -> bool:
 
 
 def _is_in_other_arithmetic(claim: _Claim) -> bool:
-    """Whether it may be in another base, or holds for a modulus that is in play."""
+    """Return whether the claim may be in another base, or holds modulo a number in the trace."""
     texts = (claim.parsed.question, claim.parsed.steps[claim.step])
     gap = claim.sides.a - claim.sides.b
     modular = any(re.search(r"mod(?:ulo)?\b|(?:units|last) (?:\w+ )?digit", text) for text in texts)
@@ -290,7 +297,7 @@ def _is_in_other_arithmetic(claim: _Claim) -> bool:
 
 
 def _is_part_of_a_formula(claim: _Claim) -> bool:
-    """In notation, a sum may be the tail of something that this parser cannot read."""
+    """Match the tail of a longer formula that the arithmetic parser cannot read."""
     left, right = claim.sides.left, claim.sides.right
     around = claim.tokens[max(0, left.start - 1) : right.end]
     if any(token.text == "choose" for token in around) or (
@@ -301,26 +308,26 @@ def _is_part_of_a_formula(claim: _Claim) -> bool:
         return claim.parsed.formal
     if not claim.parsed.formal:
         return False
-    spoken, step = claim.tokens[left.start : right.end], claim.parsed.steps[claim.step]
+    claim_tokens, step = claim.tokens[left.start : right.end], claim.parsed.steps[claim.step]
     return (
         left.lone
         or (
-            any(t.text == "x" for t in spoken)
+            any(token.text == "x" for token in claim_tokens)
             and re.search(r"(?<![\d ])x\d|[a-z] x\d", step) is not None
         )
         or claim.before[0].kind in (LETTER, SIGN, CLOSE)
         or (claim.before[0].kind not in (STOP, EQUALS) and left.items[0].text in "(\\sqrt")
-        or any(token.kind == LETTER and token.text not in "xX" for token in spoken)
+        or any(token.kind == LETTER and token.text not in "xX" for token in claim_tokens)
         or any(
             token.kind == WORD and token.text in ("over", "choose")
-            for token in (*spoken, *claim.after[:1])
+            for token in (*claim_tokens, *claim.after[:1])
         )
         or _is_in_other_arithmetic(claim)
     )
 
 
 def _carries_rounding(claim: _Claim) -> bool:
-    """A root or a power of a rounded value is off by more than its last digit."""
+    """Match a root or power of a rounded value, which can be off by more than its last digit."""
     items = (*claim.sides.left.items, *claim.sides.right.items)
     inexact = any(item.text in ("^", "\\sqrt") for item in items) and any(
         0 < i.grain < 1 for i in items
@@ -329,7 +336,7 @@ def _carries_rounding(claim: _Claim) -> bool:
 
 
 def _rounds_a_term(claim: _Claim) -> bool:
-    """As in "100 + 0.4 * 30.23 = 100 + 12.09", where the right side is good to its last digit."""
+    """Match a sum with rounded terms, as in "100 + 0.4 * 30.23 = 100 + 12.09"."""
     items = claim.sides.right.items
     if claim.sides.right.lone or any(i.kind == SIGN and i.text not in "+-" for i in items):
         return False
@@ -338,7 +345,7 @@ def _rounds_a_term(claim: _Claim) -> bool:
 
 
 def _states_a_difference(claim: _Claim) -> bool:
-    """As in "31^2 is 600 greater than 19^2"."""
+    """Match a comparison, as in "31^2 is 600 greater than 19^2"."""
     right = claim.sides.right
     following = claim.tokens[right.leaves[-1] + 1 :][:4] if right.leaves else []
     return right.link == SAID and any(
@@ -347,11 +354,11 @@ def _states_a_difference(claim: _Claim) -> bool:
 
 
 def _is_loosely_bracketed(claim: _Claim) -> bool:
-    """As in "-6^2 = 36" for the square of -6, and "(3)(5)/(2)(6)" for a fraction."""
+    """Match missing brackets, as in "-6^2 = 36" for the square of -6, and "(3)(5)/(2)(6)"."""
     items, b = claim.sides.left.items, claim.sides.b
     if [item.text for item in items[::2]] == ["-", "^"] and _close(-claim.sides.a, b):
         return "\\" not in claim.parsed.steps[claim.step]
-    slashes = [at for at in _splits(items) if items[at].text == "/"]
+    slashes = [at for at in _top_level_operators(items) if items[at].text == "/"]
     if len(slashes) != 1 or ")(" not in claim.parsed.steps[claim.step]:
         return False
     top, bottom = evaluate(items[: slashes[0]], {}), evaluate(items[slashes[0] + 1 :], {})
@@ -359,7 +366,7 @@ def _is_loosely_bracketed(claim: _Claim) -> bool:
 
 
 def _is_about_a_power(claim: _Claim) -> bool:
-    """As in "the sum of divisors of 3^2 = 13", and in a list of the last digits of powers."""
+    """Match a property of a power, such as its last digit or "the sum of divisors of 3^2 = 13"."""
     if not any(item.text == "^" for item in claim.sides.left.items):
         return False
     digits = "digit" in claim.parsed.steps[claim.step] and (claim.sides.a - claim.sides.b) % 10 == 0
@@ -373,7 +380,7 @@ _EXCUSES = (
     _carries_rounding,
     _rounds_a_term,
     _names_only_the_last_term,
-    _goes_on_working,
+    _is_unfinished,
     _is_a_share_of_something,
     _changes_unit,
     _has_an_unwritten_grouping,

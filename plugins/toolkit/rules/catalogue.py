@@ -1,7 +1,7 @@
-"""The rules by name, with the kinds of trace on which each one speaks.
+"""The rules by name, with the kinds of trace to which each applies.
 
-docs/verifiers.md has each rule's measured precision. One that is not precise on a kind of trace
-abstains there.
+docs/verifiers.md has each rule's measured precision. A rule is not applied to a kind of trace on
+which it is imprecise.
 """
 
 import attrs
@@ -16,11 +16,14 @@ from reasonlab.plugins.toolkit.rules.rule import Fault, Rule
 from reasonlab.plugins.toolkit.rules.tables import check_tables
 from reasonlab.plugins.toolkit.rules.times import check_times
 
-_MOST_FAULTS = 50
+_MAX_FAULTS_PER_RULE = 50
 
 
 def _direct(parsed: Parsed) -> bool:
-    """A solution that goes straight to its answer. Thinking aloud supposes, and reuses letters."""
+    """Return whether this is an English solution that goes straight to its answer.
+
+    A trace that thinks aloud makes assumptions and reuses letters, which causes false positives.
+    """
     return not parsed.deliberative and parsed.english
 
 
@@ -70,9 +73,9 @@ RULES = (
 
 @attrs.frozen
 class Checked:
-    """What the rules made of a trace. `faults` stand uncorrected, the earliest first.
+    """The results of the rules on a trace. `faults` are the uncorrected faults, earliest first.
 
-    `passed` holds the steps in which something was found right, and `applied` the rules that ran.
+    `passed` holds the steps in which a check succeeded, and `applied` names the rules that ran.
     """
 
     parsed: Parsed
@@ -87,8 +90,9 @@ class Checked:
 
 
 def apply_rules(trace: Trace, skip: frozenset[str] = frozenset()) -> Checked:
-    """Run every rule that applies to a trace, but for those named in `skip`."""
-    checked = Checked(parsed := Parsed(trace), [], [], set(), [])
+    """Run every rule that applies to a trace, except those named in `skip`."""
+    parsed = Parsed(trace)
+    checked = Checked(parsed, faults=[], corrected=[], passed=set(), applied=[])
     applies: dict[object, bool] = {}
     for rule in RULES:
         if rule.applies not in applies:
@@ -102,8 +106,12 @@ def apply_rules(trace: Trace, skip: frozenset[str] = frozenset()) -> Checked:
                 checked.passed.add(result.step)
                 continue
             fault = attrs.evolve(result, rule=rule.name)
-            (checked.corrected if is_corrected(parsed, fault) else checked.faults).append(fault)
-            if (count := count + 1) == _MOST_FAULTS:
+            if is_corrected(parsed, fault):
+                checked.corrected.append(fault)
+            else:
+                checked.faults.append(fault)
+            count += 1
+            if count == _MAX_FAULTS_PER_RULE:
                 break
     checked.faults.sort(key=lambda fault: fault.step)
     return checked

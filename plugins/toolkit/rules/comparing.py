@@ -11,7 +11,7 @@ from reasonlab.plugins.toolkit.formulas import Convention, Side, value_of
 
 _ANGLES = frozenset("sin cos tan cot sec csc arcsin arccos arctan degrees".split())
 _STARTS = (0.37, 1.9, -1.3, 7.7, -11.0, 60.0, 900.0, 0.4 + 1.1j, -0.8 - 2.3j)
-_NEWTON_STEPS = 30
+_MAX_SECANT_STEPS = 30
 _DENIAL = re.compile(
     r"\?|\b(?:not|no|false|impossible|contradict\w*|invalid|extraneous|fails?|wrong|incorrect|absurd"
     r"|cannot|reject\w*|discard\w*)\b|n't|\\neq?\b|≠",
@@ -20,7 +20,7 @@ _DENIAL = re.compile(
 
 
 def conventions(*sides: Side) -> list[Convention]:
-    """Every way to read these sides, leaving out choices that make no difference to them."""
+    """Return every convention for reading these sides, omitting choices that do not affect them."""
     operators = frozenset[str]().union(*(side.operators for side in sides))
     names = frozenset[str]().union(*(side.names for side in sides))
 
@@ -38,12 +38,12 @@ def conventions(*sides: Side) -> list[Convention]:
 
 
 def point(names: Iterable[str], draw: int) -> dict[str, float]:
-    """A value from 1.1 to 3.1 for each name. A name has the same value in every formula."""
+    """Return a value from 1.1 to 3.1 for each name, which is the same in every formula."""
     return {name: 1.1 + derive_seed(name, draw) % 10_007 / 5003 for name in names}
 
 
 def tolerance(*sides: Side) -> float:
-    """The relative gap that rounding explains: a decimal may be a rounded value."""
+    """Return the relative difference that rounding explains, since a decimal may be rounded."""
     slack = 1e-9
     for side in sides:
         slack = max(slack, 0.03 if side.relation == "≈" else 0)
@@ -70,7 +70,7 @@ def close(a: Any, b: Any, slack: float) -> bool:
 
 
 def identical(left: Side, right: Side, known: Mapping[str, Any] = {}) -> bool | None:
-    """Whether two sides have the same value everywhere. None if that cannot be told."""
+    """Return whether two sides have the same value everywhere, or None if that is undecided."""
     if not (left.tree and right.tree):
         return None
     names, slack = left.names | right.names, tolerance(left, right)
@@ -90,25 +90,23 @@ def identical(left: Side, right: Side, known: Mapping[str, Any] = {}) -> bool | 
 def _gap(
     sides: Sequence[Side], values: Mapping[str, Any], convention: Convention
 ) -> tuple[Any, float] | None:
-    """Left less right, and the size against which that is small or not."""
+    """Return the left side minus the right side, and the larger of their magnitudes."""
     a, b = (value_of(side.tree, values, convention) for side in sides if side.tree)
+    if a is None or b is None:
+        return None
     try:
-        return (
-            None
-            if a is None or b is None
-            else (complex(a) - complex(b), max(abs(complex(a)), abs(complex(b))))
-        )
+        return complex(a) - complex(b), max(abs(complex(a)), abs(complex(b)))
     except OverflowError:
         return None
 
 
 def _roots(gap: Callable[[complex], Any]) -> Iterator[complex]:
-    """Some zeros of a function, by the secant method from several starts."""
-    found: list[complex] = []
+    """Yield distinct zeros of a function, by the secant method from several starting points."""
+    roots: list[complex] = []
     for start in _STARTS:
         x0, x1 = start, start * 1.07
         f0, f1 = gap(x0), gap(x1)
-        for _ in range(_NEWTON_STEPS):
+        for _ in range(_MAX_SECANT_STEPS):
             if f0 is None or f1 is None or f0 == f1 or abs(x1) > 1e9:
                 break
             x0, x1, f0 = x1, x1 - f1 * (x1 - x0) / (f1 - f0), f1
@@ -117,18 +115,21 @@ def _roots(gap: Callable[[complex], Any]) -> Iterator[complex]:
             if f1 is not None and (
                 f1 == 0 or (abs(x1 - x0) < 1e-11 * (1 + abs(x1)) and abs(f1) < 1e-7)
             ):
-                if all(abs(x1 - other) > 1e-6 for other in found):
-                    found.append(x1)
+                if all(abs(x1 - other) > 1e-6 for other in roots):
+                    roots.append(x1)
                     yield x1
                 break
 
 
 def share_a_solution(first: Sequence[Side], second: Sequence[Side]) -> bool | None:
-    """Whether two equations hold together, with all their variables but one left free."""
-    every = (*first, *second)
-    slack, decided = max(tolerance(*every), 1e-6), True
-    for convention in conventions(*every):
-        names = frozenset[str]().union(*(side.names for side in every))
+    """Return whether two equations have a common root, or None if that is undecided.
+
+    Each variable is solved for in turn, with the others fixed at arbitrary values.
+    """
+    all_sides = (*first, *second)
+    slack, decided = max(tolerance(*all_sides), 1e-6), True
+    for convention in conventions(*all_sides):
+        names = frozenset[str]().union(*(side.names for side in all_sides))
         names -= {"i", "e"} if convention.constants else set()
         solved: set[int] = set()
         for unknown, (source, target) in product(
@@ -144,8 +145,8 @@ def share_a_solution(first: Sequence[Side], second: Sequence[Side]) -> bool | No
                 convention: Convention = convention,
             ) -> Any:
                 values[unknown] = x
-                found = _gap(sides, values, convention)
-                return found and found[0]
+                difference = _gap(sides, values, convention)
+                return difference[0] if difference else None
 
             for root in _roots(gap):
                 here, beside = gap(root, target), gap(root * (1 + slack) + 1e-7, target)
@@ -161,7 +162,7 @@ def share_a_solution(first: Sequence[Side], second: Sequence[Side]) -> bool | No
 
 
 def is_denied(side: Side, reach: int = 70) -> bool:
-    """Whether the words after a formula doubt it, as after a candidate that fails its test."""
+    """Return whether the words after a formula doubt it, as when a candidate fails its test."""
     return bool(_DENIAL.search(side.source, side.end, side.end + reach))
 
 

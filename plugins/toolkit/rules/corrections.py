@@ -1,4 +1,4 @@
-"""Whether a trace goes back on a slip of its own."""
+"""Whether a trace corrects its own mistake."""
 
 import re
 
@@ -19,18 +19,18 @@ _UNSURE = re.compile(
     r"\b(?:if|whether|maybe|perhaps|sure|didn't|haven't|don't think|unless)\b[^.]{0,25}$",
     re.IGNORECASE,
 )
-# The next sentence stops to look again.
+# The next sentence stops to reconsider.
 _PAUSE = re.compile(
     r"[^.?\n]{0,25}[.?,\n]\s*(?:but )?(?:wait|actually|no,|hold on|hmm|or rather)[,.]?"
     r"((?:[^.?\n]|\.\d){0,80})",
     re.IGNORECASE,
 )
-# Reaches, in characters after the slip.
+# Distances after the mistake, in characters.
 _AT_ONCE, _SOON, _LATER = 40, 300, 60_000
 
 
 def is_corrected(parsed: Parsed, fault: Fault) -> bool:
-    """Whether the trace says that the step was wrong, and does not go on relying on it.
+    """Return whether the trace says that the step was wrong, and stops relying on it.
 
     A value that is merely replaced by the right one later on is not corrected: the step is still
     false, and the trace never noticed.
@@ -44,22 +44,22 @@ def is_corrected(parsed: Parsed, fault: Fault) -> bool:
             break
     rest = "\n".join(following)
     retractions = [
-        found.start()
-        for found in _RETRACTION.finditer(rest)
-        if not _UNSURE.search(rest, max(0, found.start() - 40), found.start())
+        match.start()
+        for match in _RETRACTION.finditer(rest)
+        if not _UNSURE.search(rest, max(0, match.start() - 40), match.start())
     ]
     if fault.right is None or fault.wrong is None:
         return any(start < _SOON for start in retractions)
     ending = following[-1][-300:] if len(following) > 2 else ""
     if _mentions(ending, fault.wrong) and not _mentions(ending, fault.right):
-        # The same number may be wrong here and right in the end, but only if this was taken back.
+        # The answer still has the wrong value, so only an immediate retraction counts.
         return any(start < _AT_ONCE for start in retractions)
     if (pause := _PAUSE.match(rest)) and _mentions(pause[1], fault.right):
         return True
     for start in retractions:
         around = rest[max(0, start - _SOON // 2) : start + _SOON]
-        about_it = start < _SOON // 2 or _mentions(around, fault.wrong)
-        if start < _AT_ONCE or (about_it and _mentions(around, fault.right)):
+        concerns_fault = start < _SOON // 2 or _mentions(around, fault.wrong)
+        if start < _AT_ONCE or (concerns_fault and _mentions(around, fault.right)):
             return True
     return False
 

@@ -19,14 +19,15 @@ from reasonlab.plugins.toolkit.rules.comparing import (
 from reasonlab.plugins.toolkit.rules.parsing import OTHER_BASE, Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
 
-_OWN_OPERATION = re.compile(
+_CUSTOM_OPERATION = re.compile(
     r"\b(?:operation|define[ds]?)\b.*(?:\*|\\ast|\\times|\\cdot|\\circ)|(?:\*|\\ast).*\b(?:operation|define[ds]?)\b",
     re.IGNORECASE,
 )
-_DIVIDES_WHOLE = re.compile(r"remainder|quotient|round|floor|whole|integer|\bR\b|\br\b|full")
+_INTEGER_DIVISION = re.compile(r"remainder|quotient|round|floor|whole|integer|\bR\b|\br\b|full")
 _SUPPOSING = frozenset(
     "if whether check suppose assume does is need want require must verify test".split()
 )
+_BASIC_OPERATORS = frozenset("number + - * / group negate either".split())
 _HOLDS = {
     "<": lambda a, b: a < b,
     ">": lambda a, b: a > b,
@@ -40,7 +41,7 @@ def is_closed(side: Side) -> bool:
 
 
 def _values(left: Side, right: Side) -> list[tuple[Any, Any]] | None:
-    """The two values under each convention, or None if any cannot be worked out."""
+    """Return the two values under each convention, or None if any cannot be evaluated."""
     pairs = []
     for convention in conventions(left, right):
         if (left.names or right.names) and not convention.constants:
@@ -52,9 +53,10 @@ def _values(left: Side, right: Side) -> list[tuple[Any, Any]] | None:
     return pairs
 
 
-def _links(
+def _closed_pairs(
     parsed: Parsed, relations: str
 ) -> Iterator[tuple[Statement, Side, Side, list[tuple[Any, Any]]]]:
+    """Yield each pair of adjacent sides without variables that one of `relations` joins."""
     for statement in parsed.statements:
         for left, right in pairwise(statement.sides):
             wanted = right.step >= 0 and right.relation in relations
@@ -63,6 +65,7 @@ def _links(
 
 
 def _is_tested(statement: Statement, left: Side) -> bool:
+    """Return whether a formula is being tested or assumed, and is not asserted."""
     return (
         left is statement.sides[0]
         and not _SUPPOSING.isdisjoint(statement.lead[-2:])
@@ -78,53 +81,17 @@ def _congruent(a: Any, b: Any, modulus: int) -> bool | None:
 
 
 def check_calculations(parsed: Parsed) -> Iterator[Fault | Passed]:
-    if not parsed.statements or _OWN_OPERATION.search(parsed.question[:1000]):
+    """Check each equality between formulas without variables."""
+    if not parsed.statements or _CUSTOM_OPERATION.search(parsed.question[:1000]):
         return
-    for statement, left, right, values in _links(parsed, "=≈"):
+    for statement, left, right, values in _closed_pairs(parsed, "=≈"):
         slack = tolerance(left, right)
         if any(close(a, b, slack) for a, b in values):
             if not (left.lone and right.lone):
                 yield Passed(right.step)
             continue
         a, b = values[0]
-        nearby = right.source[max(0, left.start - 60) : right.end + 60]
-        simple = (left.operators | right.operators) <= {
-            "number",
-            "+",
-            "-",
-            "*",
-            "/",
-            "group",
-            "negate",
-            "either",
-        }
-        if (
-            statement.modulus
-            or (
-                left.lone
-                and (right.lone or (left is statement.sides[0] and not _stands_alone(statement)))
-            )
-            or is_denied(right, 25 if parsed.deliberative else 70)
-            or _is_tested(statement, left)
-            or ("mod" not in left.operators and any(_congruent(a, b, m) for m in parsed.moduli))
-            or (OTHER_BASE.search(right.source) or (simple and OTHER_BASE.search(parsed.question)))
-            or (
-                right.lone
-                and "/" in left.operators
-                and abs(a - b) < 1
-                and _DIVIDES_WHOLE.search(nearby)
-            )
-            # The rule `arithmetic` knows how such sums are written while thinking or among units.
-            or (simple and "\\" not in nearby)
-            or (
-                parsed.deliberative
-                and not right.lone
-                and "\\" not in nearby
-                and right is not statement.sides[-1]
-            )
-            or _is_converted(a, b, right)
-            or _splits_a_sum(parsed, left, b)
-        ):
+        if _is_excused(parsed, statement, left, right, a, b):
             continue
         flipped = left.lone and not right.lone
         reason = (
@@ -133,8 +100,34 @@ def check_calculations(parsed: Parsed) -> Iterator[Fault | Passed]:
         yield Fault(right.step, reason, None, as_float(b), as_float(a), right.end)
 
 
+def _is_excused(
+    parsed: Parsed, statement: Statement, left: Side, right: Side, a: Any, b: Any
+) -> bool:
+    """Return whether two sides with the different values `a` and `b` may still not be an error."""
+    nearby = right.source[max(0, left.start - 60) : right.end + 60]
+    basic = (left.operators | right.operators) <= _BASIC_OPERATORS
+    is_label = left.lone and (
+        right.lone or (left is statement.sides[0] and not _stands_alone(statement))
+    )
+    if statement.modulus or is_label:
+        return True
+    if is_denied(right, 25 if parsed.deliberative else 70) or _is_tested(statement, left):
+        return True
+    if "mod" not in left.operators and any(_congruent(a, b, m) for m in parsed.moduli):
+        return True
+    if OTHER_BASE.search(right.source) or (basic and OTHER_BASE.search(parsed.question)):
+        return True
+    if right.lone and "/" in left.operators and abs(a - b) < 1 and _INTEGER_DIVISION.search(nearby):
+        return True
+    # Arithmetic outside LaTeX is left to the rule `arithmetic`, which knows informal writing.
+    unfinished = parsed.deliberative and not right.lone and right is not statement.sides[-1]
+    if "\\" not in nearby and (basic or unfinished):
+        return True
+    return _is_converted(a, b, right) or _gives_only_the_last_term(parsed, left, b)
+
+
 def _stands_alone(statement: Statement) -> bool:
-    """Whether a number opens its own formula, as in "$168 = 2^3 * 21$", and is no label."""
+    """Return whether a number opens a formula, as in "$168 = 2^3 * 21$", and so is not a label."""
     first = statement.sides[0]
     return (
         first.source[: first.start].rstrip().endswith(("$", "\\(", "\\["))
@@ -143,14 +136,14 @@ def _stands_alone(statement: Statement) -> bool:
 
 
 def _is_converted(a: Any, b: Any, right: Side) -> bool:
-    """Whether a unit follows, and the gap is that between two units."""
+    """Return whether a unit follows, and the values differ by a common conversion factor."""
     unit = re.match(r"[ ,\\]{0,4}(?:text|[A-Za-z]{2}|%)", right.source[right.end : right.end + 10])
     factors = (10, 12, 60, 100, 1000, 3600, 144, 24, 180 / math.pi)
     return bool(unit) and any(close(a * f, b, 1e-4) or close(a, b * f, 1e-4) for f in factors)
 
 
-def _splits_a_sum(parsed: Parsed, left: Side, b: Any) -> bool:
-    """Whether the value is that of the last term alone, as in "57,600 + 288 * 60 = 17,280"."""
+def _gives_only_the_last_term(parsed: Parsed, left: Side, b: Any) -> bool:
+    """Return whether `b` is the last term alone, as in "57,600 + 288 * 60 = 17,280"."""
     tree = left.tree
     if not (parsed.deliberative and tree and tree[0] in ("+", "-", "*") and tree[2][0] != "number"):
         return False
@@ -158,7 +151,8 @@ def _splits_a_sum(parsed: Parsed, left: Side, b: Any) -> bool:
 
 
 def check_comparisons(parsed: Parsed) -> Iterator[Fault | Passed]:
-    for statement, left, right, values in _links(parsed, "<>≤≥"):
+    """Check each inequality between formulas without variables."""
+    for statement, left, right, values in _closed_pairs(parsed, "<>≤≥"):
         if any(isinstance(value, complex) for pair in values for value in pair):
             continue
         slack = tolerance(left, right)
@@ -179,7 +173,8 @@ def check_comparisons(parsed: Parsed) -> Iterator[Fault | Passed]:
 
 
 def check_congruences(parsed: Parsed) -> Iterator[Fault | Passed]:
-    for statement, left, right, values in _links(parsed, "=≡"):
+    """Check each congruence between formulas without variables."""
+    for statement, left, right, values in _closed_pairs(parsed, "=≡"):
         side = statement.modulus
         modulus = (
             side and side.tree and not side.names and value_of(side.tree, {}, conventions(side)[0])
@@ -195,7 +190,7 @@ def check_congruences(parsed: Parsed) -> Iterator[Fault | Passed]:
             or _is_tested(statement, left)
             or (left.lone and left is statement.sides[0] and abs(a) < modulus)
         ):
-            rest = a % modulus if a % 1 == 0 else None
-            truth = "not" if rest is None else f"{rest}, not"
+            remainder = a % modulus if a % 1 == 0 else None
+            truth = "not" if remainder is None else f"{remainder}, not"
             reason = f"Modulo {modulus}, {left} is {truth} {right}."
-            yield Fault(right.step, reason, None, as_float(b), as_float(rest), side.end)
+            yield Fault(right.step, reason, None, as_float(b), as_float(remainder), side.end)

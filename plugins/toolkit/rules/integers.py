@@ -1,4 +1,4 @@
-"""Claims about whole numbers that are put in words."""
+"""Claims about integers that are written in words."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
 
 _MARKUP = re.compile(r"\\(?:text|mathrm)\{([^{}]{0,40})\}|\\[()\[\], ;]|\\q?quad|\*\*|\$")
 _INTEGER = r"(?<![\d.,^_{])(\d{1,15})(?![\d^_!]|[.,]\d)"
-# A number that no sign joins to another, at the start of a claim and at its end.
+# An integer that is not an operand of a longer expression, at the start and end of a claim.
 _FIRST = rf"(?<![-+×*/] )(?<![-+×*/])(?<!\\times )(?<!\\cdot ){_INTEGER}"
 _LAST = rf"{_INTEGER}(?! ?[-+×*/\\])"
 _PROPERTY = re.compile(
@@ -29,30 +29,30 @@ _REMAINDER = re.compile(
     rf"{_FIRST} (?:is )?divided by {_INTEGER},? "
     rf"(?:(?:leaves|gives|has) a remainder of|the remainder is) {_LAST}"
 )
-_COMMON = re.compile(
+_GCD_OR_LCM = re.compile(
     r"(?:(GCD|GCF|gcd|greatest common (?:divisor|factor))|LCM|lcm|least common multiple)"
     rf"(?: \(\w+\))? of {_INTEGER} and {_INTEGER}(?:,? which)? is {_LAST}"
 )
-_LARGEST_PRIME_TEST = 10**10
+_MAX_PRIME_TEST = 10**10
 
 
 def _steps_with(parsed: Parsed, *words: str) -> Iterator[tuple[int, str]]:
-    """The steps that hold any of these words, without their markup."""
+    """Yield the index and text, without markup, of each step that has any of these words."""
     if any(word in parsed.text for word in words):
         for step, text in enumerate(parsed.steps):
             if any(word in text for word in words):
-                bare = _MARKUP.sub(lambda found: f" {found[1] or ''} ", text.replace("\n", " ; "))
+                bare = _MARKUP.sub(lambda match: f" {match[1] or ''} ", text.replace("\n", " ; "))
                 yield step, " ".join(bare.split()).replace(" ,", ",")
 
 
 def check_properties(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """Claims that a number is prime, a perfect square, or divisible by another."""
+    """Check claims that a number is prime, a perfect square, or divisible by another."""
     for step, text in _steps_with(parsed, "prime", "divisible", "perfect s", "multiple of"):
         for claim in _PROPERTY.finditer(text):
             n, divisor = int(claim[1]), int(claim[5] or 1)
             before = text[max(0, claim.start(1) - 80) : claim.start(1)].removesuffix(", ")
             supposed = _HYPOTHETICAL.search(before) and "which" not in claim[0]
-            if not divisor or supposed or (claim[3] and n > _LARGEST_PRIME_TEST):
+            if not divisor or supposed or (claim[3] and n > _MAX_PRIME_TEST):
                 continue
             if claim[3]:
                 holds = n > 1 and all(n % d for d in range(2, math.isqrt(n) + 1))
@@ -61,12 +61,16 @@ def check_properties(parsed: Parsed) -> Iterator[Fault | Passed]:
             if holds != (claim[2] == "not "):
                 yield Passed(step)
             else:
-                what = claim[3] or ("a perfect square" if claim[4] else f"divisible by {divisor}")
-                yield Fault(step, f"{n} is {'' if holds else 'not '}{what}.", offset=claim.end())
+                property_name = claim[3] or (
+                    "a perfect square" if claim[4] else f"divisible by {divisor}"
+                )
+                yield Fault(
+                    step, f"{n} is {'' if holds else 'not '}{property_name}.", offset=claim.end()
+                )
 
 
 def check_divisions(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """Quotients, remainders, greatest common divisors and least common multiples."""
+    """Check quotients, remainders, greatest common divisors and least common multiples."""
     for step, text in _steps_with(parsed, "remainder", " R ", "GC", "LCM", "gcd", "lcm", "common "):
         if "_" in text and OTHER_BASE.search(text):
             continue
@@ -74,19 +78,21 @@ def check_divisions(parsed: Parsed) -> Iterator[Fault | Passed]:
             if right == written:
                 yield Passed(step)
                 continue
-            at = int(right[-1] != written[-1]) * (len(right) - 1)
+            at = -1 if right[-1] != written[-1] else 0
             reason = f"{match[0]} is wrong: it is {' remainder '.join(map(str, right))}."
             yield Fault(step, reason, None, written[at], right[at], match.end())
 
 
 def _divisions(text: str) -> Iterator[tuple[re.Match[str], tuple[int, ...], tuple[int, ...]]]:
-    """Each claim, with the right numbers and those that it gives."""
+    """Yield each claim, with the correct numbers and the numbers that it states."""
     for match in _DIVISION.finditer(text):
         a, b, *written = map(int, match.groups())
-        yield from [(match, divmod(a, b), tuple(written))] if b else ()
+        if b:
+            yield match, divmod(a, b), tuple(written)
     for match in _REMAINDER.finditer(text):
-        a, b, rest = map(int, match.groups())
-        yield from [(match, (a % b,), (rest,))] if b else ()
-    for match in _COMMON.finditer(text):
+        a, b, remainder = map(int, match.groups())
+        if b:
+            yield match, (a % b,), (remainder,)
+    for match in _GCD_OR_LCM.finditer(text):
         a, b, stated = map(int, match.groups()[1:])
         yield match, (math.gcd(a, b) if match[1] else math.lcm(a, b),), (stated,)

@@ -1,4 +1,4 @@
-"""What the rules need to know of a trace. Each part is worked out when first asked for."""
+"""What the rules need to know about a trace. Each part is computed on first use."""
 
 import re
 import unicodedata
@@ -11,7 +11,7 @@ from reasonlab.core import Channel, Trace
 from reasonlab.plugins.toolkit.formulas import Statement, find_statements
 from reasonlab.plugins.toolkit.graph import Node, Reading, read
 
-_LONGEST_STEP = 100_000
+_MAX_STEP_LENGTH = 100_000
 _CALL = re.compile(
     r"\s*(?:Action(?: Input)?:|<tool_call>|<function_calls?>|```(?:python|py|js|javascript)\b)"
 )
@@ -77,31 +77,29 @@ class Parsed:
 
     @cached_property
     def channels(self) -> Sequence[Channel]:
-        """The trace's own, with tool calls and results that are written out as text found too."""
-        found = list(self.trace.channels)
+        """The channel of each step, including tool calls and results that are written as text."""
+        channels = list(self.trace.channels)
         for at, step in enumerate(self.trace.steps):
-            if found[at] in ("reply", "thinking"):
-                found[at] = (
-                    "tool_result"
-                    if _RESULT.match(step)
-                    else "tool_call"
-                    if _CALL.match(step)
-                    else found[at]
-                )
-        return found
+            if channels[at] not in ("reply", "thinking"):
+                continue
+            if _RESULT.match(step):
+                channels[at] = "tool_result"
+            elif _CALL.match(step):
+                channels[at] = "tool_call"
+        return channels
 
     @cached_property
     def results(self) -> dict[int, str]:
         """What tools and programs returned, by step."""
-        found = {}
+        results = {}
         for at, step in enumerate(self.trace.steps):
             if self.channels[at] == "tool_result":
-                found[at] = step[:_LONGEST_STEP]
+                results[at] = step[:_MAX_STEP_LENGTH]
             elif "```output" in step:
-                found[at] = "\n".join(
+                results[at] = "\n".join(
                     text for kind, text in _FENCED.findall(step) if kind == "output"
                 )
-        return found
+        return results
 
     @cached_property
     def uses_tools(self) -> bool:
@@ -122,37 +120,40 @@ class Parsed:
     @cached_property
     def _decimal_commas(self) -> bool:
         return any(
-            _DECIMAL_COMMA.search(text[:_LONGEST_STEP])
+            _DECIMAL_COMMA.search(text[:_MAX_STEP_LENGTH])
             for text in (self.trace.question, *self.trace.steps)
         )
 
     @cached_property
     def question(self) -> str:
-        return self._plain(self.trace.question[-_LONGEST_STEP:])
+        return self._in_english_notation(self.trace.question[-_MAX_STEP_LENGTH:])
 
     @cached_property
     def steps(self) -> list[str]:
-        """What the model said in words at each step: no code, tool call or tool result."""
-        said = [
-            "" if channel.startswith("tool") else step[:_LONGEST_STEP]
+        """The prose of each step, without code, tool calls or tool results."""
+        prose = [
+            "" if channel.startswith("tool") else step[:_MAX_STEP_LENGTH]
             for step, channel in zip(self.trace.steps, self.channels, strict=True)
         ]
-        said = [self._plain(_FENCED.sub("\n", step) if "```" in step else step) for step in said]
-        for at in range(1, len(said)):
-            # A line that starts with "=" goes on from the last side of the step before.
-            if said[at].lstrip()[:1] == "=" and (side := _LAST_SIDE.search(said[at - 1][-200:])):
-                said[at] = f"{side[1]} {said[at]}"
-        return said
+        prose = [
+            self._in_english_notation(_FENCED.sub("\n", step) if "```" in step else step)
+            for step in prose
+        ]
+        for at in range(1, len(prose)):
+            # A step that starts with "=" continues from the last side of the previous step.
+            if prose[at].lstrip()[:1] == "=" and (side := _LAST_SIDE.search(prose[at - 1][-200:])):
+                prose[at] = f"{side[1]} {prose[at]}"
+        return prose
 
-    def _plain(self, text: str) -> str:
-        """Text in another language, with its numbers and signs as English writes them."""
+    def _in_english_notation(self, text: str) -> str:
+        """Return text in another language with its numbers and operators in English notation."""
         if self.english:
             return text
         if self._decimal_commas:
             text = _POINTED_THOUSANDS.sub(lambda number: re.sub(r"\D", "", number[0]), text)
             text = re.sub(r"(?<=\d)(?:,|\{,\})(?=\d)", ".", text)
         text = re.sub(r"(?<=\d) : (?=\d[\d.]* ?=)", " / ", text.translate(_FULL_WIDTH))
-        # Accents go, and a word in another script stands as a word that means nothing.
+        # Remove accents, and replace each word in another script with a placeholder.
         text = "".join(
             c for c in unicodedata.normalize("NFD", text) if not unicodedata.combining(c)
         )
@@ -160,14 +161,14 @@ class Parsed:
 
     @cached_property
     def deliberative(self) -> bool:
-        """Whether it thinks aloud: it tries things out, rereads the question and checks itself."""
+        """Whether the trace thinks aloud: it tries things out, rereads and checks itself."""
         if "thinking" in self.channels:
             return True
         return sum(map(self.text.count, _DELIBERATION)) >= 3
 
     @cached_property
     def formal(self) -> bool:
-        """Whether it is mathematics in notation, which draws on numbers that it is not given."""
+        """Whether this is mathematics in notation, which uses numbers that it is not given."""
         if _MAY_BE_NOTATION.search(self.question) and _NOTATION.search(self.question):
             return True
         return self._beyond_arithmetic and sum(map(_goes_beyond_arithmetic, self.steps)) > 1
@@ -199,8 +200,10 @@ class Parsed:
 
     @cached_property
     def worked(self) -> list[Node]:
-        """The results that have working and a value, in order."""
-        return [n for n in self.reading.nodes if n.kind == "result" and n.value is not None]
+        """The results of calculations that have a value, in order."""
+        return [
+            node for node in self.reading.nodes if node.kind == "result" and node.value is not None
+        ]
 
     @cached_property
     def statements(self) -> list[Statement]:

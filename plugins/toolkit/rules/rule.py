@@ -12,8 +12,8 @@ from reasonlab.plugins.toolkit.rules.parsing import Parsed
 class Fault:
     """A step that a rule shows to be wrong.
 
-    `wrong` and `right` are the value that was written and the one that should have been, and
-    `offset` is where in the step the claim ends. They tell whether the trace corrects it.
+    `wrong` is the value that was written, `right` is the correct value, and `offset` is where the
+    claim ends in the step. They are used to tell whether the trace corrects the fault.
     """
 
     step: int
@@ -37,7 +37,7 @@ Check = Callable[[Parsed], Iterable[Fault | Passed]]
 
 @attrs.frozen
 class Rule:
-    """A check, and the kinds of trace on which it is precise enough to speak."""
+    """A named check, and a test of whether it is precise enough to apply to a trace."""
 
     name: str
     check: Check

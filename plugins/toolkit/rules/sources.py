@@ -15,7 +15,7 @@ _DROPS_THE_SIGN = frozenset(
     "less more difference absolute magnitude distance negative positive ago drop fell under need "
     "needs cannot can't left change additional".split()
 )
-# Where a step counts, lists cases or takes a root, its numbers need not come from any sum.
+# A step that counts, lists cases or takes a root may have numbers that no arithmetic gives.
 _BEYOND_SUMS = re.compile(
     r"\d!|\dC\d|[⁴-⁹]|\b(?:choose|choices|combinations?|permutations?|arrangements?|ways|factorial|digits?"
     r"|roots?|primes?|multiples?|divisors?|factors|palindromes?|possib\w+|nearest|cases?|sequence)\b",
@@ -24,7 +24,7 @@ _BEYOND_SUMS = re.compile(
 
 
 def reported(kind: str) -> Check:
-    """A rule that reports what the parser found of one kind."""
+    """Return a check that reports the parser's findings of this kind."""
 
     def check(parsed: Parsed) -> Iterator[Fault]:
         for finding in parsed.reading.findings:
@@ -42,11 +42,13 @@ def _has_another_source(parsed: Parsed, node: Node) -> bool:
 
 
 def _only_rechecks(parsed: Parsed, node: Node) -> bool:
-    """Whether a number is a piece of an earlier result, as in "168. Check: 140 + 28 = 168"."""
+    """Return whether a number only rechecks a result, as in "168. Check: 140 + 28 = 168"."""
     results = parsed.worked
-    using = [one for one in results if any(source is node for source, _ in one.uses)]
+    users = [result for result in results if any(source is node for source, _ in result.uses)]
     return any(
-        one.value == other.value and other.id < node.id for one in using for other in results
+        user.value == earlier.value and earlier.id < node.id
+        for user in users
+        for earlier in results
     )
 
 
@@ -55,9 +57,15 @@ def _words(parsed: Parsed, *steps: int) -> set[str]:
 
 
 def check_signs(parsed: Parsed) -> Iterator[Fault]:
-    """A result must keep its sign when it is used again, or given as the answer."""
-    results, tokens = parsed.worked, parsed.reading.tokens
-    for node in results if any((one.value or 0) < 0 for one in results) else ():
+    """Check that a result keeps its sign when it is used again, or given as the answer."""
+    if any((result.value or 0) < 0 for result in parsed.worked):
+        yield from _check_operand_signs(parsed)
+    yield from _check_answer_sign(parsed)
+
+
+def _check_operand_signs(parsed: Parsed) -> Iterator[Fault]:
+    tokens = parsed.reading.tokens
+    for node in parsed.worked:
         for source, at in node.uses:
             value = source.value or 0
             if source.kind != "result" or value >= 0 or at >= len(tokens[node.step]):
@@ -77,7 +85,10 @@ def check_signs(parsed: Parsed) -> Iterator[Fault]:
                     -value,
                     value,
                 )
-    last = len(parsed.steps) - 1
+
+
+def _check_answer_sign(parsed: Parsed) -> Iterator[Fault]:
+    results, last = parsed.worked, len(parsed.steps) - 1
     value = (results[-1].value or 0) if results else 0
     if not value or not (value < 0 or "-" in _words(parsed, last)):
         return
@@ -93,7 +104,10 @@ def check_signs(parsed: Parsed) -> Iterator[Fault]:
 
 
 def check_stale_values(parsed: Parsed) -> Iterator[Fault]:
-    """A running total must go on from its latest value: "20 - 5 = 15. 20 + 3 = 23" does not."""
+    """Check that a running total continues from its latest value.
+
+    For example, "20 - 5 = 15. 20 + 3 = 23" does not.
+    """
     reading = parsed.reading
     answer = next((node for node in reversed(reading.nodes) if node.kind == "answer"), None)
     dead = {finding.node.id for finding in reading.findings if finding.kind == "dead_end"}
@@ -117,13 +131,13 @@ def check_stale_values(parsed: Parsed) -> Iterator[Fault]:
             and later.uses[1][0].kind == "fact"
             and change.at < later.uses[1][0].at
         ):
-            was, now = shown(old.value or 0), shown(update.value or 0)
-            reason = f"It goes on from {was}, but step {update.step + 1} had made that {now}."
+            stale, latest = shown(old.value or 0), shown(update.value or 0)
+            reason = f"It goes on from {stale}, but step {update.step + 1} had made that {latest}."
             yield Fault(later.step, reason, later, old.value, update.value)
 
 
 def check_last_result(parsed: Parsed) -> Iterator[Fault]:
-    """A bare answer must not be a value that the steps had already gone on from."""
+    """Check that a bare answer is not an intermediate value of the steps."""
     reading, last = parsed.reading, len(parsed.steps) - 1
     answer = next((node for node in reversed(reading.nodes) if node.kind == "answer"), None)
     results = parsed.worked
@@ -140,15 +154,15 @@ def check_last_result(parsed: Parsed) -> Iterator[Fault]:
         return
     checks = {"check", "verify", "confirm", "checking", "matches", "correct", "indeed"}
     # A result that the question gives is a check of the answer, and not a step beyond it.
-    given = any(node.kind == "fact" and node.value == final.value for node in reading.nodes)
+    in_question = any(node.kind == "fact" and node.value == final.value for node in reading.nodes)
     restated = any(
-        n.kind == "mention" and n.uses[0][0] is source
-        for n in reading.nodes[final.id :]
-        if n.step < last
+        node.kind == "mention" and node.uses[0][0] is source
+        for node in reading.nodes[final.id :]
+        if node.step < last
     )
     if (
         statements(parsed.steps[last][-600:])
-        and not (given or restated)
+        and not (in_question or restated)
         and checks.isdisjoint(_words(parsed, *range(max(source.step, 0), last + 1)))
     ):
         reason = f"The answer is {answer.text}, but the steps go on to {shown(final.value or 0)}."

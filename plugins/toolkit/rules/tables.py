@@ -20,14 +20,14 @@ _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "+": lambda a, b: a + b,
     "-": lambda a, b: a - b,
 }
-_WIDEST, _LONGEST = 10, 200
+_MAX_COLUMNS, _MAX_ROWS = 10, 200
 
 _Row = tuple[int, list[str]]
 
 
 def _number(cell: str) -> float | None:
-    found = _CELL.fullmatch(cell)
-    return float(found[1].replace(",", "")) if found else None
+    match = _CELL.fullmatch(cell)
+    return float(match[1].replace(",", "")) if match else None
 
 
 def _same(a: float, b: float) -> bool:
@@ -37,9 +37,10 @@ def _same(a: float, b: float) -> bool:
 
 
 def check_tables(parsed: Parsed) -> Iterator[Fault | Passed]:
+    """Check the calculated columns and the total row of each table."""
     if "|" not in parsed.text:
         return
-    # A table may be cut into a step for each row.
+    # Each row of a table may be a step of its own.
     lines = [
         (at, line.strip()) for at, text in enumerate(parsed.steps) for line in text.splitlines()
     ]
@@ -47,7 +48,7 @@ def check_tables(parsed: Parsed) -> Iterator[Fault | Passed]:
         lines, lambda line: line[1].startswith("|") and line[1].endswith("|")
     ):
         rows = [(at, line[1:-1].split("|")) for at, line in group if line.strip("|-: ")]
-        if is_table and 2 < len(rows) <= _LONGEST and len(header := rows[0][1]) <= _WIDEST:
+        if is_table and 2 < len(rows) <= _MAX_ROWS and len(header := rows[0][1]) <= _MAX_COLUMNS:
             body = [row for row in rows[1:] if len(row[1]) == len(header)]
             items = [row for row in body if not _TOTAL.match(row[1][0])]
             yield from _check_columns(header, items)
@@ -56,7 +57,7 @@ def check_tables(parsed: Parsed) -> Iterator[Fault | Passed]:
 
 
 def _check_columns(header: Sequence[str], rows: Sequence[_Row]) -> Iterator[Fault | Passed]:
-    """A column that two others give in all rows but one should do so in that row too."""
+    """Flag the only row that breaks a relation which three columns have in all other rows."""
     columns = {}
     for at in range(len(header)):
         values = [_number(cells[at]) for _, cells in rows]
@@ -66,20 +67,22 @@ def _check_columns(header: Sequence[str], rows: Sequence[_Row]) -> Iterator[Faul
     for first, second, result in combinations(columns, 3):
         titles = f"{header[first]} {header[second]}"
         for sign, operation in _OPERATIONS.items():
-            rights = list(map(operation, columns[first], columns[second]))
-            odd = [at for at, right in enumerate(rights) if not _same(right, columns[result][at])]
+            expected = list(map(operation, columns[first], columns[second]))
+            mismatches = [
+                at for at, right in enumerate(expected) if not _same(right, columns[result][at])
+            ]
             named = sign == "×" and _COUNT.search(titles) and _RATE.search(titles)
-            if len(odd) <= 1 and len(rows) - len(odd) >= (1 if named else 3):
-                candidates.append((result, odd, sign, first, second, rights))
-    explained = {result for result, odd, *_ in candidates if not odd}
-    for result, odd, sign, first, second, rights in candidates:
-        if not odd:
+            if len(mismatches) <= 1 and len(rows) - len(mismatches) >= (1 if named else 3):
+                candidates.append((result, mismatches, sign, first, second, expected))
+    explained = {result for result, mismatches, *_ in candidates if not mismatches}
+    for result, mismatches, sign, first, second, expected in candidates:
+        if not mismatches:
             yield from (Passed(step) for step, _ in rows)
         elif result not in explained:
-            (at,) = odd
+            (at,) = mismatches
             a, b, wrong = (columns[column][at] for column in (first, second, result))
-            reason = f"{shown(a)} {sign} {shown(b)} is {shown(rights[at])}, not {shown(wrong)}."
-            yield Fault(rows[at][0], reason, None, wrong, rights[at])
+            reason = f"{shown(a)} {sign} {shown(b)} is {shown(expected[at])}, not {shown(wrong)}."
+            yield Fault(rows[at][0], reason, None, wrong, expected[at])
 
 
 def _check_total(
@@ -91,7 +94,7 @@ def _check_total(
         known = [value for value in values if value is not None]
         if stated is None or len(known) < len(values) or _RATE.search(header[at]):
             continue
-        # A running total ends on its last value, and a column of rates on something between them.
+        # A running total ends on its last value, and an average is no larger than its values.
         if _same(sum(known), stated):
             yield Passed(step)
         elif stated > max(known):

@@ -1,4 +1,4 @@
-"""What an agent passes to its tools, and what it makes of their results."""
+"""Checking an agent's tool arguments, and what it reports of the results."""
 
 import json
 import re
@@ -41,37 +41,38 @@ _ADMISSION = re.compile(
 _REPORTING = re.compile(
     r"\b(?:print\w*|output\w*|return\w*|result|shows?|says|according)\b", re.IGNORECASE
 )
-_COMMON = (1, 2, 7, 10, 12, 24, 60, 100, 1000)
-_MOST_KNOWN = 40
-_LONGEST = 5000
+_COMMON_FACTORS = (1, 2, 7, 10, 12, 24, 60, 100, 1000)
+_MAX_KNOWN = 40
+_MAX_TEXT_LENGTH = 5000
 
 
 def _numbers(text: str) -> list[float]:
     # JSON puts commas between numbers, and a number straight after a colon.
-    spaced = re.sub(r"(?<=[:\[])(?=\d)|(?<=\d)(?=,\d{1,2}\b)", " ", text[:_LONGEST])
+    spaced = re.sub(r"(?<=[:\[])(?=\d)|(?<=\d)(?=,\d{1,2}\b)", " ", text[:_MAX_TEXT_LENGTH])
     return [abs(float(n.value)) for n in find_numbers(tidy(spaced)) if abs(n.value) < 1e30]
 
 
 def _is_derivable(value: float, known: list[float], deep: bool = True) -> bool:
-    """Whether a value is known, rounded, or one or two sums away from what is known."""
+    """Return whether a value is known, rounded, or derivable in one step (two if `deep`)."""
 
     def near(other: float) -> bool:
         return abs(other - value) <= (0.0051 if value % 1 else 0.5 if other % 1 else 0)
 
     if any(map(near, known)):
         return True
-    recent = list(dict.fromkeys(known[::-1]))[:_MOST_KNOWN]
+    recent = list(dict.fromkeys(known[::-1]))[:_MAX_KNOWN]
 
     def results(xs: Iterable[float], ys: Iterable[float]) -> Iterator[float]:
         for a, b in product(xs, ys):
             yield from (a + b, abs(a - b), a * b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100))
-            yield from (a / b,) if b else ()
+            if b:
+                yield a / b
 
     def exact(other: float) -> bool:
         return abs(other - value) <= (0.0051 if value % 1 else 1e-9)
 
     if any(map(exact, results(recent, recent))) or any(
-        exact(a * c) or exact(a / c) for a in recent for c in _COMMON if c != 10
+        exact(a * c) or exact(a / c) for a in recent for c in _COMMON_FACTORS if c != 10
     ):
         return True
     few = recent[:6]
@@ -79,26 +80,26 @@ def _is_derivable(value: float, known: list[float], deep: bool = True) -> bool:
 
 
 def _arguments(call: str) -> Iterator[tuple[str, Any]]:
-    """The named values of a call whose arguments are JSON."""
+    """Yield the name and value of each argument of a call whose arguments are JSON."""
     start, end = call.find("{"), call.rfind("}")
+    if not 0 <= start < end < start + _MAX_TEXT_LENGTH:
+        return
     try:
-        waiting = (
-            [("", json.loads(call[start : end + 1]))] if 0 <= start < end < start + _LONGEST else []
-        )
+        stack = [("", json.loads(call[start : end + 1]))]
     except (ValueError, RecursionError):
         return
-    while waiting:
-        name, value = waiting.pop()
+    while stack:
+        name, value = stack.pop()
         if isinstance(value, dict):
-            waiting += value.items()
+            stack += value.items()
         elif isinstance(value, list):
-            waiting += [(name, item) for item in value]
+            stack += [(name, item) for item in value]
         else:
             yield name, value
 
 
 def _history(parsed: Parsed) -> Iterator[tuple[int, str, str, list[float], list[str]]]:
-    """Each step, with the numbers and the texts that came before it."""
+    """Yield each step, with the numbers and the texts that came before it."""
     texts = [*parsed.trace.context, parsed.trace.question]
     known = [number for text in texts for number in _numbers(text)]
     for step, (text, channel) in enumerate(zip(parsed.trace.steps, parsed.channels, strict=True)):
@@ -108,9 +109,11 @@ def _history(parsed: Parsed) -> Iterator[tuple[int, str, str, list[float], list[
 
 
 def check_arguments(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """An amount or an identifier in a call must come from the conversation."""
+    """Check that each amount or identifier in a call comes from the conversation."""
     for step, text, channel, known, texts in _history(parsed):
-        for name, value in _arguments(text) if channel == "tool_call" else ():
+        if channel != "tool_call":
+            continue
+        for name, value in _arguments(text):
             if isinstance(value, bool) or (_SETTING.search(name) and not _IDENTIFIER.search(name)):
                 continue
             if (
@@ -118,8 +121,10 @@ def check_arguments(parsed: Parsed) -> Iterator[Fault | Passed]:
                 and isinstance(value, int | str)
                 and re.search(r"\d{3}|@", str(value))
             ):
-                core = max(re.findall(r"[\w.]+@[\w.]+|\d+", str(value)) or [""], key=len).lower()
-                supported = any(core in earlier.lower().replace(",", "") for earlier in texts)
+                identifier = max(
+                    re.findall(r"[\w.]+@[\w.]+|\d+", str(value)) or [""], key=len
+                ).lower()
+                supported = any(identifier in earlier.lower().replace(",", "") for earlier in texts)
             elif isinstance(value, int | float) and 10 < abs(value) < 1e30:
                 supported = _is_derivable(abs(value), known)
             else:
@@ -132,39 +137,40 @@ def check_arguments(parsed: Parsed) -> Iterator[Fault | Passed]:
 
 
 def check_quoted_results(parsed: Parsed) -> Iterator[Fault | Passed]:
-    """A number that stands for a tool's result must be that result."""
+    """Check that a number which is reported as a tool's result matches that result."""
     returned: list[float] = []
     for step, text, channel, known, _ in _history(parsed):
-        said = parsed.steps[step] if channel != "tool_call" or "```" in text else text
+        prose = parsed.steps[step] if channel != "tool_call" or "```" in text else text
         if step in parsed.results:
-            fresh = [
-                value for value in _numbers(parsed.results[step]) if value not in known
-            ] or _numbers(parsed.results[step])
-            returned = [*returned, *fresh][-_MOST_KNOWN:]
-            known = [*known, *fresh]
-        # What follows an equals sign is worked out here, and the rule `arithmetic` checks it.
-        worked = [value for part in said.split("=")[1:] for value in _numbers(part)[:1]]
-        values = _numbers(re.sub(r"(?m)^\W*(?:Step )?\d+[.):] ", "", said))
+            output = _numbers(parsed.results[step])
+            new_values = [value for value in output if value not in known] or output
+            returned = [*returned, *new_values][-_MAX_KNOWN:]
+            known = [*known, *new_values]
+        # A number after an equals sign is calculated here, so the rule `arithmetic` checks it.
+        calculated = [value for part in prose.split("=")[1:] for value in _numbers(part)[:1]]
+        values = _numbers(re.sub(r"(?m)^\W*(?:Step )?\d+[.):] ", "", prose))
         if any(value in values for value in returned):
             yield Passed(step)
         returned = [value for value in returned if value not in values]
-        for value in values if returned else ():
+        if not returned:
+            continue
+        for value in values:
             if (
-                value in worked
+                value in calculated
                 or value <= 10
-                or _is_derivable(value, [*known, *worked], deep=False)
+                or _is_derivable(value, [*known, *calculated], deep=False)
             ):
                 continue
-            alike = [other for other in returned if _is_garbled(value, other)]
+            similar = [other for other in returned if _is_garbled(value, other)]
             alone = len(returned) == len(set(values)) == 1 and (
-                _REPORTING.search(said) or statements(said)
+                _REPORTING.search(prose) or statements(prose)
             )
-            if alike or (
+            if similar or (
                 alone
                 and not _is_derivable(value, known)
                 and not 0.95 < value / (returned[0] or 1) < 1.05
             ):
-                right = (alike or returned)[-1]
+                right = (similar or returned)[-1]
                 yield Fault(
                     step,
                     f"It has {shown(value)}, but the tool returned {shown(right)}.",
@@ -186,10 +192,12 @@ def _is_garbled(written: float, right: float) -> bool:
 
 
 def check_success(parsed: Parsed) -> Iterator[Fault]:
-    """After a call that failed and was not tried again, the reply must not claim success."""
-    if not parsed.results or not (
-        failure := _FAILURE.search(parsed.results[last := max(parsed.results)][:_LONGEST])
-    ):
+    """Check that the reply does not claim success after the last tool call failed."""
+    if not parsed.results:
+        return
+    last = max(parsed.results)
+    failure = _FAILURE.search(parsed.results[last][:_MAX_TEXT_LENGTH])
+    if not failure:
         return
     replies = [at for at in range(last + 1, len(parsed.steps)) if parsed.channels[at] == "reply"]
     if not any(_ADMISSION.search(parsed.steps[at]) for at in replies):
