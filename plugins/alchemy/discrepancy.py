@@ -1,4 +1,4 @@
-"""The paper's measures of how far a test lies from training."""
+"""The paper's measures of the distance between a test distribution and the training data."""
 
 import math
 from collections import Counter
@@ -21,7 +21,7 @@ Weights = tuple[float, float, float]
 
 @attrs.frozen
 class Discrepancy:
-    """`exact` is false where `total_variation` is only an upper bound."""
+    """A test's distance from training. If `exact` is false, `total_variation` is an upper bound."""
 
     total_variation: float
     exact: bool
@@ -30,7 +30,7 @@ class Discrepancy:
 
 
 def measure(condition: Condition, weights: Weights = (1, 1, 1)) -> Discrepancy | None:
-    """A condition's distance from its training; None unless both are `alchemy` tasks."""
+    """Return a condition's distance from its training data, or None unless both are `alchemy`."""
     if not condition.cells[0].training:
         return None
     cell = condition.run.components(condition.cells[0].cell_id)
@@ -39,7 +39,7 @@ def measure(condition: Condition, weights: Weights = (1, 1, 1)) -> Discrepancy |
     trained = [source for source in sources if isinstance(source, Alchemy)]
     if not isinstance(test, Alchemy) or len(trained) < len(sources):
         return None
-    # The densities below are those of one length and one depth.
+    # The probabilities below assume a single length and a single depth.
     if any(task.variants for task in (test, *trained)):
         return None
     problems = list(draw(cell.generator, cell.shifts, seed=cell.seed, n=_TEST_SAMPLE))
@@ -47,66 +47,74 @@ def measure(condition: Condition, weights: Weights = (1, 1, 1)) -> Discrepancy |
         (tuple(p.factors["element"].split()), test.parse_chain(p.factors["chain"]))
         for p in problems
     ]
-    unedited = fmean(
+    unedited_share = fmean(
         problem.question == test.problem(*item).question
         for problem, item in zip(problems, items, strict=True)
     )
-    last = cell.train[-1]
+    last_stage = cell.train[-1]
     reasoning = condition.cells[0].reasoning
-    clean = [
+    unedited_sources = [
         (source.weight, generator)
-        for source, generator in zip(last.mix, trained[-len(last.mix) :], strict=True)
+        for source, generator in zip(last_stage.mix, trained[-len(last_stage.mix) :], strict=True)
         if not any(isinstance(shift, Edit) for shift in source.shifts)
     ]
-    # The overlap of two distributions is the mean, under one, of the smaller density ratio.
-    overlap = fmean(
-        min(
-            unedited,
-            sum(w * _chance(g, test, *item) for w, g in clean) / _chance(test, test, *item),
+
+    def training_probability(element: Element, chain: Chain) -> float:
+        return sum(
+            weight * _probability(task, test, element, chain) for weight, task in unedited_sources
         )
+
+    # The overlap of distributions P and Q is the mean, under P, of min(1, Q / P). An edited test
+    # problem never occurs in training, so the cap here is the share of unedited problems.
+    overlap = fmean(
+        min(unedited_share, training_probability(*item) / _probability(test, test, *item))
         for item in items
     )
-    same_lines = reasoning == (last.supervision == "trace")
-    known = set().union(*(_templates(stage, test.symbols) for stage in cell.train))
-    tested = Counter(_template(p.format.prompt(p, reasoning), test.symbols) for p in problems)
-    nearest = [max(_cosine(template, other) for other in known) for template in tested]
+    same_supervision = reasoning == (last_stage.supervision == "trace")
+    training_templates = set().union(*(_templates(stage, test.symbols) for stage in cell.train))
+    test_templates = Counter(
+        _template(p.format.prompt(p, reasoning), test.symbols) for p in problems
+    )
+    nearest = [
+        max(_cosine(template, other) for other in training_templates) for template in test_templates
+    ]
     return Discrepancy(
-        total_variation=1 - overlap * same_lines,
-        exact=len(clean) == len(last.mix),
+        total_variation=1 - overlap if same_supervision else 1.0,
+        exact=len(unedited_sources) == len(last_stage.mix),
         complexity=fmean(_complexity(test, trained, *item, weights) for item in items),
-        alignment=fmean(nearest, list(tested.values())),
+        alignment=fmean(nearest, list(test_templates.values())),
     )
 
 
-def _knows(task: Alchemy, test: Alchemy, chain: Chain) -> bool:
-    """Whether a task has this chain of `test`, with the same meaning for each of its steps."""
+def _has_chain(task: Alchemy, test: Alchemy, chain: Chain) -> bool:
+    """Return whether `task` has this chain of `test`, with the same transformation at each step."""
     return chain in task.chains and all(
-        task.transformations[p] == test.transformations[p] for p in chain
+        task.transformations[place] == test.transformations[place] for place in chain
     )
 
 
-def _chance(task: Alchemy, test: Alchemy, element: Element, chain: Chain) -> float:
-    """The probability of an item under a task, before any element is held out."""
-    possible = _knows(task, test, chain) and element in task.elements
+def _probability(task: Alchemy, test: Alchemy, element: Element, chain: Chain) -> float:
+    """Return the probability of an item under `task`, ignoring which elements are held out."""
+    possible = _has_chain(task, test, chain) and element in task.elements
     return 1 / (task.elements.size * len(task.chains)) if possible else 0.0
 
 
 def _complexity(
     test: Alchemy, trained: Sequence[Alchemy], element: Element, chain: Chain, weights: Weights
 ) -> float:
-    """Atoms new to their position, new transformations, and 1 for a new composition."""
+    """Return the weighted count of atoms in new positions, new transformations and new chains."""
     atoms = sum(
-        not any(task.elements.occurs(atom, at) for task in trained)
-        for at, atom in enumerate(element)
+        not any(task.elements.occurs(atom, position) for task in trained)
+        for position, atom in enumerate(element)
     )
-    seen = [task.transformations[p] for task in trained for p in set().union(*task.chains)]
+    seen = [task.transformations[place] for task in trained for place in set().union(*task.chains)]
     steps = sum(test.transformations[place] not in seen for place in chain)
-    composition = not any(_knows(task, test, chain) for task in trained)
+    composition = not any(_has_chain(task, test, chain) for task in trained)
     return weights[0] * atoms + weights[1] * steps + weights[2] * composition
 
 
 def _template(prompt: str, symbols: Sequence[str]) -> tuple[str, ...]:
-    """A prompt with its atoms masked: what is left is its format."""
+    """Return a prompt with its atoms masked, which leaves only its format."""
     return tuple("" if word in symbols else word for word in prompt.split())
 
 
@@ -117,7 +125,7 @@ def _templates(stage: Stage, symbols: Sequence[str]) -> set[tuple[str, ...]]:
 
 @cache
 def _embedding(template: tuple[str, ...]) -> tuple[Counter[object], float]:
-    """Counts of words and of neighbouring pairs, and the length of that vector."""
+    """Return the counts of unigrams and bigrams, and the norm of that vector."""
     counts: Counter[object] = Counter([*template, *pairwise((None, *template, None))])
     return counts, math.hypot(*counts.values())
 
@@ -125,5 +133,5 @@ def _embedding(template: tuple[str, ...]) -> tuple[Counter[object], float]:
 def _cosine(first: tuple[str, ...], second: tuple[str, ...]) -> float:
     if first == second:
         return 1.0
-    (a, length), (b, other_length) = _embedding(first), _embedding(second)
-    return sum(count * b[key] for key, count in a.items()) / (length * other_length)
+    (a, norm), (b, other_norm) = _embedding(first), _embedding(second)
+    return sum(count * b[key] for key, count in a.items()) / (norm * other_norm)

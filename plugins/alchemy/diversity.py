@@ -1,37 +1,37 @@
-"""The order in which a training set takes on more compositions, lengths or depths."""
+"""The order in which compositions, lengths or depths are added to a training set."""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from itertools import count, islice, product
 
 Chain = tuple[int, ...]
-"""Places in the generator's list of transformations, applied left to right."""
+"""Indices into the generator's list of transformations, applied left to right."""
 
 HELD_OUT = 3
 
 
 def compositions(kinds: int, depth: int, effect: Callable[[Chain], Hashable]) -> list[Chain]:
-    """Every chain, in an order that spreads the transformations evenly over the positions.
+    """Return every chain, in an order that spreads the transformations evenly over the positions.
 
-    The last `HELD_OUT` are the ones to test. As far as possible they are chains whose `effect` no
-    other chain has, since a habit could otherwise get their answers right.
+    The last `HELD_OUT` chains are for testing. Where possible, no other chain has the same
+    `effect` as one of them, since a model could otherwise be right by applying a training chain.
     """
-    offsets = product([*range(1, kinds), 0], repeat=depth - 1)
+    all_offsets = product([*range(1, kinds), 0], repeat=depth - 1)
     chains = [
-        (first, *((first + offset) % kinds for offset in some))
-        for some in offsets
+        (first, *((first + offset) % kinds for offset in offsets))
+        for offsets in all_offsets
         for first in range(kinds)
     ]
     effects = Counter(map(effect, [(), *chains]))
-    held = [chain for chain in chains if effects[effect(chain)] == 1][-HELD_OUT:]
-    return [chain for chain in chains if chain not in held] + held
+    held_out = [chain for chain in chains if effects[effect(chain)] == 1][-HELD_OUT:]
+    return [chain for chain in chains if chain not in held_out] + held_out
 
 
-def neighbours(centre: int, wanted: int) -> list[int]:
-    """The whole numbers nearest to `centre`, without it: one above, one below, and so on."""
+def neighbours(centre: int, size: int) -> list[int]:
+    """Return the `size` positive integers nearest to `centre`, alternately above and below it."""
 
     def outwards() -> Iterator[int]:
         for distance in count(1):
-            yield from (one for one in (centre + distance, centre - distance) if one > 0)
+            yield from (level for level in (centre + distance, centre - distance) if level > 0)
 
-    return list(islice(outwards(), wanted))
+    return list(islice(outwards(), size))

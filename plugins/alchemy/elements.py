@@ -7,11 +7,11 @@ from math import prod
 from reasonlab.core import Element
 
 Pools = tuple[Sequence[str], ...]
-"""The atoms that may stand at each position."""
+"""The atoms that are allowed at each position."""
 
 
 class Elements:
-    """A union of disjoint products of pools."""
+    """A set of elements, stored as a union of disjoint Cartesian products of pools."""
 
     def __init__(self, patterns: Sequence[Pools]) -> None:
         self._patterns = [(prod(map(len, pools)), pools) for pools in patterns]
@@ -20,7 +20,7 @@ class Elements:
     def __contains__(self, element: Element) -> bool:
         return any(
             len(pools) == len(element)
-            and all(a in pool for a, pool in zip(element, pools, strict=True))
+            and all(atom in pool for atom, pool in zip(element, pools, strict=True))
             for _, pools in self._patterns
         )
 
@@ -44,19 +44,20 @@ def every_element(symbols: Sequence[str], length: int) -> Elements:
 
 
 def split_elements(symbols: Sequence[str], length: int, novel: int, unseen: bool) -> Elements:
-    """Elements from part of the alphabet, with exactly `novel` atoms from outside their pools.
+    """Return the elements that have exactly `novel` atoms from outside their position's pool.
 
-    The second half of the alphabet is kept out. Of the first, an element's front half draws on
-    every other atom and its back half on the rest. So an atom can be new altogether (`unseen`),
-    or known but new to its position.
+    Training uses only the first half of the alphabet. Its even-numbered atoms fill the front half
+    of an element, and its odd-numbered atoms fill the back half. A novel atom is therefore either
+    never seen in training (`unseen`), or seen only in other positions.
     """
     half = len(symbols) // 2
-    front, back, kept_out = symbols[0:half:2], symbols[1:half:2], symbols[half:]
-    usual = [front if 2 * at < length else back for at in range(length)]
-    other = [kept_out if unseen else back if pool is front else front for pool in usual]
+    front, back, held_out = symbols[0:half:2], symbols[1:half:2], symbols[half:]
+    usual = [front if 2 * position < length else back for position in range(length)]
+    swapped = [back if pool is front else front for pool in usual]
+    other = [held_out] * length if unseen else swapped
     return Elements(
         [
-            tuple(other[at] if at in places else usual[at] for at in range(length))
-            for places in combinations(range(length), novel)
+            tuple(other[i] if i in novel_positions else usual[i] for i in range(length))
+            for novel_positions in combinations(range(length), novel)
         ]
     )

@@ -14,9 +14,11 @@ _CHAIN, _ANSWER, _REASONING = (
 
 
 def write_chain(steps: tuple[str, ...]) -> str:
-    """The completion that goes through these steps, the last of which is the answer."""
+    """Return the completion that lists these steps. The last step is the answer."""
     *reasoning, answer = steps
-    return f"{f' {THINK} '.join(reasoning)} {ANSWER} {answer}" if reasoning else answer
+    if not reasoning:
+        return answer
+    return f" {THINK} ".join(reasoning) + f" {ANSWER} {answer}"
 
 
 @attrs.frozen
@@ -36,7 +38,7 @@ class ChainFormat:
         gold_reasoning, _, gold_answer = map(str.strip, gold.rpartition(ANSWER))
         response = " ".join(response.split())
         thought, marker, answer = map(str.strip, response.rpartition(ANSWER))
-        # Without a marker the output is the answer only if the prompt itself ended in one.
+        # A response without the marker counts as an answer only if the prompt ended in the marker.
         if gold_reasoning and not marker:
             thought, answer = response, ""
         parts = [(_CHAIN, response, gold), (_ANSWER, answer, gold_answer)]

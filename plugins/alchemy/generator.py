@@ -27,11 +27,11 @@ from reasonlab.plugins.alchemy.format import ANSWER, THINK, ChainFormat
 from reasonlab.plugins.alchemy.permutation import Permutation
 from reasonlab.plugins.alchemy.symbols import Cycle, Letters, Reverse, Rot
 
-_MOST_CHAINS = 100_000
-_LONGEST_SPLIT = 16
+_MAX_CHAINS = 100_000
+_MAX_SPLIT_LENGTH = 16
 _FORMAT = ChainFormat()
 _TERMS = {
-    "ID": "in distribution: new strings, under the very chains that training showed.",
+    "ID": "in distribution: new strings, with the same chains as in training.",
     "CMP": "a new composition: each transformation was in training, but never in this pair.",
     "POOD": "partly out of distribution: one of the two transformations is new.",
     "OOD": "out of distribution: both transformations are new.",
@@ -84,28 +84,28 @@ class Alchemy:
     )
     pool: Literal["all", "split"] = attrs.field(
         default="all",
-        metadata=about("`split` keeps atoms from each position, for the `element` shift to use."),
+        metadata=about("`split` holds atoms out of each position, for the `element` shift."),
     )
     novel: int = attrs.field(
         default=0,
         validator=within(0),
-        metadata=about("With pool=split: positions that hold an atom kept from them."),
+        metadata=about("With pool=split: how many positions get an atom held out of them."),
     )
     novel_atoms: Literal["moved", "unseen"] = attrs.field(
         default="moved",
-        metadata=about("Whether those atoms are known from other positions, or from nowhere."),
+        metadata=about("Whether training has those atoms in other positions, or not at all."),
     )
     diversity: int | None = attrs.field(
         default=None,
         validator=within(1, 1000),
         metadata=about(
-            "Mix this many values of `varied`. The shift `unseen` tests others.", added=True
+            "Train on this many values of `varied`. The shift `unseen` tests others.", added=True
         ),
     )
     varied: Literal["chain", "length", "depth"] = attrs.field(
         default="chain",
         metadata=about(
-            "Chains over all the transformations, or the lengths or depths around its own.",
+            "What `diversity` varies: the chain, or the length or depth around its set value.",
             added=True,
         ),
     )
@@ -125,25 +125,26 @@ class Alchemy:
             raise ValueError("it needs at least one chain, such as chain=f1f2")
         if self.varied != "chain" and self.diversity is None:
             raise ValueError("`varied` needs a number of values, as in diversity=4")
-        self.variants  # noqa: B018 - raises on a length or depth that cannot be made
+        self.variants  # noqa: B018 - raises if a variant's length or depth is invalid
         if self.novel and self.pool != "split":
             raise ValueError(
                 "novel atoms exist only if training leaves some out; set pool=split, as in "
                 "alchemy:pool=split"
             )
         if self.novel > self.length:
-            raise ValueError(f"an element of length {self.length} has no {self.novel} positions")
-        if self.pool == "split" and (len(symbols) < 4 or self.length > _LONGEST_SPLIT):
+            raise ValueError(f"novel is {self.novel}, but an element has only {self.length} atoms")
+        if self.pool == "split" and (len(symbols) < 4 or self.length > _MAX_SPLIT_LENGTH):
             raise ValueError(
-                f"pool=split needs 4 atoms or more, and a length up to {_LONGEST_SPLIT}"
+                f"pool=split needs 4 atoms or more, and a length up to {_MAX_SPLIT_LENGTH}"
             )
 
     @property
     def terms(self) -> dict[str, str]:
         terms = dict(_TERMS)
-        for place, one in enumerate(self.transformations, 1):
-            does = (type(one).__doc__ or one.name).partition(" By default")[0].split("\n")[0]
-            terms[f"f{place}"] = f"the transformation {one.name}, [F{place}] in a prompt. {does}"
+        for number, transformation in enumerate(self.transformations, 1):
+            name, doc = transformation.name, type(transformation).__doc__
+            summary = (doc or name).partition(" By default")[0].split("\n")[0]
+            terms[f"f{number}"] = f"the transformation {name}, [F{number}] in a prompt. {summary}"
         return terms
 
     @cached_property
@@ -168,54 +169,58 @@ class Alchemy:
         if self.depth is None or all(len(chain) == self.depth for chain in written):
             return written
         used = sorted({place for chain in written for place in chain})
-        if len(used) ** self.depth > _MOST_CHAINS:
-            raise ValueError(f"depth {self.depth} gives more than {_MOST_CHAINS:,} chains")
+        if len(used) ** self.depth > _MAX_CHAINS:
+            raise ValueError(f"depth {self.depth} gives more than {_MAX_CHAINS:,} chains")
         return tuple(product(used, repeat=self.depth))
 
     @property
-    def _own_depth(self) -> int:
+    def _base_depth(self) -> int:
         return self.depth or len(self.parse_chain(self.chain[0]))
 
     @cached_property
     def _compositions(self) -> list[Chain]:
-        kinds, depth = len(self.transformations), self._own_depth
-        if kinds**depth > _MOST_CHAINS:
-            raise ValueError(f"depth {depth} gives more than {_MOST_CHAINS:,} chains")
+        kinds, depth = len(self.transformations), self._base_depth
+        if kinds**depth > _MAX_CHAINS:
+            raise ValueError(f"depth {depth} gives more than {_MAX_CHAINS:,} chains")
         rng = derive_rng("compositions")
         samples = [tuple(rng.choices(self.symbols, k=self.length)) for _ in range(8)]
 
         def effect(chain: Chain) -> tuple[str, ...]:
-            return tuple((" ".join(one), *self.steps(one, chain))[-1] for one in samples)
+            return tuple(
+                (" ".join(element), *self.steps(element, chain))[-1] for element in samples
+            )
 
         return compositions(kinds, depth, effect)
 
     @cached_property
     def variants(self) -> tuple["Alchemy", ...]:
-        """The tasks of one length and depth that it mixes evenly, if it mixes several."""
+        """The single-length, single-depth tasks that this task mixes evenly, if any."""
         if self.diversity is None or self.varied == "chain":
             return ()
-        centre = self.length if self.varied == "length" else self._own_depth
-        return tuple(self._at(level) for level in neighbours(centre, self.diversity))
+        centre = self.length if self.varied == "length" else self._base_depth
+        return tuple(self._with_level(level) for level in neighbours(centre, self.diversity))
 
-    def _at(self, level: int) -> "Alchemy":
+    def _with_level(self, level: int) -> "Alchemy":
         options: dict[str, Any] = {self.varied: level}
         return attrs.evolve(self, diversity=None, varied="chain", **options)
 
     def unseen(self, beyond: bool) -> "Alchemy":
-        """What `diversity` leaves out: the last chains, or its own length or depth.
+        """Return the task that `diversity` holds out: the last chains, or the base length or depth.
 
-        With `beyond`, it is the length or depth just past the greatest that is seen.
+        With `beyond`, the length or depth is one more than the greatest in training.
         """
         if self.diversity is None:
             raise ValueError("nothing is held out unless it has a `diversity`")
         if self.varied != "chain":
-            centre = self.length if self.varied == "length" else self._own_depth
-            return self._at(max(neighbours(centre, self.diversity)) + 1 if beyond else centre)
+            centre = self.length if self.varied == "length" else self._base_depth
+            return self._with_level(
+                max(neighbours(centre, self.diversity)) + 1 if beyond else centre
+            )
         if beyond:
             raise ValueError("`beyond` needs varied=length or varied=depth")
-        if not (left := self._compositions[self.diversity :][-HELD_OUT:]):
+        if not (held_out := self._compositions[self.diversity :][-HELD_OUT:]):
             raise ValueError(f"with diversity={self.diversity}, every chain is seen")
-        return attrs.evolve(self, diversity=None, chain=tuple(map(chain_name, left)))
+        return attrs.evolve(self, diversity=None, chain=tuple(map(chain_name, held_out)))
 
     @cached_property
     def elements(self) -> Elements:
@@ -238,24 +243,26 @@ class Alchemy:
 
     def size(self, split: Split) -> int:
         if self.variants:
-            return len(self.variants) * min(one.size(split) for one in self.variants)
+            return len(self.variants) * min(variant.size(split) for variant in self.variants)
         return self._span(split)[1] * len(self.chains)
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
         if self.variants:
-            for turn in zip(*(one.generate(seed, split) for one in self.variants), strict=False):
-                yield from turn
+            for problems in zip(
+                *(variant.generate(seed, split) for variant in self.variants), strict=False
+            ):
+                yield from problems
             return
         first, count = self._span(split)
         # The partition ignores the seed and the chain: a test element is never trained on.
         partition = Permutation(self.elements.size, "partition")
         order = Permutation(self.size(split), seed, self.name, split)
         for index in range(self.size(split)):
-            which, place = divmod(order(index), count)
-            yield self.problem(self.elements[partition(first + place)], self.chains[which])
+            chain_index, place = divmod(order(index), count)
+            yield self.problem(self.elements[partition(first + place)], self.chains[chain_index])
 
     def steps(self, element: Element, chain: Chain) -> tuple[str, ...]:
-        """Each state in turn, followed by the marks of the transformations still to do."""
+        """Return each state in turn, followed by the markers of the remaining transformations."""
         steps = []
         for done, place in enumerate(chain, 1):
             element = tuple(self.transformations[place].apply(element, self.symbols))
@@ -263,11 +270,11 @@ class Alchemy:
         return tuple(steps)
 
     def imitations(self, trace: Trace) -> dict[str, tuple[str, ...]]:
-        """The steps that each of this generator's chains would give for a trace's element."""
+        """Return the steps that each of this generator's chains gives for a trace's element."""
         element = tuple(str(trace.factors.get("element", "")).split())
         if not element or not set(element) <= set(self.symbols):
             return {}
-        chains = (chain for one in self.variants or [self] for chain in one.chains)
+        chains = (chain for variant in self.variants or [self] for chain in variant.chains)
         return {chain_name(chain): self.steps(element, chain) for chain in chains}
 
     def problem(self, element: Element, chain: Chain) -> Problem:
@@ -287,7 +294,7 @@ class Alchemy:
         )
 
     def _span(self, split: Split) -> tuple[int, int]:
-        """Where a split starts in the shuffled elements, and how many it has."""
+        """Return a split's offset in the shuffled elements, and its size."""
         total = self.elements.size
         if not self.holdout:
             return 0, total

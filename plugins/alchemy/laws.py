@@ -35,22 +35,22 @@ _LAWS: dict[str, tuple[tuple[str, ...], Callable[..., float]]] = {
     "exponential": (("kappa", "tau"), lambda d, kappa, tau: math.exp(-kappa * max(0.0, d - tau))),
     "gaussian": (("sigma",), lambda d, sigma: math.exp(-((d / sigma) ** 2) / 2)),
 }
-# Shapes that no theory here predicts. A law that fits no better than one of them shows nothing.
+# Curves that the paper does not predict. A law is supported only if it fits and these do not.
 _RIVALS: dict[str, tuple[tuple[str, ...], Callable[..., float]]] = {
     "straight line": (("reach",), lambda d, reach: max(0.0, 1 - d / reach)),
     "power law": (("scale", "power"), lambda d, scale, power: (1 + d / scale) ** -power),
     "logistic": (("half", "steepness"), lambda d, half, k: 1 / (1 + (d / half) ** min(k, 30))),
 }
-# What the paper states each law of.
-_ABOUT = {"exponential": "task complexity", "gaussian": "length"}
-_SAID = {
+# The variable that the paper states each law for.
+_LAW_VARIABLES = {"exponential": "task complexity", "gaussian": "length"}
+_VERDICT_PHRASES = {
     "holds": "holds on",
     "fails": "fails on",
     "untested": "has too few points to be tested on",
     "not distinguished": "fits no better than another shape on",
     "counts untouched prompts": "only counts the untouched prompts on",
 }
-# Scores this close to the baseline or to nothing say where a fall is, but not what shape it has.
+# Scores this close to the baseline or to zero locate a drop, but say nothing about its shape.
 _PLATEAU = 0.02
 _Measured = Sequence[tuple[float, Estimate]]
 
@@ -60,8 +60,8 @@ class Laws:
     """Fit the exponential and the Gaussian decay law to each curve, and say how well they hold.
 
     With d the distance from the baseline's level, the laws scale the baseline's score by
-    exp(-kappa max(0, d - tau)) and by exp(-d² / 2 sigma²). The paper states the first of task
-    complexity, and the second of length. Both are also fitted to every other swept shift. A law
+    exp(-kappa max(0, d - tau)) and by exp(-d² / 2 sigma²). The paper states the first for task
+    complexity, and the second for length. Both are also fitted to every other swept shift. A law
     holds only if it fits, and a straight line, a power law and a logistic curve do not.
     """
 
@@ -73,37 +73,55 @@ class Laws:
     )
 
     def analyse(self, run: Run) -> Section | None:
-        found = conditions(run)
-        every = [curve for curve in curves(found) if curve.origin is not None]
-        every += _complexity_curves(found)
+        all_conditions = conditions(run)
+        all_curves = [curve for curve in curves(all_conditions) if curve.origin is not None]
+        all_curves += _complexity_curves(all_conditions)
         fits: list[dict[str, Any]] = []
         charts: dict[tuple[str, str], tuple[list[Point], list[Point]]] = {}
-        for name, score in graded_scores(found).items():
-            for curve in every:
+        for name, score in graded_scores(all_conditions).items():
+            for curve in all_curves:
                 origin = curve.origin or 0.0
-                measured = [(x, score(c)) for x, c in curve.points if score(c).value is not None]
-                tops = [one.value or 0.0 for x, one in measured if x == origin]
-                if not any(tops) or len(tops) == len(measured):
-                    continue
-                top = fmean(tops)
-                distances = [(abs(x - origin), one) for x, one in measured if x != origin]
-                rivals = [self._fit(shape, top, distances) for shape in _RIVALS]
-                shifted = [c for x, c in curve.points if x != origin]
-                metric = headline_metric(found)
-                base = next(c for x, c in curve.points if x == origin).pooled(metric).value or 0
-                counting = only_counts_untouched(shifted, base, metric)
-                both = [_judged(self._fit(law, top, distances), rivals, counting) for law in _LAWS]
-                fits += [
-                    {"measure": name, "x": curve.x_label, "curve": curve.label, **f} for f in both
+                measured = [
+                    (x, score(condition))
+                    for x, condition in curve.points
+                    if score(condition).value is not None
                 ]
-                best = min(both, key=lambda fit: fit["error"])
+                baseline_scores = [estimate.value or 0.0 for x, estimate in measured if x == origin]
+                if not any(baseline_scores) or len(baseline_scores) == len(measured):
+                    continue
+                baseline_score = fmean(baseline_scores)
+                distances = [(abs(x - origin), estimate) for x, estimate in measured if x != origin]
+                rivals = [self._fit(shape, baseline_score, distances) for shape in _RIVALS]
+                shifted = [condition for x, condition in curve.points if x != origin]
+                metric = headline_metric(all_conditions)
+                baseline_metric = (
+                    next(condition for x, condition in curve.points if x == origin)
+                    .pooled(metric)
+                    .value
+                    or 0
+                )
+                counts_untouched = only_counts_untouched(shifted, baseline_metric, metric)
+                law_fits = [
+                    _compare_with_rivals(
+                        self._fit(law, baseline_score, distances), rivals, counts_untouched
+                    )
+                    for law in _LAWS
+                ]
+                fits += [
+                    {"measure": name, "x": curve.x_label, "curve": curve.label, **fit}
+                    for fit in law_fits
+                ]
+                best = min(law_fits, key=lambda fit: fit["error"])
                 series = f"{curve.label} ({best['law']})".strip()
                 points, line = charts.setdefault((name, curve.x_label), ([], []))
-                points += [Point(x, e.value or 0.0, e.low, e.high, series) for x, e in measured]
+                points += [
+                    Point(x, estimate.value or 0.0, estimate.low, estimate.high, series)
+                    for x, estimate in measured
+                ]
                 low, high = measured[0][0], measured[-1][0]
                 for x in (low + (high - low) * step / 80 for step in range(81)):
-                    fall = _LAWS[best["law"]][1](abs(x - origin), **best["parameters"])
-                    line.append(Point(x, top * fall, series=series))
+                    decay = _LAWS[best["law"]][1](abs(x - origin), **best["parameters"])
+                    line.append(Point(x, baseline_score * decay, series=series))
         if not fits:
             return None
         return Section(
@@ -125,16 +143,17 @@ class Laws:
             ],
         )
 
-    def _fit(self, law: str, top: float, measured: _Measured) -> dict[str, Any]:
+    def _fit(self, law: str, baseline_score: float, measured: _Measured) -> dict[str, Any]:
         from scipy.optimize import least_squares
 
-        names, fall = (_LAWS | _RIVALS)[law]
+        names, decay = (_LAWS | _RIVALS)[law]
         reach = max(distance for distance, _ in measured)
-        values = [one.value or 0.0 for _, one in measured]
+        values = [estimate.value or 0.0 for _, estimate in measured]
 
-        def misses(parameters: Sequence[float]) -> list[float]:
+        def residuals_of(parameters: Sequence[float]) -> list[float]:
             return [
-                top * fall(d, *parameters) - v for (d, _), v in zip(measured, values, strict=True)
+                baseline_score * decay(d, *parameters) - v
+                for (d, _), v in zip(measured, values, strict=True)
             ]
 
         starts = (
@@ -142,50 +161,68 @@ class Laws:
             if law == "exponential"
             else [[part * reach, 2][: len(names)] for part in (0.1, 0.5, 2)]
         )
-        solutions = (least_squares(misses, start, bounds=(1e-9, math.inf)) for start in starts)
-        parameters = [float(x) for x in min(solutions, key=lambda solution: solution.cost).x]
-        off = misses(parameters)
-        inside = all(
-            (one.low or 0) - self.tolerance <= value + miss <= (one.high or 0) + self.tolerance
-            for (_, one), value, miss in zip(measured, values, off, strict=True)
+        solutions = (
+            least_squares(residuals_of, start, bounds=(1e-9, math.inf)) for start in starts
         )
-        sloping = {x for x, one in measured if _PLATEAU < (one.value or 0) / top < 1 - _PLATEAU}
-        pairs = [(distance, one.value or 0.0) for distance, one in measured]
-        slope = sum(d * (top - v) for d, v in pairs) / sum(d * d for d, _ in pairs)
-        spread = sum((value - fmean([top, *values])) ** 2 for value in (top, *values))
+        parameters = [float(x) for x in min(solutions, key=lambda solution: solution.cost).x]
+        residuals = residuals_of(parameters)
+        within_tolerance = all(
+            (estimate.low or 0) - self.tolerance
+            <= value + residual
+            <= (estimate.high or 0) + self.tolerance
+            for (_, estimate), value, residual in zip(measured, values, residuals, strict=True)
+        )
+        on_slope = {
+            x
+            for x, estimate in measured
+            if _PLATEAU < (estimate.value or 0) / baseline_score < 1 - _PLATEAU
+        }
+        pairs = [(distance, estimate.value or 0.0) for distance, estimate in measured]
+        slope = sum(d * (baseline_score - v) for d, v in pairs) / sum(d * d for d, _ in pairs)
+        total_squares = sum(
+            (value - fmean([baseline_score, *values])) ** 2 for value in (baseline_score, *values)
+        )
+        if not within_tolerance:
+            verdict = "fails"
+        elif len(on_slope) > len(names):
+            verdict = "holds"
+        else:
+            # A law can always fit as many points as it has parameters.
+            verdict = "untested"
         return {
             "law": law,
             "parameters": dict(zip(names, parameters, strict=True)),
-            "error": math.sqrt(fmean(miss**2 for miss in off)),
-            "straight_line_error": math.sqrt(fmean((top - slope * d - v) ** 2 for d, v in pairs)),
-            "r_squared": 1 - sum(miss**2 for miss in off) / spread if spread else None,
-            # A law can always be bent through as many points as it has parameters.
-            "verdict": ("holds" if len(sloping) > len(names) else "untested")
-            if inside
-            else "fails",
+            "error": math.sqrt(fmean(residual**2 for residual in residuals)),
+            "straight_line_error": math.sqrt(
+                fmean((baseline_score - slope * d - v) ** 2 for d, v in pairs)
+            ),
+            "r_squared": 1 - sum(residual**2 for residual in residuals) / total_squares
+            if total_squares
+            else None,
+            "verdict": verdict,
         }
 
 
-def _judged(
-    fit: dict[str, Any], rivals: Sequence[dict[str, Any]], counting: bool
+def _compare_with_rivals(
+    fit: dict[str, Any], rivals: Sequence[dict[str, Any]], counts_untouched: bool
 ) -> dict[str, Any]:
-    """A law's fit, with the rival shapes that fit too."""
-    fitting = [one["law"] for one in rivals if one["verdict"] != "fails"]
+    """Return a law's fit, with its verdict revised in the light of the rival curves' fits."""
+    fitting = [rival["law"] for rival in rivals if rival["verdict"] != "fails"]
     verdict = fit["verdict"]
-    if verdict == "holds" and counting:
+    if verdict == "holds" and counts_untouched:
         verdict = "counts untouched prompts"
     elif verdict == "holds" and fitting:
         verdict = "not distinguished"
-    errors = {one["law"]: one["error"] for one in rivals}
+    errors = {rival["law"]: rival["error"] for rival in rivals}
     return fit | {"verdict": verdict, "rivals_that_fit": fitting, "rival_errors": errors}
 
 
-def _complexity_curves(found: Sequence[Condition]) -> Iterator[Curve]:
-    """For each model, its conditions by task complexity, if they differ in their task alone."""
+def _complexity_curves(all_conditions: Sequence[Condition]) -> Iterator[Curve]:
+    """Yield a curve over task complexity for each model, from conditions that differ in task."""
     groups: dict[str, list[tuple[float, Condition]]] = {}
-    for condition in found:
-        own = all(shift["name"] in ("task", "element") for shift in condition.shifts)
-        if own and (distance := measure(condition)):
+    for condition in all_conditions:
+        only_task_shifts = all(shift["name"] in ("task", "element") for shift in condition.shifts)
+        if only_task_shifts and (distance := measure(condition)):
             groups.setdefault(condition.key("shift"), []).append((distance.complexity, condition))
     for points in groups.values():
         if len({level for level, _ in points}) > 2:
@@ -196,16 +233,19 @@ def _complexity_curves(found: Sequence[Condition]) -> Iterator[Curve]:
 
 
 def _finding(law: str, fits: list[dict[str, Any]], measure: str) -> str:
-    """Each curve counts once, by the headline measure."""
-    own = [fit for fit in fits if fit["law"] == law and fit["measure"] == measure]
-    about = [fit for fit in own if fit["x"] == _ABOUT[law]]
-    verdicts = Counter(fit["verdict"] for fit in about or own)
-    said = ", and ".join(f"{_SAID[verdict]} {count}" for verdict, count in verdicts.most_common())
-    if about:
-        return f"Of {counted(len(about), 'curve')} of {_ABOUT[law]}, the {law} law {said}."
+    """Summarise a law's verdicts, counting each curve once, on the headline measure."""
+    variable = _LAW_VARIABLES[law]
+    law_fits = [fit for fit in fits if fit["law"] == law and fit["measure"] == measure]
+    predicted = [fit for fit in law_fits if fit["x"] == variable]
+    verdicts = Counter(fit["verdict"] for fit in predicted or law_fits)
+    summary = ", and ".join(
+        f"{_VERDICT_PHRASES[verdict]} {count}" for verdict, count in verdicts.most_common()
+    )
+    if predicted:
+        return f"Of {counted(len(predicted), 'curve')} of {variable}, the {law} law {summary}."
     return (
-        f"Of {counted(len(own), 'curve')}, the {law} law {said}. The paper states it only of "
-        f"{_ABOUT[law]}."
+        f"Of {counted(len(law_fits), 'curve')}, the {law} law {summary}. The paper states it only "
+        f"for {variable}."
     )
 
 

@@ -1,4 +1,4 @@
-"""A shuffle of range(size) that takes no memory, however large the size."""
+"""A pseudorandom permutation of range(size) that uses constant memory."""
 
 from math import isqrt
 
@@ -9,13 +9,13 @@ _ODD = 0x9E3779B97F4A7C15
 
 
 class Permutation:
-    """A Feistel network on a square just large enough, repeated until it lands in the range."""
+    """A Feistel network on the smallest square that covers the range, with cycle walking."""
 
     def __init__(self, size: int, *key: str | int) -> None:
         self._size = size
         self._side = isqrt(max(size - 1, 0)) + 1
         self._keys = [derive_seed(*key, round) for round in range(4)]
-        # Above 64 bits a side, the round function must be stretched to reach every value.
+        # The round function gives 40 bits, so it is scaled up to cover a larger side.
         self._stretch = (self._side >> 32) | 1
 
     def __call__(self, index: int) -> int:

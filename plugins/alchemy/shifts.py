@@ -14,7 +14,7 @@ def _evolve(shift: Any, generator: Any, **options: Any) -> Generator:
             f"Shift {shift.name!r} changes the option {missing[0]!r}, which generator "
             f"{generator.name!r} does not have. Use it with a generator such as 'alchemy'."
         )
-    # A mixture of chains, lengths or depths would override the one that the shift asks for.
+    # A mixture of chains, lengths or depths would override the value that the shift sets.
     if isinstance(generator, Alchemy) and generator.varied in options:
         options |= {"diversity": None, "varied": "chain"}
     changed: Generator = attrs.evolve(generator, **options)
@@ -37,7 +37,7 @@ class Task:
 
 @attrs.frozen
 class ElementShift:
-    """Test elements with atoms that training kept back. Use it with alchemy:pool=split."""
+    """Test elements with atoms that were held out of training. Use it with alchemy:pool=split."""
 
     name = "element"
     needs = ("element",)
@@ -79,7 +79,7 @@ class Depth:
 
     name = "depth"
     axis = "depth"
-    depth: int = attrs.field(default=3, validator=within(1), metadata=about("The steps to test."))
+    depth: int = attrs.field(default=3, validator=within(1), metadata=about("The depth to test."))
 
     def configure(self, generator: Any) -> Generator:
         return _evolve(self, generator, depth=self.depth)
@@ -98,7 +98,7 @@ class Unseen:
     needs = ("transformation",)
     where: Literal["within", "beyond"] = attrs.field(
         default="within",
-        metadata=about("The generator's own length or depth, or one past the greatest seen."),
+        metadata=about("Test the generator's length or depth, or the greatest in training plus 1."),
     )
 
     def configure(self, generator: Any) -> Generator:

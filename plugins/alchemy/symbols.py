@@ -13,7 +13,9 @@ class Letters:
     """The capital letters, from A."""
 
     name = "letters"
-    size: int = attrs.field(default=26, validator=within(1, 26), metadata=about("How many."))
+    size: int = attrs.field(
+        default=26, validator=within(1, 26), metadata=about("How many letters.")
+    )
 
     @property
     def symbols(self) -> Sequence[str]:
@@ -25,7 +27,7 @@ class Digits:
     """The digits, from 0."""
 
     name = "digits"
-    size: int = attrs.field(default=10, validator=within(1, 10), metadata=about("How many."))
+    size: int = attrs.field(default=10, validator=within(1, 10), metadata=about("How many digits."))
 
     @property
     def symbols(self) -> Sequence[str]:

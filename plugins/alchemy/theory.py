@@ -1,4 +1,4 @@
-"""The paper's theory, computed for each condition and set beside what was measured."""
+"""The paper's theoretical quantities, computed for each condition and compared with the results."""
 
 import math
 from typing import Any
@@ -16,14 +16,14 @@ _MEASURES = {
 }
 
 
-def _weight(of: str) -> Any:
-    help = f"Task complexity's weight for {of}."
-    return attrs.field(default=1.0, validator=within(0), metadata=about(help))
+def _weight(term: str) -> Any:
+    description = f"The weight in task complexity of {term}."
+    return attrs.field(default=1.0, validator=within(0), metadata=about(description))
 
 
 @attrs.frozen
 class Theory:
-    """Total variation and the risk bound, task complexity and format alignment, on `alchemy` runs.
+    """Compute total variation, the risk bound, task complexity and format alignment on `alchemy`.
 
     The risk is the share of wrong chains. Its bound is the training risk, plus twice the total
     variation, plus Hoeffding's term. For a loss between 0 and 1 the factor of two is not needed,
@@ -34,7 +34,7 @@ class Theory:
     delta: float = attrs.field(
         default=0.05,
         validator=within(0, 1, open_low=True),
-        metadata=about("The chance that the bound is allowed to fail."),
+        metadata=about("The probability with which the bound may fail."),
     )
     alpha: float = _weight("each atom that is new to its position")
     beta: float = _weight("each new transformation")
@@ -44,23 +44,24 @@ class Theory:
         rows: list[dict[str, Any]] = []
         for condition in conditions(run):
             distance = measure(condition, (self.alpha, self.beta, self.gamma))
-            match = condition.pooled("exact_match")
-            if distance is None or match.value is None:
+            exact_match = condition.pooled("exact_match")
+            if distance is None or exact_match.value is None:
                 continue
             records = [cell.training[-1] for cell in condition.cells if cell.training]
             checked = sum(record["checked"] for record in records)
-            trained = 1 - sum(r["accuracy"] * r["checked"] for r in records) / checked
-            slack = trained + math.sqrt(math.log(1 / self.delta) / (2 * checked))
-            tight = slack + distance.total_variation
+            correct = sum(record["accuracy"] * record["checked"] for record in records)
+            training_risk = 1 - correct / checked
+            slack = training_risk + math.sqrt(math.log(1 / self.delta) / (2 * checked))
+            tight_bound = slack + distance.total_variation
             rows.append(
                 {
                     "label": condition.label,
                     **attrs.asdict(distance),
-                    "training_risk": trained,
-                    "risk": match.complement(),
-                    "bound": tight + distance.total_variation,
-                    "tight_bound": tight,
-                    "holds": (match.complement().low or 0) <= tight,
+                    "training_risk": training_risk,
+                    "risk": exact_match.complement(),
+                    "bound": tight_bound + distance.total_variation,
+                    "tight_bound": tight_bound,
+                    "holds": (exact_match.complement().low or 0) <= tight_bound,
                     "edit_distance": condition.pooled("edit_distance").value,
                 }
             )
@@ -75,7 +76,7 @@ class Theory:
             if all(row["exact"] for row in rows)
             else "With noise in training, total variation is an upper bound."
         )
-        tracked = [[title, correlations[name]] for name, title in _MEASURES.items()]
+        correlation_rows = [[title, correlations[name]] for name, title in _MEASURES.items()]
         return Section(
             title="Theory",
             data={"conditions": rows, "rank_correlation_with_edit_distance": correlations},
@@ -86,13 +87,13 @@ class Theory:
                 Table(
                     "Distance from training",
                     list(map(Column, titles)),
-                    [[r[k] for k in keys] for r in rows],
+                    [[row[key] for key in keys] for row in rows],
                     note,
                 ),
                 Table(
                     "How well each measure tracks edit distance",
                     [Column("Measure"), Column("Spearman's ρ")],
-                    tracked,
+                    correlation_rows,
                 ),
             ],
             charts=[_chart(rows)],
@@ -103,7 +104,9 @@ def _rank_correlation(rows: list[dict[str, Any]], name: str) -> float | None:
     from scipy.stats import spearmanr
 
     x, y = ([round(row[key], 9) for row in rows] for key in (name, "edit_distance"))
-    return float(spearmanr(x, y).statistic) if len(set(x)) > 1 < len(set(y)) else None
+    if len(set(x)) < 2 or len(set(y)) < 2:
+        return None
+    return float(spearmanr(x, y).statistic)
 
 
 def _chart(rows: list[dict[str, Any]]) -> Chart:

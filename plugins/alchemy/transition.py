@@ -1,4 +1,4 @@
-"""How much diversity in training it takes to generalise."""
+"""How much diversity the training data needs for a model to generalise."""
 
 import json
 from collections.abc import Sequence
@@ -29,18 +29,19 @@ from reasonlab.plugins.toolkit.stats import (
 
 _NOUNS = {"chain": "compositions", "length": "lengths", "depth": "depths"}
 _NOTE = (
-    "Transition: the number seen in training at which half the seeds generalise. Its interval "
-    "runs from the last level at which significantly fewer than half do, to the first at which "
-    "significantly more do. An open end means that no level showed it."
+    "Transition: the number of values seen in training at which half the seeds generalise. Its "
+    "interval runs from the last level at which significantly fewer than half do, to the first at "
+    "which significantly more do. An end is left open if no level shows that."
 )
 
 
 @attrs.frozen
 class Transition:
-    """For a sweep of a generator's `diversity`: each seed's score, and how many seeds generalise.
+    """Report each seed's score, and how many seeds generalise, across a sweep of `diversity`.
 
-    Such models mostly get all or nothing, so the seed is the unit, and five are the fewest that can
-    bound a transition. A seed that never learned its training task is counted beside them.
+    These models tend to get everything or nothing right, so the seed is the unit of analysis, and
+    it takes at least five seeds to bound a transition. It also counts the seeds that learned
+    their training task.
     """
 
     name = "transition"
@@ -54,17 +55,17 @@ class Transition:
     alone: bool = attrs.field(default=False, metadata=about("Leave out the automatic analyses."))
 
     def analyse(self, run: Run) -> Section | None:
-        found = conditions(run)
-        metric = headline_metric(found)
+        all_conditions = conditions(run)
+        metric = headline_metric(all_conditions)
         families: dict[str, list[Condition]] = {}
-        for condition in found:
+        for condition in all_conditions:
             options = dict(condition.axes["generator"]["options"])
             if options.pop("diversity", None) and condition.shifts and condition.by_seed(metric):
-                rest = condition.key("generator", "train") + json.dumps(
-                    [options, _steps(condition)]
+                other_settings = condition.key("generator", "train") + json.dumps(
+                    [options, _uses_reasoning(condition)]
                 )
-                families.setdefault(rest, []).append(condition)
-        curves = [self._curve(some, found, metric) for some in families.values()]
+                families.setdefault(other_settings, []).append(condition)
+        curves = [self._curve(family, all_conditions, metric) for family in families.values()]
         if not curves:
             return None
         return Section(
@@ -76,18 +77,18 @@ class Transition:
         )
 
     def _curve(
-        self, family: Sequence[Condition], found: Sequence[Condition], metric: str
+        self, family: Sequence[Condition], all_conditions: Sequence[Condition], metric: str
     ) -> dict[str, Any]:
         levels: list[dict[str, Any]] = []
         for condition in sorted(family, key=_diversity):
-            scores, base = condition.by_seed(metric), baseline_of(condition, found)
+            scores, baseline = condition.by_seed(metric), baseline_of(condition, all_conditions)
             controls = controls_of(condition, metric)
             levels.append(
                 {
                     "seen": _diversity(condition),
                     "scores": scores,
                     "generalise": self._share(scores),
-                    "learned": self._share(base.by_seed(metric) if base else []),
+                    "learned": self._share(baseline.by_seed(metric) if baseline else []),
                     "best_constant": controls.constant if controls else None,
                 }
             )
@@ -96,9 +97,9 @@ class Transition:
             "varied": _NOUNS[first.axes["generator"]["options"].get("varied", "chain")],
             "test": first.labels["shift"],
             "model": first.labels["model"],
-            "steps": _steps(first),
+            "steps": _uses_reasoning(first),
             "levels": levels,
-            "transition": transition([(one["seen"], one["generalise"]) for one in levels]),
+            "transition": transition([(level["seen"], level["generalise"]) for level in levels]),
         }
 
     def _share(self, scores: Sequence[float]) -> Estimate:
@@ -109,25 +110,25 @@ def _diversity(condition: Condition) -> int:
     return int(condition.axes["generator"]["options"]["diversity"])
 
 
-def _steps(condition: Condition) -> bool:
+def _uses_reasoning(condition: Condition) -> bool:
     return condition.cells[0].reasoning
 
 
 def transition(shares: Sequence[tuple[int, Estimate]]) -> Estimate:
-    """Where a rising fit to the shares crosses one half. It has no value if they never do."""
+    """Return the level at which an isotonic fit to the shares crosses one half, if it does."""
     from sklearn.isotonic import isotonic_regression
 
     levels, seeds = [level for level, _ in shares], sum(share.n for _, share in shares)
     rising = isotonic_regression([share.value or 0.0 for _, share in shares]).tolist()
-    at = next((at for at, share in enumerate(rising) if share >= 0.5), len(levels))
+    crossing = next((i for i, share in enumerate(rising) if share >= 0.5), len(levels))
     value = None
-    if 0 < at < len(levels):
-        part = (0.5 - rising[at - 1]) / (rising[at] - rising[at - 1])
-        value = levels[at - 1] + part * (levels[at] - levels[at - 1])
-    elif not at:
+    if 0 < crossing < len(levels):
+        fraction = (0.5 - rising[crossing - 1]) / (rising[crossing] - rising[crossing - 1])
+        value = levels[crossing - 1] + fraction * (levels[crossing] - levels[crossing - 1])
+    elif crossing == 0:
         value = float(levels[0])
-    below = [level for level, share in shares[:at] if (share.high or 1) < 0.5]
-    above = [level for level, share in shares[at:] if (share.low or 0) > 0.5]
+    below = [level for level, share in shares[:crossing] if (share.high or 1) < 0.5]
+    above = [level for level, share in shares[crossing:] if (share.low or 0) > 0.5]
     return Estimate(value, max(below, default=None), min(above, default=None), seeds)
 
 
@@ -139,7 +140,7 @@ def _count(share: Estimate) -> int:
     return round((share.value or 0) * share.n)
 
 
-def _described(curve: dict[str, Any]) -> str:
+def _describe_transition(curve: dict[str, Any]) -> str:
     point: Estimate = curve["transition"]
     if point.value is None:
         return f"not by {curve['levels'][-1]['seen']}"
@@ -148,17 +149,18 @@ def _described(curve: dict[str, Any]) -> str:
 
 
 def _findings(curves: Sequence[dict[str, Any]], threshold: float) -> list[str]:
-    findings = [f"A seed generalises if it scores {threshold:.0%} on what training left out."]
-    for varied, test in dict.fromkeys((one["varied"], one["test"]) for one in curves):
-        own = [one for one in curves if (one["varied"], one["test"]) == (varied, test)]
-        crossing = [one for one in own if one["transition"].value is not None]
+    findings = [f"A seed generalises if it scores at least {threshold:.0%} on the held-out test."]
+    for varied, test in dict.fromkeys((curve["varied"], curve["test"]) for curve in curves):
+        matching = [curve for curve in curves if (curve["varied"], curve["test"]) == (varied, test)]
+        crossing = [curve for curve in matching if curve["transition"].value is not None]
         if not crossing:
-            findings.append(f"On {varied} ({test}), half the seeds never do.")
+            findings.append(f"On {varied} ({test}), fewer than half the seeds generalise.")
             continue
-        best = min(crossing, key=lambda one: one["transition"].value)
+        best = min(crossing, key=lambda curve: curve["transition"].value)
         findings.append(
-            f"On {varied} ({test}), half the seeds do in {len(crossing)} of {len(own)} settings, "
-            f"soonest after {_described(best)} {varied} ({_name(best)})."
+            f"On {varied} ({test}), half the seeds generalise in {len(crossing)} of "
+            f"{len(matching)} settings, at the earliest after {_describe_transition(best)} "
+            f"{varied} ({_name(best)})."
         )
     return findings
 
@@ -169,19 +171,19 @@ def _overview(curves: Sequence[dict[str, Any]]) -> Table:
             curve["varied"],
             curve["test"],
             _name(curve),
-            " ".join(str(one["seen"]) for one in curve["levels"]),
+            " ".join(str(level["seen"]) for level in curve["levels"]),
             *(
-                " ".join(str(_count(one[key])) for one in curve["levels"])
+                " ".join(str(_count(level[key])) for level in curve["levels"])
                 for key in ("generalise", "learned")
             ),
-            _described(curve),
+            _describe_transition(curve),
         ]
         for curve in curves
     ]
     titles = ("Varied", "Test", "Model", "Seen", "Seeds that generalise", "That learned")
-    seeds = max(one["generalise"].n for curve in curves for one in curve["levels"])
+    seeds = max(level["generalise"].n for curve in curves for level in curve["levels"])
     columns = list(map(Column, (*titles, "Transition")))
-    return Table("The map", columns, rows, f"Counts are of {seeds} seeds. {_NOTE}")
+    return Table("Overview", columns, rows, f"Counts are out of {seeds} seeds. {_NOTE}")
 
 
 def _seeds(curves: Sequence[dict[str, Any]]) -> Table:
@@ -190,14 +192,14 @@ def _seeds(curves: Sequence[dict[str, Any]]) -> Table:
             curve["varied"],
             curve["test"],
             _name(curve),
-            one["seen"],
-            " ".join(f"{score:.0%}" for score in one["scores"]),
-            one["generalise"],
-            one["learned"],
-            one["best_constant"],
+            level["seen"],
+            " ".join(f"{score:.0%}" for score in level["scores"]),
+            level["generalise"],
+            level["learned"],
+            level["best_constant"],
         ]
         for curve in curves
-        for one in curve["levels"]
+        for level in curve["levels"]
     ]
     shares = ("Generalise", "Learned their training task", "Best constant answer")
     columns = [
@@ -208,13 +210,13 @@ def _seeds(curves: Sequence[dict[str, Any]]) -> Table:
 
 
 def _charts(curves: Sequence[dict[str, Any]]) -> list[Chart]:
-    marks: dict[tuple[str, str], list[Point]] = {}
+    points_by_chart: dict[tuple[str, str], list[Point]] = {}
     for curve in curves:
         # The bar spans the seeds, from the worst to the best.
-        marks.setdefault((curve["varied"], curve["test"]), []).extend(
-            Point(one["seen"], fmean(scores), min(scores), max(scores), _name(curve))
-            for one in curve["levels"]
-            if (scores := one["scores"])
+        points_by_chart.setdefault((curve["varied"], curve["test"]), []).extend(
+            Point(level["seen"], fmean(scores), min(scores), max(scores), _name(curve))
+            for level in curve["levels"]
+            if (scores := level["scores"])
         )
     return [
         Chart(
@@ -225,5 +227,5 @@ def _charts(curves: Sequence[dict[str, Any]]) -> list[Chart]:
             "score",
             percent=True,
         )
-        for (varied, test), points in marks.items()
+        for (varied, test), points in points_by_chart.items()
     ]

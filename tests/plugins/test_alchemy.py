@@ -23,7 +23,7 @@ SEEDS = st.integers(0, 2**32)
 
 
 def solve(question):
-    """The answer, from the prompt alone."""
+    """Return the answer, worked out from the prompt alone."""
     words = question.split()
     text = "".join(word for word in words if len(word) == 1)
     for word in words:

@@ -1,4 +1,4 @@
-"""Diversity in training, what it holds out, and the transition that it brings."""
+"""Diversity in training, the tasks that it holds out, and the transition to generalisation."""
 
 import re
 from itertools import islice
@@ -25,7 +25,10 @@ def seen(factor, generator, *shifts, split="train"):
 def test_the_new_transformations_do_what_they_say():
     word, letters = tuple("APPLE"), "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-    results = ["".join(one.apply(word, letters)) for one in (Swap(), Deal(), Atbash())]
+    results = [
+        "".join(transformation.apply(word, letters))
+        for transformation in (Swap(), Deal(), Atbash())
+    ]
 
     assert results == ["PAPLE", "PLAPE", "ZKKOV"]
 
@@ -48,7 +51,7 @@ def test_no_seen_composition_gives_the_answers_of_an_unseen_one():
 
     answers = {task.steps(element, chain)[-1] for chain in task.chains} | {"A B C D"}
 
-    assert all(task.steps(element, one)[-1] not in answers for one in task.unseen(False).chains)
+    assert all(task.steps(element, chain)[-1] not in answers for chain in task.unseen(False).chains)
 
 
 def test_after_eight_pairs_the_ninth_is_the_papers():
@@ -102,7 +105,7 @@ class Short:
     def complete(self, requests):
         elements = (tuple(re.findall(r"\b[A-Z]\b", r.messages[0].content))[:5] for r in requests)
         problems = (Alchemy().problem(element, (0, 1)) for element in elements)
-        return [Completion(one.format.completion(one, True)) for one in problems]
+        return [Completion(problem.format.completion(problem, True)) for problem in problems]
 
 
 def test_the_analysis_counts_seeds_and_those_that_learned():
