@@ -1,4 +1,4 @@
-"""Verifiers that are trained, the data that trains them, and a cascade from one to a judge."""
+"""Trainable verifiers, generators of their training data, and a cascade from verifier to judge."""
 
 from reasonlab.core import Generator, Judge, Verifier, hookimpl
 from reasonlab.plugins.learned.cascade import Cascade

@@ -1,4 +1,4 @@
-"""Asking a judge only where a verifier is unsure."""
+"""A cascade that asks a judge only about the steps that a verifier is unsure of."""
 
 from collections.abc import Sequence
 
@@ -24,29 +24,33 @@ from reasonlab.plugins.toolkit.graph import QUESTION, Reading, read
 
 @attrs.frozen
 class Cascade:
-    """Let a verifier settle the steps that it is sure of, and send a judge each of the others.
+    """Let a verifier decide the steps that it is sure of, and send the other steps to a judge.
 
-    The judge sees a step with only its premises: the earlier steps that it draws on, and the
-    sentences of the question that it draws on, that nothing uses, or that have no quantity.
+    The judge sees each step with only its premises. These are the earlier steps that it uses, and
+    the sentences of the question that it uses, that no step uses, or that contain no quantity.
     """
 
     name = "cascade"
     single_core = True
 
-    judge: Judge = attrs.field(metadata=about("Such as [llm:[openai:NAME],per=step]."))
+    judge: Judge = attrs.field(metadata=about("The judge, such as [llm:[openai:NAME],per=step]."))
     verifier: Verifier = attrs.field(
         factory=GNN,
-        metadata=about("Default: gnn. One that gives no chances is unsure of its unchecked steps."),
+        metadata=about(
+            "Default: gnn. If it gives no probabilities, its unchecked steps go to the judge."
+        ),
     )
     low: float = attrs.field(
         default=0.1,
         validator=within(0, 1),
-        metadata=about("A step less likely than this to be the first error passes."),
+        metadata=about("A step passes if its probability of being the first error is below this."),
     )
     high: float = attrs.field(
         default=0.8,
         validator=within(0, 1),
-        metadata=about("A step more likely than this is wrong."),
+        metadata=about(
+            "A step is wrong if its probability of being the first error is above this."
+        ),
     )
 
     def __attrs_post_init__(self) -> None:
@@ -55,81 +59,82 @@ class Cascade:
 
     @property
     def reads_gold(self) -> bool:
-        return any(adapt(one, BaseScorer).reads_gold for one in (self.judge, self.verifier))
+        return any(adapt(scorer, BaseScorer).reads_gold for scorer in (self.judge, self.verifier))
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
         if not trace.steps:
             return Verdict(status="unchecked")
-        first: Verdict = (
+        initial: Verdict = (
             yield from together([self.verifier.score(trace.as_seen_by(self.verifier))])
         )[0]
-        chances: Sequence[float | None] = [*first.chances] or [
-            None if one is None else float(one == 0)
-            for one in first.scores or [None] * len(trace.steps)
-        ]
+        chances: Sequence[float | None] = initial.chances
+        if not chances:
+            initial_scores = initial.scores or [None] * len(trace.steps)
+            chances = [None if score is None else float(score == 0) for score in initial_scores]
         scores = [
-            None if c is None or self.low <= c <= self.high else float(c < self.low)
-            for c in chances
+            None if chance is None or self.low <= chance <= self.high else float(chance < self.low)
+            for chance in chances
         ]
-        # Nothing after a sure error can be the first.
+        # Steps after a certain error cannot be the first error, so the judge is not asked.
         unsure = [
-            at
-            for at in range(scores.index(0) if 0 in scores else len(scores))
-            if scores[at] is None and trace.channels[at] != "tool_result"
+            step
+            for step in range(scores.index(0) if 0 in scores else len(scores))
+            if scores[step] is None and trace.channels[step] != "tool_result"
         ]
         reading = read(trace.question, trace.steps) if unsure else None
-        views = [premises(trace, reading, at).as_seen_by(self.judge) for at in unsure if reading]
+        views = [
+            premises(trace, reading, step).as_seen_by(self.judge) for step in unsure if reading
+        ]
         verdicts: list[Verdict] = yield from together([self.judge.score(view) for view in views])
         reasons = {}
-        for at, verdict in zip(unsure, verdicts, strict=True):
+        for step, verdict in zip(unsure, verdicts, strict=True):
             if verdict.status != "ok":
                 return Verdict(
                     status="error", scores=scores, details={"asked": unsure, **verdict.details}
                 )
-            scores[at], reasons[at] = verdict.scores[0], verdict.reason
-        known = [score for score in scores if score is not None]
-        wrong = next(
-            (at for at, score in enumerate(scores) if score is not None and score < 1), None
+            scores[step], reasons[step] = verdict.scores[0], verdict.reason
+        checked_scores = [score for score in scores if score is not None]
+        first_error = next(
+            (step for step, score in enumerate(scores) if score is not None and score < 1), None
         )
-        reason = {} if wrong is None else {"reason": reasons.get(wrong, first.reason)}
+        reason = {} if first_error is None else {"reason": reasons.get(first_error, initial.reason)}
         return Verdict(
             scores=scores,
-            score=sum(known) / len(known) if known else None,
-            first_error=wrong,
+            score=sum(checked_scores) / len(checked_scores) if checked_scores else None,
+            first_error=first_error,
             metrics={"steps_sent": len(unsure) / len(scores)},
             details={"asked": unsure, **reason},
         )
 
 
 def premises(trace: Trace, reading: Reading, step: int) -> Trace:
-    """A trace of one step, whose question holds what that step rests on."""
+    """Return a trace of one step, whose question contains only that step's premises."""
     sources = [source for node in reading.nodes if node.step == step for source, _ in node.uses]
     earlier = sorted({source.step for source in sources if QUESTION < source.step < step})
     if not sources:
         earlier = list(range(max(0, step - 2), step))
     facts = [node for node in reading.nodes if node.kind == "fact"]
-    spare = (
-        {fact.text for fact in facts if fact.used}
-        - {s.text for s in sources}
-        - {f.text for f in facts if not f.used}
-        if sources
-        else set()
-    )
-    *told, asked = split_sentences(trace.question)
+    # The facts that only other steps use.
+    irrelevant: set[str] = set()
+    if sources:
+        irrelevant = {fact.text for fact in facts if fact.used}
+        irrelevant -= {source.text for source in sources}
+        irrelevant -= {fact.text for fact in facts if not fact.used}
+    *statements, final_question = split_sentences(trace.question)
     kept = [
         sentence
-        for sentence in told
-        if not _only_holds(sentence, spare, [fact.text for fact in facts])
+        for sentence in statements
+        if not _has_only_irrelevant_facts(sentence, irrelevant, [fact.text for fact in facts])
     ]
-    known = "".join(f"\nAlready established: {trace.steps[at]}" for at in earlier)
+    established = "".join(f"\nAlready established: {trace.steps[index]}" for index in earlier)
     return attrs.evolve(
         trace,
-        question=" ".join([*kept, asked]) + known,
+        question=" ".join([*kept, final_question]) + established,
         steps=(trace.steps[step],),
         channels=(trace.channels[step],),
     )
 
 
-def _only_holds(sentence: str, spare: set[str], facts: Sequence[str]) -> bool:
-    own = {token.text for token in tokenise(sentence)}.intersection(facts)
-    return bool(own) and own <= spare
+def _has_only_irrelevant_facts(sentence: str, irrelevant: set[str], facts: Sequence[str]) -> bool:
+    mentioned = {token.text for token in tokenise(sentence)}.intersection(facts)
+    return bool(mentioned) and mentioned <= irrelevant

@@ -1,4 +1,4 @@
-"""The kinds of trace that a verifier was fitted on, outside which it abstains."""
+"""The kinds of trace that a verifier was trained on. It abstains on all other kinds."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +13,7 @@ _TOPICS = re.compile(
     r"|[a-z]+agon(?:al)?\b|angles?\b|radius|median|common fraction)|^compute",
     re.IGNORECASE,
 )
+# These keys are stored in each verifier's config, so they cannot be reworded.
 _KINDS: dict[str, Callable[[Parsed], bool]] = {
     "thinking aloud": lambda parsed: parsed.deliberative,
     "mathematics in notation": lambda parsed: parsed.formal,
@@ -20,8 +21,8 @@ _KINDS: dict[str, Callable[[Parsed], bool]] = {
     "a use of tools": lambda parsed: parsed.uses_tools,
     "in another language": lambda parsed: not parsed.english,
 }
-# A kind is known if this share of the training traces, and at least this many, are of it.
-_LEAST_SHARE, _FEWEST = 0.05, 20
+# A kind is in the domain if at least this share, and this number, of training traces are of it.
+_MIN_SHARE, _MIN_TRACES = 0.05, 20
 _LENGTH_MARGIN = 3
 
 
@@ -31,18 +32,20 @@ def _length(trace: Trace) -> int:
 
 def domain_of(traces: Sequence[Trace]) -> dict[str, Any]:
     parsed = list(map(Parsed, traces))
-    enough = max(_FEWEST, _LEAST_SHARE * len(traces))
+    min_count = max(_MIN_TRACES, _MIN_SHARE * len(traces))
     lengths = sorted(map(_length, traces))
     return {
-        "kinds": [kind for kind, holds in _KINDS.items() if sum(map(holds, parsed)) >= enough],
+        "kinds": [
+            kind for kind, matches in _KINDS.items() if sum(map(matches, parsed)) >= min_count
+        ],
         "longest": max(_LENGTH_MARGIN * lengths[int(0.99 * len(lengths))], 2000),
     }
 
 
 def departure(trace: Trace, domain: Mapping[str, Any]) -> str | None:
-    """How a trace lies outside a domain, in words, if it does."""
+    """Describe how a trace lies outside a domain, or return None if it lies inside."""
     parsed = Parsed(trace)
     unknown = (
-        kind for kind, holds in _KINDS.items() if kind not in domain["kinds"] and holds(parsed)
+        kind for kind, matches in _KINDS.items() if kind not in domain["kinds"] and matches(parsed)
     )
     return next(unknown, "very long" if _length(trace) > domain["longest"] else None)

@@ -1,4 +1,4 @@
-"""Generators of traces whose first error is known without anyone having labelled it."""
+"""Generators of traces whose first error is known without human labels."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -13,28 +13,30 @@ from reasonlab.plugins.toolkit.graph import NOTES, first_departure, read
 from reasonlab.plugins.toolkit.planting import lines_of, plant, written
 
 
-def _recorded(steps: Sequence[str], first_error: int | None, by: str) -> Outcome:
-    labels = {"first_error": first_error, "derived": by}
+def _recorded(steps: Sequence[str], first_error: int | None, derived_by: str) -> Outcome:
+    labels = {"first_error": first_error, "derived": derived_by}
     return Outcome(Completion("\n".join(steps)), steps=tuple(steps), labels=labels)
 
 
-class _Listed:
+class _FiniteGenerator:
+    """A base class that finds a generator's size by counting its problems once."""
+
     provides = ("question",)
     default_model = "none"
 
     @cached_property
-    def _sizes(self) -> list[int]:
-        return [sum(1 for _ in self.generate(0, "test"))]
+    def _size(self) -> int:
+        return sum(1 for _ in self.generate(0, "test"))
 
     def size(self, split: Split) -> int:
-        return self._sizes[0]
+        return self._size
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
         raise NotImplementedError
 
 
 @attrs.frozen(slots=False)
-class Planted(_Listed):
+class Planted(_FiniteGenerator):
     """GSM8K's worked solutions in varied styles, half of them with one error planted.
 
     The error is a wrong operand or operation, a dropped or reused fact, a skipped step or a wrong
@@ -49,27 +51,31 @@ class Planted(_Listed):
     )
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
-        for place, row in enumerate(read_rows(self.path, ("question", "answer"))):
-            problem = gsm8k_problem(row, f"gsm8k-test-{place}")
+        for row_number, row in enumerate(read_rows(self.path, ("question", "answer"))):
+            problem = gsm8k_problem(row, f"gsm8k-test-{row_number}")
             if not (lines := lines_of(problem.gold_steps, problem.calculations)):
                 continue
             rng = derive_rng(0, self.name, problem.id)
             planted = filter(
                 None, (plant(problem.question, lines, rng) for _ in range(self.copies))
             )
-            for number, (some, first, kind) in enumerate([(lines, None, "none"), *planted]):
-                recorded = _recorded(written(some, rng, problem.question), first, self.name)
+            for number, (solution, first_error, kind) in enumerate(
+                [(lines, None, "none"), *planted]
+            ):
+                recorded = _recorded(
+                    written(solution, rng, problem.question), first_error, self.name
+                )
                 yield attrs.evolve(
                     problem, id=f"{problem.id}#{number}", factors={"error": kind}, recorded=recorded
                 )
 
 
 @attrs.frozen(slots=False)
-class Solutions(_Listed):
+class Solutions(_FiniteGenerator):
     """Models' solutions as the GSM8K repository publishes them, labelled from the gold solution.
 
-    One with the right answer and no fault that `graph` can show is taken as clean. In one with a
-    wrong answer, the first error is taken to be where it leaves the gold solution.
+    A solution with the right answer is labelled clean unless `graph` finds an error in it. If the
+    answer is wrong, the first error is taken to be where it departs from the gold solution.
     """
 
     name = "solutions"
@@ -87,7 +93,7 @@ class Solutions(_Listed):
                     continue
                 steps = [line for line in entry["solution"].split("\n") if line.strip()]
                 reading, answer = read(question, steps), extract_number(entry["solution"])
-                faults = [f.node for f in reading.findings if f.kind not in NOTES]
+                faults = [finding.node for finding in reading.findings if finding.kind not in NOTES]
                 if answer is None or answer.value != gold.value:
                     departure = first_departure(reading, truth.split("\n"), float(gold.value))
                     if departure is None:

@@ -19,16 +19,21 @@ class Batch:
             torch.from_numpy(np.concatenate([getattr(graph, name) for graph in graphs]))
             for name in ("nodes", "words", "steps", "edges")
         )
-        ends = np.concatenate([g.ends + offset for g, offset in zip(graphs, offsets, strict=True)])
+        ends = np.concatenate(
+            [graph.ends + offset for graph, offset in zip(graphs, offsets, strict=True)]
+        )
         self.sources, self.targets = torch.from_numpy(ends.T.copy())
-        self.owners = torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes))
+        self.graph_of_node = torch.from_numpy(np.repeat(np.arange(len(graphs)), sizes))
         self.trace = torch.from_numpy(np.stack([graph.trace for graph in graphs]))
         self.prior = torch.tensor([[graph.prior] for graph in graphs])
-        self.longest = max(graph.count for graph in graphs)
+        self.max_steps = max(graph.count for graph in graphs)
 
 
 class _Layer(nn.Module):
-    """Each edge carries a message each way, made of both its ends and its own features."""
+    """A round of message passing.
+
+    Each edge computes a message from its features and its two nodes, and sends it to both.
+    """
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
@@ -42,7 +47,7 @@ class _Layer(nn.Module):
         )
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, h: Tensor, batch: Batch, shares: Tensor) -> Tensor:
+    def forward(self, h: Tensor, batch: Batch, degree_scale: Tensor) -> Tensor:
         messages = (
             self.as_source(h).index_select(0, batch.sources)
             + self.as_target(h).index_select(0, batch.targets)
@@ -50,7 +55,7 @@ class _Layer(nn.Module):
         ).relu()
         received = [
             torch.zeros_like(h).index_add_(0, end, messages) * share
-            for end, share in zip((batch.targets, batch.sources), shares, strict=True)
+            for end, share in zip((batch.targets, batch.sources), degree_scale, strict=True)
         ]
         updated: Tensor = self.norm(h + self.update(torch.cat([h, *received], 1)))
         return updated
@@ -69,9 +74,11 @@ class GraphNetwork(nn.Module):
         )
         self.sound = nn.Sequential(nn.Linear(TRACE_WIDTH, width), nn.ReLU(), nn.Linear(width, 1))
 
-    def loss(self, graphs: Sequence[Arrays], firsts: Tensor) -> Tensor:
-        """`firsts` is -1 for a clean trace."""
-        return nn.functional.cross_entropy(nn.functional.pad(self.odds(graphs), (1, 0)), firsts + 1)
+    def loss(self, graphs: Sequence[Arrays], first_errors: Tensor) -> Tensor:
+        """Return the cross-entropy loss. `first_errors` is -1 for a clean trace."""
+        return nn.functional.cross_entropy(
+            nn.functional.pad(self.odds(graphs), (1, 0)), first_errors + 1
+        )
 
     def odds(self, graphs: Sequence[Arrays]) -> Tensor:
         """(B, S): the log odds of "the first error is in this step" against "there is none"."""
@@ -81,22 +88,17 @@ class GraphNetwork(nn.Module):
             ids = ids * (torch.rand(ids.shape) > 0.25)
         words = nn.functional.embedding_bag(ids, self.words.weight, mode="sum", padding_idx=0)
         h = self.enter(torch.cat([batch.nodes, words], 1))
-        shares = (
-            torch.stack(
-                [torch.bincount(end, minlength=len(h)) for end in (batch.targets, batch.sources)]
-            )
-            .clamp(min=1)
-            .rsqrt()[..., None]
-        )
+        degrees = [torch.bincount(end, minlength=len(h)) for end in (batch.targets, batch.sources)]
+        degree_scale = torch.stack(degrees).clamp(min=1).rsqrt()[..., None]
         for layer in self.layers:
-            h = layer(h, batch, shares)
-        odds = self.fault(h + self.context(batch.trace)[batch.owners])[:, 0].clamp(-30, 30) - 3
+            h = layer(h, batch, degree_scale)
+        odds = (
+            self.fault(h + self.context(batch.trace)[batch.graph_of_node])[:, 0].clamp(-30, 30) - 3
+        )
         # A step is at fault if any of its nodes is, so their odds add up.
-        slots = batch.owners * (batch.longest + 1) + batch.steps + 1
-        totals = odds.new_zeros(len(batch.trace) * (batch.longest + 1)).index_add_(
-            0, slots, odds.exp()
-        )
-        logits: Tensor = (totals.view(len(batch.trace), -1)[:, 1:] + 1e-30).log() - self.sound(
-            batch.trace
-        )
+        slots = batch.graph_of_node * (batch.max_steps + 1) + batch.steps + 1
+        totals = odds.new_zeros(len(batch.trace) * (batch.max_steps + 1))
+        totals.index_add_(0, slots, odds.exp())
+        step_odds = totals.view(len(batch.trace), -1)[:, 1:]  # Slot 0 is the question.
+        logits: Tensor = (step_odds + 1e-30).log() - self.sound(batch.trace)
         return logits + batch.prior

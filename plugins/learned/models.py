@@ -1,4 +1,4 @@
-"""A trained verifier as a whole: its inputs, its networks and its calibration."""
+"""A trained verifier: its input features, its ensemble of networks and its calibration."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -18,12 +18,14 @@ from reasonlab.plugins.learned.storage import CONFIG_FILE, FORMAT, WEIGHTS_FILE
 from reasonlab.plugins.toolkit.embeddings import embed
 from reasonlab.plugins.toolkit.graph import Reading, read
 
-_EMBEDDED_TOGETHER = 200
+_TRACES_PER_BATCH = 200
 
 
 class Model:
-    """`network` is {"layers"} for a graph network, and {"encoder", "embedding"} for a
-    perceptron."""
+    """An ensemble of networks, with the scale and shift that calibrate their mean log odds.
+
+    `network` has the key "layers" for a graph network, or "encoder" and "embedding" for an MLP.
+    """
 
     def __init__(
         self, network: Mapping[str, Any], members: int, scale: float = 1, shift: float = 0
@@ -39,26 +41,31 @@ class Model:
     def inputs(
         self, traces: Sequence[Trace], advance: Callable[[int], None] = lambda _: None
     ) -> list[Any]:
-        made: list[Any] = []
-        for at in range(0, len(traces), _EMBEDDED_TOGETHER):
-            some = traces[at : at + _EMBEDDED_TOGETHER]
+        inputs: list[Any] = []
+        for start in range(0, len(traces), _TRACES_PER_BATCH):
+            batch = traces[start : start + _TRACES_PER_BATCH]
             if "encoder" in self.network:
-                texts = list(dict.fromkeys(step for trace in some for step in trace.steps))
-                # Format 1 always took the mean, and so does not say how it pooled.
-                mean = "pooling" not in self.network
-                embedded = embed(texts, self.network["encoder"], mean_pooling=mean)
-                vectors = dict(zip(texts, embedded, strict=True))
-                # Unit vectors have small entries, which would be lost beside the other features.
-                made += [
-                    torch.cat(
-                        [5 * torch.stack([vectors[s] for s in t.steps]), structure(t.steps)], 1
-                    )
-                    for t in some
-                ]
+                inputs += self._step_features(batch)
             else:
-                made += [arrays_of(read(t.question, t.steps, t.context)) for t in some]
-            advance(len(some))
-        return made
+                inputs += [
+                    arrays_of(read(trace.question, trace.steps, trace.context)) for trace in batch
+                ]
+            advance(len(batch))
+        return inputs
+
+    def _step_features(self, traces: Sequence[Trace]) -> list[Tensor]:
+        """Return each trace's step embeddings, joined to their structural features."""
+        texts = list(dict.fromkeys(step for trace in traces for step in trace.steps))
+        # Format 1 has no "pooling" key, and always used mean pooling.
+        mean_pooling = "pooling" not in self.network
+        embedded = embed(texts, self.network["encoder"], mean_pooling=mean_pooling)
+        vectors = dict(zip(texts, embedded, strict=True))
+        features = []
+        for trace in traces:
+            # Unit vectors have small entries, so they are scaled up to match the other features.
+            embeddings = 5 * torch.stack([vectors[step] for step in trace.steps])
+            features.append(torch.cat([embeddings, structure(trace.steps)], 1))
+        return features
 
     @torch.inference_mode()
     def calibrated(self, inputs: Sequence[Any]) -> Tensor:
@@ -66,9 +73,8 @@ class Model:
         return mean * self.scale + self.shift
 
     def odds(self, trace: Trace, reading: Reading | None) -> list[float]:
-        odds: list[float] = self.calibrated(
-            [arrays_of(reading)] if reading else self.inputs([trace])
-        )[0].tolist()
+        inputs = [arrays_of(reading)] if reading else self.inputs([trace])
+        odds: list[float] = self.calibrated(inputs)[0].tolist()
         return odds
 
 

@@ -1,4 +1,4 @@
-"""A perceptron on each step's embedding. Shapes: B traces, S steps."""
+"""A multilayer perceptron on each step's embedding. Shapes: B traces, S steps."""
 
 import math
 import re
@@ -13,21 +13,24 @@ _GAMMA, _ALPHA = 2.0, 0.25
 
 
 def structure(steps: Sequence[str]) -> Tensor:
-    """(S, 7): a step's index, relative place, words, numbers and whether it has an equation, and
-    its trace's steps and words."""
+    """Return the structural features of each step, with shape (S, 7).
+
+    They are the step's index, relative position, word count, number count and whether it has an
+    equation, and the trace's step count and word count.
+    """
     words = [len(step.split()) for step in steps]
-    whole = [math.log1p(len(steps)), math.log1p(sum(words)) / 3]
+    trace_features = [math.log1p(len(steps)), math.log1p(sum(words)) / 3]
     return torch.tensor(
         [
             [
-                math.log1p(at),
-                (at + 0.5) / len(steps),
-                math.log1p(words[at]) / 3,
+                math.log1p(index),
+                (index + 0.5) / len(steps),
+                math.log1p(words[index]) / 3,
                 math.log1p(len(re.findall(r"\d+(?:[.,]\d+)*", step))),
                 "=" in step,
-                *whole,
+                *trace_features,
             ]
-            for at, step in enumerate(steps)
+            for index, step in enumerate(steps)
         ]
     )
 
@@ -51,12 +54,18 @@ class StepNetwork(nn.Module):
         survives = F.logsigmoid(-hazards)
         return F.logsigmoid(hazards) - survives.flip(1).cumsum(1).flip(1)
 
-    def loss(self, traces: Sequence[Tensor], firsts: Tensor) -> Tensor:
-        """Focal loss on the steps up to the first error. `firsts` is -1 for a clean trace."""
+    def loss(self, traces: Sequence[Tensor], first_errors: Tensor) -> Tensor:
+        """Return the focal loss on the steps up to the first error (-1 if there is none)."""
         hazards = self._hazards(traces)
-        places = torch.arange(hazards.shape[1])
-        lasts = torch.where(firsts < 0, torch.tensor([len(trace) - 1 for trace in traces]), firsts)
-        wrong = places == firsts[:, None]
-        right = F.logsigmoid(torch.where(wrong, hazards, -hazards))
-        losses = -torch.where(wrong, _ALPHA, 1 - _ALPHA) * (1 - right.exp()) ** _GAMMA * right
-        return losses[places <= lasts[:, None]].mean()
+        positions = torch.arange(hazards.shape[1])
+        last_steps = torch.where(
+            first_errors < 0, torch.tensor([len(trace) - 1 for trace in traces]), first_errors
+        )
+        wrong = positions == first_errors[:, None]
+        log_likelihood = F.logsigmoid(torch.where(wrong, hazards, -hazards))
+        losses = (
+            -torch.where(wrong, _ALPHA, 1 - _ALPHA)
+            * (1 - log_likelihood.exp()) ** _GAMMA
+            * log_likelihood
+        )
+        return losses[positions <= last_steps[:, None]].mean()

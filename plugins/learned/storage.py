@@ -6,7 +6,7 @@ FORMAT = 2
 CONFIG_FILE = "verifier.json"
 WEIGHTS_FILE = "weights.safetensors"
 QUESTIONS_FILE = "questions.txt"
-"""A hash of each question that fitting was given, by which overlap with a test set is found."""
+"""A hash of each question given to `fit-verifier`, used to detect overlap with a test set."""
 
 
 def normalised(question: str) -> str:

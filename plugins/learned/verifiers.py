@@ -1,4 +1,4 @@
-"""The options of the trained verifiers. torch loads when there is a trace to score."""
+"""The trained verifiers `gnn` and `mlp`. torch is imported only when there is a trace to score."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -28,7 +28,7 @@ from reasonlab.plugins.toolkit.graph import Reading, drawing
 from reasonlab.plugins.toolkit.hub import accesses_of
 from reasonlab.plugins.toolkit.rules import Fault, apply_rules
 
-_LEAST_CHANCE = 0.1
+_MIN_CHANCE = 0.1
 _SHIPPED = Path(__file__).parent / "weights"
 
 
@@ -44,8 +44,8 @@ class Learned:
         default=None,
         validator=within(0, 1),
         metadata=about(
-            "Flag a step that is at least this likely, set against no error at all. Default: as "
-            "fitted."
+            "Flag the likeliest wrong step if its probability, relative to there being no error, "
+            "is at least this. Default: the fitted threshold."
         ),
     )
 
@@ -68,7 +68,7 @@ class Learned:
         return config
 
     def check(self) -> None:
-        self.config  # noqa: B018 - raises on a folder that cannot be used
+        self.config  # noqa: B018 - raises if the folder cannot be used
 
     def fit(
         self,
@@ -84,50 +84,52 @@ class Learned:
     @property
     def error_rates(self) -> ErrorRates | None:
         stored = self.config.get("error_rates") if self.threshold is None else None
-        return stored and ErrorRates(**stored)
+        return ErrorRates(**stored) if stored else None
 
     def _abstention(self, trace: Trace) -> Verdict | None:
-        """An unchecked verdict, if the trace is unlike those that the weights were fitted on."""
+        """Return an unchecked verdict if the trace is unlike the training data, or else None."""
         blank = [None] * len(trace.steps)
         if not is_prose(trace):
             return Verdict(status="unchecked", scores=blank)
-        # Format 1 does not say what it was fitted on, and so is trusted with anything.
-        if (domain := self.config.get("domain")) and (unlike := departure(trace, domain)):
-            reason = f"It is {unlike}, unlike the traces that {self.name} was fitted on."
+        # Format 1 does not record its domain, so those weights never abstain here.
+        if (domain := self.config.get("domain")) and (difference := departure(trace, domain)):
+            reason = f"It is {difference}, unlike the traces that {self.name} was fitted on."
             return Verdict(status="unchecked", scores=blank, details={"reason": reason})
         return None
 
     def _verdict(
         self, trace: Trace, reading: Reading | None, fault: Fault | None = None
     ) -> Verdict:
-        """`fault` is an error that a rule has shown, so the first one can come no later."""
+        """Score a trace. `fault` is an error that a rule found, so the first error is no later."""
         from reasonlab.plugins.learned.models import load
 
         odds = load(self.folder).odds(trace, reading)
         top = max(0.0, *odds)
-        weights = [math.exp(one - top) for one in odds]
+        weights = [math.exp(step_odds - top) for step_odds in odds]
         clean = math.exp(-top)
         total = clean + sum(weights)
         chances = [weight / total for weight in weights]
-        # What is left of certainty after each step, as a share of what was left before it.
-        left = [max(1 - reached, 1e-9) for reached in accumulate(chances, initial=0.0)]
-        scores = [round(after / before, 4) for before, after in pairwise(left)]
+        # A step's score is the probability of no error through it, given no error before it.
+        survival = [max(1 - reached, 1e-9) for reached in accumulate(chances, initial=0.0)]
+        scores = [round(after / before, 4) for before, after in pairwise(survival)]
         if fault:
-            at = fault.step
-            chances[at:] = [left[at], *[0.0] * (len(chances) - at - 1)]
-            scores[at], clean = 0.0, 0.0
+            step = fault.step
+            chances[step:] = [survival[step], *[0.0] * (len(chances) - step - 1)]
+            scores[step], clean = 0.0, 0.0
         likeliest = chances.index(max(chances))
         threshold = self.config["threshold"] if self.threshold is None else self.threshold
         flagged = weights[likeliest] >= threshold * (weights[likeliest] + clean)
-        # Suspicion that is spread over many steps points to none of them.
-        flagged &= chances[likeliest] >= (_LEAST_CHANCE if self.threshold != 0 else 0)
+        # Flag no step if the probability is spread thinly over many of them.
+        if self.threshold != 0 and chances[likeliest] < _MIN_CHANCE:
+            flagged = False
         details: dict[str, Any] = {}
-        if flagged:
+        if flagged and fault and fault.step == likeliest:
+            details["reason"] = fault.reason
+        elif flagged:
             findings = reading.findings if reading else []
-            shown = [fault.reason] if fault and fault.step == likeliest else []
-            hints = [f.reason for f in findings if f.kind == "unused_fact"][:2]
+            hints = [finding.reason for finding in findings if finding.kind == "unused_fact"][:2]
             guess = f"It is the likeliest first error, at {chances[likeliest]:.0%}."
-            details["reason"] = shown[0] if shown else " ".join([guess, *hints])
+            details["reason"] = " ".join([guess, *hints])
         return Verdict(
             scores=scores,
             score=sum(scores) / len(scores),
@@ -143,8 +145,9 @@ class Learned:
 class GNN(Learned):
     """A graph network over `graph`'s nodes, edges and findings, which also catches misreadings.
 
-    A step's score is the chance that it is right if those before it are. The shipped weights
-    know short solutions to grade-school word problems, and leave any other trace unchecked.
+    A step's score is the probability that it is right, given that the earlier steps are. The
+    shipped weights were trained on short solutions to grade-school word problems, and leave any
+    other trace unchecked.
     """
 
     name = "gnn"
@@ -157,7 +160,7 @@ class GNN(Learned):
         default=5, validator=within(1, 9), metadata=about("Fitting: networks to average.")
     )
     steps: int = attrs.field(
-        default=1200, validator=within(1), metadata=about("Fitting: most steps for each.")
+        default=1200, validator=within(1), metadata=about("Fitting: maximum steps per network.")
     )
 
     def score(self, trace: Trace) -> Verdict:
@@ -165,10 +168,12 @@ class GNN(Learned):
             return abstention
         checked = apply_rules(trace)
         nodes = checked.reading.nodes
-        worked = any(node.kind in ("fact", "result") for node in nodes)
-        if not (worked and any(node.step >= 0 and node.value is not None for node in nodes)):
+        has_quantities = any(node.kind in ("fact", "result") for node in nodes)
+        if not (
+            has_quantities and any(node.step >= 0 and node.value is not None for node in nodes)
+        ):
             return Verdict(status="unchecked", scores=[None] * len(trace.steps))
-        # Weights in format 1 keep the scores that they gave when they were stored.
+        # Format 1 did not use the rules' faults, and stored verifiers must keep their scores.
         faults = checked.faults if self.config["format"] > 1 else []
         return self._verdict(trace, checked.reading, faults[0] if faults else None)
 
@@ -178,7 +183,7 @@ class MLP(Learned):
     """The distilled verifier of "right for wrong reasons": a sentence embedding of each step and
     7 structural features, through layers of 512, 256, 128 and 1.
 
-    A step's score is the chance that it is right if those before it are.
+    A step's score is the probability that it is right, given that the earlier steps are.
     """
 
     name = "mlp"
@@ -187,7 +192,7 @@ class MLP(Learned):
 
     encoder: str = attrs.field(default=MINILM, metadata=about("Fitting: the embedding model."))
     steps: int = attrs.field(
-        default=3000, validator=within(1), metadata=about("Fitting: most steps.")
+        default=3000, validator=within(1), metadata=about("Fitting: maximum training steps.")
     )
 
     def accesses(self) -> list[Access]:

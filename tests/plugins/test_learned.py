@@ -21,7 +21,7 @@ QUESTION = "A shop has 17 boxes of 6 mugs. It sells 25 mugs. How many are left?"
 def labelled(count):
     for i in range(count):
         a, wrong = 20 + i, i % 3
-        product = a * 6 + 10 * (wrong == 0)
+        product = a * 6 + (10 if wrong == 0 else 0)
         yield {
             "question": f"A shop has {a} boxes of 6 mugs and sells 15. How many are left?",
             "steps": [
@@ -56,11 +56,14 @@ def test_a_fitted_gnn_learns_and_runs_by_name(tmp_path, cli):
 
 def test_an_mlp_is_distilled_from_a_runs_judge(tmp_path, cli, encoder, server):
     def rows():
-        # An embedding cannot do sums, so each false one here comes with words that give it away.
+        # An embedding cannot do arithmetic, so each wrong step here has words that reveal it.
         for row in labelled(300):
             steps = enumerate(row["steps"])
-            told = [f"I guess wildly: {s}" if at == row["first_error"] else s for at, s in steps]
-            yield {"question": row["question"], "steps": told}
+            marked = [
+                f"I guess wildly: {step}" if index == row["first_error"] else step
+                for index, step in steps
+            ]
+            yield {"question": row["question"], "steps": marked}
 
     def judge(body):
         data = body["messages"][-1]["content"].rpartition("<data>")[2].partition("</data>")[0]
@@ -119,7 +122,7 @@ def test_shipped_weights_are_small_and_never_saw_processbench(verifier):
 
 
 @attrs.frozen
-class Noting:
+class RecordingJudge:
     name = "noting"
     seen: list = attrs.field(factory=list, init=False, eq=False)
 
@@ -130,7 +133,7 @@ class Noting:
 
 def test_a_cascade_sends_only_the_unsure_step_with_its_premises():
     steps = ["It has 17 * 6 = 102 mugs.", "Mugs are never sold on Sundays.", "102 - 25 = 77."]
-    judge = Noting()
+    judge = RecordingJudge()
 
     verdict = reasonlab.check(QUESTION, steps, verifier=Cascade(judge, Graph()))
 
