@@ -1,4 +1,4 @@
-"""Cross-examining a trace with other solutions to its question."""
+"""Checking a trace against other solutions to the same question."""
 
 from reasonlab.core import Verifier, hookimpl
 from reasonlab.plugins.consensus.verifier import Consensus

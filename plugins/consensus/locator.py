@@ -1,4 +1,4 @@
-"""The small networks that say which step first leaves the majority's route."""
+"""The ensemble of small networks that locates the first step to depart from the majority."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -14,26 +14,27 @@ Array = NDArray[np.float32]
 LAYERS = 3
 
 
-def squashed(rows: Array) -> Array:
-    """Counts on a logarithmic scale, so that a long trace does not stand out."""
+def log_scaled(rows: Array) -> Array:
+    """Put the features on a signed logarithmic scale, so that long traces are not outliers."""
     result: Array = np.sign(rows) * np.log1p(abs(rows))
     return result
 
 
 def chances(rows: Array, file: Path) -> list[float]:
-    """For each step, the chance that it is the first error, given that one is."""
+    """Return each step's probability of being the first error, given that there is an error."""
     weights = _load(file, file.stat().st_mtime_ns)
     try:
-        x = ((squashed(rows) - weights["mean"]) / weights["scale"])[None]  # (members, steps, width)
+        x = (log_scaled(rows) - weights["mean"]) / weights["scale"]
+        x = x[None]  # (members, steps, width)
         for layer in range(LAYERS):
-            x = (np.maximum(x, 0) if layer else x) @ weights[f"weight{layer}"] + weights[
-                f"bias{layer}"
-            ]
+            if layer > 0:
+                x = np.maximum(x, 0)
+            x = x @ weights[f"weight{layer}"] + weights[f"bias{layer}"]
     except (KeyError, ValueError) as error:
         raise InputError(f"{file} does not hold weights for 'consensus'. Fit it again.") from error
     odds = np.exp(x[..., 0] - x[..., 0].max(1, keepdims=True))
-    found: list[float] = (odds / odds.sum(1, keepdims=True)).mean(0).tolist()
-    return found
+    probabilities: list[float] = (odds / odds.sum(1, keepdims=True)).mean(0).tolist()
+    return probabilities
 
 
 @lru_cache(maxsize=4)

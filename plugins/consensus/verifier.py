@@ -36,20 +36,20 @@ if TYPE_CHECKING:
 FORMAT = 1
 CONFIG_FILE, WEIGHTS_FILE = "verifier.json", "weights.safetensors"
 _SHIPPED = Path(__file__).parent / "weights"
-_ASK = 'Think step by step. Then end with "The answer is" and the answer.'
-# The locator knows short solutions, so it is shown only the end of a longer one.
-_MOST_STEPS = 30
+_INSTRUCTION = 'Think step by step. Then end with "The answer is" and the answer.'
+# The locator was trained on short solutions, so it sees only the last steps of a longer one.
+_MAX_STEPS = 30
 _FOLDS = 10
 
 
 @attrs.frozen
 class Consensus(BaseScorer):
-    """Cross-examine a trace with other solutions to its question. It needs no gold and no judge.
+    """Check a trace against other solutions to its question. It needs no gold answer and no judge.
 
     The solutions come from a record's `samples`, from the other traces of the same question in an
-    audit, or from `model`. If they outvote the trace, it names the step that leaves their route.
-    If they agree with it, only `graph`'s rules can fault it. It cannot see a mistake that all the
-    samples share.
+    audit, or from `model`. If they outvote the trace, it names the step that departs from them.
+    If they agree with the trace, only `graph`'s rules can flag it. It cannot detect a mistake that
+    all the samples share.
     """
 
     name = "consensus"
@@ -64,10 +64,10 @@ class Consensus(BaseScorer):
         default=None, metadata=about("Draw samples from this model, for a trace with fewer than k.")
     )
     k: int = attrs.field(
-        default=6, validator=within(2), metadata=about("Samples to have, with `model`.")
+        default=6, validator=within(2), metadata=about("With `model`: samples for each trace.")
     )
     temperature: float = attrs.field(
-        default=0.7, validator=within(0, open_low=True), metadata=about("For drawing samples.")
+        default=0.7, validator=within(0, open_low=True), metadata=about("The sampling temperature.")
     )
     weights: Path | None = attrs.field(
         default=None, metadata=about("A folder from `fit-verifier`. Default: the shipped weights.")
@@ -93,34 +93,36 @@ class Consensus(BaseScorer):
         return self._examine(trace, trace.samples)
 
     def _draw(self, trace: Trace) -> Conversation[Verdict]:
-        given = [text for text in trace.context if text not in trace.question]
-        prompt = "\n\n".join([*given, trace.question, _ASK])
+        context = [text for text in trace.context if text not in trace.question]
+        prompt = "\n\n".join([*context, trace.question, _INSTRUCTION])
         draws = range(self.k - len(trace.samples))
         replies = yield [
-            Request(prompt, self.temperature, sample=at, model=self.model) for at in draws
+            Request(prompt, self.temperature, sample=index, model=self.model) for index in draws
         ]
-        whole = [reply.full_text for reply in replies if not reply.truncated]
-        return self._examine(trace, [*trace.samples, *whole])
+        complete = [reply.full_text for reply in replies if not reply.truncated]
+        return self._examine(trace, [*trace.samples, *complete])
 
     def _examine(self, trace: Trace, samples: Sequence[str]) -> Verdict:
         count = len(trace.steps)
-        said = [at for at, channel in enumerate(trace.channels) if channel == "reply"]
-        vote = vote_on(trace.question, [trace.steps[at] for at in said], samples)
+        reply_steps = [index for index, channel in enumerate(trace.channels) if channel == "reply"]
+        vote = vote_on(trace.question, [trace.steps[index] for index in reply_steps], samples)
         if vote is None:
             reason = "There is no other solution with an answer. Give `samples`, or model=[...]."
             return Verdict(status="unchecked", scores=[None] * count, details={"reason": reason})
         checked = apply_rules(trace)
         details: dict[str, Any] = {"corrected": sorted({fault.step for fault in checked.corrected})}
         metrics = {
-            "agreement": len(vote.agreeing) / len(vote.everyone),
-            "samples": len(vote.everyone),
+            "agreement": len(vote.agreeing) / len(vote.voters),
+            "samples": len(vote.voters),
         }
-        # The trace has a vote too, so it takes two more samples to outvote it.
-        if vote.own is not None and len(vote.majority) > len(vote.agreeing) + 1:
-            found, first, reason = self._locate(trace, checked, vote, said[-_MOST_STEPS:])
+        # The trace also has a vote, so the majority must lead by two samples to outvote it.
+        if vote.own_answer is not None and len(vote.majority) > len(vote.agreeing) + 1:
+            step_chances, first, reason = self._locate(
+                trace, checked, vote, reply_steps[-_MAX_STEPS:]
+            )
         elif checked.faults:
             first, reason = checked.faults[0].step, checked.faults[0].reason
-            found = [float(at == first) for at in range(count)]
+            step_chances = [float(index == first) for index in range(count)]
         elif vote.agrees:
             return Verdict(
                 scores=[1.0] * count,
@@ -131,18 +133,20 @@ class Consensus(BaseScorer):
             )
         else:
             reason = (
-                "It gives no answer." if vote.own is None else "The other solutions do not agree."
+                "It gives no answer."
+                if vote.own_answer is None
+                else "The other solutions do not agree."
             )
             return Verdict(status="unchecked", scores=[None] * count, details={"reason": reason})
-        # As with `graph`, what comes after the error only inherits it.
-        scores = [1.0 if at < first else 0.5 * (at > first) for at in range(count)]
+        # As in `graph`, the steps after the error score 0.5, because they only inherit it.
+        scores = [1.0] * first + [0.0] + [0.5] * (count - first - 1)
         return Verdict(
             scores=scores,
             score=sum(scores) / count,
             first_error=first,
             metrics=metrics,
             details={**details, "reason": reason},
-            chances=[round(chance, 4) for chance in found],
+            chances=[round(chance, 4) for chance in step_chances],
             graph=drawing(checked.reading, suspect=first),
         )
 
@@ -152,24 +156,25 @@ class Consensus(BaseScorer):
         from reasonlab.plugins.consensus.features import Alignment
         from reasonlab.plugins.consensus.locator import chances
 
-        part = checked
+        checked_part = checked
         if len(shown_steps) < len(trace.steps):
-            part = apply_rules(
-                attrs.evolve(trace, steps=[trace.steps[at] for at in shown_steps], channels=())
+            checked_part = apply_rules(
+                attrs.evolve(
+                    trace, steps=[trace.steps[index] for index in shown_steps], channels=()
+                )
             )
-        alignment = Alignment(part, vote)
-        found = [0.0] * len(trace.steps)
-        for at, chance in zip(
-            shown_steps,
-            chances(alignment.rows(), (self.weights or _SHIPPED) / WEIGHTS_FILE),
-            strict=True,
-        ):
-            found[at] = chance
-        first = found.index(max(found))
-        # A step that is shown to be wrong is an error, whatever comes after it.
+        alignment = Alignment(checked_part, vote)
+        step_chances = [0.0] * len(trace.steps)
+        shown_chances = chances(alignment.rows(), (self.weights or _SHIPPED) / WEIGHTS_FILE)
+        for index, chance in zip(shown_steps, shown_chances, strict=True):
+            step_chances[index] = chance
+        first = step_chances.index(max(step_chances))
+        # An error that a rule found takes precedence, unless the locator picks an earlier step.
         if checked.faults and checked.faults[0].step <= first:
-            return found, checked.faults[0].step, f"{checked.faults[0].reason} {_tally(vote)}"
-        return found, first, f"{_difference(alignment, shown_steps.index(first))}{_tally(vote)}"
+            fault = checked.faults[0]
+            return step_chances, fault.step, f"{fault.reason} {_tally(vote)}"
+        difference = _difference(alignment, shown_steps.index(first))
+        return step_chances, first, f"{difference}{_tally(vote)}"
 
     def fit(
         self,
@@ -178,16 +183,17 @@ class Consensus(BaseScorer):
         seed: int,
         progress: Callable[[float], None],
     ) -> Section:
-        """A tenth of the questions is kept for the test."""
+        """Train the locator, and test it on a held-out tenth of the questions."""
         from reasonlab.plugins.consensus.fitting import train
 
         def is_test(trace: Trace) -> bool:
-            return (
-                derive_seed(seed, "".join(filter(str.isalnum, trace.question.lower()))) % _FOLDS
-                == 0
-            )
+            question = "".join(filter(str.isalnum, trace.question.lower()))
+            return derive_seed(seed, question) % _FOLDS == 0
 
-        training = {name: [t for t in traces if not is_test(t)] for name, traces in sources.items()}
+        training = {
+            name: [trace for trace in traces if not is_test(trace)]
+            for name, traces in sources.items()
+        }
         counts = train(training, folder / WEIGHTS_FILE, self.steps, seed, progress)
         config = {"format": FORMAT, "verifier": self.name, "seed": seed, "trained_on": counts}
         write_json(folder / CONFIG_FILE, config)
@@ -203,9 +209,12 @@ class Consensus(BaseScorer):
         columns = [
             Column("Held-out questions of"),
             Column("n"),
-            *(Column(t, percent=True) for t in TITLES.values()),
+            *(Column(title, percent=True) for title in TITLES.values()),
         ]
-        rows = [[name, one["n"], *(one[key] for key in TITLES)] for name, one in results.items()]
+        rows = [
+            [name, result["n"], *(result[key] for key in TITLES)]
+            for name, result in results.items()
+        ]
         return Section(
             f"Verifier {self.name}",
             {**config, "by_source": results},
@@ -215,26 +224,27 @@ class Consensus(BaseScorer):
 
 
 def _tally(vote: Vote) -> str:
-    own = "" if vote.own is None else f", not {show(vote.own)}"
+    contrast = "" if vote.own_answer is None else f", not {show(vote.own_answer)}"
     return (
-        f"{len(vote.majority)} of {len(vote.everyone)} other solutions answer "
-        f"{show(vote.winner)}{own}."
+        f"{len(vote.majority)} of {len(vote.voters)} other solutions answer "
+        f"{show(vote.winner)}{contrast}."
     )
 
 
 def _difference(alignment: "Alignment", step: int) -> str:
-    """What the majority has at this point, in a sentence, if that can be told."""
-    total = len(alignment.vote.everyone)
-    strays = [value for value in alignment.values[step] if value.strays]
+    """Return a sentence on how a step's values differ from the majority's."""
+    total = len(alignment.vote.voters)
+    strays = [value for value in alignment.values[step] if value.is_stray]
     for value in strays:
-        if (other := alignment.instead_of(value)) is not None:
+        if (other := alignment.majority_alternative(value)) is not None:
             return (
-                f"{alignment.share_with(other)} of {total} other solutions get {shown(other)} "
+                f"{alignment.count_with(other)} of {total} other solutions get {shown(other)} "
                 f"here, where it has {shown(value.key)}. "
             )
     if strays:
+        stray = strays[0].key
         return (
-            f"Its {shown(strays[0].key)} is in {alignment.share_with(strays[0].key)} of {total} "
+            f"Its value {shown(stray)} appears in {alignment.count_with(stray)} of {total} "
             "other solutions. "
         )
     return "This is the likeliest step to have gone wrong. "

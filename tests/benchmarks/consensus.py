@@ -46,8 +46,8 @@ report("GSM8K, held out", [row for row in gsm8k if is_held_out(row["problem"])])
 for k in (7, 5, 3, 2):
     report(f"GSM8K, all, {k} samples", gsm8k, lambda others, k=k: others[:k])
 for low, high in ((0.8, 1.01), (0.5, 0.8), (0, 0.5)):
-    some = [row for row in gsm8k if low <= share_right(row) < high]
-    report(f"GSM8K, {low:.0%} to {min(high, 1):.0%} of the samples right", some)
+    subset = [row for row in gsm8k if low <= share_right(row) < high]
+    report(f"GSM8K, {low:.0%} to {min(high, 1):.0%} of the samples right", subset)
 math = read_lines(data / "steps/processbench-math-dev.jsonl")
 math = [row for row in math if samples[question_key(row)]]
 report("MATH, level 5", math)

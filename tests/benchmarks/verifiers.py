@@ -20,12 +20,12 @@ problems = File(Path(sys.argv[1]), replies="require").generate(0, "test")
 traces = [Trace(cell_id="", id="", question=p.question, steps=p.recorded.steps) for p in problems]
 
 
-def seconds_each(verifier, some):
-    verifier.score(some[0])
+def seconds_each(verifier, traces):
+    verifier.score(traces[0])
     began = time.process_time()
-    for trace in some:
+    for trace in traces:
         verifier.score(trace)
-    return (time.process_time() - began) / len(some)
+    return (time.process_time() - began) / len(traces)
 
 
 def chain(length):
@@ -35,7 +35,7 @@ def chain(length):
 
 rate = 1 / seconds_each(Graph(), traces)
 print(f"graph: {rate:,.0f} traces a second, {rate / TARGET:.1f}x the target")
-gnn, mlp = (seconds_each(one, traces[:200]) for one in (GNN(), MLP()))
+gnn, mlp = (seconds_each(verifier, traces[:200]) for verifier in (GNN(), MLP()))
 print(f"gnn: {1000 * gnn:.1f} ms a trace; mlp: {1000 * mlp:.1f} ms, {mlp / gnn:.1f}x as long")
 for verifier in (Graph(), GNN()):
     short, long = (seconds_each(verifier, [chain(n)] * (5000 // n)) / n for n in (100, 1000))

@@ -76,7 +76,7 @@ def test_a_false_sum_is_flagged_even_if_all_agree():
     assert reasonlab.check(QUESTION, steps, samples=SAMPLES).first_error == 0
 
 
-def firsts(run):
+def first_errors(run):
     return [trace.verdicts["consensus"].first_error for trace in run.traces()]
 
 
@@ -86,7 +86,7 @@ def test_other_traces_of_the_question_serve_as_samples_in_a_file_and_in_a_run(tm
     reasonlab.audit(file, out="plain", progress=False)
 
     for source in (file, "plain"):
-        assert firsts(reasonlab.audit(source, verifier="consensus", progress=False)) == [
+        assert first_errors(reasonlab.audit(source, verifier="consensus", progress=False)) == [
             None,
             0,
             None,
@@ -106,7 +106,7 @@ def test_it_draws_what_samples_it_lacks(tmp_path, server, cli):
         json.loads(cli("audit", file, "--verifier", verifier, "--dry-run", "--json").out)["calls"]
         == 3
     )
-    assert firsts(reasonlab.audit(file, verifier=verifier, progress=False)) == [0]
+    assert first_errors(reasonlab.audit(file, verifier=verifier, progress=False)) == [0]
     assert len({body["seed"] for body in server.bodies}) == 3
 
 
