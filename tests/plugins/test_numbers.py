@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from reasonlab.core import Problem, Segment
 from reasonlab.plugins.toolkit.answers import NumberFormat
-from reasonlab.plugins.toolkit.answers.numbers import parse_number, write_number
 from reasonlab.plugins.toolkit.answers.steps import split_steps
+from reasonlab.plugins.toolkit.text.numbers import parse_number, write_number
 
 from support import read_lines, shared
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from reasonlab.plugins.toolkit.answers.cues import Statement, statements
-from reasonlab.plugins.toolkit.answers.numbers import tidy
-from reasonlab.plugins.toolkit.answers.steps import split_sentences
+from reasonlab.plugins.toolkit.text.numbers import tidy
+from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _LISTED = re.compile(
     r"(?:^|(?<=\s)(?=\(|[A-Z]\)))[ \t]{0,20}\(?([A-Za-z]|\d{1,2})[.):][ \t]++(?=\S)", re.MULTILINE

@@ -10,9 +10,9 @@ from reasonlab.plugins.toolkit.answers.locales import as_an_accountant, in_engli
 from reasonlab.plugins.toolkit.answers.math_format import MathFormat
 from reasonlab.plugins.toolkit.answers.maths import looks_like_maths
 from reasonlab.plugins.toolkit.answers.number_format import NumberFormat, gold_number
-from reasonlab.plugins.toolkit.answers.numbers import tidy
 from reasonlab.plugins.toolkit.answers.prose import ProseFormat
-from reasonlab.plugins.toolkit.answers.units import unit_at
+from reasonlab.plugins.toolkit.text.numbers import tidy
+from reasonlab.plugins.toolkit.text.units import unit_at
 
 # What may stand beside a number that is still only a number: a currency, or a unit.
 _BEFORE_NUMBER = re.compile(r" ?(?:[$€£¥₹]|[a-z] ?=|USD|EUR|GBP)? ?")

@@ -9,11 +9,12 @@ from reasonlab.plugins.toolkit.answers.cleaning import own_part
 from reasonlab.plugins.toolkit.answers.formats import TextFormat
 from reasonlab.plugins.toolkit.answers.maths import as_latex, in_a_base, locate_expression, words_in
 from reasonlab.plugins.toolkit.answers.number_format import NumberFormat
-from reasonlab.plugins.toolkit.answers.numbers import parse_number, same_number, tidy
 from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, route
 from reasonlab.plugins.toolkit.answers.symbolic import equivalent
+from reasonlab.plugins.toolkit.text.grammar import DIGITS
+from reasonlab.plugins.toolkit.text.numbers import parse_number, same_number, tidy
 
-_NUMBER = r"-?(?:\d{1,3}(?:,\d{3})+|\d{1,50}(?:\.\d{1,50})?|\.\d{1,50})"
+_NUMBER = rf"-?(?![\d,.]{{100}}){DIGITS}"
 _PLAIN = re.compile(rf"{_NUMBER}|-?\\frac\{{\d{{1,50}}\}}\{{\d{{1,50}}\}}|-?\d{{1,50}}/\d{{1,50}}")
 _MEASURE = re.compile(
     rf"{_NUMBER}(?:\\[, ]|[ ~]){{0,3}}(?:\\(?:text|mbox|mathrm)\{{ ?[a-zA-Z/ ]{{1,30}}\}}"

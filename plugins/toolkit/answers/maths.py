@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from reasonlab.plugins.toolkit.answers.cues import Statement, statements
-from reasonlab.plugins.toolkit.answers.steps import split_sentences
+from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _FUNCTIONS = (
     "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi|infty|theta"

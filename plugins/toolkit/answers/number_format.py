@@ -9,11 +9,11 @@ import attrs
 from reasonlab.core import Problem, about, within
 from reasonlab.plugins.toolkit.answers.locales import as_an_accountant, in_english
 from reasonlab.plugins.toolkit.answers.maths import as_latex, expression_in
-from reasonlab.plugins.toolkit.answers.numbers import Number, find_numbers, same_number, tidy
 from reasonlab.plugins.toolkit.answers.numeric import Found, locate_number
 from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, route
-from reasonlab.plugins.toolkit.answers.units import convert, unit_at
 from reasonlab.plugins.toolkit.formulas import Convention, find_statements, value_of
+from reasonlab.plugins.toolkit.text.numbers import Number, find_numbers, same_number, tidy
+from reasonlab.plugins.toolkit.text.units import convert, unit_at
 
 # What shows that a number is only part of an expression, as in "9\pi", "2^5" and "10 - 6i".
 _GOES_ON = re.compile(

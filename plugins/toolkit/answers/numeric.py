@@ -11,8 +11,8 @@ from reasonlab.plugins.toolkit.answers.locales import (
     in_english,
     writes_decimal_commas,
 )
-from reasonlab.plugins.toolkit.answers.numbers import Number, find_numbers, tidy
-from reasonlab.plugins.toolkit.answers.steps import split_sentences
+from reasonlab.plugins.toolkit.text.numbers import Number, find_numbers, tidy
+from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _ASIDE = re.compile(r"(?<=[\w%]) \((?![^()]{0,200}\) *[-+*/×÷=])[^()]{0,200}\)")
 _REASON = re.compile(r"\b(?:because|since|as there|which|given that)\b|;", re.IGNORECASE)

@@ -8,17 +8,15 @@ from typing import NamedTuple
 
 import attrs
 
-from reasonlab.plugins.toolkit.answers.numbers import WORD_VALUES
 from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
+from reasonlab.plugins.toolkit.text.words import ORDINAL_WORDS, WORD_VALUES
 
 # A sign stays where it is part of a name or a number, as in "O-", "C#" and "-5".
 _TOKEN = re.compile(
     r"[\u3040-\u30ff\u4e00-\u9fff]|(?:(?<![\w)])-)?\d{1,30}(?:[.,]\d{1,30}){0,6}(?:st|nd|rd|th|s)?(?![^\W\d_])"
     r"|\b[^\W_]{1,2}(?:\+\+?|[-#♯♭])(?![\w-])|[^\W_\u3040-\u30ff\u4e00-\u9fff]{1,60}|[.;:!?,(\n]"
 )
-_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
-_SAME = {word: str(value) for word, value in WORD_VALUES.items()}
-_SAME |= {word: str(value) for value, word in enumerate(_ORDINALS.split(), 1)}
+_SAME = {word: str(value) for word, value in (WORD_VALUES | ORDINAL_WORDS).items()}
 _SAME |= {"ii": "2", "iii": "3", "iv": "4", "st": "saint", "mt": "mount"}
 _MONTHS = "january february march april may june july august september october november december"
 _SAME |= {month[:3]: month for month in _MONTHS.split()}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from reasonlab.core import Channel, Completion, Message
 from reasonlab.plugins.toolkit.answers.envelopes import unwrapped
+from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _NUMBERED = re.compile(
     r"(?:#{1,6}\s*)?(?:\*\*|__)?(?:step\s*\d{1,4}\b|\(?\d{1,4}[.)](?:\*\*|__)?(?=\s))",
@@ -18,12 +19,6 @@ _DISPLAY = re.compile(r"\\\[|\$\$|\\begin\{|```")
 _CONCLUSION = re.compile(r"(?:\*\*)?(?:####\s*[-$\d]|(?:the )?(?:final )?answer\b)", re.IGNORECASE)
 _OPENERS = re.compile(r"(?<!\\)\\\[|\\begin\{")
 _CLOSERS = re.compile(r"\\\]|\\end\{")
-_SENTENCE_END = re.compile(r"""[.!?]["')*]{0,3}\s+(?=["'(*$\\]{0,3}[A-Z\d])""")
-_ABBREVIATION = re.compile(
-    r"(?:\b(?:Mr|Mrs|Ms|Dr|Prof|St|Jr|Sr|Mt|No|vs|approx|e\.g|i\.e|Inc|Co|Fig)|\b[A-Z]\. ?[A-Z]"
-    r"|(?:^|[:.] )\d+|[Ss]tep \d+)$"
-)
-_INITIAL = re.compile(r"\b[A-Z][a-z]+\.? [A-Z]$")
 
 
 def split_steps(response: str) -> tuple[str, ...]:
@@ -126,14 +121,3 @@ def _lines(text: str) -> list[tuple[bool, str]]:
             block, gap, depth = [], False, 0
     # A block that never closes was not one.
     return lines + [(gap, line) for line in block if line.strip()]
-
-
-def split_sentences(text: str) -> list[str]:
-    sentences, start = [], 0
-    for end in _SENTENCE_END.finditer(text):
-        before = text[max(start, end.start() - 30) : end.start()]
-        name = _INITIAL.search(before) and not re.search(r"(?i)\b(option|choice|box) \w$", before)
-        if end[0][0] != "." or not (_ABBREVIATION.search(before) or name):
-            sentences.append(text[start : end.end()].strip())
-            start = end.end()
-    return [*sentences, text[start:].strip()]

@@ -5,7 +5,7 @@ import string
 from collections import Counter
 
 from reasonlab.plugins.toolkit.answers.cues import Statement, statements
-from reasonlab.plugins.toolkit.answers.steps import split_sentences
+from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")

@@ -20,6 +20,7 @@ from reasonlab.plugins.toolkit.arithmetic.tokens import (
     Token,
     tokenise,
 )
+from reasonlab.plugins.toolkit.text.words import FRACTION_WORDS
 
 SAID = "is"
 """The link of an equality that is put in words."""
@@ -43,6 +44,9 @@ _MODIFIERS = frozenset(
     "half twice double triple thrice third thirds quarter quarters fourth fifth times "
     "than root percent negative mod log ln sin cos tan gcd lcm max min average mean".split()
 )
+# These may multiply the number before them, or be its unit: "5k", "three quarters".
+_MULTIPLIERS_OF_DIGITS = frozenset("k K lakh lakhs crore crores".split())
+_MULTIPLIERS_OF_WORDS = _MULTIPLIERS_OF_DIGITS.union(FRACTION_WORDS, ["dozen"])
 
 
 @attrs.define
@@ -106,6 +110,7 @@ def find_chains(tokens: list[Token], variables: Collection[str] = ()) -> Iterato
         chain = [side]
         while (side := _next_side(tokens, chain[-1], variables)) is not None:
             chain.append(side)
+        _mark_ambiguous_multipliers(tokens, chain)
         done = chain[-1].end
         yield chain
 
@@ -118,6 +123,22 @@ def calculate(text: str, known: Mapping[str, float] | None = None) -> float | No
         return None
     value = evaluate(side.items, known or {}, loose=True)
     return value if isinstance(value, float) else None
+
+
+def _mark_ambiguous_multipliers(tokens: list[Token], chain: list[Side]) -> None:
+    """Mark a side as cut if it has a multiplier that another side lacks: "5k + 3k = 8,000"."""
+    if len(chain) == 1:
+        return
+    multipliers = [{_multiplier_after(tokens, at) for at in side.leaves} - {""} for side in chain]
+    shared = set.intersection(*multipliers)
+    for side, words in zip(chain, multipliers, strict=True):
+        side.cut |= words != shared
+
+
+def _multiplier_after(tokens: list[Token], at: int) -> str:
+    following = tokens[at + 1]
+    multipliers = _MULTIPLIERS_OF_WORDS if tokens[at].spelled else _MULTIPLIERS_OF_DIGITS
+    return following.text.lower().removesuffix("s") if following.text in multipliers else ""
 
 
 def _is_negation(tokens: list[Token], at: int) -> bool:

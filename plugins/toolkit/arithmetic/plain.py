@@ -2,10 +2,18 @@
 
 import re
 
+from reasonlab.plugins.toolkit.text.grammar import (
+    BEFORE_GROUP,
+    LATEX_SEPARATOR,
+    NUMBER_WORDS,
+    SCALE,
+    words_value,
+)
+from reasonlab.plugins.toolkit.text.words import VULGAR_FRACTIONS
+
 TIGHT = "⁄"
 """The slash of a written fraction, which binds more tightly than a division."""
 
-_VULGAR = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅕": "1/5", "⅛": "1/8"}
 _SIGNS = str.maketrans(
     dict.fromkeys("−–‑－", "-")
     | dict.fromkeys("×·∙⋅∗✕", "*")
@@ -13,7 +21,7 @@ _SIGNS = str.maketrans(
     | dict.fromkeys("✓✔✅✗✘❌⇒→\ufe0f", ";")
     | {"÷": " / ", "＝": "=", "％": "%", "’": "'", "²": "^2", "³": "^3", "\xa0": " ", "¢": " cents"}
     | {"\u202f": ",", "\u2009": ",", "√": "\\sqrt", "⁄": "/"}
-    | {sign: f" {fraction}" for sign, fraction in _VULGAR.items()}
+    | {sign: f" {fraction}" for sign, fraction in VULGAR_FRACTIONS.items()}
 )
 _NOTE = re.compile(r"<<([^<>=\n]{0,200})=?[^<>\n]{0,50}>>")
 _WORKED = re.compile(r"[\d%)][^=.;:]{0,40}[-+*/x][^=]{0,60}= ?$")
@@ -31,7 +39,7 @@ _FRACTION = re.compile(rf"\\[dt]?frac ?{_GROUP} ?{_GROUP}")
 _SUBSCRIPT = re.compile(rf"_{_GROUP}")
 _RAISED = re.compile(rf"(\^|\\sqrt){_GROUP}")
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[a-z*]{1,20}\}")
-_GROUPED_DIGITS = re.compile(r"(?<=\d)(?:\{,\}|,?\\[,!] ?)(?=\d{3}(?!\d))")
+_GROUPED_DIGITS = re.compile(rf"(?<=\d){LATEX_SEPARATOR}{BEFORE_GROUP}")
 _SPACED_DIGITS = re.compile(r" (?<=\d )(?=0\d\d(?!\d))")
 _NESTING = 6
 # Bullets, headings and step numbers at the start of a line.
@@ -47,6 +55,7 @@ _SLASH = re.compile(r"/(?<=\d/)(?=\d)")
 _MIXED = re.compile(
     rf"(?<![\d.,{TIGHT}])(\d{{1,4}})(?: {{1,3}}| and )(\d{{1,2}}){TIGHT}(\d{{1,2}})(?![\d{TIGHT}])"
 )
+_AND_A_HALF = re.compile(rf"\b(?<![.,])(\d{{1,4}}|{NUMBER_WORDS}) and a half\b( {SCALE})?")
 _JUXTAPOSED = re.compile(r"\((?<=[\d)]\()")
 
 
@@ -73,6 +82,8 @@ def plain(text: str) -> str:
         text = _CONTINUED.sub(" ", _LATER_MARKS.sub("\n", text))
     if mark := _MARKS.match(text):
         text = text[mark.end() :]
+    if " and a half" in text:
+        text = _AND_A_HALF.sub(_and_a_half, text)
     if "/" in text:
         text = _SLASH.sub(TIGHT, text)
     if TIGHT in text:
@@ -84,6 +95,11 @@ def _note(note: re.Match[str]) -> str:
     """GSM8K's `<<3*4=12>>` repeats the sum before it, or else stands in for one."""
     before = note.string[max(0, note.start() - 100) : note.start()]
     return "" if _WORKED.search(before) or not re.search(r"\d ?[-+*/]", note[1]) else f";{note[1]}="
+
+
+def _and_a_half(match: re.Match[str]) -> str:
+    whole = match[1] if match[1].isdigit() else words_value(match[1])
+    return f"{whole}.5{match[2]}" if match[2] else f"{whole} 1/2"
 
 
 def _mixed(match: re.Match[str]) -> str:

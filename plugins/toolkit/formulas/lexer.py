@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from reasonlab.plugins.toolkit.text.grammar import DIGITS, LATEX_SEPARATOR, grouped_integer
+
 NUMBER, NAME, FUNCTION, SIGN, RELATION, WORD, EDGE, UNKNOWN = range(8)
 """An `EDGE` opens or closes a formula or a line. An `UNKNOWN` symbol makes its side unreadable."""
 
@@ -50,13 +52,14 @@ _IGNORED = frozenset(
 ) | {"\\ "}
 _OPENS, _CLOSES = ("\\(", "\\["), ("\\)", "\\]")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹", "0123456789")
+_GROUPED_INTEGER = grouped_integer(rf"(?:{LATEX_SEPARATOR}|,)")
 _SYMBOL = re.compile(
-    r"""
-    \\(?:text[a-z]{0,2}|math(?:rm|bf)|mbox|operatorname)\ ?\{[^{}]{0,200}\}
-  | \\(?:begin|end)\{[a-z*]{1,20}\}
+    rf"""
+    \\(?:text[a-z]{{0,2}}|math(?:rm|bf)|mbox|operatorname)\ ?\{{[^{{}}]{{0,200}}\}}
+  | \\(?:begin|end)\{{[a-z*]{{1,20}}\}}
   | \\[A-Za-z]+ | \\. | \$\$ | <= | >= | => | \*\* | \.\.\.
-  | (?<![\d,])\d{1,3}(?:(?:,|\{,\}|,\\!|\\,)\d{3}){1,9}(?!\d|,\d)(?:\.\d+)?
-  | \d+(?:\.\d+)? | (?<![\w.])\.\d+
+  # In a formula, commas that do not group the whole run of digits separate a list.
+  | (?<![\d,]){_GROUPED_INTEGER}(?!,\d)(?:\.\d+)? | \d+(?=,) | {DIGITS}
   | [A-Za-z]+(?:['’][a-z]+)? | [⁰¹²³⁴⁵⁶⁷⁸⁹]+ | \n | \S
     """,
     re.VERBOSE | re.DOTALL,

@@ -18,12 +18,13 @@ from reasonlab.plugins.toolkit.formulas.lexer import (
     symbols_of,
 )
 from reasonlab.plugins.toolkit.formulas.parser import Tree, parse
+from reasonlab.plugins.toolkit.text.words import SCALE_WORDS
 
 # Beside one of these, a formula is only part of an expression that is put in words.
 _OPERATOR_WORDS = frozenset(
     "times plus minus of by than over squared cubed choose root percent half twice double negative "
-    "million billion thousand hundred factorial power".split()
-)
+    "factorial power".split()
+).union(SCALE_WORDS)
 _OPENERS, _CLOSERS = ("(", "[", "{", "⌊", "⌈"), (")", "]", "}", "⌋", "⌉")
 _LONGEST_QUOTE = 90
 

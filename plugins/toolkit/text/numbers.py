@@ -1,40 +1,38 @@
-"""Reading numbers as people and LaTeX write them. Gold and response share this one parser."""
+"""Finding, writing and comparing numbers. Gold answers and replies share this parser."""
 
 import re
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from typing import Any
 
 import attrs
 
-_MOST_DIGITS = 200
-_SCALES = {
-    "hundred": 100,
-    "thousand": 10**3,
-    "million": 10**6,
-    "billion": 10**9,
-    "trillion": 10**12,
-}
-_ONES = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen"
-_SMALL = f"{_ONES} fifteen sixteen seventeen eighteen nineteen".split()
-_TENS = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"]
-WORD_VALUES = {word: value for value, word in enumerate(_SMALL)}
-WORD_VALUES |= {word: 10 * value for value, word in enumerate(_TENS, 2)}
-_PARTS = {"half": 2, "halve": 2, "third": 3, "quarter": 4, "fourth": 4, "fifth": 5, "sixth": 6}
-_PARTS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10}
-_VULGAR = {"½": "1/2", "⅓": "1/3", "⅔": "2/3", "¼": "1/4", "¾": "3/4", "⅕": "1/5", "⅖": "2/5"}
-_VULGAR |= {"⅗": "3/5", "⅘": "4/5", "⅙": "1/6", "⅚": "5/6", "⅛": "1/8", "⅜": "3/8", "⅝": "5/8"}
-_VULGAR |= {"⅞": "7/8"}
+from reasonlab.plugins.toolkit.text.grammar import (
+    BEFORE_GROUP,
+    DIGITS,
+    EXPONENT,
+    LATEX_SEPARATOR,
+    NUMBER_WORDS,
+    SCALE,
+    any_word,
+    scale_value,
+    words_value,
+)
+from reasonlab.plugins.toolkit.text.words import FRACTION_WORDS, VULGAR_FRACTIONS
+
+_MAX_LENGTH = 200
+_FLOAT_ERROR = 1e-9
 _SIGNS = str.maketrans(
     {"−": "-", "–": "-", "‑": "-", "－": "-", "⁄": "/", "％": "%", "．": ".", "\xa0": " "}
     | {chr(0xFF10 + digit): str(digit) for digit in range(10)}
-    | {sign: f" {fraction}" for sign, fraction in _VULGAR.items()}
+    | {sign: f" {fraction}" for sign, fraction in VULGAR_FRACTIONS.items()}
 )
 _TIDYING = [
     (re.compile(pattern), replacement)
     for pattern, replacement in (
         (r"<<[^<>\n]{0,200}>>", ""),
-        (r"(?<=\d)(?:\{,\}|,?\\[,!; ] ?|[\u2009\u202f'’_])(?=\d{3}(?!\d))", ","),
+        (rf"(?<=\d)(?:{LATEX_SEPARATOR}|[\u2009\u202f'’_]){BEFORE_GROUP}", ","),
         (r"\\(?:text(?:bf|it|rm)?|math(?:bf|rm|it)|mbox|boldsymbol)\s*\{([^{}]{0,200})\}", r"\1"),
         (r"(?<=\d)\s?(?=\\[dt]?frac)", " "),
         (r"\\[dt]?frac\s*\{\s*-\s*([\d.,]{1,50})\s*\}\s*\{\s*([\d.,]{1,50})\s*\}", r"-\1/\2"),
@@ -49,26 +47,24 @@ _TIDYING = [
         (r"[ \t]{2,}", " "),
     )
 ]
-_DECIMAL = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d{1,2}(?:,\d\d)+,\d{3}(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 # "8 500" could be two numbers, but "12 000" cannot.
 _SPACED = r"(?<![\d,]\ )\d{1,3}(?:\ \d{3}){0,5}\ 0\d\d(?:\ \d{3}){0,5}(?!\d)"
-_SCALE = "|".join(_SCALES)
-_WORD = "|".join(sorted(WORD_VALUES, key=len, reverse=True))
-_PART = "|".join(_PARTS)
 _NUMBER = re.compile(
     rf"""
     (?P<sign>(?<![\w)%}}])-(?=[$€£¥₹]?\s?[\d.])(?!\s)|\b(?:negative)\s)?[$€£¥₹]?
     (?:
         (?<![\d.])(?P<whole>\d+)(?:\ and)?\ (?P<top>\d+)/(?P<bottom>\d+)(?![\d.]\d)
-      | (?<![\d])(?<![A-Za-z.](?=\.))(?P<value>{_SPACED}|{_DECIMAL})
-        (?:/(?P<over>{_DECIMAL})
-          | (?:e|\s?[×x*]\s?10\^\{{?)(?P<power>[-+]?\d{{1,3}})(?!\d)\}}?
+      | (?<!\d)(?P<value>{_SPACED}|{DIGITS})
+        (?:/(?P<over>{DIGITS})
+          | (?P<exponent>{EXPONENT})
+          | \s?[×x*]\s?10\^\{{?(?P<power>[-+]?\d{{1,3}})(?!\d)\}}?
         )?
         (?P<half>\ and\ a\ half\b)?
-        (?:\ ?(?P<scale>{_SCALE})\b|(?P<k>k)\b)?
-      | \b(?P<words>(?:{_WORD}|a(?=\ (?:{_SCALE})))
-          (?:(?:[\ -]|(?<=[dn])\ and\ )(?:{_WORD}|{_SCALE})\b){{0,20}})\b
-        (?:[\ -](?P<part>{_PART})s?\b|(?P<word_half>\ and\ a\ half\b))?
+        (?:\ ?(?P<scale>{SCALE}(?:\ {SCALE})?)|(?P<k>k)\b)?
+      | \b(?P<words>{NUMBER_WORDS})
+        (?:[\ -](?P<part>{any_word(FRACTION_WORDS)})
+          | (?P<word_half>\ and\ a\ half\b)(?:\ (?P<word_scale>{SCALE}))?
+        )?
     )
     (?P<percent>\s?(?:%|per\s?cent\b))?
     """,
@@ -92,7 +88,7 @@ class Number:
 
 
 def write_number(value: Fraction) -> str:
-    """A value exactly: as a decimal if one ends, else as a fraction."""
+    """Write a value exactly: as a terminating decimal if possible, else as a fraction."""
     if value.denominator == 1:
         return str(value.numerator)
     for places in range(1, 13):
@@ -104,7 +100,7 @@ def write_number(value: Fraction) -> str:
 
 
 def tidy(text: str) -> str:
-    """`text` with LaTeX, markdown and unusual signs turned into the plain forms read here."""
+    """Rewrite LaTeX, markdown and Unicode signs as the plain forms that `find_numbers` reads."""
     text = text.translate(_SIGNS)
     for pattern, replacement in _TIDYING:
         text = pattern.sub(replacement, text)
@@ -112,13 +108,13 @@ def tidy(text: str) -> str:
 
 
 def find_numbers(text: str) -> Iterator[Number]:
-    """The numbers in a text that has been through `tidy`."""
+    """Yield the numbers in a text. Pass it through `tidy` first if it may hold markup."""
     for match in _NUMBER.finditer(text):
-        if len(match[0]) > _MOST_DIGITS:
+        if len(match[0]) > _MAX_LENGTH:
             continue
         try:
             value = _value(match)
-            float(value)  # What no float can hold is not read as a number.
+            float(value)  # Skip values too large for a float.
         except (ZeroDivisionError, OverflowError):
             continue
         yield Number(
@@ -133,7 +129,7 @@ def find_numbers(text: str) -> Iterator[Number]:
 
 @lru_cache(maxsize=4096)
 def parse_number(text: str) -> Number | None:
-    """The one number that a gold answer holds, perhaps with a unit."""
+    """Return the number in a text, or None unless it holds exactly one."""
     numbers = list(find_numbers(tidy(text)))
     return numbers[0] if len(numbers) == 1 else None
 
@@ -149,33 +145,41 @@ def _value(match: re.Match[str]) -> Fraction:
     if match["whole"]:
         return int(match["whole"]) + Fraction(int(match["top"]), int(match["bottom"]))
     if match["words"]:
-        return (
-            Fraction(_spelled(match["words"]), _PARTS.get((match["part"] or "").lower(), 1)) + half
-        )
+        denominator = FRACTION_WORDS[match["part"].lower()] if match["part"] else 1
+        value = words_value(match["words"]) / denominator + half
+        return value * scale_value(match["word_scale"] or "")
     value = _decimal(match["value"]) / _decimal(match["over"] or "1") + half
-    scale = 1000 if match["k"] else _SCALES.get((match["scale"] or "").lower(), 1)
-    return value * scale * Fraction(10) ** int(match["power"] or 0)
+    scale = 1000 if match["k"] else scale_value(match["scale"] or "")
+    power = match["exponent"][1:] if match["exponent"] else match["power"] or "0"
+    return value * scale * Fraction(10) ** int(power)
 
 
-def _spelled(words: str) -> int:
-    total = group = 0
-    for word in re.findall("[a-z]+", words.lower()):
-        if word == "hundred":
-            group = (group or 1) * 100
-        elif word in _SCALES:
-            total, group = total + (group or 1) * _SCALES[word], 0
-        else:
-            group += WORD_VALUES.get(word, 0)
-    return total + group
+def close(a: Any, b: Any, relative: float = _FLOAT_ERROR, absolute: float = 1e-12) -> bool:
+    """Return whether two real or complex numbers agree within either tolerance.
+
+    The defaults allow for floating-point error only. Integers and fractions have no such error,
+    so two of them must be equal unless `relative` is above its default.
+    """
+    if isinstance(a, int | Fraction) and isinstance(b, int | Fraction):
+        tolerance = Fraction(relative) if relative > _FLOAT_ERROR else 0
+        return abs(a - b) <= tolerance * max(abs(a), abs(b))
+    try:
+        difference = abs(a - b)
+        return bool(difference <= absolute or difference <= relative * max(abs(a), abs(b)))
+    except OverflowError:  # One is a float, and the other is larger than any float.
+        return False
 
 
 def same_number(answer: Number, gold: Number) -> bool:
-    """Equal values match. So do 35% and 0.35, and 0.67 for a gold that no decimal can write."""
+    """Return whether an answer matches the gold.
+
+    Besides equal values, 35% matches 0.35, and 0.67 matches a repeating decimal such as 2/3.
+    """
     if answer.value == gold.value:
         return True
     if answer.percent != gold.percent:
         percent, plain = (answer, gold) if answer.percent else (gold, answer)
         if plain.value.denominator != 1 and percent.value == 100 * plain.value:
             return True
-    endless = "/" in write_number(gold.value)
-    return endless and answer.places >= 2 and round(gold.value, answer.places) == answer.value
+    repeating = "/" in write_number(gold.value)
+    return repeating and answer.places >= 2 and round(gold.value, answer.places) == answer.value
