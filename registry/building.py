@@ -1,4 +1,4 @@
-"""Building components from shorthand or from tables, with sweeps and injection."""
+"""Building components from shorthand or tables, including sweeps and nested components."""
 
 import builtins
 from collections.abc import Mapping
@@ -19,14 +19,14 @@ from reasonlab.registry.values import Raw, convert, is_sequence
 
 
 def option_types(cls: type) -> dict[str, Any]:
-    """Each option's type. One without an annotation takes the type of its default."""
+    """Return each option's type. An option without an annotation has the type of its default."""
     types = {}
     for field in option_fields(cls):
-        owner = next((c for c in cls.__mro__ if field.name in get_annotations(c)), cls)
+        owner = next((base for base in cls.__mro__ if field.name in get_annotations(base)), cls)
         # One field at a time: the class's other annotations may name lazily imported types.
-        alone = SimpleNamespace(__annotations__={"type": field.type or type(field.default)})
+        holder = SimpleNamespace(__annotations__={"type": field.type or type(field.default)})
         try:
-            types[field.name] = get_type_hints(alone, vars(getmodule(owner) or builtins))["type"]
+            types[field.name] = get_type_hints(holder, vars(getmodule(owner) or builtins))["type"]
         except NameError as error:
             raise InputError(
                 f"Cannot read the type of {cls.__module__}.{cls.__name__}.{field.name}: {error}. "
@@ -41,59 +41,62 @@ class Builder:
     def __init__(self, registry: Registry) -> None:
         self.registry = registry
         self._built: dict[type, list[Any]] = {}
-        self._written: dict[int, tuple[str, ...]] = {}
+        self._explicit_options: dict[int, tuple[str, ...]] = {}
 
     def label(self, component: Any) -> str:
-        """A component's shorthand, with every option that was written out for it."""
-        return label_of(component, self._written.get(id(component), ()))
+        """Return a component's shorthand, including every option that the user set."""
+        return label_of(component, self._explicit_options.get(id(component), ()))
 
-    def build(self, kind: str, given: Any, base: Path) -> list[Any]:
-        """The components that `given` stands for: more than one if it holds a sweep."""
-        if is_component(given):
-            return [given]
-        name, values = self._read(kind, given)
+    def build(self, kind: str, spec: Any, base: Path) -> list[Any]:
+        """Return the components that `spec` describes: several if it contains a sweep."""
+        if is_component(spec):
+            return [spec]
+        name, values = self._parse(kind, spec)
         entry = self.registry.find(kind, name)
         types = option_types(entry.value)
         choices: dict[str, list[Any]] = {}
-        for key, sweep in self._name_options(entry, values, types).items():
+        for key, sweep in self._option_sweeps(entry, values, types).items():
             try:
                 choices[key] = [
-                    one
+                    converted
                     for value in sweep
-                    for one in convert(
-                        value, types[key], base, lambda inner, item: self.build(inner, item, base)
+                    for converted in convert(
+                        value,
+                        types[key],
+                        base,
+                        lambda inner_kind, item: self.build(inner_kind, item, base),
                     )
                 ]
             except InputError as error:
                 raise InputError(f"Option {key!r} of {kind} {name!r}: {error}") from None
         return [
-            self._make(entry, dict(zip(choices, chosen, strict=True)))
+            self._instantiate(entry, dict(zip(choices, chosen, strict=True)))
             for chosen in product(*choices.values())
         ]
 
-    def build_one(self, kind: str, given: Any, base: Path | None = None) -> Any:
-        """The component that `given` stands for, where a sweep has no meaning."""
-        first, *others = self.build(kind, given, base or Path.cwd())
+    def build_one(self, kind: str, spec: Any, base: Path | None = None) -> Any:
+        """Return the single component that `spec` describes. A sweep is an error."""
+        first, *others = self.build(kind, spec, base or Path.cwd())
         if others:
             raise InputError(f"Give one {kind} here: its options cannot be swept.")
         return first
 
-    def build_stacks(self, given: Any, base: Path) -> list[tuple[Any, ...]]:
-        """The stacks of shifts that `given` stands for. "none" is the empty stack."""
-        if given is None or given == "none":
+    def build_stacks(self, spec: Any, base: Path) -> list[tuple[Any, ...]]:
+        """Return the stacks of shifts that `spec` describes. "none" is the empty stack."""
+        if spec is None or spec == "none":
             parts = []
-        elif isinstance(given, Mapping) and "stack" in given:
-            parts = given["stack"]
-            if given.keys() != {"stack"} or not isinstance(parts, list):
+        elif isinstance(spec, Mapping) and "stack" in spec:
+            parts = spec["stack"]
+            if spec.keys() != {"stack"} or not isinstance(parts, list):
                 raise InputError("A stack of shifts is written { stack = [...], label = ... }.")
-        elif isinstance(given, Mapping) and given.keys() == {"name"}:
-            return self.build_stacks(given["name"], base)
+        elif isinstance(spec, Mapping) and spec.keys() == {"name"}:
+            return self.build_stacks(spec["name"], base)
         else:
-            parts = shorthand.split_stack(given) if isinstance(given, str) else [given]
+            parts = shorthand.split_stack(spec) if isinstance(spec, str) else [spec]
         return list(product(*(self.build("shift", part, base) for part in parts)))
 
     def packages(self, value: Any) -> dict[type, tuple[str, str]]:
-        """The package of each component inside `value`."""
+        """Return the package name and version of each component class inside `value`."""
         classes = {type(part) for part in walk(value) if is_component(part)}
         return {
             entry.value: (entry.package, entry.version)
@@ -101,51 +104,53 @@ class Builder:
             if entry.value in classes
         }
 
-    def _read(self, kind: str, given: Any) -> tuple[str, list[tuple[str, Any]]]:
-        table = {"name": given} if isinstance(given, str) else given
+    def _parse(self, kind: str, spec: Any) -> tuple[str, list[tuple[str, Any]]]:
+        table = {"name": spec} if isinstance(spec, str) else spec
         if not isinstance(table, Mapping) or not isinstance(table.get("name"), str):
-            found = "a table without a name" if isinstance(table, Mapping) else repr(given)
+            actual = "a table without a name" if isinstance(table, Mapping) else repr(spec)
             raise InputError(
                 f'Each {kind} is written "name:key=value" or {{ name = "...", key = value }}, '
-                f"but one is {found}."
+                f"but one is {actual}."
             )
         nested = table.get("options", {})
         if not isinstance(nested, Mapping):
             raise InputError(f"The options of {kind} {table['name']!r} must be a table.")
         name, raw = shorthand.parse(table["name"])
-        values: list[tuple[str, Any]] = [(k, Raw(v)) for k, sweep in raw.items() for v in sweep]
+        values: list[tuple[str, Any]] = [
+            (key, Raw(value)) for key, sweep in raw.items() for value in sweep
+        ]
         values += [item for item in table.items() if item[0] not in ("name", "options")]
         return name, [*values, *nested.items()]
 
-    def _name_options(
+    def _option_sweeps(
         self, entry: Entry, values: list[tuple[str, Any]], types: Mapping[str, Any]
     ) -> dict[str, list[Any]]:
-        where = f"{entry.kind.capitalize()} {entry.name!r}"
+        subject = f"{entry.kind.capitalize()} {entry.name!r}"
         help_line = f"Run `reasonlab plugins {entry.kind} {entry.name}` for its options."
         main = main_option(entry.value)
         sweeps: dict[str, list[Any]] = {}
         for key, value in values:
             if main is None:
-                raise InputError(f"{where} takes no options.")
+                raise InputError(f"{subject} takes no options.")
             name = main.name if key == shorthand.MAIN else key
             if name not in types:
-                raise InputError(f"{where} has no option {key!r}. {suggest(key, types)}")
+                raise InputError(f"{subject} has no option {key!r}. {suggest(key, types)}")
             # In a table, a list is a sweep, unless the option itself holds a list.
             swept = isinstance(value, list) and (
                 not is_sequence(types[name]) or (value and isinstance(value[0], list))
             )
             if swept and not value:
-                raise InputError(f"{where} has an empty sweep of {name!r}. Give it a value.")
+                raise InputError(f"{subject} has an empty sweep of {name!r}. Give it a value.")
             sweeps.setdefault(name, []).extend(value if swept else [value])
         for field in option_fields(entry.value):
             if field.default is attrs.NOTHING and field.name not in sweeps:
                 raise InputError(
-                    f"{where} needs the option {field.name!r}, as in "
+                    f"{subject} needs the option {field.name!r}, as in "
                     f"{entry.name}:{field.name}=... {help_line}"
                 )
         return sweeps
 
-    def _make(self, entry: Entry, options: Mapping[str, Any]) -> Any:
+    def _instantiate(self, entry: Entry, options: Mapping[str, Any]) -> Any:
         aliases = {field.name: field.alias or field.name for field in option_fields(entry.value)}
         try:
             component = entry.value(**{aliases[key]: value for key, value in options.items()})
@@ -157,5 +162,5 @@ class Builder:
         if component not in built:
             built.append(component)
         component = built[built.index(component)]
-        self._written[id(component)] = tuple(options)
+        self._explicit_options[id(component)] = tuple(options)
         return component

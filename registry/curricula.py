@@ -39,63 +39,65 @@ class Curriculum:
 
 
 def build_curricula(
-    given: Any, generator: Generator, builder: Builder, base: Path
+    spec: Any, generator: Generator, builder: Builder, base: Path
 ) -> list[Curriculum]:
-    """The curricula that one `train` table stands for. A source's generator is the cell's own."""
-    table, label = take_label(checked_table(given, "train"))
+    """Return the curricula of a `train` table. Sources default to the cell's generator."""
+    table, label = take_label(checked_table(spec, "train"))
     if "stages" not in table:
         table = {"stages": [table]}
     checked_table(table, "train", ("stages", "level", "family"))
     curricula = []
-    for written, swept in _expand(as_list(table["stages"])):
-        stages = tuple(_stage(stage, generator, builder, base) for stage in written)
+    for stage_tables, swept in _expand_sweeps(as_list(table["stages"])):
+        stages = tuple(_build_stage(stage, generator, builder, base) for stage in stage_tables)
         numbers = [(key, value) for key, value in swept if not isinstance(value, str)]
         parts = [label] if label else []
         parts += [value if isinstance(value, str) else f"{key}={value:g}" for key, value in swept]
-        level = numbers[0] if len(numbers) == 1 else _level(table.get("level"))
-        name = " ".join(parts) or _label(stages)
+        level = numbers[0] if len(numbers) == 1 else _parse_level(table.get("level"))
+        name = " ".join(parts) or _default_label(stages)
         if len(numbers) == 1:
-            family = " ".join([label or "", *(v for _, v in swept if isinstance(v, str))]).strip()
+            family = " ".join(
+                [label or "", *(value for _, value in swept if isinstance(value, str))]
+            ).strip()
         else:
             family = str(table.get("family", family_of(name, level)))
         curricula.append(Curriculum(stages, name, level, family))
     return curricula
 
 
-def _level(given: Any) -> tuple[str, float] | None:
-    match given:
+def _parse_level(spec: Any) -> tuple[str, float] | None:
+    match spec:
         case None:
             return None
         case [str(name), int(value) | float(value)]:
             return name, value
-    raise InputError(f"A train level is written [name, number], but one is {given!r}.")
+    raise InputError(f"A train level is written [name, number], but one is {spec!r}.")
 
 
-def _expand(value: Any, key: str = "") -> Iterator[tuple[Any, list[tuple[str, Any]]]]:
-    """Each reading of `value` with its sweeps resolved, and the choices that it made."""
+def _expand_sweeps(value: Any, key: str = "") -> Iterator[tuple[Any, list[tuple[str, Any]]]]:
+    """Yield each combination of the sweeps in `value`, with the (key, value) choices made."""
     if key in _SWEEPABLE and isinstance(value, list):
         if not value:
             raise InputError(f"The sweep of {key!r} in train is empty. Give it a value.")
-        yield from ((one, [(key, one)]) for one in value)
+        yield from ((resolved, [(key, resolved)]) for resolved in value)
     elif isinstance(value, Mapping) and key not in ("generator", "shift"):
-        for chosen in product(*(_expand(item, name) for name, item in value.items())):
-            table = dict(zip(value, (one for one, _ in chosen), strict=True))
+        for chosen in product(*(_expand_sweeps(item, name) for name, item in value.items())):
+            table = dict(zip(value, (resolved for resolved, _ in chosen), strict=True))
             yield table, [choice for _, choices in chosen for choice in choices]
     elif isinstance(value, list) and key in ("", "mix"):
-        for chosen in product(*map(_expand, value)):
+        for chosen in product(*map(_expand_sweeps, value)):
             yield (
-                [one for one, _ in chosen],
+                [resolved for resolved, _ in chosen],
                 [choice for _, choices in chosen for choice in choices],
             )
     else:
         yield value, []
 
 
-def _stage(given: Any, generator: Generator, builder: Builder, base: Path) -> Stage:
-    table = checked_table(given, "a training stage", _STAGE_KEYS)
+def _build_stage(spec: Any, generator: Generator, builder: Builder, base: Path) -> Stage:
+    table = checked_table(spec, "a training stage", _STAGE_KEYS)
     mix = [
-        checked_table(one, "a training source", _SOURCE_KEYS)
-        for one in as_list(table.get("mix", {}))
+        checked_table(source_table, "a training source", _SOURCE_KEYS)
+        for source_table in as_list(table.get("mix", {}))
     ]
     sources = []
     for source, weight in zip(mix, _weights(mix), strict=True):
@@ -106,13 +108,17 @@ def _stage(given: Any, generator: Generator, builder: Builder, base: Path) -> St
         variants = list(product(generators, builder.build_stacks(source.get("shift"), base)))
         # A sweep inside a source's generator or shift is a mixture of its values.
         if weight and limit != 0:
-            sources += [Source(g, stack, weight / len(variants), limit) for g, stack in variants]
+            sources += [
+                Source(variant, stack, weight / len(variants), limit) for variant, stack in variants
+            ]
     if not sources:
         raise InputError("A training stage has no source with a weight and a limit above 0.")
     total = math.fsum(source.weight for source in sources)
     steps = table.get("steps")
     return Stage(
-        mix=tuple(attrs.evolve(s, weight=round(s.weight / total, 12)) for s in sources)
+        mix=tuple(
+            attrs.evolve(source, weight=round(source.weight / total, 12)) for source in sources
+        )
         if abs(total - 1) > 1e-9
         else tuple(sources),
         supervision=_choice(table, "supervision", Supervision),
@@ -122,23 +128,23 @@ def _stage(given: Any, generator: Generator, builder: Builder, base: Path) -> St
 
 
 def _weights(mix: list[Mapping[str, Any]]) -> list[float]:
-    """Sources without a weight share what the others leave of 1."""
-    given = [source["weight"] for source in mix if "weight" in source]
-    for weight in given:
+    """Return each source's weight. Sources without one share the remainder of 1 equally."""
+    explicit = [source["weight"] for source in mix if "weight" in source]
+    for weight in explicit:
         if (
             isinstance(weight, bool)
             or not isinstance(weight, int | float)
             or not 0 <= weight < math.inf
         ):
             raise InputError(f"A training weight must be a number of at least 0, not {weight!r}.")
-    unweighted = len(mix) - len(given)
-    if unweighted and sum(given) > 1 + 1e-9:
+    unweighted = len(mix) - len(explicit)
+    if unweighted and sum(explicit) > 1 + 1e-9:
         raise InputError(
             "Training weights add up to more than 1, which leaves nothing for the sources "
             "without one. Give every source a weight."
         )
-    rest = round(max(0.0, 1 - sum(given)) / max(unweighted, 1), 12)
-    return [float(source.get("weight", rest)) for source in mix]
+    default_weight = round(max(0.0, 1 - sum(explicit)) / max(unweighted, 1), 12)
+    return [float(source.get("weight", default_weight)) for source in mix]
 
 
 def _choice(table: Mapping[str, Any], key: str, literal: Any) -> Any:
@@ -148,13 +154,17 @@ def _choice(table: Mapping[str, Any], key: str, literal: Any) -> Any:
     return value
 
 
-def _label(stages: tuple[Stage, ...]) -> str:
-    def name(source: Source, alone: bool) -> str:
+def _default_label(stages: tuple[Stage, ...]) -> str:
+    def name(source: Source, is_only_source: bool) -> str:
         text = "+".join(map(shorthand, (source.generator, *source.shifts)))
-        return text if alone else f"{source.weight:.3g} {text}"
+        return text if is_only_source else f"{source.weight:.3g} {text}"
 
     def settings(stage: Stage) -> str:
-        changed = [v for v in (stage.supervision, stage.packing) if v not in ("trace", "none")]
+        changed = [
+            setting
+            for setting in (stage.supervision, stage.packing)
+            if setting not in ("trace", "none")
+        ]
         return f" ({', '.join(changed)})" if changed else ""
 
     described = (

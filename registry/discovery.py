@@ -54,26 +54,27 @@ class Registry:
 
     def load_entry_points(self) -> "Registry":
         origins: dict[object, tuple[str, str]] = {}
-        for point in metadata.entry_points(group=GROUP):
-            if point.dist not in origins:
-                facts: Any = point.dist.metadata if point.dist else {}
-                origins[point.dist] = facts.get("Name", point.module), facts.get("Version", "")
-            package, version = origins[point.dist]
+        for entry_point in metadata.entry_points(group=GROUP):
+            if entry_point.dist not in origins:
+                fields: Any = entry_point.dist.metadata if entry_point.dist else {}
+                package = fields.get("Name", entry_point.module)
+                origins[entry_point.dist] = package, fields.get("Version", "")
+            package, version = origins[entry_point.dist]
             try:
-                self.add(point.load(), f"{package}:{point.name}", package, version)
+                self.add(entry_point.load(), f"{package}:{entry_point.name}", package, version)
             except (Exception, SystemExit) as error:
                 log.warning(
                     "Plugin %r of package %s is left out: %s: %s",
-                    *(point.name, package, type(error).__name__, error),
+                    *(entry_point.name, package, type(error).__name__, error),
                 )
         return self
 
     def add(self, plugin: object, name: str, package: str, version: str) -> None:
         """Register an object that implements hooks."""
-        if (wanted := getattr(plugin, "REASONLAB_API", API_VERSION)) != API_VERSION:
+        if (api_version := getattr(plugin, "REASONLAB_API", API_VERSION)) != API_VERSION:
             raise InputError(
-                f"it needs version {wanted!r} of the plugin API, and this reasonlab has version "
-                f"{API_VERSION}. Upgrade one of the two."
+                f"it needs version {api_version!r} of the plugin API, and this reasonlab has "
+                f"version {API_VERSION}. Upgrade one of the two."
             )
         self._origins[name] = (package, version)
         self._entries.clear()
@@ -87,11 +88,11 @@ class Registry:
                 )
 
     def load_file(self, path: Path) -> None:
-        """Register a Python file. Its contents stand for its version, so edits miss the cache."""
+        """Register a Python file. Its hash is its version, so edits invalidate the cache."""
         if not path.is_file() or path.suffix != ".py":
             raise InputError(f"Cannot load the plugin {path}: give an existing .py file.")
         version = content_hash(path)[:12]
-        # Executors know such a module by its name, and send its classes whole.
+        # Executors recognise this prefix, and pickle the module's classes by value.
         name = f"reasonlab_file_{version}"
         if name in self._origins:
             return
@@ -112,31 +113,33 @@ class Registry:
 
     @property
     def packages(self) -> dict[str, str]:
-        """The version of each package or file that has been loaded."""
+        """Return the version of each loaded package or file."""
         return dict(self._origins.values())
 
     def entries(self, kind: str) -> list[Entry]:
-        return [entry for _, same in sorted(self._named(kind).items()) for entry in same]
+        return [
+            entry for _, entries in sorted(self._entries_by_name(kind).items()) for entry in entries
+        ]
 
     def components(self) -> list[Entry]:
-        """Every component of the ten kinds."""
+        """Return every component except the executors."""
         return [entry for kind in KINDS for entry in self.entries(kind)]
 
     def find(self, kind: str, name: str) -> Entry:
-        named = self._named(kind)
+        named = self._entries_by_name(kind)
         if name not in named:
-            others = [other for other in KINDS if name in self._named(other)]
+            others = [other for other in KINDS if name in self._entries_by_name(other)]
             elsewhere = f" (there is a {others[0]} of that name)" if others else ""
             raise InputError(f"Unknown {kind} {name!r}{elsewhere}. {suggest(name, named)}")
-        first, *rivals = named[name]
-        if rivals:
+        first, *duplicates = named[name]
+        if duplicates:
             packages = " and ".join(entry.package for entry in named[name])
             raise InputError(
                 f"Packages {packages} each offer the {kind} {name!r}. Uninstall or rename one."
             )
         return first
 
-    def _named(self, kind: str) -> dict[str, list[Entry]]:
+    def _entries_by_name(self, kind: str) -> dict[str, list[Entry]]:
         if kind != RECIPE and kind not in ALL_KINDS:
             raise InputError(f"Unknown kind {kind!r}. {suggest(kind, ALL_KINDS)}")
         if kind not in self._entries:
@@ -160,18 +163,20 @@ class Registry:
             for value in offered:
                 if kind == RECIPE:
                     yield Entry(kind, Path(value).stem, Path(value), package, version)
-                elif fault := _fault(value, ALL_KINDS[kind]):
-                    log.warning("Package %s offers the %s %r, but %s.", package, kind, value, fault)
+                elif reason := _why_invalid(value, ALL_KINDS[kind]):
+                    log.warning(
+                        "Package %s offers the %s %r, but %s.", package, kind, value, reason
+                    )
                 else:
-                    for typo, meant in misspelt_members(value, ALL_KINDS[kind]).items():
+                    for typo, intended in misspelt_members(value, ALL_KINDS[kind]).items():
                         log.warning(
                             "The %s %r of package %s has %r, which nothing reads. Did you mean %r?",
-                            *(kind, value.name, package, typo, meant),
+                            *(kind, value.name, package, typo, intended),
                         )
                     yield Entry(kind, value.name, value, package, version)
 
 
-def _fault(cls: Any, kind: Kind) -> str | None:
+def _why_invalid(cls: Any, kind: Kind) -> str | None:
     if not isinstance(cls, type) or not attrs.has(cls):
         return "it is not an attrs class"
     if not isinstance(inspect.getattr_static(cls, "name", None), str):
@@ -184,14 +189,14 @@ def _fault(cls: Any, kind: Kind) -> str | None:
 
 
 def members_of(kind: Kind) -> set[str]:
-    """Every member that a component of this kind may have."""
+    """Return the name of every member that a component of this kind may have."""
     owners = (kind.protocol, kind.base, *kind.abilities)
     return {name for owner in owners for name in dir(owner) if not name.startswith("_")}
 
 
 def misspelt_members(cls: type, kind: Kind) -> dict[str, str]:
-    """The class's own members that look like one of its kind's which it does not define."""
-    own = {
+    """Map each likely misspelt member of `cls` to the name that was probably intended."""
+    defined = {
         name
         for owner in cls.__mro__
         if owner not in kind.base.__mro__
@@ -199,12 +204,12 @@ def misspelt_members(cls: type, kind: Kind) -> dict[str, str]:
         if not name.startswith("_")
     }
     known = members_of(kind)
-    strange = own - known - attrs.fields_dict(cls).keys()
-    close = {name: get_close_matches(name, known - own, 1, 0.85) for name in sorted(strange)}
-    return {name: found[0] for name, found in close.items() if found}
+    unknown = defined - known - attrs.fields_dict(cls).keys()
+    close = {name: get_close_matches(name, known - defined, 1, 0.85) for name in sorted(unknown)}
+    return {name: matches[0] for name, matches in close.items() if matches}
 
 
 @cache
 def installed() -> Registry:
-    """The registry of this process's installed plugins."""
+    """Return the registry of installed plugins, which is loaded once per process."""
     return Registry().load_entry_points()

@@ -21,7 +21,7 @@ _SYNONYMS = {"model": "backend"}
 
 
 def components(registry: Registry, kind: str | None, name: str | None) -> list[dict[str, Any]]:
-    """Every component, those of one kind, or one with its options."""
+    """Describe every component, those of one kind, or a single one with its options."""
     kind = _SYNONYMS.get(kind or "", kind)
     if kind is not None and name is not None:
         return [details(registry.find(kind, name))]
@@ -35,11 +35,11 @@ def components(registry: Registry, kind: str | None, name: str | None) -> list[d
 
 
 def _overview(entry: Entry) -> dict[str, Any]:
-    facts: dict[str, Any] = {
+    overview: dict[str, Any] = {
         key: getattr(entry, key) for key in ("kind", "name", "package", "summary")
     }
     needs = adapt(entry.value, BaseShift).needs
-    return facts | ({"needs": list(needs)} if needs and isinstance(needs, tuple | list) else {})
+    return overview | ({"needs": list(needs)} if needs and isinstance(needs, tuple | list) else {})
 
 
 def details(entry: Entry) -> dict[str, Any]:
@@ -66,9 +66,9 @@ def _default(field: "attrs.Attribute[Any]") -> str:
 
 
 def markdown(registry: Registry) -> str:
-    """Every component with its options, as a page."""
+    """Return a Markdown page that lists every component with its options."""
 
-    def cell(text: str) -> str:
+    def escape(text: str) -> str:
         return text.replace("|", "\\|").replace("\n", " ")
 
     lines = [
@@ -79,25 +79,24 @@ def markdown(registry: Registry) -> str:
     ]
     for kind in ALL_KINDS:
         lines += ["", f"## {kind}"]
-        for one in map(details, registry.entries(kind)):
-            needs = f" Needs: {', '.join(one['needs'])}." if "needs" in one else ""
-            lines += ["", f"### `{one['name']}`", "", one["help"] + needs]
-            if one["options"]:
+        for component in map(details, registry.entries(kind)):
+            needs = f" Needs: {', '.join(component['needs'])}." if "needs" in component else ""
+            lines += ["", f"### `{component['name']}`", "", component["help"] + needs]
+            if component["options"]:
                 lines += ["", "| Option | Type | Default | Meaning |", "|---|---|---|---|"]
-            for option in one["options"]:
+            for option in component["options"]:
                 name = f"**{option['name']}**" if option["main"] else option["name"]
                 default = f"`{option['default']}`" if len(option["default"]) < 60 else "built in"
-                lines.append(
-                    f"| {' | '.join(map(cell, (name, option['type'], default, option['help'])))} |"
-                )
+                cells = (name, option["type"], default, option["help"])
+                lines.append(f"| {' | '.join(map(escape, cells))} |")
     lines += ["", "## recipe", "", "| Recipe | What it runs |", "|---|---|"]
     return "\n".join(
-        [*lines, *(f"| `{name}` | {cell(text)} |" for name, _, text in recipes(registry))]
+        [*lines, *(f"| `{name}` | {escape(text)} |" for name, _, text in recipes(registry))]
     )
 
 
 def recipes(registry: Registry) -> list[tuple[str, str, str]]:
-    """Each recipe's name, package and description."""
+    """Return each recipe's name, package and description."""
     listed = []
     for entry in registry.entries(RECIPE):
         try:

@@ -57,13 +57,13 @@ _ADDRESS = re.compile(r"\w+=https?://([^/]+)\S*")
 
 @attrs.frozen
 class _Settings:
-    """Layers of settings, the strongest first, each with the folder its paths start from."""
+    """Layers of settings in order of precedence, each with the base folder for its paths."""
 
     layers: tuple[tuple[Mapping[str, Any], Path], ...]
 
     def get(self, key: str, default: Any = None) -> tuple[Any, Path]:
-        found = ((table[key], base) for table, base in self.layers if table.get(key) is not None)
-        return next(found, (default, Path.cwd()))
+        matches = ((table[key], base) for table, base in self.layers if table.get(key) is not None)
+        return next(matches, (default, Path.cwd()))
 
 
 def resolve(
@@ -72,12 +72,15 @@ def resolve(
     registry: Registry,
     defaults: Mapping[str, Any] = {},
 ) -> Experiment:
-    """The experiment that a spec describes.
+    """Return the experiment that a spec describes.
 
-    `flags` and `defaults` have a spec's keys. The first wins over the spec, and the second yields.
+    `flags` and `defaults` have the same keys as a spec. Flags override the spec, and the spec
+    overrides the defaults.
     """
     spec, base = read_spec(source, registry)
-    spec = checked_table(_singular(spec), "the spec", (*_GRID_KEYS, *_RUN_KEYS, *_STORED_KEYS))
+    spec = checked_table(
+        _with_singular_keys(spec), "the spec", (*_GRID_KEYS, *_RUN_KEYS, *_STORED_KEYS)
+    )
     settings = _Settings(((flags, Path.cwd()), (spec, base)))
     builder = Builder(registry)
     seeds = [whole_number(seed, "A seed", 0) for seed in as_list(settings.get("seed", 0)[0])]
@@ -87,7 +90,9 @@ def resolve(
     cells: dict[str, Cell] = {}
     grids = []
     for table in as_list(spec.get("grid") or {}):
-        table = checked_table(_singular(checked_table(table, "a grid")), "a grid", _GRID_KEYS)
+        table = checked_table(
+            _with_singular_keys(checked_table(table, "a grid")), "a grid", _GRID_KEYS
+        )
         layers = (settings.layers[0], (table, base), settings.layers[1])
         for grid in _grids(_Settings(layers), builder, defaults):
             grids.append(grid.describe())
@@ -95,19 +100,22 @@ def resolve(
                 cells.setdefault(cell.id, cell)
 
     chosen = {
-        kind: [component for component, _ in _axis(settings, builder, kind, kind, ())]
+        kind: [component for component, _ in _build_axis(settings, builder, kind, kind, ())]
         for kind in ("judge", "verifier", "analysis")
     }
     analyses = build_analyses(chosen["analysis"], builder)
     scorers = (*chosen["judge"], *chosen["verifier"])
-    everything = (tuple(cells.values()), scorers, analyses)
-    packages = builder.packages(everything)
+    all_components = (tuple(cells.values()), scorers, analyses)
+    packages = builder.packages(all_components)
     resolved = {
         "description": str(spec.get("description", "")),
         "seed": seeds,
         "grid": grids,
-        **{kind: [describe(one) for one in components] for kind, components in chosen.items()},
-        "versions": _versions(everything, packages),
+        **{
+            kind: [describe(component) for component in components]
+            for kind, components in chosen.items()
+        },
+        "versions": _versions(all_components, packages),
     }
     return Experiment(
         cells=_with_distinct_labels(list(cells.values())),
@@ -118,20 +126,23 @@ def resolve(
     )
 
 
-def build_analyses(given: Sequence[Any], builder: Builder) -> list[Any]:
-    """The analyses asked for and the automatic ones, in the order of their `rank`."""
-    asked = [one for item in given for one in builder.build("analysis", item, Path.cwd())]
-    alone = any(adapt(one, BaseAnalysis).alone is True for one in asked)
+def build_analyses(specs: Sequence[Any], builder: Builder) -> list[Any]:
+    """Return the requested analyses and the automatic ones, sorted by `rank`."""
+    requested = [
+        analysis for spec in specs for analysis in builder.build("analysis", spec, Path.cwd())
+    ]
+    alone = any(adapt(analysis, BaseAnalysis).alone is True for analysis in requested)
     automatic = [
         entry.value()
         for entry in (() if alone else builder.registry.entries("analysis"))
-        if adapt(entry.value, BaseAnalysis).automatic and all(entry.name != a.name for a in asked)
+        if adapt(entry.value, BaseAnalysis).automatic
+        and all(entry.name != analysis.name for analysis in requested)
     ]
-    distinct = {id(analysis): analysis for analysis in (*automatic, *asked)}
+    distinct = {id(analysis): analysis for analysis in (*automatic, *requested)}
     return sorted(distinct.values(), key=lambda analysis: adapt(analysis, BaseAnalysis).rank)
 
 
-def _singular(table: Mapping[str, Any]) -> dict[str, Any]:
+def _with_singular_keys(table: Mapping[str, Any]) -> dict[str, Any]:
     for plural, key in _PLURALS.items():
         if plural in table and key in table:
             raise InputError(f"The spec has both {key!r} and {plural!r}. Keep one of them.")
@@ -143,7 +154,7 @@ _Labelled = list[tuple[Any, str]]
 
 @attrs.frozen
 class _Grid:
-    """A full cross of axes, for one generator and one model."""
+    """The Cartesian product of the other axes, for one generator and one model."""
 
     generator: tuple[Any, str]
     model: tuple[Any, str]
@@ -156,13 +167,13 @@ class _Grid:
 
     def cells(self, seeds: list[int]) -> Iterator[Cell]:
         stacks = [((), self.baseline), *self.stacks]
-        for train, stack, asking, seed in product(
+        for train, stack, intervention, seed in product(
             self.curricula, stacks, self.interventions, seeds
         ):
             yield Cell(
                 generator=self.generator[0],
                 model=self.model[0],
-                intervention=asking[0],
+                intervention=intervention[0],
                 shifts=stack[0],
                 train=train.stages,
                 train_level=train.level,
@@ -175,7 +186,7 @@ class _Grid:
                     "generator": self.generator[1],
                     "shift": stack[1],
                     "model": self.model[1],
-                    "intervention": asking[1],
+                    "intervention": intervention[1],
                     "seed": f"seed {seed}",
                 },
             )
@@ -194,7 +205,7 @@ class _Grid:
                 {"stack": [describe(shift) for shift in stack], "label": label}
                 for stack, label in self.stacks
             ],
-            "intervention": [labelled(*one) for one in self.interventions],
+            "intervention": [labelled(*intervention) for intervention in self.interventions],
             "train": [curriculum.describe() for curriculum in self.curricula if curriculum.stages],
         }
 
@@ -203,101 +214,125 @@ def _grids(settings: _Settings, builder: Builder, defaults: Mapping[str, Any]) -
     n, _ = settings.get("n")
     if n is not None:
         whole_number(n, "n, the number of problems,", 1)
-    generators = _axis(settings, builder, "generator", "generator", ())
+    generators = _build_axis(settings, builder, "generator", "generator", ())
     if not generators:
         raise InputError("The spec names no generator. See `reasonlab plugins generator`.")
-    stacks = [one for one in _axis(settings, builder, "shift", "shift", ()) if one[0]]
+    stacks = [
+        (stack, label)
+        for stack, label in _build_axis(settings, builder, "shift", "shift", ())
+        if stack
+    ]
     tables, base = settings.get("train", ())
-    given, start = settings.get("answer_format")
-    chosen = None if given is None else builder.build_one("format", given, start)
+    format_spec, format_base = settings.get("answer_format")
+    answer_format = (
+        None if format_spec is None else builder.build_one("format", format_spec, format_base)
+    )
     for generator, label in generators:
-        if chosen and isinstance(generator, Formattable):
-            generator = generator.with_format(chosen)
+        if answer_format and isinstance(generator, Formattable):
+            generator = generator.with_format(answer_format)
         declared = adapt(generator, BaseGenerator)
-        asking = declared.default_intervention or defaults.get("intervention", ())
-        interventions = _axis(settings, builder, "intervention", "intervention", asking)
-        default = declared.default_model or ()
-        if not (models := _axis(settings, builder, "model", "backend", default)):
+        default_intervention = declared.default_intervention or defaults.get("intervention", ())
+        interventions = _build_axis(
+            settings, builder, "intervention", "intervention", default_intervention
+        )
+        default_model = declared.default_model or ()
+        if not (models := _build_axis(settings, builder, "model", "backend", default_model)):
             raise InputError(
                 f"Generator {generator.name!r} needs a model to answer it. Add one, as in "
                 "--model hf:NAME or --model openai:NAME,base_url=URL."
             )
-        asked = [c for t in as_list(tables) for c in build_curricula(t, generator, builder, base)]
-        own = Curriculum((Stage((Source(generator),)),), label, family=label)
+        curricula = [
+            curriculum
+            for table in as_list(tables)
+            for curriculum in build_curricula(table, generator, builder, base)
+        ]
+        default_curriculum = Curriculum((Stage((Source(generator),)),), label, family=label)
         for model in models:
-            fallback = own if adapt(model[0], BaseBackend).needs_training else Curriculum()
+            fallback = (
+                default_curriculum if adapt(model[0], BaseBackend).needs_training else Curriculum()
+            )
             baseline = str(settings.get("baseline", "unshifted")[0])
             yield _Grid(
                 (generator, label),
                 model,
-                asked or [fallback],
+                curricula or [fallback],
                 baseline,
                 stacks,
                 interventions,
                 n,
-                chosen,
+                answer_format,
             )
 
 
-def _axis(settings: _Settings, builder: Builder, key: str, kind: str, default: Any) -> _Labelled:
-    """The distinct values of one axis, each with its label."""
-    given, base = settings.get(key, default)
+def _build_axis(
+    settings: _Settings, builder: Builder, key: str, kind: str, default: Any
+) -> _Labelled:
+    """Return the distinct values of an axis, each with its label."""
+    specs, base = settings.get(key, default)
     values: _Labelled = []
     unlabelled = True
-    for item in as_list(given) or as_list(default):
-        item, label = take_label(item)
+    for spec in as_list(specs) or as_list(default):
+        spec, label = take_label(spec)
         unlabelled &= not label
         built = (
-            builder.build_stacks(item, base) if kind == "shift" else builder.build(kind, item, base)
+            builder.build_stacks(spec, base) if kind == "shift" else builder.build(kind, spec, base)
         )
         for value in built:
-            own = "+".join(map(builder.label, as_list(value)))
+            shorthand = "+".join(map(builder.label, as_list(value)))
             if all(value != other for other, _ in values):
                 values.append(
-                    (value, f"{label} {own}" if label and len(built) > 1 else label or own)
+                    (
+                        value,
+                        f"{label} {shorthand}" if label and len(built) > 1 else label or shorthand,
+                    )
                 )
-    return _without_shared(values) if unlabelled and kind in ("generator", "backend") else values
+    return _shorten_labels(values) if unlabelled and kind in ("generator", "backend") else values
 
 
-def _without_shared(values: _Labelled) -> _Labelled:
-    """Labels less the options and the publisher that all have, and any needless address."""
+def _shorten_labels(values: _Labelled) -> _Labelled:
+    """Drop the options and the publisher that all labels share, and any unneeded address."""
     if any(re.search(r"""[\[{"']""", label) for _, label in values):
         return values
     parts = [re.split(r",(?=\w+=)", label) for _, label in values]
     if len(values) > 1:
         shared = set.intersection(*(set(options) for _, *options in parts))
         parts = [
-            [first, *(one for one in options if one not in shared)] for first, *options in parts
+            [first, *(part for part in options if part not in shared)] for first, *options in parts
         ]
         if len(publishers := {_PUBLISHER.sub(r"\2", first) for first, *_ in parts}) == 1 and all(
             _PUBLISHER.fullmatch(first) for first, *_ in parts
         ):
             (publisher,) = publishers
             parts = [[first.replace(publisher, "", 1), *options] for first, *options in parts]
-    labels = [",".join(one for one in some if not _ADDRESS.fullmatch(one)) for some in parts]
+    labels = [
+        ",".join(part for part in label_parts if not _ADDRESS.fullmatch(part))
+        for label_parts in parts
+    ]
     if len(set(labels)) < len(labels) or not all(labels):
-        labels = [",".join(_ADDRESS.sub(r"\1", one) for one in some) for some in parts]
+        labels = [
+            ",".join(_ADDRESS.sub(r"\1", part) for part in label_parts) for label_parts in parts
+        ]
     return [(value, label) for (value, _), label in zip(values, labels, strict=True)]
 
 
 def _with_distinct_labels(cells: list[Cell]) -> tuple[Cell, ...]:
     """Number the labels that stand for different things, such as two files with one name."""
-    meanings: dict[tuple[str, ...], list[str]] = {}
+    ids_by_label: dict[tuple[str, ...], list[str]] = {}
     for cell in cells:
-        meanings.setdefault(tuple(cell.labels.values()), []).append(cell.id)
+        ids_by_label.setdefault(tuple(cell.labels.values()), []).append(cell.id)
     by_id = {cell.id: cell for cell in cells}
-    for ids in (ids for ids in meanings.values() if len(ids) > 1):
-        first, second = (by_id[one].describe() for one in ids[:2])
+    for ids in (ids for ids in ids_by_label.values() if len(ids) > 1):
+        first, second = (by_id[cell_id].describe() for cell_id in ids[:2])
         axes = ("generator", "model", "shift", "intervention", "train")
         axis = next((axis for axis in axes if first[axis] != second[axis]), "generator")
-        for number, cell in enumerate((by_id[one] for one in ids), 1):
+        for number, cell in enumerate((by_id[cell_id] for cell_id in ids), 1):
             labels = {**cell.labels, axis: f"{cell.labels[axis]} #{number}"}
             by_id[cell.id] = attrs.evolve(cell, labels=labels)
     return tuple(by_id.values())
 
 
 def _versions(components: Any, packages: Mapping[type, tuple[str, str]]) -> dict[str, str]:
-    """The versions of the plugins that take part, and of the `libraries` that they declare."""
+    """Return the versions of the plugins in use, and of the `libraries` that they declare."""
     versions = {"python": platform.python_version(), **dict(packages.values())}
     libraries = {
         name

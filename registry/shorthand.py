@@ -15,14 +15,14 @@ def _split(text: str, is_break: Callable[[int], bool]) -> list[str]:
     """Split where `is_break` says, outside brackets and quotes."""
     parts: list[str] = []
     closers: list[str] = []
-    start, quote, before, escaped = 0, "", ",", False
-    for at, char in enumerate(text):
+    start, quote, previous, escaped = 0, "", ",", False
+    for index, char in enumerate(text):
         if quote:
             if char == quote and not escaped:
                 quote = ""
             # Only JSON has escapes: elsewhere a backslash belongs to a Windows path.
             escaped = char == "\\" and not escaped and "}" in closers
-        elif char in "\"'" and before in ":=,[{":
+        elif char in "\"'" and previous in ":=,[{":
             # A quote opens only where a value starts, so an apostrophe in a path is plain text.
             quote = char
         elif char in _CLOSERS:
@@ -32,27 +32,27 @@ def _split(text: str, is_break: Callable[[int], bool]) -> list[str]:
         elif char in "]}":
             if not closers or closers.pop() != char:
                 raise InputError(f"Unmatched {char!r} in {redact(text)!r}. Quote that value.")
-        elif not closers and is_break(at):
-            parts.append(text[start:at])
-            start = at + 1
+        elif not closers and is_break(index):
+            parts.append(text[start:index])
+            start = index + 1
         if not char.isspace():
-            before = char
+            previous = char
     if quote or closers:
         raise InputError(f"A closing {quote or closers[-1]} is missing in {redact(text)!r}.")
     return [*parts, text[start:]]
 
 
 def _split_commas(text: str) -> list[str]:
-    return [part.strip() for part in _split(text, lambda at: text[at] == ",")]
+    return [part.strip() for part in _split(text, lambda index: text[index] == ",")]
 
 
 def split_stack(text: str) -> list[str]:
-    """The shifts in `a+b`. A `+` that no letter follows, as in 1e+3, is part of a value."""
-    return _split(text, lambda at: text[at] == "+" and text[at + 1 : at + 2].isalpha())
+    """Split `a+b` into its shifts. A `+` before a non-letter, as in 1e+3, is part of a value."""
+    return _split(text, lambda index: text[index] == "+" and text[index + 1 : index + 2].isalpha())
 
 
 def parse(text: str) -> tuple[str, dict[str, list[str]]]:
-    """A name, and each key's raw values. Values without a key are under `MAIN`."""
+    """Return the name and each key's raw values. Values without a key are under `MAIN`."""
     name, _, rest = text.partition(":")
     if not re.fullmatch(r"[^\s,=]+", name.strip()):
         raise InputError(
@@ -83,7 +83,7 @@ def unbracket(value: str) -> str:
 
 
 def split_list(value: str) -> list[str]:
-    """The items of `[a,b]`, or the lone item of `a`. A key=value stays with its component."""
+    """Split `[a,b]` or `a` into items. A key=value stays with the component before it."""
     if not value.startswith("["):
         return [value]
     items: list[str] = []
@@ -96,6 +96,6 @@ def split_list(value: str) -> list[str]:
 
 
 def redact(text: str) -> str:
-    """`text` as an error may quote it: without the value of a key, token or password."""
+    """Mask any key, token or password in `text`, so that an error message can quote it."""
     text = re.sub(r"(?i)((?:key|token|secret|password)\s*=\s*)[^,\]]+", r"\1***", text)
     return re.sub(r"//[^/@\s]+@", "//***@", text)

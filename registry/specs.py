@@ -12,11 +12,11 @@ from reasonlab.core.store.directory import FORMAT, SPEC_FILE
 from reasonlab.registry.discovery import RECIPE, Registry
 
 SpecSource = str | os.PathLike[str] | Mapping[str, Any]
-_MOST_LEVELS = 50
+_MAX_NESTING = 50
 
 
 def read_spec(source: SpecSource, registry: Registry) -> tuple[Mapping[str, Any], Path]:
-    """A spec, and the folder from which its relative paths start."""
+    """Return a spec and the base folder for its relative paths."""
     if isinstance(source, Mapping):
         spec, base = source, Path.cwd()
     else:
@@ -29,12 +29,12 @@ def read_spec(source: SpecSource, registry: Registry) -> tuple[Mapping[str, Any]
             path = path / SPEC_FILE if path.is_dir() else path
             spec, base = read_spec_file(path), path.absolute().parent
     if isinstance(spec.get("format"), str | Mapping):
-        # In a stored spec, `format` is the file's version. In a person's it can only be this.
+        # A numeric `format` is a stored spec's file version. Any other is an answer format.
         spec = {"answer_format" if key == "format" else key: value for key, value in spec.items()}
-    stored = spec.get("format", FORMAT)
-    if not isinstance(stored, int) or stored > FORMAT:
+    version = spec.get("format", FORMAT)
+    if not isinstance(version, int) or version > FORMAT:
         raise InputError(
-            f"The spec is in format {stored!r}, and this release reads up to format {FORMAT}. "
+            f"The spec is in format {version!r}, and this release reads up to format {FORMAT}. "
             "Upgrade reasonlab to run it."
         )
     return spec, base
@@ -59,13 +59,15 @@ def read_spec_file(path: Path) -> Mapping[str, Any]:
             f"{path} is not valid {'JSON' if is_json else 'TOML'}: {error}."
         ) from error
     if _is_too_deep(spec):
-        raise InputError(f"{path} nests its tables and lists more than {_MOST_LEVELS} deep.")
+        raise InputError(f"{path} nests its tables and lists more than {_MAX_NESTING} deep.")
     return checked_table(spec, str(path))
 
 
 def _is_too_deep(value: Any, level: int = 0) -> bool:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return level > _MOST_LEVELS or any(_is_too_deep(part, level + 1) for part in parts)
+    if isinstance(value, dict):
+        value = list(value.values())
+    parts = value if isinstance(value, list) else ()
+    return level > _MAX_NESTING or any(_is_too_deep(part, level + 1) for part in parts)
 
 
 def checked_table(value: Any, what: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
@@ -87,10 +89,10 @@ def whole_number(value: Any, what: str, low: int) -> int:
     return value
 
 
-def take_label(given: Any) -> tuple[Any, str | None]:
-    """A table without its `label`, and that label."""
-    if not isinstance(given, Mapping) or "label" not in given:
-        return given, None
-    if not isinstance(given["label"], str):
-        raise InputError(f"A label must be text, but one is {given['label']!r}.")
-    return {key: value for key, value in given.items() if key != "label"}, given["label"]
+def take_label(table: Any) -> tuple[Any, str | None]:
+    """Return a table without its `label`, and that label."""
+    if not isinstance(table, Mapping) or "label" not in table:
+        return table, None
+    if not isinstance(table["label"], str):
+        raise InputError(f"A label must be text, but one is {table['label']!r}.")
+    return {key: value for key, value in table.items() if key != "label"}, table["label"]

@@ -13,8 +13,8 @@ from reasonlab.core.hookspecs import KINDS
 from reasonlab.registry.shorthand import split_list, unbracket, unquote
 
 _KIND_OF = {kind.protocol: kind.name for kind in KINDS.values()}
-_TRUTH = {"true": True, "yes": True, "on": True, "1": True}
-_TRUTH |= {"false": False, "no": False, "off": False, "0": False}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "1": True}
+_BOOLEANS |= {"false": False, "no": False, "off": False, "0": False}
 
 
 class Raw(str):
@@ -26,13 +26,13 @@ def alternatives(hint: Any) -> tuple[Any, ...]:
 
 
 def is_sequence(hint: Any) -> bool:
-    return any((get_origin(one) or one) in (tuple, list) for one in alternatives(hint))
+    return any((get_origin(option) or option) in (tuple, list) for option in alternatives(hint))
 
 
 def type_name(hint: Any) -> str:
-    """A type in the words of the plugin reference."""
+    """Return a type's name as the plugin reference shows it."""
     if len(options := alternatives(hint)) > 1:
-        return " or ".join(type_name(one) for one in options if one is not NoneType)
+        return " or ".join(type_name(option) for option in options if option is not NoneType)
     if get_origin(hint) is Literal:
         return ", ".join(map(str, get_args(hint)))
     if is_sequence(hint):
@@ -42,48 +42,44 @@ def type_name(hint: Any) -> str:
     return names.get(get_origin(hint) or hint, "value")
 
 
-def convert(
-    value: Any, hint: Any, base: Path, inject: Callable[[str, Any], list[Any]]
-) -> list[Any]:
-    """Every value that `value` stands for: one, unless it is a component that holds a sweep.
+def convert(value: Any, hint: Any, base: Path, build: Callable[[str, Any], list[Any]]) -> list[Any]:
+    """Convert `value` to the type `hint`. Only a component with a sweep gives several results.
 
-    `inject` builds components by kind, and a relative path starts from `base`.
+    `build` builds nested components by kind, and relative paths start from `base`.
     """
     options = alternatives(hint)
     if len(options) > 1:
-        return _convert_union(value, options, base, inject)
+        return _convert_union(value, options, base, build)
     if hint in _KIND_OF:
-        return inject(
-            _KIND_OF[hint], unquote(unbracket(value)) if isinstance(value, Raw) else value
-        )
+        return build(_KIND_OF[hint], unquote(unbracket(value)) if isinstance(value, Raw) else value)
     if is_sequence(hint):
         if isinstance(value, Raw):
             value = [Raw(item) for item in split_list(value)]
         items = value if isinstance(value, list | tuple) else [value]
         inner = next(iter(get_args(hint)), str)
-        converted = [one for item in items for one in convert(item, inner, base, inject)]
+        converted = [result for item in items for result in convert(item, inner, base, build)]
         return [(get_origin(hint) or hint)(converted)]
     return [_convert_plain(unquote(value) if isinstance(value, Raw) else value, hint, base)]
 
 
 def _convert_union(
-    value: Any, options: tuple[Any, ...], base: Path, inject: Callable[[str, Any], list[Any]]
+    value: Any, options: tuple[Any, ...], base: Path, build: Callable[[str, Any], list[Any]]
 ) -> list[Any]:
     # Where "none" is itself a choice, it does not mean that the option is unset.
     unset = (
         isinstance(value, Raw)
         and value == "none"
-        and all("none" not in get_args(one) for one in options)
+        and all("none" not in get_args(option) for option in options)
     )
     if NoneType in options and (value is None or unset):
         return [None]
-    *others, last = (one for one in options if one is not NoneType)
+    *others, last = (option for option in options if option is not NoneType)
     for hint in others:
         try:
-            return convert(value, hint, base, inject)
+            return convert(value, hint, base, build)
         except InputError:
             continue
-    return convert(value, last, base, inject)
+    return convert(value, last, base, build)
 
 
 def _convert_plain(value: Any, hint: Any, base: Path) -> Any:
@@ -94,11 +90,11 @@ def _convert_plain(value: Any, hint: Any, base: Path) -> Any:
             raise InputError(f"{value!r} is not allowed. {suggest(str(value), choices)}")
         return choices[str(value).lower()]
     readers: dict[Any, Callable[[Any], Any]] = {
-        bool: lambda given: _TRUTH[str(given).lower()],
+        bool: lambda raw: _BOOLEANS[str(raw).lower()],
         int: _integer,
         float: _number,
         str: _text,
-        Path: lambda given: _path(given, base),
+        Path: lambda raw: _path(raw, base),
         dict: _object,
         Mapping: _object,
     }

@@ -73,14 +73,14 @@ def test_worlds_and_edits_work_as_a_separate_package_under_new_names(tmp_path):
         shifts = [
             f"--shift={prefix}{name}" for name in ("distractor", "rename", "shuffle", "table")
         ]
-        out, said = spawn(
+        out, stderr = spawn(
             *f"run --plugin solver.py --model solver --generator {prefix}world".split(),
             *("-n", 60, "--json"),
             *shifts,
             *f"--shift depth:depth=1,depth=5 --analysis {prefix}diagnosis --verifier exact".split(),
             env=with_site(tmp_path / "site"),
         ).communicate()
-        assert out, said
+        assert out, stderr
         analyses = json.loads(out)["analyses"]
         assert "distractor_sensitivity" in analyses[f"{prefix}worlds"]["conditions"][1]
         return json.dumps(analyses[f"{prefix}diagnosis"]).replace("their-", "")

@@ -60,7 +60,7 @@ def test_the_name_ends_at_the_first_colon():
 def test_a_repeated_key_is_a_sweep_and_sweeps_cross():
     built = build("shift", "noise:mode=insert,mode=delete,p=0.1,p=0.2")
 
-    assert [(one.mode, one.p) for one in built] == [
+    assert [(shift.mode, shift.p) for shift in built] == [
         (m, p) for m in ("insert", "delete") for p in (0.1, 0.2)
     ]
     assert built == build("shift", {"name": "noise", "mode": ["insert", "delete"], "p": [0.1, 0.2]})

@@ -20,8 +20,8 @@ from support import ROOT, install, spawn, sums, unavailable, with_site, write_li
 
 
 def summary(site, *arguments):
-    out, said = spawn("run", *arguments, "--json", env=with_site(site)).communicate()
-    assert out, said
+    out, stderr = spawn("run", *arguments, "--json", env=with_site(site)).communicate()
+    assert out, stderr
     return json.loads(out)
 
 
@@ -43,7 +43,7 @@ def test_a_new_package_of_each_kind_installs_passes_its_tests_and_runs(cli, tmp_
     commands["judge"] = f"reasonlab run --generator binary --judge my-judge:[{server.model}]"
     server.handler = lambda body: (200, {"choices": [{"message": {"content": "Yes"}}]})
     for kind, command in commands.items():
-        small = ["--model", "scratch:steps=3"] * ("alchemy" in command)
+        small = ["--model", "scratch:steps=3"] if "alchemy" in command else []
         result = summary(site, *shlex.split(command)[2:], *small, "-n", 5)
         assert not result["failed_analyses"]
         assert kind != "shift" or "collapse" in result["analyses"]
@@ -59,7 +59,8 @@ def examples(tmp_path_factory):
     folder = tmp_path_factory.mktemp("examples")
     copies = shutil.copytree(ROOT / "examples", folder / "copies")
     assert (
-        install(folder / "site", *(one for one in copies.iterdir() if one.is_dir())).returncode == 0
+        install(folder / "site", *(path for path in copies.iterdir() if path.is_dir())).returncode
+        == 0
     )
     return folder / "site"
 
