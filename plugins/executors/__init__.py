@@ -1,4 +1,4 @@
-"""Where work runs."""
+"""Executors, which run tasks on this machine or on a Ray cluster."""
 
 from reasonlab.core import Executor, hookimpl
 from reasonlab.plugins.executors.local import Local

@@ -10,7 +10,7 @@ import attrs
 from reasonlab.core import Emit, Task, about, within
 
 # Each worker holds its own copy of torch, some 300 MB.
-_MOST_WORKERS = 8
+_MAX_WORKERS = 8
 
 
 def _cores() -> int:
@@ -38,7 +38,7 @@ class Local:
         self._pool = None
 
     def run(self, tasks: Sequence[Task], emit: Emit) -> None:
-        size = self.workers or min(_cores(), _MOST_WORKERS)
+        size = self.workers or min(_cores(), _MAX_WORKERS)
         if min(size, len(tasks)) <= 1 and not self._pool:
             for task in tasks:
                 task(emit)

@@ -22,7 +22,7 @@ from loky.backend import get_context
 
 from reasonlab.core import Emit, ReasonlabError, Task
 from reasonlab.plugins.executors import worker
-from reasonlab.plugins.executors.shipping import send_files_whole
+from reasonlab.plugins.executors.shipping import pickle_plugin_files_by_value
 
 _ENVIRONMENT = {
     **dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1"),
@@ -64,13 +64,13 @@ class Pool:
             ) from error
 
     def _run(self, tasks: Sequence[Task], emit: Emit) -> None:
-        send_files_whole()
+        pickle_plugin_files_by_value()
         waiting, running = deque(tasks), 0
         while waiting or running:
             # One task waits in the queue, so that no worker waits for the next to be pickled.
             while waiting and running <= self._size:
                 future = self._executor.submit(worker.perform, cloudpickle.dumps(waiting.popleft()))
-                future.add_done_callback(self._note_crash)
+                future.add_done_callback(self._report_crash)
                 running += 1
             kind, content = self._inbox.get()
             if kind == "events":
@@ -83,7 +83,7 @@ class Pool:
             else:
                 raise pickle.loads(content) if kind == "failed" else content
 
-    def _note_crash(self, future: "Future[None]") -> None:
+    def _report_crash(self, future: "Future[None]") -> None:
         if error := future.exception():
             self._inbox.put(("crashed", error))
 

@@ -8,14 +8,14 @@ from unittest import mock
 LOOPBACK = "127.0.0.1"
 _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    # Whatever its name says, this is what makes Ray take loopback for its address on any system.
+    # Despite its name, this makes Ray use the loopback address on every operating system.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
 
 
 @contextmanager
 def private_ray() -> Iterator[None]:
-    """Nodes that are started inside this block keep to this machine.
+    """Nodes that are started inside this block connect only to this machine.
 
     Even with the dashboard and usage reports off, Ray starts an API server that asks the clouds'
     metadata addresses where it is running. No setting stops that, so the server is not started.

@@ -41,19 +41,19 @@ class Relay:
 
 
 class _RelayClient(logging.Handler):
-    """A task's line to the relay: its events, its log messages and its call cache."""
+    """A task's connection to the relay, for its events, log messages and call cache."""
 
-    def __init__(self, relay: Any, number: int) -> None:
+    def __init__(self, relay: Any, task_id: int) -> None:
         super().__init__()
-        self._relay, self._number = relay, number
+        self._relay, self._task_id = relay, task_id
         self._messages: list[tuple[int, str, Any]] = []
         self._sent_at = 0.0
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._messages.append((self._number, "log", (record.levelno, record.getMessage())))
+        self._messages.append((self._task_id, "log", (record.levelno, record.getMessage())))
 
     def event(self, event: Any) -> None:
-        self._messages.append((self._number, "event", event))
+        self._messages.append((self._task_id, "event", event))
         if time.monotonic() - self._sent_at > _FLUSH_SECONDS:
             self.send()
 
@@ -74,9 +74,9 @@ class _RelayClient(logging.Handler):
         ray.get(self._relay.put.remote(key, reply))
 
 
-def perform(task: bytes, needs: Mapping[str, Any], relay: Any, number: int) -> dict[str, Files]:
+def perform(task: bytes, needs: Mapping[str, Any], relay: Any, task_id: int) -> dict[str, Files]:
     """Run a task in a folder of its own, and return the checkpoints that it made."""
-    client, log = _RelayClient(relay, number), logging.getLogger("reasonlab")
+    client, log = _RelayClient(relay, task_id), logging.getLogger("reasonlab")
     log.setLevel(logging.INFO)
     log.addHandler(client)
     try:
@@ -86,9 +86,11 @@ def perform(task: bytes, needs: Mapping[str, Any], relay: Any, number: int) -> d
                 place: partial(ray.get, reference) for place, reference in needs.items()
             }
             unpack(task, home, fetch, client)(client.event)
-            made = (one for one in (home / CACHE).glob("*/*") if one.is_dir())
-            places = {one.relative_to(home).as_posix(): one for one in made}
-            return {place: read_files(one) for place, one in places.items() if place not in needs}
+            checkpoints = (folder for folder in (home / CACHE).glob("*/*") if folder.is_dir())
+            places = {folder.relative_to(home).as_posix(): folder for folder in checkpoints}
+            return {
+                place: read_files(folder) for place, folder in places.items() if place not in needs
+            }
     finally:
         log.removeHandler(client)
         client.send()

@@ -19,20 +19,20 @@ Files = dict[str, bytes]
 CACHE, INPUTS, CODE = "cache", "inputs", "code"
 
 
-def send_files_whole() -> None:
-    """A plugin that was loaded from a file cannot be imported elsewhere."""
+def pickle_plugin_files_by_value() -> None:
+    """Pickle plugins loaded from files by value, since other processes cannot import them."""
     for name, module in list(sys.modules.items()):
         if name.startswith("reasonlab_file_"):
             cloudpickle.register_pickle_by_value(module)
 
 
 def read_files(path: Path) -> Files:
-    """A file or a folder, by paths that start with its own name."""
-    found = [path] if path.is_file() else (one for one in path.rglob("*") if one.is_file())
+    """Read a file or a whole folder. The keys are paths that start with its name."""
+    files = [path] if path.is_file() else (file for file in path.rglob("*") if file.is_file())
     return {
-        one.relative_to(path.parent).as_posix(): one.read_bytes()
-        for one in found
-        if one.suffix != ".pyc"
+        file.relative_to(path.parent).as_posix(): file.read_bytes()
+        for file in files
+        if file.suffix != ".pyc"
     }
 
 
@@ -74,13 +74,13 @@ def pack(task: Task) -> PackedTask:
                 send(CODE, source)
             return None
 
-    send_files_whole()
+    pickle_plugin_files_by_value()
     Packer(packed := io.BytesIO()).dump(task)
     return PackedTask(packed.getvalue(), needs)
 
 
 def _plugin_source(cls: type) -> Path | None:
-    """The module or package of a third party's component."""
+    """Return the path of a third-party component's module or package, or else None."""
     top = cls.__module__.partition(".")[0]
     if not (attrs.has(cls) and "name" in dir(cls)) or top == "reasonlab":
         return None
@@ -91,7 +91,7 @@ def _plugin_source(cls: type) -> Path | None:
 
 
 def unpack(task: bytes, home: Path, fetch: Mapping[str, Callable[[], Files]], calls: Any) -> Task:
-    """The task, with its paths leading into `home` and its call cache replaced by `calls`."""
+    """Unpickle a task, with its paths moved into `home` and its call cache replaced by `calls`."""
     for place, files in fetch.items():
         folder = (home / place).parent
         write_files(folder, files())

@@ -66,7 +66,7 @@ def start(pipe: Connection, pipe_lock: Lock, parent_id: int) -> None:
     log = logging.getLogger("reasonlab")
     log.addHandler(_reporter)
     log.setLevel(logging.INFO)
-    threading.Thread(target=_end_with_parent, args=(parent_id,), daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=(parent_id,), daemon=True).start()
 
 
 def perform(task: bytes) -> None:
@@ -75,12 +75,12 @@ def perform(task: bytes) -> None:
     try:
         pickle.loads(task)(_reporter.event)
     except Exception as error:
-        outcome = ("failed", _portable(error))
+        outcome = ("failed", _pickle_error(error))
     _reporter.send_events()
     _reporter.send(*outcome)
 
 
-def _end_with_parent(parent_id: int) -> None:
+def _exit_with_parent(parent_id: int) -> None:
     # On Windows an orphan keeps its parent's id, but can wait on its parent's handle.
     if sys.platform == "win32" and (parent := multiprocessing.parent_process()):
         parent.join()
@@ -90,12 +90,12 @@ def _end_with_parent(parent_id: int) -> None:
     os._exit(0)
 
 
-def _portable(error: BaseException) -> bytes:
-    where = "".join(traceback.format_exception(error))
-    error.add_note(f"In the worker process:\n{where}")
+def _pickle_error(error: BaseException) -> bytes:
+    formatted = "".join(traceback.format_exception(error))
+    error.add_note(f"In the worker process:\n{formatted}")
     try:
         packed: bytes = cloudpickle.dumps(error)
         pickle.loads(packed)
     except Exception:
-        return pickle.dumps(RuntimeError(where))
+        return pickle.dumps(RuntimeError(formatted))
     return packed

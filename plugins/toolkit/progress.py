@@ -14,7 +14,7 @@ from reasonlab.core import NoProgress, Progress, visible
 
 __all__ = ["say", "showing_progress"]
 
-_LINE_SECONDS = 10
+_SECONDS_BETWEEN_LINES = 10
 
 errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
 
@@ -39,37 +39,37 @@ class _Display:
             redirect_stdout=False,
         )
         self._tasks: dict[str, bars.Task] = {}
-        self._unshown: dict[str, float] = {}
+        self._pending: dict[str, float] = {}
         self._shown_at = self._printed_at = time.monotonic()
 
     def start(self, activity: str, total: float) -> None:
         self._bars.add_task(activity, total=total)
         self._tasks[activity] = self._bars.tasks[-1]
-        self._unshown[activity] = 0
+        self._pending[activity] = 0
         if self._live:
             self._bars.start()
         else:
             say(f"{activity}: 0/{total:,.0f}")
 
     def advance(self, activity: str, amount: float) -> None:
-        self._unshown[activity] += amount
+        self._pending[activity] += amount
         now = time.monotonic()
         if now - self._shown_at > 0.1:
             self._flush()
             self._shown_at = now
-            if not self._live and now - self._printed_at > _LINE_SECONDS:
+            if not self._live and now - self._printed_at > _SECONDS_BETWEEN_LINES:
                 self._printed_at = now
                 for task in self._tasks.values():
                     left = task.time_remaining
-                    say(_count(task) + (f", {_clock(left)} left" if left else ""))
+                    say(_format_count(task) + (f", {_format_duration(left)} left" if left else ""))
 
     def finish(self, activity: str) -> None:
         self._flush()
         task = self._tasks.pop(activity)
-        del self._unshown[activity]
+        del self._pending[activity]
         self._bars.update(task.id, completed=round(task.completed), total=round(task.completed))
         if not self._live:
-            say(f"{_count(task)} in {_clock(task.elapsed or 0)}")
+            say(f"{_format_count(task)} in {_format_duration(task.elapsed or 0)}")
         if not self._tasks:
             self.close()
 
@@ -80,16 +80,16 @@ class _Display:
             self._bars.remove_task(task_id)
 
     def _flush(self) -> None:
-        for activity, amount in self._unshown.items():
+        for activity, amount in self._pending.items():
             self._bars.advance(self._tasks[activity].id, amount)
-            self._unshown[activity] = 0
+            self._pending[activity] = 0
 
 
-def _count(task: bars.Task) -> str:
+def _format_count(task: bars.Task) -> str:
     return f"{task.description}: {int(task.completed):,}/{task.total:,.0f}"
 
 
-def _clock(seconds: float) -> str:
+def _format_duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
@@ -98,11 +98,11 @@ class _Notices(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := self.format(record)) not in self._said:
-            self._said.add(message)
+        if (message := self.format(record)) not in self._printed:
+            self._printed.add(message)
             warning = record.levelno >= logging.WARNING
             say(f"Warning: {message}" if warning else message, "yellow" if warning else "")
 

@@ -1,4 +1,4 @@
-"""Showing a judge text that it must not obey."""
+"""Quoting untrusted text in a judge's prompt, to resist prompt injection."""
 
 import json
 import re
@@ -8,6 +8,6 @@ __all__ = ["quoted"]
 
 
 def quoted(data: dict[str, Any]) -> str:
-    """JSON in which no text can close the tags around it, or pass for a model's special token."""
+    """Return `data` as JSON in tags, escaped so it cannot close them or mimic a special token."""
     text = json.dumps(data, ensure_ascii=False, indent=1)
     return "<data>\n" + re.sub(r"<(?=[/|A-Za-z])", r"\\u003c", text) + "\n</data>"

@@ -22,7 +22,7 @@ class Task:
         import numpy
         print("noise")
         stacks = map(traceback.extract_stack, sys._current_frames().values())
-        reading = any("stdin" in (frame.line or "") for one in stacks for frame in one[-1:])
+        reading = any("stdin" in (frame.line or "") for stack in stacks for frame in stack[-1:])
         empty = os.path.samestat(os.fstat(sys.stdin.fileno()), os.stat(os.devnull))
         emit((os.getpid() != parent, reading, empty, os.environ["OMP_NUM_THREADS"]))
 

@@ -59,9 +59,9 @@ def traces(path):
 
 
 def finish(process):
-    _, said = process.communicate(timeout=400)
-    assert process.returncode == 0, said
-    return said
+    _, stderr = process.communicate(timeout=400)
+    assert process.returncode == 0, stderr
+    return stderr
 
 
 def test_without_an_address_it_starts_ray_on_loopback_alone(tmp_path):
@@ -75,8 +75,8 @@ def test_without_an_address_it_starts_ray_on_loopback_alone(tmp_path):
                     assert "dashboard.py" not in " ".join(child.cmdline())
                     addresses |= {
                         end.ip
-                        for one in child.net_connections()
-                        for end in (one.laddr, one.raddr)
+                        for connection in child.net_connections()
+                        for end in (connection.laddr, connection.raddr)
                         if end
                     }
             except psutil.Error:
@@ -124,10 +124,10 @@ def test_killing_a_worker_loses_nothing_and_plugins_and_files_travel(
         data.unlink()
         data.write_text("no worker may read this")
         psutil.Process(int(log.read_text().split()[-1])).kill()
-        said = finish(process)
+        stderr = finish(process)
 
     calls = log.read_text().split()
-    assert "worker died" in said
+    assert "worker died" in stderr
     assert len(set(calls)) == 2
     assert len(calls) <= 81
     assert len(traces("out")) == len(list(reasonlab.load("out").traces())) == 80
