@@ -44,10 +44,10 @@ def run(
     Each component is shorthand such as "noise:p=0.1", a table, an instance, or a list of these,
     and overrides the spec. `cache=False` makes every model call afresh, and `max_calls` and
     `max_tokens` stop the run once that many are spent. A run also stops if most of a model's
-    replies are cut off, unless `allow_truncated` is set.
+    replies are truncated, unless `allow_truncated` is set.
 
     Raises `reasonlab.core.InputError` before any work if the input is bad, and `RunStopped`,
-    with the work so far saved, if a backend cannot go on. Calls that fail one by one are counted
+    with the work so far saved, if a backend cannot go on. Individual failed calls are counted
     in `Run.failures`.
     """
     from reasonlab.cli.workflows.run import RunJob, budget, run_directory
@@ -154,8 +154,8 @@ def audit(
         job = prepare(
             source, map, flags, installed(), cache, budget(max_calls, max_tokens), executor
         )
-        given = read_label_file(Path(labels).expanduser()) if labels else None
-        return job.execute(run_directory(out), display, given).finished()
+        file_labels = read_label_file(Path(labels).expanduser()) if labels else None
+        return job.execute(run_directory(out), display, file_labels).finished()
 
 
 def check(

@@ -1,4 +1,4 @@
-"""The command line's grammar. It imports nothing of the product, so that --help is instant."""
+"""Argument parsing. It imports no other part of reasonlab, so that --help is instant."""
 
 import argparse
 import os
@@ -60,7 +60,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"Error: {sentence} See `{self.prog} --help`.\n")
 
 
-def _guess(word: str, known: list[str]) -> str:
+def _did_you_mean(word: str, known: list[str]) -> str:
     close = get_close_matches(word.partition("=")[0], known, n=1)
     return f". Did you mean {close[0]}?" if close else ""
 
@@ -77,18 +77,20 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         return commands.add_parser(name, help=summary, description=description, epilog=epilog)
 
     probe = command("probe", "find where a model reasons and where it recites", _PROBE)
-    _component(probe, "model", "a model to probe; repeat for several", required=True)
-    _component(probe, "generator", "your own problems (default: fresh generated ones)")
-    _component(probe, "shift", "a test with options of your own, such as paraphrase:model=[C]")
+    _add_component_flag(probe, "model", "a model to probe; repeat for several", required=True)
+    _add_component_flag(probe, "generator", "your own problems (default: fresh generated ones)")
+    _add_component_flag(
+        probe, "shift", "a test with options of your own, such as paraphrase:model=[C]"
+    )
     probe.add_argument("--format", dest="answer_format", metavar="C", help="grade by this format")
     probe.add_argument(
-        "--max-calls", type=int, metavar="N", help="most calls in all (default: 2,000 a model)"
+        "--max-calls", type=int, metavar="N", help="total call limit (default: 2,000 a model)"
     )
     probe.add_argument(
         "--margin",
-        type=_rate,
+        type=_parse_rate,
         metavar="RATE",
-        help="the loss that `holds` rules out (default: 15%%)",
+        help="an axis holds once an accuracy loss this large is ruled out (default: 15%%)",
     )
     probe.add_argument(
         "--fail-on", action="append", metavar="AXIS", help="exit 1 if a model breaks on this axis"
@@ -96,49 +98,57 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     probe.add_argument("--seed", type=int, metavar="S", help="default: 0")
     probe.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
     probe.add_argument("--no-cache", action="store_true", help="neither reuse nor store calls")
-    probe.add_argument("--dry-run", action="store_true", help="list the tests, and bound the cost")
+    probe.add_argument(
+        "--dry-run", action="store_true", help="list the tests and their maximum cost"
+    )
     probe.add_argument("--json", action="store_true", help="print summary.json on stdout")
 
     run = command("run", "run a recipe, a spec, or components named by flag", _SHORTHAND)
-    _completing(
+    _complete_with_names(
         run.add_argument(
             "spec", nargs="?", metavar="RECIPE|SPEC", help="default: the recipe mirage"
         ),
         "recipe",
     )
-    _component(run, "generator", "where problems come from")
-    _component(run, "shift", "a move away from the baseline, which always runs too")
-    _component(run, "model", "the backend that answers")
-    _component(run, "intervention", "how the problem is put to the model (default: cot)")
-    _component(run, "judge", "scores each step by asking a model")
-    _component(run, "verifier", "scores each step by computing")
-    _component(run, "analysis", "an analysis beyond the automatic ones")
+    _add_component_flag(run, "generator", "where problems come from")
+    _add_component_flag(
+        run, "shift", "a change to the problems; the unchanged baseline always runs too"
+    )
+    _add_component_flag(run, "model", "the backend that answers")
+    _add_component_flag(run, "intervention", "how the model is prompted (default: cot)")
+    _add_component_flag(run, "judge", "scores each step by asking a model")
+    _add_component_flag(run, "verifier", "scores each step by computation")
+    _add_component_flag(run, "analysis", "an analysis beyond the automatic ones")
     run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
     run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
     run.add_argument(
-        "--yes", action="store_true", help="let a spec file send keys and run remote code unasked"
+        "--yes",
+        action="store_true",
+        help="let a spec file send keys and run remote code without asking",
     )
-    _outputs(run)
+    _add_run_flags(run)
 
     audit = command("audit", "check each step of traces that you already have", _AUDIT)
     audit.add_argument("source", metavar="FILE|DIR", help="a file of traces, or a run directory")
     audit.add_argument(
         "--map", action="append", metavar="FIELD=COLUMN", help="name a field's column"
     )
-    _component(audit, "judge", "scores each step by asking a model")
-    _component(audit, "verifier", "scores each step by computing (default, with no judge: graph)")
-    _component(audit, "analysis", "an analysis beyond the automatic ones")
+    _add_component_flag(audit, "judge", "scores each step by asking a model")
+    _add_component_flag(
+        audit, "verifier", "scores each step by computation (default, with no judge: graph)"
+    )
+    _add_component_flag(audit, "analysis", "an analysis beyond the automatic ones")
     audit.add_argument(
         "-n", "--limit", dest="n", type=int, help="only the first n traces of a file"
     )
     audit.add_argument(
         "--fail-over",
-        type=_rate,
+        type=_parse_rate,
         metavar="RATE",
         help="exit 1 if more than this share of checked traces has a wrong step",
     )
-    _labels(audit)
-    _outputs(audit)
+    _add_labels_flag(audit)
+    _add_run_flags(audit)
 
     label = command("label", "label a random sample of a run's traces, to correct its rates")
     label.add_argument("dir", metavar="DIR")
@@ -157,8 +167,8 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     fit.add_argument("--json", action="store_true", help="print report.json on stdout")
 
     generate = command("generate", "print problems as JSON Lines")
-    _component(generate, "generator", "where problems come from", required=True)
-    _component(generate, "shift", "print the problems under this shift")
+    _add_component_flag(generate, "generator", "where problems come from", required=True)
+    _add_component_flag(generate, "shift", "print the problems under this shift")
     generate.add_argument("-n", "--limit", dest="n", type=int, help="how many problems")
     generate.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
     generate.add_argument(
@@ -166,14 +176,14 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     )
 
     plugins = command("plugins", "list components, or show one's options")
-    _completing(plugins.add_argument("kind", nargs="?", metavar="KIND"), "kind")
+    _complete_with_names(plugins.add_argument("kind", nargs="?", metavar="KIND"), "kind")
     plugins.add_argument("name", nargs="?", metavar="NAME")
     plugins.add_argument("--json", action="store_true", help="print a JSON list")
 
     plugins.add_argument("--markdown", action="store_true", help="print every option as a page")
 
     recipes = command("recipes", "list the experiments that run by name, or print one as a spec")
-    _completing(recipes.add_argument("name", nargs="?", metavar="NAME"), "recipe")
+    _complete_with_names(recipes.add_argument("name", nargs="?", metavar="NAME"), "recipe")
 
     show = command("show", "print a run's traces with each step marked")
     show.add_argument("dir", metavar="DIR")
@@ -182,9 +192,8 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     show.add_argument(
         "--only",
         metavar="TAG[,TAG]",
-        help="right, wrong, failed, guessed (its grade is), flagged (a step is), rwr (right for "
-        "wrong reasons), or any "
-        "other tag that an analysis gave",
+        help="right, wrong, failed, guessed (the grade is a guess), flagged (a step is flagged), "
+        "rwr (right for wrong reasons), or any other tag from an analysis",
     )
     show.add_argument("--cluster", type=int, metavar="N", help="the members of a failure cluster")
     show.add_argument(
@@ -194,7 +203,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     layout.add_argument("--json", action="store_true", help="print JSON Lines")
     layout.add_argument("--csv", action="store_true", help="print CSV")
 
-    compare = command("compare", "set run B against run A, problem by problem")
+    compare = command("compare", "compare run B with run A, problem by problem")
     compare.add_argument("a", metavar="A")
     compare.add_argument("b", metavar="B")
     compare.add_argument(
@@ -203,7 +212,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     compare.add_argument("--json", action="store_true", help="print the result as JSON")
 
     new = command("new", "write a plugin package that is ready to install")
-    _completing(new.add_argument("kind", metavar="KIND", help="such as shift or atoms"), "kind")
+    _complete_with_names(
+        new.add_argument("kind", metavar="KIND", help="such as shift or atoms"), "kind"
+    )
     new.add_argument("name", metavar="NAME")
     new.add_argument("--out", required=True, metavar="DIR", help="a new or empty folder")
 
@@ -220,8 +231,8 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
 
     report = command("report", "analyse a run directory again and rewrite its report")
     report.add_argument("dir", metavar="DIR")
-    _component(report, "analysis", "an analysis beyond the run's own")
-    _labels(report)
+    _add_component_flag(report, "analysis", "an analysis beyond the run's own")
+    _add_labels_flag(report)
     report.add_argument("--json", action="store_true", help="print summary.json on stdout")
 
     export = command("export", "write a run's trained models as folders that transformers loads")
@@ -229,11 +240,11 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     export.add_argument("--out", required=True, metavar="FOLDER", help="a new or empty folder")
     export.add_argument("--cell", metavar="ID", help="only the model of this cell")
 
-    for loading in (probe, run, audit, fit, generate, plugins, recipes, report, export):
-        loading.add_argument(
+    for subparser in (probe, run, audit, fit, generate, plugins, recipes, report, export):
+        subparser.add_argument(
             "--plugin", action="append", metavar="FILE.py", help="load a plugin from a file"
         )
-        loading.add_argument(
+        subparser.add_argument(
             "--traceback", action="store_true", help="show where a plugin failed, if one does"
         )
     if "_ARGCOMPLETE" in os.environ:
@@ -242,7 +253,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         argcomplete.autocomplete(parser, always_complete_options=False)
 
     if argv and not argv[0].startswith("-") and argv[0] not in commands.choices:
-        parser.error(f"unknown command {argv[0]!r}{_guess(argv[0], list(commands.choices))}")
+        parser.error(f"unknown command {argv[0]!r}{_did_you_mean(argv[0], list(commands.choices))}")
     arguments, unknown = parser.parse_known_args(argv)
     if unknown:
         chosen = commands.choices.get(arguments.command, parser)
@@ -250,24 +261,24 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         known = [flag for flag in flags if flag.startswith("--") and flag[-1].isalpha()]
         # Only the first word is quoted: the next may be a key meant for a mistyped flag.
         word = unknown[0].partition("=")[0]
-        chosen.error(f"unknown argument {word!r}{_guess(word, known)}")
+        chosen.error(f"unknown argument {word!r}{_did_you_mean(word, known)}")
     if arguments.command is None:
         parser.print_help()
         parser.exit(2)
     return arguments
 
 
-def _component(
+def _add_component_flag(
     parser: argparse.ArgumentParser, name: str, help: str, required: bool = False
 ) -> None:
     flag = parser.add_argument(
         f"--{name}", action="append", metavar="C", help=help, required=required
     )
-    _completing(flag, "backend" if name == "model" else name)
+    _complete_with_names(flag, "backend" if name == "model" else name)
 
 
-def _completing(argument: Any, kind: str) -> None:
-    """Have the shell offer the installed names of a kind."""
+def _complete_with_names(argument: Any, kind: str) -> None:
+    """Make the shell complete this argument with the installed names of a kind."""
 
     def names(prefix: str, **_: object) -> list[str]:
         from argcomplete.completers import FilesCompleter
@@ -277,14 +288,15 @@ def _completing(argument: Any, kind: str) -> None:
 
         if kind == "kind":
             return list(KINDS)
-        known = [entry.name for entry in installed().entries(kind)]
-        files = argument.dest == "spec" and prefix
-        return known + (list(FilesCompleter(("toml", "json"))(prefix)) if files else [])
+        installed_names = [entry.name for entry in installed().entries(kind)]
+        if argument.dest == "spec" and prefix:
+            return [*installed_names, *FilesCompleter(("toml", "json"))(prefix)]
+        return installed_names
 
     argument.completer = names
 
 
-def _labels(parser: argparse.ArgumentParser) -> None:
+def _add_labels_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--labels",
         metavar="FILE",
@@ -292,19 +304,19 @@ def _labels(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _outputs(parser: argparse.ArgumentParser) -> None:
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     grading = parser.add_argument(
         "--format", dest="answer_format", metavar="C", help="grade by this answer format"
     )
-    _completing(grading, "format")
+    _complete_with_names(grading, "format")
     parser.add_argument(
         "--fail-under",
-        type=_rate,
+        type=_parse_rate,
         metavar="RATE",
         help="exit 1 if any condition's accuracy is lower",
     )
     executor = parser.add_argument("--executor", metavar="C", help="local (the default) or ray")
-    _completing(executor, "executor")
+    _complete_with_names(executor, "executor")
     parser.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
     parser.add_argument(
         "--no-cache", action="store_true", help="neither reuse nor store model calls"
@@ -312,15 +324,15 @@ def _outputs(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-calls", type=int, metavar="N", help="stop after this many model calls"
     )
-    parser.add_argument("--max-tokens", type=int, metavar="N", help="stop after this many in all")
+    parser.add_argument("--max-tokens", type=int, metavar="N", help="stop after this many tokens")
     parser.add_argument(
-        "--allow-truncated", action="store_true", help="go on even if most replies are cut off"
+        "--allow-truncated", action="store_true", help="continue even if most replies are truncated"
     )
     parser.add_argument("--dry-run", action="store_true", help="check, and count calls and tokens")
     parser.add_argument("--json", action="store_true", help="print summary.json on stdout")
 
 
-def _rate(text: str) -> float:
+def _parse_rate(text: str) -> float:
     try:
         rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:

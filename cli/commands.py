@@ -30,7 +30,7 @@ from reasonlab.cli.workflows.show import fill_tags, select
 from reasonlab.core.api.access import accesses
 from reasonlab.core.api.protocols import Progress
 from reasonlab.core.api.sections import counted, csv_line
-from reasonlab.core.api.traces import Verdict
+from reasonlab.core.api.traces import Trace, Verdict
 from reasonlab.core.engine.answering import failures_of
 from reasonlab.core.engine.faults import PluginFailure
 from reasonlab.core.engine.scheduler import Budget
@@ -57,7 +57,7 @@ _FLAGS = (
     "seed",
     "answer_format",
 )
-_MORE_PARTS = ("status", "reason", "step_scores")
+_TRACE_COLUMNS = ("id", "status", "correct", "question", "response", "answer", "gold")
 
 
 def run(arguments: Namespace, progress: Progress) -> int:
@@ -77,35 +77,43 @@ def run(arguments: Namespace, progress: Progress) -> int:
 def probe(arguments: Namespace, progress: Progress) -> int:
     from reasonlab.cli.workflows.probe import ProbeJob
 
-    a = arguments
-    flags = {name: getattr(a, name) for name in _FLAGS if name in a}
-    job = ProbeJob(flags, installed(), a.max_calls, a.margin, not a.no_cache)
-    gated = [axis for given in a.fail_on or () for axis in given.split(",")]
-    job.check_axes(gated)
-    if a.dry_run:
-        return _show_probe_plan(job.plan(), a.json)
-    result = _resumable(lambda path: job.execute(path, progress), a)
-    breaches, doubts = gates.broken_axes(result.run, gated)
-    for doubt in doubts:
-        say(f"Warning: {doubt}", "yellow")
-    return _status(result, breaches + (gates.incomplete(result.run) if gated else []))
+    flags = {name: getattr(arguments, name) for name in _FLAGS if name in arguments}
+    job = ProbeJob(
+        flags, installed(), arguments.max_calls, arguments.margin, not arguments.no_cache
+    )
+    gated_axes = [axis for value in arguments.fail_on or () for axis in value.split(",")]
+    job.check_axes(gated_axes)
+    if arguments.dry_run:
+        return _show_probe_plan(job.plan(), arguments.json)
+    result = _execute_and_show(lambda path: job.execute(path, progress), arguments)
+    gate_failures, warnings = gates.broken_axes(result.run, gated_axes)
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow")
+    return _exit_status(
+        result, gate_failures + (gates.incomplete(result.run) if gated_axes else [])
+    )
 
 
-def _show_probe_plan(plan: Mapping[str, Any], in_json: bool) -> int:
-    if in_json:
+def _show_probe_plan(plan: Mapping[str, Any], json_output: bool) -> int:
+    if json_output:
         print(json.dumps(plan, indent=1))
         return 0
-    print_rows(("Axis", "Test", "Problems", "Calls each"), ([*t.values()] for t in plan["tests"]))
+    print_rows(
+        ("Axis", "Test", "Problems", "Calls each"), ([*test.values()] for test in plan["tests"])
+    )
     _print_costs(plan["models"], "Calls, at most")
     print("A probe stops early on each axis that it has decided. Nothing was run.")
     return 0
 
 
-def _print_costs(models: Sequence[Mapping[str, Any]], calls: str) -> None:
+def _print_costs(models: Sequence[Mapping[str, Any]], calls_header: str) -> None:
     keys = ("calls", "prompt_tokens", "most_completion_tokens")
-    rows = ([m["model"], *("?" if m[k] is None else f"{m[k]:,}" for k in keys)] for m in models)
+    rows = (
+        [model["model"], *("?" if model[key] is None else f"{model[key]:,}" for key in keys)]
+        for model in models
+    )
     print()
-    print_rows(("Model", calls, "Prompt tokens, about", "Reply tokens, at most"), rows)
+    print_rows(("Model", calls_header, "Prompt tokens, about", "Reply tokens, at most"), rows)
 
 
 def audit(arguments: Namespace, progress: Progress) -> int:
@@ -125,7 +133,7 @@ def audit(arguments: Namespace, progress: Progress) -> int:
     return _execute(job, arguments, progress, arguments.fail_over)
 
 
-def _labels(arguments: Namespace) -> list[labelling.GivenLabel] | None:
+def _read_labels(arguments: Namespace) -> list[labelling.FileLabel] | None:
     file = vars(arguments).get("labels")
     return labelling.read_label_file(Path(file).expanduser()) if file else None
 
@@ -135,15 +143,15 @@ def label(arguments: Namespace, _: Progress) -> int:
     n = whole_number(arguments.n, "n, the number of traces to label,", 1)
     try:
         for _cell, trace in labelling.sample(run, n):
-            first = ask_first_error(f"Trace {len(run.labels) + 1} of {n}", trace)
-            add_labels(run.path, {(trace.cell_id, trace.id): first})
+            first_error = ask_first_error(f"Trace {len(run.labels) + 1} of {n}", trace)
+            add_labels(run.path, {(trace.cell_id, trace.id): first_error})
     except EOFError:
         print()
     finally:
-        where = shlex.quote(str(run.path))
+        directory = shlex.quote(str(run.path))
         say(
             f"Labels so far: {len(run.labels):,}, saved in {run.path / LABELS_FILE}. The same "
-            f"command goes on from here. For the corrected rates:\n  reasonlab report {where}"
+            f"command continues from here. For the corrected rates:\n  reasonlab report {directory}"
         )
     return 0
 
@@ -155,91 +163,101 @@ def _budget(arguments: Namespace) -> Budget:
 def _execute(
     job: RunJob, arguments: Namespace, progress: Progress, fail_over: float | None = None
 ) -> int:
-    labels = _labels(arguments)
+    labels = _read_labels(arguments)
     if arguments.dry_run:
         return _show_plan(job, arguments.json)
-    result = _resumable(lambda path: job.execute(path, progress, labels), arguments)
-    breaches = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
+    result = _execute_and_show(lambda path: job.execute(path, progress, labels), arguments)
+    gate_failures = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
     if arguments.fail_under is not None:
-        breaches += gates.too_few_right(result.run, arguments.fail_under)
+        gate_failures += gates.too_few_right(result.run, arguments.fail_under)
     if fail_over is not None or arguments.fail_under is not None:
-        breaches += gates.incomplete(result.run)
-    return _status(result, breaches)
+        gate_failures += gates.incomplete(result.run)
+    return _exit_status(result, gate_failures)
 
 
-def _resumable(
+def _execute_and_show(
     execute: Callable[[Path], reporting.Result],
     arguments: Namespace,
 ) -> reporting.Result:
-    """Do the work and show its result. If it ends early, say how to go on."""
+    """Run a job and print its result. If it ends early, print the command that resumes it."""
     path = run_directory(arguments.out)
     words = ["reasonlab", *arguments.argv, *(() if arguments.out else ("--out", str(path)))]
-    again = shlex.join(map(redact, words))
+    resume_command = shlex.join(map(redact, words))
     try:
         result = execute(path)
     except KeyboardInterrupt:
-        say(f"Interrupted. What is done is saved in {path}. To resume:\n  {again}", "yellow")
+        say(
+            f"Interrupted. What is done is saved in {path}. To resume:\n  {resume_command}",
+            "yellow",
+        )
         raise
     _show_result(result, arguments.json)
-    if where := _traceback_of(result):
-        say(where if arguments.traceback else "Add --traceback to see where the plugin failed.")
+    if traceback := _traceback_of(result):
+        say(traceback if arguments.traceback else "Add --traceback to see where the plugin failed.")
     if result.stopped:
-        say(f"Error: {result.stopped}\nWhat is done is saved. To resume:\n  {again}", "red")
+        say(
+            f"Error: {result.stopped}\nWhat is done is saved. To resume:\n  {resume_command}", "red"
+        )
     elif failures := result.run.failures:
         say(
             f"Error: {counted(failures.total(), 'problem')} failed, most often with: "
-            f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {again}",
+            f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {resume_command}",
             "red",
         )
     return result
 
 
 def _traceback_of(result: reporting.Result) -> str:
-    """Where the first plugin that failed did so."""
+    """Return the traceback of the first plugin failure, or "" if no plugin failed."""
     if isinstance(result.stopped, PluginFailure):
         return result.stopped.traceback
     run = result.run
-    firsts = {
+    first_trace_by_message = {
         message: (cell.cell_id, id)
         for cell in reversed(run.cells)
         for id, message in reversed(run.scores(cell.cell_id).failures.items())
     }
-    traces = (run.trace(*key) for key in islice(firsts.values(), 100))
-    return next((one.traceback for trace in traces for one in failures_of(trace)), "")
+    traces = (run.trace(*key) for key in islice(first_trace_by_message.values(), 100))
+    return next((failure.traceback for trace in traces for failure in failures_of(trace)), "")
 
 
-def _status(result: reporting.Result, breaches: Sequence[str]) -> int:
-    for breach in breaches:
-        say(f"Failed: {breach}", "red")
-    faults = (result.stopped, result.run.failures, result.run.summary["failed_analyses"], breaches)
-    return int(any(faults))
+def _exit_status(result: reporting.Result, gate_failures: Sequence[str]) -> int:
+    for reason in gate_failures:
+        say(f"Failed: {reason}", "red")
+    failures = (
+        result.stopped,
+        result.run.failures,
+        result.run.summary["failed_analyses"],
+        gate_failures,
+    )
+    return int(any(failures))
 
 
-def _show_plan(job: RunJob, in_json: bool) -> int:
-    reached = accesses(job.pipeline.experiment.components)
-    plan = job.pipeline.plan() | {"accesses": as_json(reached)}
-    if in_json:
+def _show_plan(job: RunJob, json_output: bool) -> int:
+    planned_accesses = accesses(job.pipeline.experiment.components)
+    plan = job.pipeline.plan() | {"accesses": as_json(planned_accesses)}
+    if json_output:
         print(json.dumps(plan, indent=1))
         return 0
-    print_rows(("Cell", "Problems"), ((c["label"], f"{c['problems']:,}") for c in plan["cells"]))
+    print_rows(
+        ("Cell", "Problems"), ((cell["label"], f"{cell['problems']:,}") for cell in plan["cells"])
+    )
     if plan["models"]:
         _print_costs(plan["models"], "Calls")
         print("Retries are not counted, and cached calls are not subtracted.")
-    print(
-        f"\n{counted(len(plan['cells']), 'cell')} and {counted(plan['problems'], 'problem')}. "
-        + f"Models to train: {plan['to_train']}, with {plan['trained']} more in the cache. "
-        * bool(plan["to_train"] or plan["trained"])
-        + "Nothing was run."
-    )
+    totals = f"{counted(len(plan['cells']), 'cell')} and {counted(plan['problems'], 'problem')}."
+    if plan["to_train"] or plan["trained"]:
+        totals += f" Models to train: {plan['to_train']}, with {plan['trained']} more in the cache."
+    print(f"\n{totals} Nothing was run.")
     return 0
 
 
 def _show_result(
     result: reporting.Result,
-    in_json: bool,
+    json_output: bool,
 ) -> None:
     path: Path = result.run.path
-    if in_json:
+    if json_output:
         sys.stdout.write((path / SUMMARY_FILE).read_text(encoding="utf-8"))
         for warning in result.run.summary["warnings"]:
             say(f"Warning: {warning}", "yellow")
@@ -251,9 +269,17 @@ def _show_result(
 
 
 def fit_verifier(arguments: Namespace, progress: Progress) -> int:
-    a, out = arguments, Path(arguments.out).expanduser()
-    section = fit.fit(a.verifier, a.data, out, a.teacher, a.seed, installed(), progress)
-    if a.json:
+    out = Path(arguments.out).expanduser()
+    section = fit.fit(
+        arguments.verifier,
+        arguments.data,
+        out,
+        arguments.teacher,
+        arguments.seed,
+        installed(),
+        progress,
+    )
+    if arguments.json:
         sys.stdout.write((out / fit.REPORT_FILE).read_text(encoding="utf-8"))
     else:
         print_sections({"": section})
@@ -261,7 +287,9 @@ def fit_verifier(arguments: Namespace, progress: Progress) -> int:
 
 
 def report(arguments: Namespace, _: Progress) -> int:
-    result = reporting.report(arguments.dir, installed(), arguments.analysis, _labels(arguments))
+    result = reporting.report(
+        arguments.dir, installed(), arguments.analysis, _read_labels(arguments)
+    )
     _show_result(result, arguments.json)
     return int(bool(result.run.summary["failed_analyses"]))
 
@@ -274,8 +302,15 @@ def export(arguments: Namespace, _: Progress) -> int:
 
 
 def generate(arguments: Namespace, _: Progress) -> int:
-    a = arguments
-    for problem in draw_problems(a.generator, a.shift, a.n, a.seed, a.split, installed()):
+    problems = draw_problems(
+        arguments.generator,
+        arguments.shift,
+        arguments.n,
+        arguments.seed,
+        arguments.split,
+        installed(),
+    )
+    for problem in problems:
         print(json.dumps(problem.to_json()))
     return 0
 
@@ -284,26 +319,34 @@ def plugins(arguments: Namespace, _: Progress) -> int:
     if arguments.markdown:
         print(reference.markdown(installed()))
         return 0
-    found = reference.components(installed(), arguments.kind, arguments.name)
+    components = reference.components(installed(), arguments.kind, arguments.name)
     if arguments.json:
-        print(json.dumps(found, indent=1))
+        print(json.dumps(components, indent=1))
     elif arguments.name is None:
-        keys = ("kind", "name", "package", "summary")
-        rows = ([*(one[key] for key in keys[:-1]), one["summary"] + _needs(one)] for one in found)
-        print_rows([key.capitalize() for key in keys], rows)
+        rows = (
+            [
+                component["kind"],
+                component["name"],
+                component["package"],
+                component["summary"] + _needs_note(component),
+            ]
+            for component in components
+        )
+        print_rows(("Kind", "Name", "Package", "Summary"), rows)
     else:
-        (one,) = found
+        (component,) = components
         console = output()
-        console.print(plain(f"{one['kind']} {one['name']}, from {one['package']}", "bold"))
-        console.print(plain(f"{one['help']}{_needs(one)}\n"))
+        title = f"{component['kind']} {component['name']}, from {component['package']}"
+        console.print(plain(title, "bold"))
+        console.print(plain(f"{component['help']}{_needs_note(component)}\n"))
         keys = ("name", "type", "default", "help")
-        if one["options"]:
-            rows = ([option[key] for key in keys] for option in one["options"])
+        if component["options"]:
+            rows = ([option[key] for key in keys] for option in component["options"])
             print_rows(("Option", "Type", "Default", "Meaning"), rows)
     return 0
 
 
-def _needs(component: dict[str, list[str]]) -> str:
+def _needs_note(component: dict[str, list[str]]) -> str:
     return f" Needs: {', '.join(component['needs'])}." if component.get("needs") else ""
 
 
@@ -316,59 +359,64 @@ def recipes(arguments: Namespace, _: Progress) -> int:
 
 
 def show(arguments: Namespace, _: Progress) -> int:
-    a, run = arguments, reporting.open_and_warn(arguments.dir, installed())
-    only = a.only.split(",") if a.only else []
+    run = reporting.open_and_warn(arguments.dir, installed())
+    only = arguments.only.split(",") if arguments.only else []
     if set(only) - set(OUTCOMES):
         fill_tags(run, installed())
-    found = select(run, a.id, a.cell, only, a.cluster)
-    limit = (None if a.json or a.csv or a.id else 10) if a.n is None else whole_number(a.n, "n", 1)
-    columns = ("id", "status", "correct", "question", "response", "answer", "gold")
-    if a.csv:
-        sys.stdout.write(
-            csv_line(
-                [
-                    "cell",
-                    *columns,
-                    *(
-                        f"{label} {part}"
-                        for label in run.scorers
-                        for part in ("score", "first_error")
-                    ),
-                    *(f"{label} {part}" for label in run.scorers for part in _MORE_PARTS),
-                ]
-            )
-        )
-    for cell, name in found[:limit]:
-        trace = run.trace(cell.cell_id, name)
-        if a.json:
+    matches = select(run, arguments.id, arguments.cell, only, arguments.cluster)
+    if arguments.n is not None:
+        shown = matches[: whole_number(arguments.n, "n", 1)]
+    elif arguments.json or arguments.csv or arguments.id:
+        shown = matches
+    else:
+        shown = matches[:10]
+    scorers = list(run.scorers)
+    if arguments.csv:
+        sys.stdout.write(csv_line(_csv_header(scorers)))
+    for cell, trace_id in shown:
+        trace = run.trace(cell.cell_id, trace_id)
+        if arguments.json:
             print(json.dumps(trace.to_json()))
-        elif a.csv:
-            verdicts = [trace.verdicts.get(one, Verdict(status="unchecked")) for one in run.scorers]
-            marks: list[Any] = [part for one in verdicts for part in (one.score, one.first_error)]
-            marks += [
-                p for one in verdicts for p in (one.status, one.reason, json.dumps(one.scores))
-            ]
-            sys.stdout.write(
-                csv_line([cell.label, *(getattr(trace, key) for key in columns), *marks])
-            )
+        elif arguments.csv:
+            sys.stdout.write(csv_line(_csv_row(cell.label, trace, scorers)))
         else:
             print_trace(cell.label, trace)
-    say(f"{len(found[:limit]):,} of {len(found):,} matching traces.", "dim")
+    say(f"{len(shown):,} of {len(matches):,} matching traces.", "dim")
     return 0
 
 
+def _csv_header(scorers: Sequence[str]) -> list[str]:
+    header = ["cell", *_TRACE_COLUMNS]
+    for fields in (("score", "first_error"), ("status", "reason", "step_scores")):
+        header += [f"{scorer} {field}" for scorer in scorers for field in fields]
+    return header
+
+
+def _csv_row(cell_label: str, trace: Trace, scorers: Sequence[str]) -> list[Any]:
+    row = [cell_label, *(getattr(trace, column) for column in _TRACE_COLUMNS)]
+    verdicts = [trace.verdicts.get(scorer, Verdict(status="unchecked")) for scorer in scorers]
+    for verdict in verdicts:
+        row += [verdict.score, verdict.first_error]
+    for verdict in verdicts:
+        row += [verdict.status, verdict.reason, json.dumps(verdict.scores)]
+    return row
+
+
 def compare(arguments: Namespace, _: Progress) -> int:
-    runs = [reporting.open_and_warn(one, installed()) for one in (arguments.a, arguments.b)]
+    runs = [reporting.open_and_warn(path, installed()) for path in (arguments.a, arguments.b)]
     section = reporting.compare(runs[0].path, runs[1], installed())
     if arguments.json:
         print(json.dumps(as_json(section.data), indent=1))
     else:
         print_sections({"": section}, whole=True)
-    drops = [*gates.drops(section.data), *(why for run in runs for why in gates.incomplete(run))]
-    drops *= arguments.fail_on_drop
-    for drop in drops:
-        say(f"Failed: {drop}", "red")
-    return int(bool(drops))
+    if not arguments.fail_on_drop:
+        return 0
+    gate_failures = gates.drops(section.data)
+    for run in runs:
+        gate_failures += gates.incomplete(run)
+    for reason in gate_failures:
+        say(f"Failed: {reason}", "red")
+    return 1 if gate_failures else 0
 
 
 def new(arguments: Namespace, _: Progress) -> int:
@@ -382,16 +430,18 @@ def new(arguments: Namespace, _: Progress) -> int:
 
 
 def cache(arguments: Namespace, _: Progress) -> int:
-    held = inspect_cache(("calls", "models") if arguments.clear == "all" else (arguments.clear,))
+    contents = inspect_cache(
+        ("calls", "models") if arguments.clear == "all" else (arguments.clear,)
+    )
     if arguments.json:
-        print(json.dumps(held, indent=1))
+        print(json.dumps(contents, indent=1))
     else:
-        print(held.pop("folder"))
+        print(contents.pop("folder"))
         print_rows(
             ("Part", "Count", "MB"),
             (
-                (part, f"{one['count']:,}", f"{one['bytes'] / 1e6:,.1f}")
-                for part, one in held.items()
+                (part, f"{usage['count']:,}", f"{usage['bytes'] / 1e6:,.1f}")
+                for part, usage in contents.items()
             ),
         )
     return 0

@@ -42,18 +42,22 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would complain on its last flush.
+        # The reader, such as `head`, closed the pipe. Redirect stdout so the last flush succeeds.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (ReasonlabError, OSError) as error:
         if isinstance(error, PluginFailure):
-            wanted = vars(arguments).get("traceback")
-            say(error.traceback if wanted else "Add --traceback to see where the plugin failed.")
-        say(f"Error: {_explained(error) if isinstance(error, OSError) else error}", "red")
+            show_traceback = vars(arguments).get("traceback")
+            say(
+                error.traceback
+                if show_traceback
+                else "Add --traceback to see where the plugin failed."
+            )
+        say(f"Error: {_describe_os_error(error) if isinstance(error, OSError) else error}", "red")
         return 2 if isinstance(error, InputError) else 1
 
 
-def _explained(error: OSError) -> str:
+def _describe_os_error(error: OSError) -> str:
     if not error.strerror:
         return str(error)
     path = error.filename2 or error.filename
@@ -68,5 +72,5 @@ def _explained(error: OSError) -> str:
             (errno.EISDIR, errno.ENOTDIR, errno.EEXIST), "Move it away, and repeat the command."
         ),
     }
-    said = f"Cannot use {path}: {error.strerror}." if path else f"{error.strerror}."
-    return f"{said} {remedies.get(error.errno or 0, '')}".strip()
+    message = f"Cannot use {path}: {error.strerror}." if path else f"{error.strerror}."
+    return f"{message} {remedies.get(error.errno or 0, '')}".strip()

@@ -26,10 +26,10 @@ from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
 from reasonlab.plugins.toolkit.progress import say
 
 _MAX_ROWS = 40
-_LINE = 400
-_STEPS_AROUND = 2
+_MAX_LINE_LENGTH = 400
+_CONTEXT_STEPS = 2
 _PIPE_WIDTH = 120
-_GAP = 3
+_COLUMN_GAP = 3
 
 
 def output() -> Console:
@@ -55,7 +55,7 @@ def print_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 def print_sections(
     sections: Mapping[str, Section], whole: bool = False, terms: Mapping[str, str] = {}
 ) -> None:
-    """Each term is defined once, under the first section that shows it."""
+    """Print the sections, defining each term under the first section that uses it."""
     console, glossary, defined = output(), Glossary(terms), set[str]()
     for section in sections.values():
         console.print()
@@ -63,7 +63,7 @@ def print_sections(
         if section.finding:
             print_prose(section.finding)
         first = section.tables[:1] if not section.brief else []
-        tables = [*first, *(one for one in section.tables[1:] if whole or one.leading)]
+        tables = [*first, *(table for table in section.tables[1:] if whole or table.leading)]
         for table in tables:
             console.print(plain(f"\n{table.title}", "bold") if len(tables) > 1 else "")
             _print_table(table)
@@ -79,7 +79,7 @@ def print_sections(
 
 
 def print_prose(text: str, style: str = "") -> None:
-    """It is wrapped at a terminal, and left whole in a pipe, where it may be searched."""
+    """Print text, wrapped at a terminal but unwrapped in a pipe so that it can be searched."""
     console = output()
     console.print(plain(text, style), soft_wrap=not console.is_terminal)
 
@@ -87,17 +87,18 @@ def print_prose(text: str, style: str = "") -> None:
 def _print_excerpt(excerpt: Excerpt) -> None:
     def line(prefix: str, text: str, style: str) -> None:
         flat = " ".join(text.split())
-        shown = flat if len(flat) <= _LINE else f"{flat[:_LINE]}…"
+        shown = flat if len(flat) <= _MAX_LINE_LENGTH else f"{flat[:_MAX_LINE_LENGTH]}…"
         print_prose(prefix + shown, style)
 
     console = output()
     console.print()
     line("", excerpt.title, "bold")
     line("  Q: ", excerpt.question, "dim")
-    first = max(0, (excerpt.marked or 0) - _STEPS_AROUND)
-    for place, step in list(enumerate(excerpt.steps))[first : first + 2 * _STEPS_AROUND + 1]:
-        marked = place == excerpt.marked
-        line(f"{'>' if marked else ' '} {place + 1}. ", step, "red" if marked else "")
+    first = max(0, (excerpt.marked or 0) - _CONTEXT_STEPS)
+    last = first + 2 * _CONTEXT_STEPS
+    for index, step in list(enumerate(excerpt.steps))[first : last + 1]:
+        marked = index == excerpt.marked
+        line(f"{'>' if marked else ' '} {index + 1}. ", step, "red" if marked else "")
         if marked and excerpt.note:
             line("     ^ ", excerpt.note, "yellow")
     if excerpt.marked is None and excerpt.note:
@@ -105,35 +106,41 @@ def _print_excerpt(excerpt: Excerpt) -> None:
 
 
 def print_trace(title: str, trace: Trace) -> None:
-    """A whole trace, with each scorer's mark on each step."""
+    """Print a whole trace, with each scorer's score for each step."""
 
     def line(text: str, style: str = "") -> None:
         console.print(plain(text, style), soft_wrap=True)
 
     console = output()
-    graded = {True: "right", False: "wrong", None: "ungraded" if trace.gold else "no gold"}[
-        trace.correct
-    ]
+    if trace.correct is None:
+        graded = "ungraded" if trace.gold else "no gold"
+    else:
+        graded = "right" if trace.correct else "wrong"
     line(f"{title} · {trace.id}: {graded if trace.status == 'ok' else trace.status}", "bold")
     line(trace.question, "dim")
-    for place, step in enumerate(trace.steps):
-        firsts = {name: one for name, one in trace.verdicts.items() if one.first_error == place}
+    for index, step in enumerate(trace.steps):
+        first_errors = {
+            name: verdict
+            for name, verdict in trace.verdicts.items()
+            if verdict.first_error == index
+        }
         scores = [
-            f"{name} {one.scores[place]:.2g}"
-            for name, one in trace.verdicts.items()
-            if place < len(one.scores) and one.scores[place] is not None
+            f"{name} {verdict.scores[index]:.2g}"
+            for name, verdict in trace.verdicts.items()
+            if index < len(verdict.scores) and verdict.scores[index] is not None
         ]
-        notes = [trace.channels[place].replace("_", " ")] * (trace.channels[place] != "reply")
-        notes += ["corrected later"] * any(
-            place in one.corrected for one in trace.verdicts.values()
-        )
-        scores = [*notes, *scores]
+        notes = []
+        if trace.channels[index] != "reply":
+            notes.append(trace.channels[index].replace("_", " "))
+        if any(index in verdict.corrected for verdict in trace.verdicts.values()):
+            notes.append("corrected later")
+        notes += scores
+        suffix = f"  [{', '.join(notes)}]" if notes else ""
         line(
-            f"{'>' if firsts else ' '} {place + 1}. {step}"
-            + f"  [{', '.join(scores)}]" * bool(scores),
-            "red" if firsts else "",
+            f"{'>' if first_errors else ' '} {index + 1}. {step}{suffix}",
+            "red" if first_errors else "",
         )
-        for name, verdict in firsts.items():
+        for name, verdict in first_errors.items():
             line(f"     ^ {name}: {verdict.reason or 'the first bad step'}", "yellow")
     if not trace.steps:
         line(trace.error or trace.response)
@@ -143,17 +150,22 @@ def print_trace(title: str, trace: Trace) -> None:
         elif verdict.first_error is None:
             line(f"{name} found no error.", "dim")
     golds = " | ".join([trace.gold or "none", *trace.other_golds])
-    how = f" Graded: {trace.graded_by}{' (a guess)' * trace.guessed}." * bool(trace.graded_by)
-    line(f"Answer: {trace.answer or 'none'}. Gold: {golds}.{how}\n")
+    guess = " (a guess)" if trace.guessed else ""
+    grading = f" Graded: {trace.graded_by}{guess}." if trace.graded_by else ""
+    line(f"Answer: {trace.answer or 'none'}. Gold: {golds}.{grading}\n")
 
 
 def ask_consent(risky: Sequence[Access]) -> None:
-    """At a terminal, go on only if the user agrees. A script is not asked."""
+    """Ask the user at a terminal to allow these accesses. Scripts are not asked."""
     if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
         return
-    for one in risky:
-        what = f"run code from {one.code}" if one.code else f"send {one.variable} to {one.host}"
-        say(f"This spec file would {what}.", "yellow")
+    for access in risky:
+        action = (
+            f"run code from {access.code}"
+            if access.code
+            else f"send {access.variable} to {access.host}"
+        )
+        say(f"This spec file would {action}.", "yellow")
     say("Go on? [y/N]")
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise InputError("Nothing was run. --yes agrees without the question.")
@@ -166,18 +178,18 @@ def ask_first_error(title: str, trace: Trace) -> int | None:
     """
     print_trace(title, attrs.evolve(trace, verdicts={}))
     while True:
-        said = input(f"First wrong step (1 to {len(trace.steps)}), c if all are right, q to stop: ")
-        said = said.strip().lower()
-        if said in ("q", "quit"):
+        prompt = f"First wrong step (1 to {len(trace.steps)}), c if all are right, q to stop: "
+        answer = input(prompt).strip().lower()
+        if answer in ("q", "quit"):
             raise EOFError
-        if said in ("c", "clean", "none", "-1"):
+        if answer in ("c", "clean", "none", "-1"):
             return None
-        if said.isdecimal() and len(said) < 9 and 1 <= int(said) <= len(trace.steps):
-            return int(said) - 1
+        if answer.isdecimal() and len(answer) < 9 and 1 <= int(answer) <= len(trace.steps):
+            return int(answer) - 1
 
 
 def _print_table(table: Table) -> None:
-    """One that is too wide is printed in parts, each with its labels, so no number is broken."""
+    """Print a table. If it is too wide, split it by column, so that no number is wrapped."""
     table, shared = condensed(table)
     if shared:
         print_prose(shared, "dim")
@@ -186,35 +198,40 @@ def _print_table(table: Table) -> None:
         [_cell(column, value) for column, value in zip(table.columns, row, strict=True)]
         for row in rows
     ]
-    worded = [any(isinstance(row[at], str) for row in rows) for at in range(len(table.columns))]
-    # A column of words can fold, down to its longest word or a modest width.
+    is_text = [
+        any(isinstance(row[index], str) for row in rows) for index in range(len(table.columns))
+    ]
+    # A text column may wrap, so it needs at most 22 characters or its title's longest word.
     widths = [
         max(
             *map(len, [*column.title.split(), ""]),
-            *(min(row[at].cell_len, 22 if worded[at] else 99) for row in cells),
+            *(min(row[index].cell_len, 22 if is_text[index] else 99) for row in cells),
             0,
         )
-        for at, column in enumerate(table.columns)
+        for index, column in enumerate(table.columns)
     ]
-    labels = list(range(max(1, worded.index(False)) if False in worded else 1))
-    room = output().width - sum(widths[at] + _GAP for at in labels)
+    label_columns = list(range(max(1, is_text.index(False)) if False in is_text else 1))
+    free_width = output().width - sum(widths[index] + _COLUMN_GAP for index in label_columns)
     parts: list[list[int]] = [[]]
-    for at in range(len(labels), len(widths)):
-        if parts[-1] and sum(widths[one] + _GAP for one in parts[-1]) + widths[at] > room:
+    for index in range(len(label_columns), len(widths)):
+        if (
+            parts[-1]
+            and sum(widths[other] + _COLUMN_GAP for other in parts[-1]) + widths[index] > free_width
+        ):
             parts.append([])
-        parts[-1].append(at)
+        parts[-1].append(index)
     for part in parts:
         if part is not parts[0]:
             output().print()
-        drawn = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for at in labels + part:
-            width = None if worded[at] else widths[at]
-            drawn.add_column(
-                plain(table.columns[at].title), overflow="fold", width=width, no_wrap=False
+        rich_table = RichTable(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for index in label_columns + part:
+            width = None if is_text[index] else widths[index]
+            rich_table.add_column(
+                plain(table.columns[index].title), overflow="fold", width=width, no_wrap=False
             )
         for row in cells:
-            drawn.add_row(*(row[at] for at in labels + part))
-        output().print(drawn)
+            rich_table.add_row(*(row[index] for index in label_columns + part))
+        output().print(rich_table)
     if len(table.rows) > _MAX_ROWS:
         print_prose(f"The report has {counted(len(table.rows) - _MAX_ROWS, 'more row')}.", "dim")
     if table.note:

@@ -16,8 +16,8 @@ TOP = ("__init__.py", "__main__.py", "py.typed")
 
 
 def files_under(root, folders):
-    found = (file for folder in folders for file in (root / folder).rglob("*") if file.is_file())
-    return {file.relative_to(root).as_posix() for file in found if file.suffix != ".pyc"}
+    files = (file for folder in folders for file in (root / folder).rglob("*") if file.is_file())
+    return {file.relative_to(root).as_posix() for file in files if file.suffix != ".pyc"}
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""An audit is a run whose replies are already there: in a file, or in another run."""
+"""Auditing: a run whose replies already exist, in a file or in another run."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -36,7 +36,7 @@ def prepare(
     flags = {**flags, "analysis": as_list(flags["analysis"] or ())}
     if not (flags["judge"] or flags["verifier"]):
         flags["verifier"] = DEFAULT_VERIFIER
-    if not any(str(given).partition(":")[0] == "worst" for given in flags["analysis"]):
+    if not any(str(analysis).partition(":")[0] == "worst" for analysis in flags["analysis"]):
         flags["analysis"].append("worst")
     if path.is_dir():
         if columns or flags["n"] is not None:
@@ -47,7 +47,7 @@ def prepare(
         "generator": {
             "name": "file",
             "path": path,
-            "map": _columns(columns),
+            "map": _parse_column_map(columns),
             "replies": "require",
             "label": path.name,
         },
@@ -57,11 +57,11 @@ def prepare(
     return RunJob.prepare(spec, flags, registry, executor, reuse_calls, budget)
 
 
-def _columns(given: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
-    if isinstance(given, Mapping):
-        return dict(given)
+def _parse_column_map(mapping: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
+    if isinstance(mapping, Mapping):
+        return dict(mapping)
     columns: dict[str, str] = {}
-    for pair in as_list(given or ()):
+    for pair in as_list(mapping or ()):
         field, _, column = (part.strip() for part in pair.partition("="))
         if not column or field in columns:
             raise InputError(
@@ -81,27 +81,30 @@ def _rescore(
 ) -> RunJob:
     if not any(source.scores(cell.cell_id).rows for cell in source.cells):
         raise InputError(f"{source.path} holds no traces yet. Finish that run first.")
-    builder, here = Builder(registry), Path.cwd()
-    chosen = {
+    builder, cwd = Builder(registry), Path.cwd()
+    components = {
         kind: [
-            one for given in as_list(flags[kind] or ()) for one in builder.build(kind, given, here)
+            component
+            for spec_item in as_list(flags[kind] or ())
+            for component in builder.build(kind, spec_item, cwd)
         ]
         for kind in ("judge", "verifier", "analysis")
     }
-    scorers = (*chosen["judge"], *chosen["verifier"])
-    form = flags["answer_format"] and builder.build_one("format", flags["answer_format"])
-    announce([*chosen.values(), form])
-    check_components([*chosen.values(), form])
-    packages = builder.packages([*chosen.values(), form])
-    spec: dict[str, Any] = {kind: list(map(describe, some)) for kind, some in chosen.items()}
+    scorers = (*components["judge"], *components["verifier"])
+    format_spec = flags["answer_format"]
+    answer_format = builder.build_one("format", format_spec) if format_spec else None
+    announce([*components.values(), answer_format])
+    check_components([*components.values(), answer_format])
+    packages = builder.packages([*components.values(), answer_format])
+    spec: dict[str, Any] = {kind: list(map(describe, built)) for kind, built in components.items()}
     spec["versions"] = source.spec["versions"] | dict(packages.values())
     experiment = Experiment(
         cells=(),
         scorers=scorers,
-        analyses=tuple(build_analyses(chosen["analysis"], builder)),
+        analyses=tuple(build_analyses(components["analysis"], builder)),
         spec=spec,
         packages=packages,
     )
-    traces = RunSource(source, experiment, form)
+    traces = RunSource(source, experiment, answer_format)
     pipeline = Pipeline(experiment, traces, reuse_calls=reuse_calls, budget=budget)
     return RunJob(registry, pipeline, build_executor(executor, registry))

@@ -1,4 +1,4 @@
-"""Scoring responses that a program holds, with nothing written."""
+"""Scoring responses in memory, without writing a run directory."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -22,14 +22,14 @@ from reasonlab.registry.discovery import Registry
 
 
 @lru_cache(maxsize=16)
-def _ready(kind: str, given: str, registry: Registry) -> Any:
-    """A scorer by name, kept for the next call unless it asks a model, whose key may change."""
-    scorer = _built(kind, given, registry)
+def _cached_scorer(kind: str, scorer_spec: str, registry: Registry) -> Any:
+    """Return a cached scorer, or None if it calls a model, since the API key may change."""
+    scorer = _build_scorer(kind, scorer_spec, registry)
     return None if models_in(scorer) else scorer
 
 
-def _built(kind: str, given: Any, registry: Registry) -> Any:
-    scorer = Builder(registry).build_one(kind, given)
+def _build_scorer(kind: str, scorer_spec: Any, registry: Registry) -> Any:
+    scorer = Builder(registry).build_one(kind, scorer_spec)
     check_components(scorer)
     return scorer
 
@@ -41,37 +41,37 @@ def _is_chat(value: Any) -> bool:
     )
 
 
-def _texts(value: Any, what: str) -> tuple[str, ...]:
+def _as_texts(value: Any, what: str) -> tuple[str, ...]:
     texts = (value,) if isinstance(value, str) else value
     if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
         raise InputError(f"{what} must be text, or a list of texts.")
     return tuple(texts)
 
 
-def _trace(question: Any, response: Any, context: Any, samples: Any) -> Trace:
-    known: dict[str, Any] = {"cell_id": "", "id": "", "context": _texts(context, "The context")}
-    known["samples"] = _texts(samples, "The samples")
+def _make_trace(question: Any, response: Any, context: Any, samples: Any) -> Trace:
+    fields: dict[str, Any] = {"cell_id": "", "id": "", "context": _as_texts(context, "The context")}
+    fields["samples"] = _as_texts(samples, "The samples")
     if _is_chat(question) or _is_chat(response):
         turns = read_messages(question) if _is_chat(question) else [Message("user", question)]
         if response is not None:
-            said = (
+            reply_messages = (
                 response
                 if _is_chat(response)
-                else [Message("assistant", "\n\n".join(_texts(response, "The response")))]
+                else [Message("assistant", "\n\n".join(_as_texts(response, "The response")))]
             )
-            turns += read_messages(said)
+            turns += read_messages(reply_messages)
         exchange = Exchange.of(turns)
         if (outcome := exchange.outcome) is None:
             raise InputError("The messages end with the user's, so there is no reply to check.")
         steps, channels = (
             (outcome.steps, outcome.channels) if outcome.steps else steps_of_reply(outcome.reply)
         )
-        known |= {
-            "context": (*known["context"], *outcome.context),
+        fields |= {
+            "context": (*fields["context"], *outcome.context),
             "turns": [turn.to_json() for turn in turns],
         }
         return Trace(
-            **known,
+            **fields,
             question=exchange.question,
             response=outcome.reply.full_text,
             steps=steps,
@@ -81,25 +81,27 @@ def _trace(question: Any, response: Any, context: Any, samples: Any) -> Trace:
         raise InputError("The question must be text, or a list of messages.")
     if isinstance(response, str):
         steps, channels = steps_of_reply(Completion(response))
-        return Trace(**known, question=question, response=response, steps=steps, channels=channels)
-    steps = _texts(response, "The response")
-    return Trace(**known, question=question, response="\n".join(steps), steps=steps)
+        return Trace(**fields, question=question, response=response, steps=steps, channels=channels)
+    steps = _as_texts(response, "The response")
+    return Trace(**fields, question=question, response="\n".join(steps), steps=steps)
 
 
-def _batch(questions: Sequence[Any], responses: Any, context: Any, samples: Any) -> list[Trace]:
-    for what, given in (("responses", responses), ("lists of samples", samples or None)):
-        if given is not None and (isinstance(given, str) or len(given) != len(questions)):
+def _make_traces(
+    questions: Sequence[Any], responses: Any, context: Any, samples: Any
+) -> list[Trace]:
+    for what, values in (("responses", responses), ("lists of samples", samples or None)):
+        if values is not None and (isinstance(values, str) or len(values) != len(questions)):
             raise InputError(f"A batch of {len(questions)} questions needs as many {what}.")
     traces = []
-    for at, item in enumerate(questions):
+    for index, item in enumerate(questions):
         row = dict(item) if isinstance(item, Mapping) else {"question": item}
-        trace = _trace(
+        trace = _make_trace(
             row.get("messages") or row.get("question"),
-            row.get("steps", row.get("response")) if responses is None else responses[at],
+            row.get("steps", row.get("response")) if responses is None else responses[index],
             row.get("context") or context,
-            row.get("samples") or (samples[at] if samples else ()),
+            row.get("samples") or (samples[index] if samples else ()),
         )
-        traces.append(attrs.evolve(trace, id=str(at)))
+        traces.append(attrs.evolve(trace, id=str(index)))
     return traces
 
 
@@ -109,16 +111,16 @@ def check(
     context: Any,
     samples: Any,
     kind: str,
-    given: Any,
+    scorer_spec: Any,
     registry: Registry,
 ) -> Verdict | list[Verdict]:
-    """The verdict of one scorer on a response, or a list of them on a batch."""
-    scorer = (isinstance(given, str) and _ready(kind, given, registry)) or _built(
-        kind, given, registry
-    )
+    """Return a scorer's verdict on a response, or a list of verdicts for a batch."""
+    scorer = _cached_scorer(kind, scorer_spec, registry) if isinstance(scorer_spec, str) else None
+    if scorer is None:
+        scorer = _build_scorer(kind, scorer_spec, registry)
     if isinstance(question, list | tuple) and not _is_chat(question):
-        return _score(_batch(question, response, context, samples), scorer)
-    trace = _trace(question, response, context, samples)
+        return _score(_make_traces(question, response, context, samples), scorer)
+    trace = _make_trace(question, response, context, samples)
     verdict = scorer.score(trace)
     return verdict if isinstance(verdict, Verdict) else _score([trace], scorer)[0]
 
@@ -126,9 +128,9 @@ def check(
 def _score(traces: Sequence[Trace], scorer: Any) -> list[Verdict]:
     verdicts: dict[int, Verdict] = {}
 
-    def job(at: int, trace: Trace) -> Job:
-        verdicts[at] = (yield from answering.score(trace, {"": scorer}, 0)).verdicts[""]
+    def job(index: int, trace: Trace) -> Job:
+        verdicts[index] = (yield from answering.score(trace, {"": scorer}, 0)).verdicts[""]
 
-    jobs = (job(at, trace) for at, trace in enumerate(traces))
+    jobs = (job(index, trace) for index, trace in enumerate(traces))
     Caller({}, CallCache(cache_folder()), reuse=False).drive(jobs)
-    return [verdicts[at] for at in range(len(traces))]
+    return [verdicts[index] for index in range(len(traces))]

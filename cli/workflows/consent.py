@@ -1,4 +1,4 @@
-"""Telling the user what a run will reach before it does, and what a stored run needs."""
+"""Telling the user which hosts, files and plugins a run will use, before it uses them."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,35 +16,37 @@ from reasonlab.registry.specs import as_list, take_label
 log = logging.getLogger("reasonlab")
 
 Confirm = Callable[[Sequence[Access]], None]
-"""Is given the risky accesses that a spec file asks for, and raises to refuse them."""
+"""A callback that receives a spec file's risky accesses, and raises to refuse them."""
 
 _KINDS = {"model": "backend", "answer_format": "format"}
 
 
 def announce(components: Any) -> list[Access]:
-    """Say what these components will reach. Nothing has been checked or called yet."""
-    found = accesses(components)
-    for line in described(found):
+    """Log and return the hosts, files and remote code that these components will access."""
+    planned = accesses(components)
+    for line in described(planned):
         log.info("%s", line)
-    return found
+    return planned
 
 
-def typed_accesses(flags: Mapping[str, Any], registry: Registry) -> list[Access]:
-    """Those of the components that the user named, which need no asking."""
-    builder, here, built = Builder(registry), Path.cwd(), []
-    for key, given in flags.items():
-        for item in as_list(given) if given and key not in ("n", "seed") else ():
+def flag_accesses(flags: Mapping[str, Any], registry: Registry) -> list[Access]:
+    """Return the accesses of the components named by flags, which need no confirmation."""
+    builder, cwd, built = Builder(registry), Path.cwd(), []
+    for key, value in flags.items():
+        if not value or key in ("n", "seed"):
+            continue
+        for item in as_list(value):
             item = take_label(item)[0]
             built.append(
-                builder.build_stacks(item, here)
+                builder.build_stacks(item, cwd)
                 if key == "shift"
-                else builder.build(_KINDS.get(key, key), item, here)
+                else builder.build(_KINDS.get(key, key), item, cwd)
             )
     return accesses(built)
 
 
 @contextmanager
-def naming_plugins(spec: Mapping[str, Any], registry: Registry) -> Iterator[None]:
+def explain_missing_plugins(spec: Mapping[str, Any], registry: Registry) -> Iterator[None]:
     """If a stored spec has an unknown component, name the plugin files that its run loaded."""
     try:
         yield
@@ -61,5 +63,5 @@ def naming_plugins(spec: Mapping[str, Any], registry: Registry) -> Iterator[None
         flags = " ".join(f"--plugin {name}" for name in absent)
         raise InputError(
             f"{str(error).partition('. ')[0]}. This run was made with {' and '.join(absent)}, "
-            f"which is never loaded unasked. If you have it and trust it, add {flags}."
+            f"which is not loaded by default. If you have it and trust it, add {flags}."
         ) from error

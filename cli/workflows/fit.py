@@ -23,7 +23,7 @@ REPORT_FILE = "report.json"
 
 
 def fit(
-    given: str,
+    verifier_spec: str,
     data: Sequence[str],
     out: Path,
     teacher: str | None,
@@ -31,41 +31,44 @@ def fit(
     registry: Registry,
     progress: Progress,
 ) -> Section:
-    """Each of `data` is a labelled file, a run directory, or a generator of labelled traces."""
-    verifier = Builder(registry).build_one("verifier", given)
+    """Train a verifier on `data`, save it in `out`, and return its report.
+
+    Each item of `data` is a labelled file, a run directory, or a generator of labelled traces.
+    """
+    verifier = Builder(registry).build_one("verifier", verifier_spec)
     if not isinstance(verifier, Fittable):
-        able = [
+        trainable = [
             entry.name
             for entry in registry.entries("verifier")
             if issubclass(entry.value, Fittable)
         ]
         raise InputError(
-            f"Verifier {verifier.name!r} is not trained. Choose one of: {', '.join(able)}."
+            f"Verifier {verifier.name!r} is not trained. Choose one of: {', '.join(trainable)}."
         )
     check_unused(out)
     sources: dict[str, list[Trace]] = {}
     for item in data:
-        name, traces = _labelled(item, teacher, registry)
+        name, traces = _read_labelled(item, teacher, registry)
         if not traces:
             raise InputError(
                 f"{item} has no labelled trace. A record needs `first_error`, and a run needs "
                 "labels or a judge's verdicts."
             )
         sources.setdefault(name, []).extend(traces)
-    reached = 0.0
+    share_done = 0.0
 
     def advance(share: float) -> None:
-        nonlocal reached
-        progress.advance(FITTING, 100 * (share - reached))
-        reached = share
+        nonlocal share_done
+        progress.advance(FITTING, 100 * (share - share_done))
+        share_done = share
 
-    new = not out.exists()
+    created_folder = not out.exists()
     out.mkdir(parents=True, exist_ok=True)
     progress.start(FITTING, 100)
     try:
         section: Section = verifier.fit(sources, out, seed, advance)
     except BaseException:
-        if new and not any(out.iterdir()):
+        if created_folder and not any(out.iterdir()):
             shutil.rmtree(out)
         raise
     advance(1)
@@ -74,22 +77,24 @@ def fit(
     return section
 
 
-def _labelled(item: str, teacher: str | None, registry: Registry) -> tuple[str, list[Trace]]:
+def _read_labelled(item: str, teacher: str | None, registry: Registry) -> tuple[str, list[Trace]]:
     path = Path(item).expanduser()
     if path.is_dir():
-        return path.resolve().name, list(_judged(open_and_warn(path, registry), teacher))
-    named = not path.exists() and item.partition(":")[0] in {
-        e.name for e in registry.entries("generator")
+        return path.resolve().name, list(
+            _labelled_run_traces(open_and_warn(path, registry), teacher)
+        )
+    is_generator = not path.exists() and item.partition(":")[0] in {
+        entry.name for entry in registry.entries("generator")
     }
     generator = Builder(registry).build_one(
-        "generator", item if named else {"name": "file", "path": path, "replies": "require"}
+        "generator", item if is_generator else {"name": "file", "path": path, "replies": "require"}
     )
     problems = draw(generator, n=count_problems(generator, (), None))
-    traces = [trace for problem in problems if (trace := _recorded(problem))]
-    return Builder(registry).label(generator) if named else path.name, traces
+    traces = [trace for problem in problems if (trace := _labelled_trace(problem))]
+    return Builder(registry).label(generator) if is_generator else path.name, traces
 
 
-def _recorded(problem: Problem) -> Trace | None:
+def _labelled_trace(problem: Problem) -> Trace | None:
     if (recorded := problem.recorded) is None or "first_error" not in recorded.labels:
         return None
     steps = (
@@ -109,8 +114,8 @@ def _recorded(problem: Problem) -> Trace | None:
     )
 
 
-def _judged(run: Run, teacher: str | None) -> Iterator[Trace]:
-    """A run's traces with their labels, or else with a scorer's first error as the label."""
+def _labelled_run_traces(run: Run, teacher: str | None) -> Iterator[Trace]:
+    """Yield a run's labelled traces. A scorer's first error stands in for a missing label."""
     if teacher is not None and teacher not in run.scorers:
         raise InputError(f"{run.path} has no scorer {teacher!r}. {suggest(teacher, run.scorers)}")
     # Judges are listed before verifiers.

@@ -1,4 +1,4 @@
-"""Gates for CI. Each gives the reasons for which it fails, and none if it passes."""
+"""Gates for CI. Each returns the reasons why it fails, which are empty if it passes."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,50 +8,54 @@ from reasonlab.plugins.toolkit.stats import ALPHA, conditions
 
 
 def incomplete(run: Run) -> list[str]:
-    """Why a run fails every gate. The traces that it lacks may be the ones that would fail it."""
-    failed = run.failures.total()
-    return [f"{run.path} is incomplete: it lacks {run.missing:,} traces."] * bool(run.missing) + [
-        f"{run.path} is incomplete: {failed:,} of its traces hold an error."
-    ] * bool(failed)
+    """Fail a run with missing or failed traces, since those might have failed another gate."""
+    reasons = []
+    if run.missing:
+        reasons.append(f"{run.path} is incomplete: it lacks {run.missing:,} traces.")
+    if failed := run.failures.total():
+        reasons.append(f"{run.path} is incomplete: {failed:,} of its traces hold an error.")
+    return reasons
 
 
 def too_many_flagged(run: Run, limit: float) -> list[str]:
-    """Why a run fails a gate on its share of traces with a wrong step. Each scorer must pass."""
-    found = []
+    """Fail if any scorer finds a wrong step in more than `limit` of the traces that it checked."""
+    reasons = []
     for label in run.scorers:
         column = [
-            v for cell in run.cells for v in run.scores(cell.cell_id).column(f"{label}.any_error")
+            flag
+            for cell in run.cells
+            for flag in run.scores(cell.cell_id).column(f"{label}.any_error")
         ]
         wrong, checked = column.count(1), column.count(1) + column.count(0)
         if not checked:
-            found.append(f"{label} could check no trace, so nothing shows that they pass.")
+            reasons.append(f"{label} could check no trace, so nothing shows that they pass.")
         elif wrong / checked > limit:
-            found.append(
+            reasons.append(
                 f"{label} finds a wrong step in {wrong:,} of {checked:,} checked traces "
                 f"({wrong / checked:.1%}), over the limit of {limit:.1%}."
             )
-    return found
+    return reasons
 
 
 def too_few_right(run: Run, limit: float) -> list[str]:
-    """Why a run fails a gate on accuracy. Each condition must pass, with its seeds pooled."""
-    found = []
+    """Fail if any condition's accuracy, pooled over its seeds, is below `limit`."""
+    reasons = []
     for condition in conditions(run):
         accuracy = condition.pooled("accuracy")
         if accuracy.value is None:
-            found.append(
+            reasons.append(
                 f"no answer in {condition.label!r} was graded, so nothing shows that it passes."
             )
         elif accuracy.value < limit - 1e-12:
-            found.append(
+            reasons.append(
                 f"accuracy in {condition.label!r} is {accuracy.value:.1%} on {accuracy.n:,} "
                 f"problems, under the limit of {limit:.1%}."
             )
-    return found
+    return reasons
 
 
 def drops(comparison: Mapping[str, Any]) -> list[str]:
-    """The paired losses in a comparison that are significant after Holm's correction."""
+    """Fail on each paired loss that is significant after Holm's correction."""
     return [
         (
             f"{row['metric']} in {row['b']!r} drops by {-100 * row['difference'].value:.1f} points "
@@ -63,8 +67,8 @@ def drops(comparison: Mapping[str, Any]) -> list[str]:
 
 
 def broken_axes(run: Run, axes: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The gated axes on which a model breaks, and those on which nothing shows that it holds."""
-    broken, doubts = [], []
+    """Return a failure for each axis that breaks, and a warning for each without a verdict."""
+    broken, warnings = [], []
     for model in run.summary["analyses"].get("profile", {}).get("models", ()):
         for name in dict.fromkeys(axes):
             axis = model["axes"][name]
@@ -73,7 +77,7 @@ def broken_axes(run: Run, axes: Sequence[str]) -> tuple[list[str], list[str]]:
                 broken.append(f"{model['model']} breaks on {name}: it loses {loss:.0f} points.")
             elif axis["verdict"] != "holds":
                 verdict = axis["verdict"].replace("_", " ")
-                doubts.append(
+                warnings.append(
                     f"{name} is {verdict} for {model['model']}, so its gate shows nothing."
                 )
-    return broken, doubts
+    return broken, warnings

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -31,15 +32,19 @@ log = logging.getLogger("reasonlab")
 def generate(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
 ) -> Iterator[Problem]:
-    """The problems of every generator under every stack of shifts. All are checked first."""
+    """Check each generator with each stack of shifts, then return all their problems."""
     builder = Builder(registry)
     whole_number(seed, "A seed", 0)
     if n is not None:
         whole_number(n, "n, the number of problems,", 1)
-    here = Path.cwd()
-    generators = [g for one in as_list(generator) for g in builder.build("generator", one, here)]
-    stacks = [s for one in as_list(shift or [None]) for s in builder.build_stacks(one, here)]
-    pairs = [(one, stack) for one in generators for stack in stacks]
+    cwd = Path.cwd()
+    generators = [
+        built for spec in as_list(generator) for built in builder.build("generator", spec, cwd)
+    ]
+    stacks = [
+        stack for spec in as_list(shift or [None]) for stack in builder.build_stacks(spec, cwd)
+    ]
+    pairs = list(product(generators, stacks))
     for shift in (shift for stack in stacks for shift in answering.model_edits(stack)):
         if not models_in(shift):
             raise InputError(
@@ -49,27 +54,31 @@ def generate(
     for pair in pairs:
         sample_problems(*pair, n, split)
     caller = Caller(builder.packages(stacks), CallCache(cache_folder()), reuse=True)
-    return (problem for pair in pairs for problem in _counted(*pair, n, seed, split, caller))
+    return (
+        problem for pair in pairs for problem in _draw_and_log_skips(*pair, n, seed, split, caller)
+    )
 
 
-def _counted(
+def _draw_and_log_skips(
     generator: Any, stack: Any, n: int | None, seed: int, split: Split, caller: Caller
 ) -> Iterator[Problem]:
-    wanted, given = count_problems(generator, stack, n, split), 0
-    planned = count_sources(generator, stack, wanted, seed, split)
+    requested, produced = count_problems(generator, stack, n, split), 0
+    planned = count_sources(generator, stack, requested, seed, split)
     problems = without_failures(draw_with_failures(generator, stack, seed, split, planned))
     if edits := answering.model_edits(stack):
-        problems = _rewritten(list(problems), edits, seed, caller)
+        problems = _apply_model_edits(list(problems), edits, seed, caller)
     for problem in problems:
-        given += 1
+        produced += 1
         yield problem
-    if stack and given < planned:
+    if stack and produced < planned:
         log.info(
-            "Skipped %d of %d problems, which could not be edited safely.", planned - given, planned
+            "Skipped %d of %d problems, which could not be edited safely.",
+            planned - produced,
+            planned,
         )
 
 
-def _rewritten(
+def _apply_model_edits(
     problems: Sequence[Problem], edits: Sequence[Any], seed: int, caller: Caller
 ) -> Iterator[Problem]:
     results: dict[str, Problem | Completion | None] = {}

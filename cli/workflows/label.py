@@ -17,56 +17,54 @@ log = logging.getLogger("reasonlab")
 
 
 def sample(run: Run, n: int) -> Iterator[tuple[CellRecord, Trace]]:
-    """The traces that are still unlabelled among the first `n` of a fixed random order.
+    """Yield the traces that are still unlabelled among the first `n` of a fixed random order.
 
     The order depends on nothing but the ids, so a larger `n` extends the same sample.
     """
-    done = run.labels
+    labelled = run.labels
     order = sorted(
-        (derive_seed("label", cell.cell_id, id), place, id)
-        for place, cell in enumerate(run.cells)
+        (derive_seed("label", cell.cell_id, id), cell_index, id)
+        for cell_index, cell in enumerate(run.cells)
         for scores in [run.scores(cell.cell_id)]
         for id, steps in zip(scores.rows, scores.column("steps"), strict=True)
         if steps > 0
     )
-    for _, place, id in order[:n]:
-        if ((cell := run.cells[place]).cell_id, id) not in done:
+    for _, cell_index, id in order[:n]:
+        if ((cell := run.cells[cell_index]).cell_id, id) not in labelled:
             yield cell, run.trace(cell.cell_id, id)
 
 
 @attrs.frozen
-class GivenLabel:
+class FileLabel:
     row: Row
     id: str
     cell_id: str | None
     first_error: int | None
 
 
-def read_label_file(path: Path) -> list[GivenLabel]:
-    """Read it before any work, so that a fault in it costs nothing."""
+def read_label_file(path: Path) -> list[FileLabel]:
+    """Read a file of labels. Call this before any work, so that a bad file wastes none."""
     labels = []
     for row in read_rows(path, ("id", "first_error")):
-        written = re.fullmatch(r"(-1|\d{1,9})(?:\.0*)?", row.text("first_error").replace("−", "-"))
-        if not written:
+        match = re.fullmatch(r"(-1|\d{1,9})(?:\.0*)?", row.text("first_error").replace("−", "-"))
+        if not match:
             raise row.error(
                 f"first_error is {row.text('first_error')!r:.40}. It counts steps from 0, and is "
                 "-1 for a clean trace"
             )
         cell_id = row.text("cell_id") if row.get("cell_id") else None
         labels.append(
-            GivenLabel(
-                row, row.text("id"), cell_id, None if written[1] == "-1" else int(written[1])
-            )
+            FileLabel(row, row.text("id"), cell_id, None if match[1] == "-1" else int(match[1]))
         )
     return labels
 
 
-def attach(run: Run, given: list[GivenLabel]) -> None:
+def attach(run: Run, labels: list[FileLabel]) -> None:
     """Store labels in a run, each under the one trace that it names."""
-    found: Labels = {}
-    for label in given:
+    matched: Labels = {}
+    for label in labels:
         cells = [cell.cell_id for cell in run.cells if label.id in run.scores(cell.cell_id).rows]
-        # A cell's id follows its file's path, so labels from an audit of a copy name another.
+        # A cell's id depends on its file's path, so ignore it when there is only one cell.
         if len(run.cells) > 1 and label.cell_id:
             cells = [cell_id for cell_id in cells if cell_id == label.cell_id]
         if len(cells) > 1:
@@ -79,11 +77,11 @@ def attach(run: Run, given: list[GivenLabel]) -> None:
                     f"first_error is {label.first_error}, but trace {label.id!r} has {steps:g} "
                     "steps, which count from 0"
                 )
-            found[cell_id, label.id] = label.first_error
-    if not found:
-        raise given[0].row.error(
-            f"the run has no trace {given[0].id!r}, nor any other that is labelled"
+            matched[cell_id, label.id] = label.first_error
+    if not matched:
+        raise labels[0].row.error(
+            f"the run has no trace {labels[0].id!r}, nor any other that is labelled"
         )
-    if missing := len({(one.cell_id, one.id) for one in given}) - len(found):
+    if missing := len({(label.cell_id, label.id) for label in labels}) - len(matched):
         log.warning("%d of the labels name no trace of this run, and are left out.", missing)
-    add_labels(run.path, found)
+    add_labels(run.path, matched)

@@ -8,8 +8,8 @@ from typing import Any
 
 import attrs
 
-from reasonlab.cli.workflows.consent import announce, naming_plugins
-from reasonlab.cli.workflows.label import GivenLabel, attach
+from reasonlab.cli.workflows.consent import announce, explain_missing_plugins
+from reasonlab.cli.workflows.label import FileLabel, attach
 from reasonlab.core.api.errors import RunStopped
 from reasonlab.core.api.sections import Section
 from reasonlab.core.engine.experiment import Experiment
@@ -42,7 +42,7 @@ class Result:
 
 def open_run(path: PathLike, registry: Registry) -> Run:
     def rebuild() -> Experiment:
-        with naming_plugins(run.spec, registry):
+        with explain_missing_plugins(run.spec, registry):
             return resolve(run.spec, {}, registry)
 
     run = Run(Path(path).expanduser(), rebuild)
@@ -50,7 +50,7 @@ def open_run(path: PathLike, registry: Registry) -> Run:
 
 
 def open_and_warn(path: PathLike, registry: Registry) -> Run:
-    """`open_run`, for a command that shows no summary with the run's warnings in it."""
+    """Open a run and log its warnings, for commands that print no summary containing them."""
     run = open_run(path, registry)
     for warning in run.warnings:
         log.warning("%s", warning)
@@ -58,23 +58,23 @@ def open_and_warn(path: PathLike, registry: Registry) -> Run:
 
 
 def load(path: PathLike, registry: Registry) -> Run:
-    """`open_and_warn`, except that a run with enough lines is not parsed until it is read."""
+    """Open a run lazily. It is parsed now, to log warnings, only if it has too few traces."""
     run, lines = open_run(path, registry), 0
     if (run.path / TRACES_FILE).is_file():
         with (run.path / TRACES_FILE).open("rb") as file:
             lines = sum(line.endswith(b"\n") for line in file)
-    whole = lines >= sum(cell.planned - cell.skipped for cell in run.cells)
-    return run if whole else open_and_warn(path, registry)
+    complete = lines >= sum(cell.planned - cell.skipped for cell in run.cells)
+    return run if complete else open_and_warn(path, registry)
 
 
 def report(
-    path: PathLike, registry: Registry, analysis: Any = None, labels: list[GivenLabel] | None = None
+    path: PathLike, registry: Registry, analysis: Any = None, labels: list[FileLabel] | None = None
 ) -> Result:
     """Analyse a run directory again, from its records alone, and rewrite its reports."""
     run = open_run(path, registry)
-    asked = [*run.spec["analysis"], *as_list(analysis or ())]
-    with naming_plugins(run.spec, registry):
-        analyses = build_analyses(asked, Builder(registry))
+    requested = [*run.spec["analysis"], *as_list(analysis or ())]
+    with explain_missing_plugins(run.spec, registry):
+        analyses = build_analyses(requested, Builder(registry))
     announce(analyses)
     with hold(run.path):
         if labels:

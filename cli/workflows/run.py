@@ -1,4 +1,4 @@
-"""A run, from names to finished files."""
+"""Preparing and executing a run, from component names to finished files."""
 
 import logging
 from collections.abc import Mapping
@@ -9,8 +9,13 @@ from typing import Any
 
 import attrs
 
-from reasonlab.cli.workflows.consent import Confirm, announce, naming_plugins, typed_accesses
-from reasonlab.cli.workflows.label import GivenLabel, attach
+from reasonlab.cli.workflows.consent import (
+    Confirm,
+    announce,
+    explain_missing_plugins,
+    flag_accesses,
+)
+from reasonlab.cli.workflows.label import FileLabel, attach
 from reasonlab.cli.workflows.report import PathLike, Result, open_run, write_reports
 from reasonlab.core.api.errors import InputError, RunStopped
 from reasonlab.core.api.protocols import Executor, Progress
@@ -52,19 +57,21 @@ class RunJob:
         confirm: Confirm | None = None,
     ) -> "RunJob":
         experiment = resolve_run(spec, flags, registry)
-        reached = announce(experiment.components)
-        if confirm and _is_file(spec, registry):
-            typed = typed_accesses(flags, registry)
-            if risky := [one for one in reached if one.risky and one not in typed]:
+        accesses = announce(experiment.components)
+        if confirm and _is_spec_file(spec, registry):
+            from_flags = flag_accesses(flags, registry)
+            if risky := [
+                access for access in accesses if access.risky and access not in from_flags
+            ]:
                 confirm(risky)
-        chosen = build_executor(executor, registry)
+        built_executor = build_executor(executor, registry)
         preflight(experiment)
         source = CellSource(experiment)
         pipeline = Pipeline(experiment, source, reuse_calls=reuse_calls, budget=budget)
-        return cls(registry, pipeline, chosen)
+        return cls(registry, pipeline, built_executor)
 
     def execute(
-        self, path: Path, progress: Progress, labels: list[GivenLabel] | None = None
+        self, path: Path, progress: Progress, labels: list[FileLabel] | None = None
     ) -> Result:
         experiment = self.pipeline.experiment
         stopped, index = None, TraceIndex(path)
@@ -89,7 +96,7 @@ def resolve_run(
     if spec is None:
         spec = {} if flags.get("generator") else DEFAULT_RECIPE
     stored = read_spec(spec, registry)[0]
-    with naming_plugins(stored, registry):
+    with explain_missing_plugins(stored, registry):
         experiment = resolve(spec, flags, registry, _DEFAULTS)
     if changed := _changed_inputs(stored, experiment):
         log.warning("Changed since the run that this spec is from: %s", ", ".join(changed))
@@ -98,25 +105,29 @@ def resolve_run(
 
 
 def _changed_inputs(stored: Mapping[str, Any], experiment: Experiment) -> list[str]:
-    """The data files and plugin files whose contents are not those that a stored spec records."""
+    """Return the data and plugin files whose contents differ from the stored spec's record."""
     if not isinstance(hashes := stored.get("inputs"), dict):
         return []
     plugins = {
-        name: one for name, one in experiment.spec["versions"].items() if name.endswith(".py")
+        name: version
+        for name, version in experiment.spec["versions"].items()
+        if name.endswith(".py")
     }
-    then = hashes | (versions if isinstance(versions := stored.get("versions"), dict) else {})
+    recorded = hashes | (versions if isinstance(versions := stored.get("versions"), dict) else {})
     return [
-        name for name, now in (experiment.inputs | plugins).items() if then.get(name, now) != now
+        name
+        for name, current in (experiment.inputs | plugins).items()
+        if recorded.get(name, current) != current
     ]
 
 
-def _is_file(spec: SpecSource | None, registry: Registry) -> bool:
+def _is_spec_file(spec: SpecSource | None, registry: Registry) -> bool:
     recipes = [entry.name for entry in registry.entries(RECIPE)]
     return not (spec is None or isinstance(spec, Mapping) or spec in recipes)
 
 
-def build_executor(given: str | None, registry: Registry) -> Executor:
-    executor: Executor = Builder(registry).build_one("executor", given or DEFAULT_EXECUTOR)
+def build_executor(shorthand: str | None, registry: Registry) -> Executor:
+    executor: Executor = Builder(registry).build_one("executor", shorthand or DEFAULT_EXECUTOR)
     check_components(executor)
     return executor
 
@@ -129,7 +140,7 @@ def budget(calls: int | None, tokens: int | None, allow_truncated: bool = False)
 
 
 def run_directory(out: PathLike | None) -> Path:
-    """`out`, or else a new dated folder under runs/."""
+    """Return `out` as a path, or else create and return a dated folder under runs/."""
     if out is not None:
         return Path(out).expanduser()
     stamp = datetime.now().strftime("%Y-%m-%d_%H%M%S")

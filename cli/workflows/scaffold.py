@@ -33,8 +33,8 @@ def write_package(kind: str, name: str, out: Path, registry: Registry) -> str:
         raise InputError(
             f"Cannot name a {kind} {name!r}. Use letters and digits, joined by - or _."
         )
-    if taken := [entry.package for entry in registry.entries(kind) if entry.name == name]:
-        raise InputError(f"Package {taken[0]} already has a {kind} {name!r}. Choose another name.")
+    if owners := [entry.package for entry in registry.entries(kind) if entry.name == name]:
+        raise InputError(f"Package {owners[0]} already has a {kind} {name!r}. Choose another name.")
     check_unused(out)
     words = re.split("[-_]", name.lower())
     module = "_".join(["reasonlab", *words])

@@ -11,46 +11,52 @@ from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.resolving import build_analyses
 
-# Tags that are worth asking for in any run, even one whose analyses published none of them.
-_USUAL = (*OUTCOMES, "rwr", "flawed", "disagrees")
+# These tags are valid in any run, even if no trace has them.
+_STANDARD_TAGS = (*OUTCOMES, "rwr", "flawed", "disagrees")
 
 
 def select(
     run: Run, id: str | None, cell: str | None, only: Sequence[str], cluster: int | None
 ) -> list[tuple[CellRecord, str]]:
-    """The cell and the id of each trace that has every tag in `only`."""
-    cells = [one for one in run.cells if cell is None or cell == one.cell_id or cell in one.label]
+    """Return the cell and the id of each trace that has every tag in `only`."""
+    cells = [
+        record
+        for record in run.cells
+        if cell is None or cell == record.cell_id or cell in record.label
+    ]
     if not cells:
-        labels = "; ".join(one.label for one in run.cells[:10])
+        labels = "; ".join(record.label for record in run.cells[:10])
         raise InputError(
             f"No cell has {cell!r} as its id or in its label. The first are: {labels}."
         )
     for tag in only:
-        if tag not in (known := {*_USUAL, *run.tags}):
+        if tag not in (known := {*_STANDARD_TAGS, *run.tags}):
             raise InputError(f"{run.path} has no tag {tag!r}. {suggest(tag, known)}")
-    wanted = {*only, *([] if cluster is None else [f"{CLUSTER}{cluster}"])}
+    required_tags = {*only, *([] if cluster is None else [f"{CLUSTER}{cluster}"])}
     if cluster is not None and f"{CLUSTER}{cluster}" not in run.tags:
         raise InputError(
             f"{run.path} has no cluster {cluster}. `reasonlab report {run.path} --analysis "
             "clusters` lists them."
         )
     return [
-        (one, name)
-        for one in cells
-        for scores in [run.scores(one.cell_id)]
-        for name, source, tags in zip(
-            scores.rows, scores.sources, outcomes(run, one.cell_id), strict=True
+        (record, trace_id)
+        for record in cells
+        for scores in [run.scores(record.cell_id)]
+        for trace_id, source_id, tags in zip(
+            scores.rows, scores.sources, outcomes(run, record.cell_id), strict=True
         )
-        if id in (None, name, source) and wanted <= tags
+        if id in (None, trace_id, source_id) and required_tags <= tags
     ]
 
 
 def fill_tags(run: Run, registry: Registry) -> None:
-    """Work out the tags of a run that has none stored: one in format 1, or one cut short."""
+    """Compute the tags of a run that has none stored, as in format 1 or after an interruption."""
     if not (run.path / TAGS_FILE).exists():
         stored = dict(run.tags)
         builder = Builder(registry)
-        automatic = {one.name for one in build_analyses([], builder)}
-        own = [one for one in run.spec["analysis"] if one["name"] in automatic]
-        analyse(run, build_analyses(own, builder))
+        automatic = {analysis.name for analysis in build_analyses([], builder)}
+        configured = [
+            analysis for analysis in run.spec["analysis"] if analysis["name"] in automatic
+        ]
+        analyse(run, build_analyses(configured, builder))
         run.tags.update(stored)

@@ -36,7 +36,7 @@ class _Format:
         return f"<answer>{problem.gold}</answer>"
 
     def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
-        answer = found[-1].strip() if (found := _ANSWER.findall(response)) else None
+        answer = matches[-1].strip() if (matches := _ANSWER.findall(response)) else None
         # Some tasks' own scorers evaluate what they are given, so a model's text is never passed.
         right = answer is not None and answer.split() == str(problem.gold).split()
         return Grade(split_steps(response), answer, right)

@@ -20,13 +20,17 @@ class Typos:
     p: float = attrs.field(default=0.3, validator=within(0, 1), metadata=about("Share of words."))
 
     def apply(self, problem: Problem, rng: Random) -> Problem:
-        def slip(match: re.Match[str]) -> str:
+        def swap_letters(match: re.Match[str]) -> str:
             # Both draws are always made, so a word that is hit at one p is hit at every higher p.
-            word, luck, at = match[0], rng.random(), rng.randrange(1, len(match[0]) - 2)
-            return word[:at] + word[at + 1] + word[at] + word[at + 2 :] if luck < self.p else word
+            word = match[0]
+            draw, index = rng.random(), rng.randrange(1, len(word) - 2)
+            if draw >= self.p:
+                return word
+            return word[:index] + word[index + 1] + word[index] + word[index + 2 :]
 
         segments = (
-            attrs.evolve(s, text=re.sub(r"\b[a-z]{4,}\b", slip, s.text)) for s in problem.segments
+            attrs.evolve(segment, text=re.sub(r"\b[a-z]{4,}\b", swap_letters, segment.text))
+            for segment in problem.segments
         )
         return attrs.evolve(problem, segments=tuple(segments), structure=None)
 

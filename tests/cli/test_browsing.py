@@ -64,12 +64,12 @@ def test_the_cache_is_inspected_bypassed_and_cleared(server, questions, cli):
         cli(*command, *flags)
     cli("run", "failure-discovery", "-n", 5)
 
-    held, cleared = (
+    stored, cleared = (
         json.loads(cli("cache", "--json", *flags).out) for flags in ([], ["--clear", "all"])
     )
 
     assert len(server.bodies) == 24
-    assert (held["calls"]["count"], held["models"]["count"]) == (12, 1)
+    assert (stored["calls"]["count"], stored["models"]["count"]) == (12, 1)
     assert (cleared["calls"]["count"], cleared["models"]["count"]) == (0, 0)
 
 

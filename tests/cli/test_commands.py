@@ -134,7 +134,7 @@ def test_generate_prints_only_the_shifted_problems_and_follows_the_seed(cli):
 
     plain, noisy = problems(), problems("--shift", "noise:p=1")
 
-    assert [one["source_id"] for one in noisy] == [one["id"] for one in plain]
+    assert [problem["source_id"] for problem in noisy] == [problem["id"] for problem in plain]
     assert plain == problems("--seed", 0) != problems("--seed", 1)
 
 
@@ -149,8 +149,10 @@ def test_generate_ends_quietly_when_its_reader_does():
 def test_plugins_lists_components_and_shows_options(cli):
     listed = json.loads(cli("plugins", "--json").out)
 
-    assert all(one.keys() >= {"kind", "name", "package", "summary"} for one in listed)
-    assert {"alchemy", "scratch", "hf", "openai", "cot"} <= {one["name"] for one in listed}
+    assert all(component.keys() >= {"kind", "name", "package", "summary"} for component in listed)
+    assert {"alchemy", "scratch", "hf", "openai", "cot"} <= {
+        component["name"] for component in listed
+    }
     assert re.search(r"p +number +0.1 +The chance", cli("plugins", "shift", "noise").out)
 
 

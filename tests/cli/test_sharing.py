@@ -120,7 +120,7 @@ def test_resuming_a_copy_made_of_hard_links_leaves_the_original_alone(cli, serve
 
     cli(*command, "--out", "copy")
 
-    assert [len(read_lines(f"{one}/traces.jsonl")) for one in ("first", "copy")] == [4, 12]
+    assert [len(read_lines(f"{run}/traces.jsonl")) for run in ("first", "copy")] == [4, 12]
 
 
 def test_an_incomplete_run_says_so_everywhere_and_fails_every_gate(cli, server, questions, caplog):
@@ -188,7 +188,9 @@ def test_an_echoed_key_reaches_no_file(cli, server, questions, monkeypatch, fres
 
     assert cli("run", "--generator", questions, "--model", server.model, "--out", "run").status == 0
 
-    files = [one for top in (Path("run"), fresh_cache) for one in top.rglob("*") if one.is_file()]
+    files = [
+        path for top in (Path("run"), fresh_cache) for path in top.rglob("*") if path.is_file()
+    ]
     assert [file for file in files if KEY.encode() in file.read_bytes()] == []
     assert CallCache(fresh_cache).count() == 12
     assert "***" in read_lines("run/traces.jsonl")[0]["response"]
@@ -196,10 +198,13 @@ def test_an_echoed_key_reaches_no_file(cli, server, questions, monkeypatch, fres
 
 def test_a_key_is_masked_among_tokens_and_a_placeholder_is_left_alone():
     tokens = [Logprob(text, -1.0) for text in ("Key: sk", KEY[2:9], KEY[9:], " ok")]
-    said = reasonlab.core.Completion("none left", logprobs=tokens)
+    completion = reasonlab.core.Completion("none left", logprobs=tokens)
 
-    assert [one.token for one in servers.without_key(said, KEY).logprobs] == [*["***"] * 3, " ok"]
-    assert servers.without_key(said, "none") == said
+    assert [logprob.token for logprob in servers.without_key(completion, KEY).logprobs] == [
+        *["***"] * 3,
+        " ok",
+    ]
+    assert servers.without_key(completion, "none") == completion
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -209,6 +214,6 @@ def test_a_reply_past_the_limit_fails_once(server, packed):
         (200, gzip.compress(body, 1), {"Content-Encoding": "gzip"}) if packed else (200, body)
     )
 
-    (said,) = OpenAI("fake", server.url).complete([Request("Hi")])
+    (completion,) = OpenAI("fake", server.url).complete([Request("Hi")])
 
-    assert ("limit of 64 MiB" in said.error, len(server.bodies)) == (True, 1)
+    assert ("limit of 64 MiB" in completion.error, len(server.bodies)) == (True, 1)

@@ -50,10 +50,10 @@ def test_each_model_gets_its_own_finding_and_the_better_one_is_named(cli):
     models = [Distractible(0.0), Distractible(1.0)]
     reasonlab.run(generator="world:depth=2", shift="distractor", model=models, n=20, out="run")
 
-    said = cli("report", "run").out
+    output = cli("report", "run").out
 
-    assert "distractible is better than distractible:1 by 50.0 points" in said
-    assert re.findall(r"(\S+): Distractors cost it (\d+)%", said) == [
+    assert "distractible is better than distractible:1 by 50.0 points" in output
+    assert re.findall(r"(\S+): Distractors cost it (\d+)%", output) == [
         ("distractible", "0"),
         ("distractible:1", "100"),
     ]
@@ -74,8 +74,8 @@ def test_each_model_gets_its_own_finding_and_the_better_one_is_named(cli):
 )
 def test_labels_keep_only_what_tells_models_apart(cli, questions, models, labels):
     urls = {"URL1": "http://127.0.0.1:18741/v1", "URL2": "http://127.0.0.1:2/v1"}
-    given = [f"openai:{re.sub('URL.', lambda url: urls[url[0]], one)}" for one in models]
-    flags = [word for one in given for word in ("--model", one)]
+    specs = [f"openai:{re.sub('URL.', lambda url: urls[url[0]], model)}" for model in models]
+    flags = [word for model in specs for word in ("--model", model)]
 
     plan = json.loads(cli("run", "--generator", questions, *flags, "--dry-run", "--json").out)
 
