@@ -136,8 +136,8 @@ def _check_transformation(transformation: Any, _: Any) -> None:
     symbols = tuple("ACGT")
     for element in product(symbols, repeat=4):
         result = _require_deterministic(
-            transformation, lambda element=element: transformation.apply(element, symbols)
-        )  # type: ignore[misc]
+            transformation, partial(transformation.apply, element, symbols)
+        )
         _require(
             isinstance(result, tuple) and set(result) <= set(symbols),
             transformation,

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +43,7 @@ def generate(
     stacks = [
         stack for spec in as_list(shift or [None]) for stack in builder.build_stacks(spec, cwd)
     ]
-    pairs = list(product(generators, stacks))
+    pairs = [(source, stack) for source in generators for stack in stacks]
     for shift in (shift for stack in stacks for shift in answering.model_edits(stack)):
         if not models_in(shift):
             raise InputError(
