@@ -4,31 +4,27 @@ import asyncio
 import json
 import logging
 import queue
-import random
 import time
 from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
-import aiohttp
-import attrs
-
 from reasonlab.core import Completion, Feed, Request, RunStopped, suggest
 from reasonlab.plugins.openai.dialect import Body, Dialect, is_about_length, used_up_by_thinking
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
 from reasonlab.plugins.openai.prefill import Prefill, Way, Ways
-from reasonlab.plugins.openai.replies import LONGEST_WAIT, Fault, read_response
-from reasonlab.plugins.openai.session import ReplyTooLong, Session
-from reasonlab.plugins.toolkit.servers import without_key
+from reasonlab.plugins.openai.replies import read_response
+from reasonlab.plugins.toolkit.servers import Fault, without_key
+from reasonlab.plugins.toolkit.sessions import Session
 
 log = logging.getLogger("reasonlab")
 
-_FIRST_WAIT = 0.5
-_LONGEST_BACKOFF = 30.0
+_Listing = dict[str, dict[str, Any]]
+
+_LOADING_POLL_SECONDS = 0.5
 _LISTING_SECONDS = 20.0
 _CHECK_TOKENS = 64
-_NEEDS_ROOM = Fault("retry", "a refusal showed that the model thinks, before the call was made")
-_UNREACHABLE = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
+_NEEDS_ROOM = Fault("fail", "the call was not made, since the model turned out to think")
 # No tokenizer averages this many characters a token, so a higher figure means a cut prompt.
 _MOST_CHARACTERS_A_TOKEN = 7
 _ADVICE = {
@@ -62,7 +58,7 @@ class Client:
         named = [listed[one] for one in (name, f"{name}:latest") if one in listed]
         if listed and not named:
             hint = suggest(name, listed)[:300]
-            log.warning("The server does not list a model %r. %s", name, self._clean(hint))
+            log.warning("The server does not list a model %r. %s", name, session.redact(hint))
         entries = named or (list(listed.values()) if len(listed) == 1 else [])
         return [[entry.get(field) for field in ("id", "root", "meta")] for entry in entries]
 
@@ -86,30 +82,24 @@ class Client:
                 for ticket, task in sorted(done, key=lambda one: one[1].exception() is not None):
                     yield ticket, task.result()
 
-    async def _list_models(self, session: Session) -> dict[str, dict[str, Any]]:
+    async def _list_models(self, session: Session) -> _Listing:
+        """Return the server's models by id, or none: not every server lists its models."""
         deadline = time.monotonic() + self._options.timeout
-        refusals = 0
-        while True:
-            try:
-                seconds = min(_LISTING_SECONDS, self._options.timeout)
-                status, _, data = await session.send("/models", None, seconds)
+        seconds = min(_LISTING_SECONDS, self._options.timeout)
+
+        async def attempt() -> _Listing | Fault:
+            while True:
+                response = await session.send("/models", None, seconds)
+                if isinstance(response, Fault):
+                    return response if response.unreachable else {}
+                status, _, data = response
                 if status != 503 or b"loading" not in data.lower() or time.monotonic() > deadline:
-                    return {str(entry["id"]): entry for entry in json.loads(data)["data"]}
+                    return _read_listing(data)
                 log.info("Waiting for the server to load its model.")
-            except _UNREACHABLE as error:
-                if (refusals := refusals + 1) > min(2, self._options.retries):
-                    raise self._unreachable(error) from None
-            except (
-                aiohttp.ClientError,
-                TimeoutError,
-                ValueError,
-                LookupError,
-                TypeError,
-                RecursionError,
-            ):
-                # Not every server lists its models.
-                return {}
-            await asyncio.sleep(_FIRST_WAIT)
+                await asyncio.sleep(_LOADING_POLL_SECONDS)
+
+        listing = await session.retry(attempt, min(2, self._options.retries))
+        return {} if isinstance(listing, Fault) else listing
 
     async def _complete(self, session: Session, request: Request) -> Completion:
         body = self._options.body(request)
@@ -146,7 +136,7 @@ class Client:
             result = await self._call(session, body, DEFAULT_LIMIT, until_thinking=True)
             if isinstance(result, Completion) and used_up_by_thinking(result):
                 self._dialect.expect_thinking()
-            elif result is not _NEEDS_ROOM:
+            elif result != _NEEDS_ROOM:
                 return result
         limit = THINKING_LIMIT
         while True:
@@ -161,61 +151,49 @@ class Client:
     async def _call(
         self, session: Session, body: Body, limit: int, until_thinking: bool = False
     ) -> Completion | Fault:
-        tries = 0
-        while True:
-            if until_thinking and self._dialect.thinks:
-                return _NEEDS_ROOM
-            sent = self._dialect.fit(body, limit)
-            result = await self._try(session, sent, last=tries >= self._options.retries)
-            if isinstance(result, Completion):
-                self._limit = min(self._limit + 1, self._options.concurrency)
-                _warn_if_cut(sent, result)
-                return without_key(result, self._key)
-            message = self._clean(result.message)
-            if result.action == "stop":
-                advice = _ADVICE.get(result.status or 0, "Check base_url and the model's name.")
-                raise RunStopped(
-                    f"{self._options.base_url} refused model {self._options.model!r} ({message}). "
-                    + advice.format(variable=self._options.key_variable)
-                )
-            if self._dialect.learn(sent, result):
-                continue
-            if result.action == "fail" or tries >= self._options.retries:
-                return attrs.evolve(result, message=message)
-            self._slow_down()
-            backoff = min(_FIRST_WAIT * 2**tries, _LONGEST_BACKOFF) * random.uniform(0.5, 1)
-            await asyncio.sleep(backoff if result.wait is None else min(result.wait, LONGEST_WAIT))
-            tries += 1
+        """Make a call, with retries.
 
-    async def _try(self, session: Session, body: dict[str, Any], last: bool) -> Completion | Fault:
-        seconds = self._options.timeout
-        try:
-            return read_response(*await session.send("/chat/completions", body, seconds))
-        except _UNREACHABLE as error:
-            if last:
-                raise self._unreachable(error) from None
-            return Fault("retry", str(error))
-        except ReplyTooLong as error:
-            return Fault("fail", str(error))
-        except TimeoutError:
-            return Fault("retry", f"no reply within {seconds:g} seconds")
-        except aiohttp.ClientError as error:
-            return Fault("retry", f"the connection failed: {error}")
+        With `until_thinking`, return `_NEEDS_ROOM` as soon as the model is known to think.
+        """
+
+        async def attempt() -> Completion | Fault:
+            # Adapting the request to a refusal does not count as a retry.
+            while not (until_thinking and self._dialect.thinks):
+                sent = self._dialect.fit(body, limit)
+                response = await session.send("/chat/completions", sent, self._options.timeout)
+                result = response if isinstance(response, Fault) else read_response(*response)
+                if isinstance(result, Completion):
+                    _warn_if_cut(sent, result)
+                    return result
+                if result.action == "stop" or not self._dialect.learn(sent, result):
+                    return result
+            return _NEEDS_ROOM
+
+        result: Completion | Fault = await session.retry(
+            attempt, self._options.retries, self._slow_down
+        )
+        if isinstance(result, Completion):
+            self._limit = min(self._limit + 1, self._options.concurrency)
+            return without_key(result, self._key)
+        if result.action == "stop":
+            advice = _ADVICE.get(result.status or 0, "Check base_url and the model's name.")
+            raise RunStopped(
+                f"{self._options.base_url} refused model {self._options.model!r} "
+                f"({result.message}). {advice.format(variable=self._options.key_variable)}"
+            )
+        return result
 
     def _slow_down(self) -> None:
         # One overload fails many calls at once, and counts once.
         if (now := time.monotonic()) - self._lowered_at > 1:
             self._limit, self._lowered_at = max(1, self._limit // 2), now
 
-    def _unreachable(self, error: Exception) -> RunStopped:
-        return RunStopped(
-            f"Cannot reach {self._options.base_url} ({self._clean(str(error))}). "
-            "Start the server, or correct base_url."
-        )
 
-    def _clean(self, message: str) -> str:
-        """A server's message, shortened and without the key, which some servers echo."""
-        return (message.replace(self._key, "***") if len(self._key) > 3 else message)[:500]
+def _read_listing(data: bytes) -> _Listing:
+    try:
+        return {str(entry["id"]): entry for entry in json.loads(data)["data"]}
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return {}
 
 
 def _as_completion(result: Completion | Fault) -> Completion:

@@ -6,7 +6,8 @@ from typing import Any
 
 from reasonlab.core import Completion, Request, RunStopped, spoken
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
-from reasonlab.plugins.openai.replies import AT_LIMIT, Fault
+from reasonlab.plugins.openai.replies import AT_LIMIT
+from reasonlab.plugins.toolkit.servers import Fault
 
 log = logging.getLogger("reasonlab")
 

@@ -10,7 +10,7 @@ from reasonlab.core import Access, InputError, Request, about, host_of, within
 
 DEFAULT_URL = "https://api.openai.com/v1"
 _KEY_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "openrouter.ai": "OPENROUTER_API_KEY"}
-LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _GO_ON = "Go on from exactly where you stopped. Do not repeat or change what you have written."
 _OWN_FIELDS = ("model", "messages", "stream", "n", "api_key")
 
@@ -129,7 +129,7 @@ class OpenAIOptions:
         # A variable that the spec chose is named even while it is not set.
         sent = next((name for name in names if os.environ.get(name)), self.api_key_env or "")
         host, address = urlsplit(self.base_url).hostname or "", host_of(self.base_url)
-        own = host in LOOPBACK or address == host_of(os.environ.get("OPENAI_BASE_URL", ""))
+        own = host in _LOOPBACK or address == host_of(os.environ.get("OPENAI_BASE_URL", ""))
         familiar = (own and sent == "OPENAI_API_KEY") or (
             _KEY_VARIABLES.get(host) == sent and address.startswith("https:")
         )

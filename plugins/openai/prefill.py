@@ -15,7 +15,7 @@ import attrs
 
 from reasonlab.core import Completion, closing_tag, split_thinking, spoken
 from reasonlab.plugins.openai.dialect import Body
-from reasonlab.plugins.openai.replies import Fault
+from reasonlab.plugins.toolkit.servers import Fault
 
 Send = Callable[[Body], Awaitable[Completion | Fault]]
 

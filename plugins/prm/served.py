@@ -3,18 +3,22 @@
 import json
 import math
 import os
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from reasonlab.core import BaseBackend, Completion, Request, RunStopped
 from reasonlab.plugins.prm.layouts import BAD, GOOD
-from reasonlab.plugins.toolkit.servers import MOST_REPLY_BYTES, TOO_LONG
+from reasonlab.plugins.toolkit.servers import Fault
 
-_TRIES, _SECONDS, _CONCURRENCY = 4, 300, 8
-_TOO_LONG = ("context length", "maximum context", "too long")
+if TYPE_CHECKING:
+    from reasonlab.plugins.toolkit.sessions import Session
+
+_RETRIES = 3
+_TIMEOUT_SECONDS = 300
+_CONCURRENCY = 8
+_CONTEXT_OVERFLOW = ("context length", "maximum context", "too long")
 
 
 @attrs.frozen
@@ -34,62 +38,60 @@ class ServedModel(BaseBackend):
         return False
 
     def complete(self, requests: Sequence[Request]) -> list[Completion]:
-        import urllib3
+        import asyncio
 
-        retry = urllib3.Retry(
-            _TRIES - 1,
-            redirect=False,
-            allowed_methods=None,
-            status_forcelist=(408, 429, 500, 502, 503, 504),
-            backoff_factor=0.5,
-            raise_on_status=False,
-        )
-        with (
-            urllib3.PoolManager(retries=retry, timeout=_SECONDS, maxsize=_CONCURRENCY) as http,
-            ThreadPoolExecutor(_CONCURRENCY) as pool,
-        ):
-            try:
-                return list(pool.map(lambda request: self._call(http, request), requests))
-            except urllib3.exceptions.HTTPError as error:
-                raise RunStopped(
-                    f"Cannot reach {self.base_url} ({error}). Start the server, or correct "
-                    "base_url."
-                ) from None
+        from reasonlab.plugins.toolkit.sessions import Session
 
-    def _call(self, http: Any, request: Request) -> Completion:
+        slots = asyncio.Semaphore(_CONCURRENCY)
+
+        async def call(request: Request) -> Completion:
+            async with slots:
+                return await self._call(session, request)
+
+        async def call_all() -> list[Completion]:
+            return await asyncio.gather(*map(call, requests))
+
+        key = os.environ.get(self.api_key_env or "", "").strip()
+        with Session(self._root, key) as session:
+            return session.submit(call_all()).result()
+
+    @property
+    def _root(self) -> str:
+        """The server's address without /v1, since vLLM serves /pooling outside it."""
+        return self.base_url.rstrip("/").removesuffix("/v1")
+
+    async def _call(self, session: "Session", request: Request) -> Completion:
         body: dict[str, Any] = {
             "model": self.model,
-            "messages": [m.to_openai() for m in request.messages],
+            "messages": [message.to_openai() for message in request.messages],
         }
-        root = self.base_url.rstrip("/").removesuffix("/v1")
         if self.layout == "chat":
             body |= {"max_tokens": 1, "temperature": 0, "logprobs": True, "top_logprobs": 20}
         path = "/v1/chat/completions" if self.layout == "chat" else "/pooling"
-        key = os.environ.get(self.api_key_env or "", "").strip()
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        response = http.request(
-            "POST", root + path, json=body, headers=headers, redirect=False, preload_content=False
-        )
-        data = response.read(MOST_REPLY_BYTES + 1)
-        if len(data) > MOST_REPLY_BYTES:
-            response.close()
-            return Completion(error=TOO_LONG)
-        response.release_conn()
-        said = (data.replace(key.encode(), b"***") if key else data)[:500].decode(errors="replace")
-        if response.status in (401, 403, 404):
-            raise RunStopped(
-                f"{root}{path} refused model {self.model!r} (HTTP {response.status}: {said})."
-            )
-        if response.status != 200:
-            if any(words in said for words in _TOO_LONG):
-                return Completion("The trace is longer than the model's context.", truncated=True)
-            return Completion(error=f"HTTP {response.status}: {said}")
+
+        async def attempt() -> Completion | Fault:
+            response = await session.send(path, body, _TIMEOUT_SECONDS)
+            return response if isinstance(response, Fault) else self._read(*response)
+
+        result: Completion | Fault = await session.retry(attempt, _RETRIES)
+        if isinstance(result, Completion):
+            return result
+        if result.action == "stop" or result.status == 403:
+            raise RunStopped(f"{self._root}{path} refused model {self.model!r} ({result.message}).")
+        if result.status and any(phrase in result.message for phrase in _CONTEXT_OVERFLOW):
+            return Completion("The trace is longer than the model's context.", truncated=True)
+        return Completion(error=result.message)
+
+    def _read(self, status: int, headers: Mapping[str, str], data: bytes) -> Completion | Fault:
+        text = data.decode(errors="replace")
+        if status != 200:
+            return Fault.from_response(status, headers, text)
         try:
             reply = json.loads(data)
             scores = [_chance(reply["choices"][0])] if self.layout == "chat" else _pooled(reply)
             return Completion(json.dumps(scores, allow_nan=False))
         except (ValueError, LookupError, TypeError, ArithmeticError):
-            return Completion(error=f"the reply holds no scores: {said}")
+            return Fault("fail", f"the reply holds no scores: {text}")
 
 
 def _pooled(reply: Any) -> list[float]:

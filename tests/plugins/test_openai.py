@@ -14,6 +14,7 @@ from reasonlab.plugins.hf.backend import HuggingFace
 from reasonlab.plugins.openai import client
 from reasonlab.plugins.openai.backend import OpenAI
 from reasonlab.plugins.openai.replies import read_response
+from reasonlab.plugins.toolkit import sessions
 
 from support import read_lines, unavailable
 from support.llama import llama_server, write_gguf
@@ -24,7 +25,8 @@ KEY = "sk-test-4f9a81c2"
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(client, "_FIRST_WAIT", 0.01)
+    monkeypatch.setattr(sessions, "_FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setattr(client, "_LOADING_POLL_SECONDS", 0.01)
 
 
 def ask(server, request=None, **options):

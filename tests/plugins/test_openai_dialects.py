@@ -7,17 +7,16 @@ import pytest
 
 import reasonlab
 from reasonlab.core import Message, Request, RunStopped
-from reasonlab.plugins.openai import client
 from reasonlab.plugins.openai.backend import OpenAI
 from reasonlab.plugins.openai.replies import read_response
-from reasonlab.plugins.openai.session import Session
+from reasonlab.plugins.toolkit import sessions
 
 from support.server import adds_up, failure, reply
 
 
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
-    monkeypatch.setattr(client, "_FIRST_WAIT", 0.01)
+    monkeypatch.setattr(sessions, "_FIRST_BACKOFF_SECONDS", 0.01)
 
 
 def ask(server, request=None, **options):
@@ -173,9 +172,9 @@ def test_a_proxy_needs_no_scheme(server, monkeypatch):
     for name in ("no_proxy", "NO_PROXY"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("http_proxy", f"127.0.0.1:{server.server_port}")
-    monkeypatch.setattr("reasonlab.plugins.openai.session.LOOPBACK", ())
+    monkeypatch.setattr(sessions, "_LOOPBACK", ())
 
-    with Session(server.url, "") as session:
+    with sessions.Session(server.url, "") as session:
         session.submit(
             session.send("/chat/completions", {"messages": [{"content": "1 2"}]}, 30)
         ).result()

@@ -2,15 +2,19 @@
 
 import json
 import math
+import socket
+import threading
 
 import pytest
 import torch
 import transformers
 
 import reasonlab
-from reasonlab.core import InputError
+from reasonlab.core import InputError, Request, RunStopped
+from reasonlab.plugins.prm.served import ServedModel
+from reasonlab.plugins.toolkit import sessions
 
-from support.server import reply
+from support.server import CUT, failure, reply
 
 QUESTION, STEPS = "What is 2 + 3 * 4?", ["3 * 4 = 12.", "2 + 12 = 15.", "The answer is 15."]
 SYSTEM = "Please reason step by step, and put your final answer within \\boxed{}."
@@ -163,3 +167,78 @@ def test_a_served_chat_model_is_read_by_its_log_probabilities_or_else_its_sign(s
         "+",
         STEPS[2],
     ]
+
+
+KEY = "sk-test-4f9a81c2"
+
+
+@pytest.fixture
+def served(server, monkeypatch):
+    monkeypatch.setattr(sessions, "_FIRST_BACKOFF_SECONDS", 0.01)
+    monkeypatch.setenv("PRM_KEY", KEY)
+    server.handler = reply("+")
+    return ServedModel("x", "chat", server.url, "PRM_KEY")
+
+
+@pytest.mark.parametrize("fault", [failure(503), failure(429, headers={"Retry-After": 0}), CUT])
+def test_a_served_models_transient_error_is_retried(server, served, fault):
+    server.script = [fault]
+
+    (completion,) = served.complete([Request("A")])
+
+    assert (completion.text, len(server.bodies), server.keys) == ("[1.0]", 2, {f"Bearer {KEY}"})
+
+
+@pytest.mark.parametrize(
+    ("fault", "attempts"), [(failure(503, KEY), 4), (failure(400, KEY), 1), (reply(KEY), 1)]
+)
+def test_a_served_models_lasting_error_is_recorded_without_the_key(server, served, fault, attempts):
+    server.handler = fault
+
+    (completion,) = served.complete([Request("A")])
+
+    assert "***" in completion.error
+    assert KEY not in completion.error
+    assert len(server.bodies) == attempts
+
+
+@pytest.mark.parametrize("status", [307, 401, 403, 404])
+def test_a_served_models_refusal_stops_the_run(server, served, status):
+    server.handler = failure(status, f"bad {KEY}", {"Location": "/elsewhere"})
+
+    with pytest.raises(RunStopped, match=rf"HTTP {status}.*bad \*\*\*"):
+        served.complete([Request("A")] * 20)
+
+    assert set(server.paths) == {"/v1/chat/completions"}
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_trace_beyond_a_served_models_context_is_truncated(server, served, status):
+    server.handler = failure(status, "This model's maximum context length is 8 tokens.")
+
+    assert served.complete([Request("A")])[0].truncated
+
+
+def test_a_served_model_gets_eight_calls_at_once_and_keeps_their_order(server, served):
+    barrier = threading.Barrier(8, timeout=30)
+
+    def echo(body):
+        barrier.wait()
+        return reply(body["messages"][0]["content"])
+
+    server.handler = echo
+
+    completions = served.complete([Request(sign) for sign in "+--+" * 4])
+
+    assert [json.loads(completion.text) for completion in completions] == [[1], [0], [0], [1]] * 4
+    assert server.busiest == 8
+
+
+@pytest.mark.usefixtures("served")
+def test_a_served_model_with_no_server_stops_the_run():
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        model = ServedModel("x", "chat", f"http://127.0.0.1:{unused.getsockname()[1]}/v1", None)
+
+        with pytest.raises(RunStopped, match="Cannot reach"):
+            model.complete([Request("A")])
