@@ -94,12 +94,8 @@ class Laws:
                 rivals = [self._fit(shape, baseline_score, distances) for shape in _RIVALS]
                 shifted = [condition for x, condition in curve.points if x != origin]
                 metric = headline_metric(all_conditions)
-                baseline_metric = (
-                    next(condition for x, condition in curve.points if x == origin)
-                    .pooled(metric)
-                    .value
-                    or 0
-                )
+                baseline = next(condition for x, condition in curve.points if x == origin)
+                baseline_metric = baseline.pooled(metric).value or 0
                 counts_untouched = only_counts_untouched(shifted, baseline_metric, metric)
                 law_fits = [
                     _compare_with_rivals(
@@ -156,11 +152,11 @@ class Laws:
                 for (d, _), v in zip(measured, values, strict=True)
             ]
 
-        starts = (
-            [[rate / reach, part * reach] for rate in (1, 10) for part in (0.01, 0.3, 0.6)]
-            if law == "exponential"
-            else [[part * reach, 2][: len(names)] for part in (0.1, 0.5, 2)]
-        )
+        # Try several initial parameters, because the fit has local minima.
+        if law == "exponential":
+            starts = [[rate / reach, part * reach] for rate in (1, 10) for part in (0.01, 0.3, 0.6)]
+        else:
+            starts = [[part * reach, 2][: len(names)] for part in (0.1, 0.5, 2)]
         solutions = (
             least_squares(residuals_of, start, bounds=(1e-9, math.inf)) for start in starts
         )

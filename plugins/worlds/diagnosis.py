@@ -105,9 +105,8 @@ class Diagnosis:
             return None
         tests = [test for axis in evidence.axes.values() for test in axis.tests if test.effect.n]
         unreadable = _unreadable(evidence)
-        noisy = (unreadable.value or 0) > self.margin / 2 and (
-            unreadable.low or 0
-        ) > _MIN_ERROR_RATE / 2
+        unreadable_rate = unreadable.value or 0
+        noisy = unreadable_rate > self.margin / 2 and (unreadable.low or 0) > _MIN_ERROR_RATE / 2
         accuracy = fmean(standing.accuracy.value or 0 for standing in standings)
         broken = sorted(
             (test for test in tests if test.verdict == "breaks"),
@@ -116,7 +115,7 @@ class Diagnosis:
         undecided = [test for test in tests if test.verdict == "undecided"]
         untested = [cause for cause in _SHIFTS_THAT_TEST if cause not in map(_cause, tests)]
         # Unreadable replies cost only the accuracy that they would have had if they were readable.
-        lost = (unreadable.value or 0) * accuracy / max(1e-9, 1 - (unreadable.value or 0))
+        lost = unreadable_rate * accuracy / max(1e-9, 1 - unreadable_rate)
         more_problems = None
         if _fails_every_edit(tests):
             verdict, explanation = MEMORY, "Every change to a problem loses most of its accuracy."
@@ -125,10 +124,8 @@ class Diagnosis:
             explanation = f"{unreadable.value:.0%} of replies are cut off or have no answer."
         elif broken:
             first = next((test for test in broken if test.axis == "recital"), broken[0])
-            verdict, explanation = (
-                _cause(first),
-                f"Loss under {first.name}: {first.effect.value:.0%}.",
-            )
+            verdict = _cause(first)
+            explanation = f"Loss under {first.name}: {first.effect.value:.0%}."
             others = sorted(set(map(_cause, broken)) - {verdict})
             explanation += "".join(
                 f" There is also evidence of {_with_article(cause)}." for cause in others
