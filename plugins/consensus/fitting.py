@@ -15,8 +15,8 @@ from reasonlab.core import InputError, Trace, derive_rng
 from reasonlab.plugins.consensus.features import Alignment
 from reasonlab.plugins.consensus.locator import LAYERS, Array, log_scaled
 from reasonlab.plugins.consensus.solutions import vote_on
-from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.rules import apply_rules
+from reasonlab.plugins.toolkit.text import split_sentences
 
 _MEMBERS, _BATCH_SIZE, _MAX_STEPS, _MIN_TRACES = 5, 128, 24, 50
 _PREPARATION_SHARE = 0.8  # The share of the progress bar that computing the features takes.

@@ -17,9 +17,9 @@ from reasonlab.core import (
     within,
 )
 from reasonlab.plugins.learned.verifiers import GNN
-from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.arithmetic import tokenise
 from reasonlab.plugins.toolkit.graph import QUESTION, Reading, read
+from reasonlab.plugins.toolkit.text import split_sentences
 
 
 @attrs.frozen

@@ -16,9 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reasonlab.plugins.toolkit.arithmetic import EQUALS, LETTER, NUMBER, SIGN, TIGHT, WORD, Token
-from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, QUESTION, Node, Reading, units
+from reasonlab.plugins.toolkit.graph import ERRORS, NOTES, QUESTION, Node, Reading
+from reasonlab.plugins.toolkit.text import UNITS
 
 # An embedding for every word overfits, so only words that hint at an operation have one.
+# Words joined by commas share an embedding. Stored weights are indexed by this list's order.
 _CUES = (
     "each,every per more,greater,longer,taller,older,higher "
     "less,fewer,shorter,younger,lower than times twice,double,triple half of "
@@ -269,7 +271,7 @@ class _Builder:
                     self.answer is not None and node.value == self.answer.value,
                     token.percent,
                     token.spelled or token.kind == WORD,
-                    self.tokens[node.step][node.at + 1].text in units.UNITS,
+                    self.tokens[node.step][node.at + 1].text in UNITS,
                     rank == 0,
                     rank == 1,
                     rank is not None and rank == len(order) - 1,

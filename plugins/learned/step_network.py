@@ -1,12 +1,13 @@
 """A multilayer perceptron on each step's embedding. Shapes: B traces, S steps."""
 
 import math
-import re
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+
+from reasonlab.plugins.toolkit.text import NUMERAL
 
 _STRUCTURAL = 7
 _GAMMA, _ALPHA = 2.0, 0.25
@@ -26,7 +27,7 @@ def structure(steps: Sequence[str]) -> Tensor:
                 math.log1p(index),
                 (index + 0.5) / len(steps),
                 math.log1p(words[index]) / 3,
-                math.log1p(len(re.findall(r"\d+(?:[.,]\d+)*", step))),
+                math.log1p(len(NUMERAL.findall(step))),
                 "=" in step,
                 *trace_features,
             ]

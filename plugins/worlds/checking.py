@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from reasonlab.core import Trace, Verdict
-from reasonlab.plugins.toolkit.answers import split_sentences, statements
+from reasonlab.plugins.toolkit.answers import statements
+from reasonlab.plugins.toolkit.text import split_sentences
 from reasonlab.plugins.worlds.family import State, any_of
 from reasonlab.plugins.worlds.world import World
 
