@@ -7,11 +7,13 @@ from pathlib import Path
 import pytest
 
 import reasonlab
+from reasonlab.core.store.directory import FORMAT
 from reasonlab.registry.discovery import Registry
 
 from support import ROOT, install, spawn, with_site
 
-FORMAT_1 = "e5fb10e"
+COMMITS = {1: "e5fb10e", 2: "e1e5666"}
+"""The release that wrote each format."""
 PLUGINS = Path(__file__).parent / "format-1" / "plugins"
 FLAGS = {
     "atoms": "--generator alchemy:atoms=oldatoms --model scratch:steps=3",
@@ -27,13 +29,13 @@ FLAGS = {
 }
 
 
-@pytest.fixture(scope="module")
-def released(tmp_path_factory):
-    """Runs the command of the release, as installed from this repository's history."""
-    folder = tmp_path_factory.mktemp("released")
-    archive = subprocess.run(["git", "-C", ROOT, "archive", FORMAT_1], capture_output=True)
+@pytest.fixture(scope="module", params=[pytest.param(n, marks=pytest.mark.slow) for n in COMMITS])
+def released(request, tmp_path_factory):
+    """Runs the command of a release, as installed from this repository's history."""
+    folder, commit = tmp_path_factory.mktemp("released"), COMMITS[request.param]
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
     if archive.returncode:
-        pytest.skip(f"this checkout lacks the commit {FORMAT_1}")
+        pytest.skip(f"this checkout lacks the commit {commit}")
     (folder / "source").mkdir()
     subprocess.run(["tar", "x", "-C", folder / "source"], input=archive.stdout, check=True)
     assert install(folder / "site", folder / "source").returncode == 0
@@ -42,6 +44,7 @@ def released(tmp_path_factory):
         process = spawn(*arguments, env=with_site(folder / "site"))
         return (*process.communicate(), process.returncode)
 
+    run.format = request.param
     return run
 
 
@@ -58,9 +61,11 @@ def test_a_run_that_the_release_began_resumes_and_its_calls_are_not_made_again(
         "graph",
     ]
     assert released(*command, "--out", "run", "--max-calls", 30)[2] == 1
-    assert (json.loads(Path("run/spec.json").read_text())["format"], len(server.bodies)) == (1, 30)
+    assert json.loads(Path("run/spec.json").read_text())["format"] == released.format
+    assert len(server.bodies) == 30
 
-    assert "keep that release's grades" in " ".join(cli(*command, "--out", "run").err.split())
+    warnings = " ".join(cli(*command, "--out", "run").err.split())
+    assert ("keep that release's grades" in warnings) == (released.format < FORMAT)
     assert cli(*command, "--out", "again").status == 0
 
     assert len(server.bodies) == 12 * 2 * 3
@@ -68,7 +73,7 @@ def test_a_run_that_the_release_began_resumes_and_its_calls_are_not_made_again(
     for key in ("cell_id", "counts"):
         assert [cell[key] for cell in resumed] == [cell[key] for cell in again]
     assert [c["metrics"]["accuracy"] for c in resumed] == [c["metrics"]["accuracy"] for c in again]
-    assert "Upgrade reasonlab" in released("report", "run")[1]
+    assert ("Upgrade reasonlab" in released("report", "run")[1]) == (released.format < FORMAT)
 
 
 def test_a_model_that_the_release_trained_is_not_trained_again(released, fresh_cache, cli):
