@@ -19,7 +19,7 @@ from reasonlab.core import (
     about,
     within,
 )
-from reasonlab.plugins.toolkit.stats import (
+from reasonlab.plugins.toolkit.probe import (
     DEFAULT_MARGIN,
     Axis,
     AxisTest,

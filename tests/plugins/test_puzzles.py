@@ -15,7 +15,7 @@ from reasonlab.plugins.puzzles.counterfactual import Counterfactual
 from reasonlab.plugins.puzzles.formulas import work_out
 from reasonlab.plugins.puzzles.story import Story
 from reasonlab.plugins.puzzles.template import Template
-from reasonlab.plugins.toolkit.stats.sequential import lower_bound, upper_bound
+from reasonlab.plugins.toolkit.probe.sequential import lower_bound, upper_bound
 
 from support.scripted import Scripted, changed_rule, story
 

@@ -26,7 +26,7 @@ from reasonlab.core.engine.sampling import as_posed, without_failures
 from reasonlab.core.engine.scheduler import Budget
 from reasonlab.core.engine.tasks import ANSWERING
 from reasonlab.core.store.results import Run, TraceIndex
-from reasonlab.plugins.toolkit.stats import (
+from reasonlab.plugins.toolkit.probe import (
     DEFAULT_MARGIN,
     PROBE_AXES,
     TraceReader,

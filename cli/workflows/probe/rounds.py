@@ -7,15 +7,15 @@ from typing import Any
 import attrs
 
 from reasonlab.cli.workflows.probe.source import Selection
-from reasonlab.plugins.toolkit.stats import (
+from reasonlab.plugins.toolkit.probe import (
     Arm,
     Axis,
     AxisTest,
-    Condition,
     Evidence,
     Standing,
     kept_share,
 )
+from reasonlab.plugins.toolkit.stats import Condition
 
 FIRST_ROUND = 16
 """Problems that a test starts with. Each later round adds a share of what it has."""

@@ -1,5 +1,8 @@
 """Statistics for analyses: conditions pooled over seeds, the curves of sweeps, and paired tests."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from reasonlab.plugins.toolkit.stats.conditions import (
     Condition,
     baseline_of,
@@ -13,17 +16,6 @@ from reasonlab.plugins.toolkit.stats.conditions import (
 from reasonlab.plugins.toolkit.stats.controls import Controls, controls_of, only_counts_untouched
 from reasonlab.plugins.toolkit.stats.corrected import Stratum, corrected_rate
 from reasonlab.plugins.toolkit.stats.detection import TITLES, detection
-from reasonlab.plugins.toolkit.stats.evidence import (
-    DEFAULT_MARGIN,
-    PROBE_AXES,
-    Arm,
-    Axis,
-    AxisTest,
-    Evidence,
-    gather_evidence,
-    halving_depth,
-    kept_share,
-)
 from reasonlab.plugins.toolkit.stats.inference import (
     ALPHA,
     Contrast,
@@ -39,8 +31,23 @@ from reasonlab.plugins.toolkit.stats.metrics import (
     metric_column,
     point,
 )
-from reasonlab.plugins.toolkit.stats.pairs import Pair, Standing, TraceReader
 from reasonlab.plugins.toolkit.stats.sweeps import Curve, curves
+
+if TYPE_CHECKING:
+    from reasonlab.plugins.toolkit.probe import (
+        DEFAULT_MARGIN,
+        PROBE_AXES,
+        Arm,
+        Axis,
+        AxisTest,
+        Evidence,
+        Pair,
+        Standing,
+        TraceReader,
+        gather_evidence,
+        halving_depth,
+        kept_share,
+    )
 
 __all__ = [
     "ALPHA",
@@ -84,3 +91,13 @@ __all__ = [
     "paired",
     "point",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """Forward the names that were released here and now live in `toolkit.probe`.
+
+    That library imports this one, so it cannot be imported at the top.
+    """
+    if name in __all__:
+        return getattr(import_module("reasonlab.plugins.toolkit.probe"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

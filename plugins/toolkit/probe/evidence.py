@@ -8,16 +8,16 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import Estimate, Run, Trace, estimate
-from reasonlab.plugins.toolkit.stats.conditions import Condition, baseline_of, conditions
-from reasonlab.plugins.toolkit.stats.inference import ALPHA
-from reasonlab.plugins.toolkit.stats.pairs import (
+from reasonlab.plugins.toolkit.probe.pairs import (
     Pair,
     Standing,
     TraceReader,
     recorded_pairs,
     shifted_pairs,
 )
-from reasonlab.plugins.toolkit.stats.sequential import lower_bound, upper_bound
+from reasonlab.plugins.toolkit.probe.sequential import lower_bound, upper_bound
+from reasonlab.plugins.toolkit.stats.conditions import Condition, baseline_of, conditions
+from reasonlab.plugins.toolkit.stats.inference import ALPHA
 
 PROBE_AXES = (
     "recital",
