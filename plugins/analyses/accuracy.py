@@ -27,10 +27,14 @@ from reasonlab.plugins.toolkit.stats import (
 )
 
 _PERCENT = Column("", percent=True)
-_ANSWER_TROUBLE = {"truncated": "Truncated", "no_answer": "No answer", "error": "Failed calls"}
-_ANSWER_TROUBLE |= {"skipped": "Skipped"}
-_MOST_HEAT_COLUMNS = 10
-_MOSTLY_ANSWERABLE = 0.8
+_STATUS_TITLES = {
+    "truncated": "Truncated",
+    "no_answer": "No answer",
+    "error": "Failed calls",
+    "skipped": "Skipped",
+}
+_MAX_HEAT_COLUMNS = 10
+_MIN_ANSWERABLE_SHARE = 0.8
 
 
 @attrs.frozen
@@ -42,41 +46,45 @@ class Accuracy:
     rank = 0
 
     def analyse(self, run: Run) -> Section | None:
-        found = conditions(run)
-        if not any(c.pooled("accuracy").n or _count(c, "error") for c in found):
+        all_conditions = conditions(run)
+        if not any(c.pooled("accuracy").n or _count(c, "error") for c in all_conditions):
             return None
-        present = dict.fromkeys(name for condition in found for name in condition.metric_names)
-        shown = [name for name in MAIN_COLUMNS if name in present]
-        parts = [name for name in present if name.startswith(("reasoning_", "answer_"))]
-        headline = headline_metric(found)
-        tables = [_main_table(run, found, shown, headline)]
-        controls = {c: one for c in found if c.shifts and (one := controls_of(c, headline))}
+        metric_names = dict.fromkeys(
+            name for condition in all_conditions for name in condition.metric_names
+        )
+        main_metrics = [name for name in MAIN_COLUMNS if name in metric_names]
+        part_metrics = [name for name in metric_names if name.startswith(("reasoning_", "answer_"))]
+        headline = headline_metric(all_conditions)
+        tables = [_main_table(run, all_conditions, main_metrics, headline)]
+        controls = {
+            c: control for c in all_conditions if c.shifts and (control := controls_of(c, headline))
+        }
         if controls:
             tables.append(_controls_table(controls, headline))
-        if any(name.startswith("reasoning_") for name in parts):
-            parts.sort(key=lambda name: (name.startswith("answer_"), "exact" not in name))
-            rows = [[c.label, *map(c.pooled, parts)] for c in found]
-            columns = [Column("Condition"), *map(metric_column, parts)]
+        if any(name.startswith("reasoning_") for name in part_metrics):
+            part_metrics.sort(key=lambda name: (name.startswith("answer_"), "exact" not in name))
+            rows = [[c.label, *map(c.pooled, part_metrics)] for c in all_conditions]
+            columns = [Column("Condition"), *map(metric_column, part_metrics)]
             tables.append(Table("Reasoning and answer apart", columns, rows))
+        findings = [
+            _compare_best_models(all_conditions, headline),
+            for_each_model(all_conditions, partial(_finding, metric=headline)),
+        ]
         return Section(
             title="Accuracy",
-            data={"conditions": [_data(condition, controls.get(condition)) for condition in found]},
-            finding="\n".join(
-                filter(
-                    None,
-                    [
-                        _better(found, headline),
-                        for_each_model(found, partial(_finding, metric=headline)),
-                    ],
-                )
-            ),
-            warnings=[*_warnings(found), *_unanswerable(controls)],
+            data={
+                "conditions": [
+                    _data(condition, controls.get(condition)) for condition in all_conditions
+                ]
+            },
+            finding="\n".join(filter(None, findings)),
+            warnings=[*_truncation_warnings(all_conditions), *_unanswerable_warnings(controls)],
             tables=tables,
             charts=[
-                *_heat_map(run, found, headline),
-                *_charts(found, shown, headline),
-                *_part_charts(found),
-                *_control_charts(found, controls, headline),
+                *_heat_map(run, all_conditions, headline),
+                *_charts(all_conditions, main_metrics, headline),
+                *_reasoning_and_answer_charts(all_conditions),
+                *_control_charts(all_conditions, controls, headline),
             ],
         )
 
@@ -101,8 +109,8 @@ def _controls_table(controls: Mapping[Condition, Controls], metric: str) -> Tabl
     titles = ("Untouched", "Answerable", "Best constant answer", "On touched and answerable")
     columns = [Column("Condition"), metric_column(metric), *(Column(t, True) for t in titles)]
     rows = [
-        [c.label, c.pooled(metric), *attrs.astuple(one, recurse=False), one.on_touched.n]
-        for c, one in controls.items()
+        [c.label, c.pooled(metric), *attrs.astuple(control, recurse=False), control.on_touched.n]
+        for c, control in controls.items()
     ]
     note = "Only a problem that the shift changed, and whose gold still follows, tests the shift."
     return Table(
@@ -110,110 +118,119 @@ def _controls_table(controls: Mapping[Condition, Controls], metric: str) -> Tabl
     )
 
 
-def _unanswerable(controls: Mapping[Condition, Controls]) -> Iterator[str]:
-    if spoiled := [c for c, one in controls.items() if one.answerable < _MOSTLY_ANSWERABLE]:
-        worst = min(spoiled, key=lambda condition: controls[condition].answerable)
-        others = f" The same goes for {counted(len(spoiled) - 1, 'more condition')}."
+def _unanswerable_warnings(controls: Mapping[Condition, Controls]) -> Iterator[str]:
+    if affected := [
+        c for c, control in controls.items() if control.answerable < _MIN_ANSWERABLE_SHARE
+    ]:
+        worst = min(affected, key=lambda condition: controls[condition].answerable)
+        more = counted(len(affected) - 1, "more condition")
+        others = f" The same goes for {more}." if len(affected) > 1 else ""
         yield (
             f"In {worst.label!r}, the gold of {1 - controls[worst].answerable:.0%} of the problems "
-            f"may no longer follow from the prompt.{others * (len(spoiled) > 1)} The "
+            f"may no longer follow from the prompt.{others} The "
             "report's table Controls scores the answerable ones alone."
         )
 
 
 def _control_charts(
-    found: Sequence[Condition], controls: Mapping[Condition, Controls], metric: str
+    conditions: Sequence[Condition], controls: Mapping[Condition, Controls], metric: str
 ) -> Iterator[Chart]:
-    """For each swept shift, the controls at each level."""
+    """Yield a chart for each swept shift, with the controls at each level."""
     charts: dict[str, list[Point]] = {}
-    for curve in curves(found):
-        levels = [(x, controls[c]) for x, c in curve.points if c in controls]
+    for curve in curves(conditions):
+        levels = [(level, controls[c]) for level, c in curve.points if c in controls]
         if curve.axis == "shift" and any(c.untouched or c.answerable < 1 for _, c in levels):
-            for x, one in levels:
+            for level, control in levels:
                 charts.setdefault(f"{curve.x_label} {curve.label}".strip(), []).extend(
                     [
-                        *point(x, one.on_touched, "score on touched and answerable"),
-                        Point(x, one.untouched, series="untouched"),
-                        Point(x, one.answerable, series="answerable"),
-                        Point(x, one.constant, series="best constant answer"),
+                        *point(level, control.on_touched, "score on touched and answerable"),
+                        Point(level, control.untouched, series="untouched"),
+                        Point(level, control.answerable, series="answerable"),
+                        Point(level, control.constant, series="best constant answer"),
                     ]
                 )
     for name, points in charts.items():
         yield Chart(f"Controls for {name}", "line", points, name, "share", percent=True)
 
 
-def _main_table(run: Run, found: Sequence[Condition], shown: list[str], headline: str) -> Table:
+def _main_table(
+    run: Run, conditions: Sequence[Condition], main_metrics: list[str], headline: str
+) -> Table:
     axes = label_axes(run)
-    trouble = [status for status in _ANSWER_TROUBLE if any(_count(c, status) for c in found)]
+    statuses = [status for status in _STATUS_TITLES if any(_count(c, status) for c in conditions)]
     columns = [
         *(Column(axis.capitalize()) for axis in axes),
         Column("n"),
-        *map(metric_column, shown),
-        *(Column(_ANSWER_TROUBLE[status]) for status in trouble),
+        *map(metric_column, main_metrics),
+        *(Column(_STATUS_TITLES[status]) for status in statuses),
     ]
     rows = [
         [
             *(condition.labels[axis] for axis in axes),
             condition.pooled(headline).n,
-            *map(condition.pooled, shown),
-            *(_count(condition, status) for status in trouble),
+            *map(condition.pooled, main_metrics),
+            *(_count(condition, status) for status in statuses),
         ]
-        for condition in found
+        for condition in conditions
     ]
-    seeds = len(found[0].cells)
-    note = "Brackets hold 95% intervals" + (
-        f", over problems and {seeds} seeds." if seeds > 1 else "."
-    )
+    seeds = len(conditions[0].cells)
+    scope = f", over problems and {seeds} seeds" if seeds > 1 else ""
+    note = f"Brackets hold 95% intervals{scope}."
     if headline == "exact_match":
         note += " Accuracy is of the answer, and the other scores are of the whole chain."
-    if "skipped" in trouble:
+    if "skipped" in statuses:
         note += " Skipped problems could not be edited safely."
-    if {"truncated", "no_answer"} & set(trouble):
+    if {"truncated", "no_answer"} & set(statuses):
         note += " Truncated and unanswered problems count as wrong."
-    if "error" in trouble:
+    if "error" in statuses:
         note += " Failed calls are left out."
-    return Table("Results", columns, rows, note, links=[c.link for c in found])
+    return Table("Results", columns, rows, note, links=[c.link for c in conditions])
 
 
-def _better(found: Sequence[Condition], metric: str) -> str:
-    """The two best models, set against each other on the conditions that all of them share."""
-    models = by_model(one for one in found if one.pooled(metric).n)
+def _compare_best_models(conditions: Sequence[Condition], metric: str) -> str:
+    """Return a sentence that compares the two best models on the conditions that all share."""
+    models = by_model(condition for condition in conditions if condition.pooled(metric).n)
     if len(models) < 2:
         return ""
-    shared = set.intersection(*({one.key("model") for one in some} for some in models.values()))
-    own = {
-        name: [one for one in some if one.key("model") in shared] for name, some in models.items()
-    }
+    shared = set.intersection(*({c.key("model") for c in group} for group in models.values()))
     if not shared:
         return ""
-    best, second, *others = sorted(
-        own, key=lambda m: -sum(c.pooled(metric).value or 0 for c in own[m])
-    )
-    merged = (
-        Condition(found[0].run, [cell for c in own[m] for cell in c.cells], m)
-        for m in (second, best)
-    )
-    if not (contrast := contrast_of(next(merged), next(merged), metric)):
+    comparable = {
+        model: [condition for condition in group if condition.key("model") in shared]
+        for model, group in models.items()
+    }
+
+    def total_score(model: str) -> float:
+        return sum(condition.pooled(metric).value or 0 for condition in comparable[model])
+
+    def merged(model: str) -> Condition:
+        cells = [cell for condition in comparable[model] for cell in condition.cells]
+        return Condition(conditions[0].run, cells, model)
+
+    best, second, *others = sorted(comparable, key=total_score, reverse=True)
+    if not (contrast := contrast_of(merged(second), merged(best), metric)):
         return ""
     value, low, high = (100 * (x or 0) for x in attrs.astuple(contrast.difference)[:3])
     name = metric_column(metric).title.lower()
-    where = f", over {len(shared)} conditions" * (len(shared) > 1)
+    where = f", over {len(shared)} conditions" if len(shared) > 1 else ""
     size = f"{value:.1f} points of {name} [{low:.1f}, {high:.1f}]{where}"
-    # The best of several was chosen by looking, so each pair that could have led counts.
-    if contrast.p * len(own) * (len(own) - 1) / 2 < ALPHA:
-        return f"{best} is {'the best, and ' * bool(others)}better than {second} by {size}."
+    # The best two were chosen after seeing the scores, so p is Bonferroni-corrected for all pairs.
+    if contrast.p * len(models) * (len(models) - 1) / 2 < ALPHA:
+        standing = "the best, and better" if others else "better"
+        return f"{best} is {standing} than {second} by {size}."
     return f"No model is clearly the best: {best} leads {second} by {size}."
 
 
-def _finding(found: Sequence[Condition], metric: str) -> str:
-    scored = [condition for condition in found if condition.pooled(metric).value is not None]
+def _finding(conditions: Sequence[Condition], metric: str) -> str:
+    scored = [condition for condition in conditions if condition.pooled(metric).value is not None]
     name = metric_column(metric).title
 
     def value(condition: Condition) -> float:
         return condition.pooled(metric).value or 0.0
 
-    def show(*some: Condition) -> str:
-        low, high = (_PERCENT.show(end(map(value, some)))[0] for end in (min, max))
+    def show(*group: Condition) -> str:
+        values = [value(condition) for condition in group]
+        low, high = _PERCENT.show(min(values))[0], _PERCENT.show(max(values))[0]
         return low if low == high else f"{low} to {high}"
 
     if not scored:
@@ -235,29 +252,35 @@ def _finding(found: Sequence[Condition], metric: str) -> str:
         c for c, base in pairs if (c.pooled(metric).high or 0) < (base.pooled(metric).low or 0)
     ]
     shifted = counted(len(pairs), "shifted condition")
-    verdict = {0: "No shift clearly lowers it.", len(pairs): "Every shift clearly lowers it."}
+    if not lower:
+        verdict = "No shift clearly lowers it."
+    elif len(lower) == len(pairs):
+        verdict = "Every shift clearly lowers it."
+    else:
+        verdict = f"It is clearly lower in {len(lower)} of {shifted}."
     return (
         f"{name} is {show(*(base for _, base in pairs))} unshifted and "
-        f"{show(*(c for c, _ in pairs))} under shift. "
-        + verdict.get(len(lower), f"It is clearly lower in {len(lower)} of {shifted}.")
+        f"{show(*(c for c, _ in pairs))} under shift. {verdict}"
     )
 
 
-def _warnings(found: Sequence[Condition]) -> Iterator[str]:
-    cut = [c for c in found if not c.shifts and (c.pooled("truncated").value or 0) > 0.2]
-    if cut and cut[0].traits.asks_model:
-        worst = max(cut, key=lambda condition: condition.pooled("truncated").value or 0)
+def _truncation_warnings(conditions: Sequence[Condition]) -> Iterator[str]:
+    truncated = [c for c in conditions if not c.shifts and (c.pooled("truncated").value or 0) > 0.2]
+    if truncated and truncated[0].traits.asks_model:
+        worst = max(truncated, key=lambda condition: condition.pooled("truncated").value or 0)
         yield (
             f"{worst.pooled('truncated').value:.0%} of the replies in {worst.label!r} hit the "
             "token limit and count as wrong. If the model is not looping, raise its max_tokens."
         )
 
 
-def _charts(found: Sequence[Condition], shown: list[str], headline: str) -> Iterator[Chart]:
+def _charts(
+    conditions: Sequence[Condition], main_metrics: list[str], headline: str
+) -> Iterator[Chart]:
     families: dict[str, list[Curve]] = {}
-    for curve in curves(found):
+    for curve in curves(conditions):
         families.setdefault(curve.x_label, []).append(curve)
-    metrics = [headline, *(name for name in shown if name in ("edit_distance", "bleu"))]
+    metrics = [headline, *(name for name in main_metrics if name in ("edit_distance", "bleu"))]
     on_curves = {c for family in families.values() for curve in family for _, c in curve.points}
     for name in metrics:
         column = metric_column(name)
@@ -269,31 +292,37 @@ def _charts(found: Sequence[Condition], shown: list[str], headline: str) -> Iter
                 for mark in point(level, condition.pooled(name), curve.label)
             ]
             levels = sorted({level for curve in family for level, _ in curve.points if level > 0})
-            wide = len(levels) > 2 and levels[-1] > 30 * levels[0]
+            wide_range = len(levels) > 2 and levels[-1] > 30 * levels[0]
             title = f"{column.title} against {x_label}"
-            yield Chart(title, "line", points, x_label, column.title, column.percent, log_x=wide)
+            yield Chart(
+                title, "line", points, x_label, column.title, column.percent, log_x=wide_range
+            )
         # One bar would only repeat the finding.
-        if len(on_curves) < len(found) > 1:
-            several = len(by_model(found)) > 1
-            axes = [axis for axis in label_axes(found[0].run) if axis != "model" or not several]
+        if len(conditions) > 1 and len(on_curves) < len(conditions):
+            several_models = len(by_model(conditions)) > 1
+            axes = [
+                axis
+                for axis in label_axes(conditions[0].run)
+                if axis != "model" or not several_models
+            ]
             bars = [
                 mark
-                for c in found
+                for c in conditions
                 for mark in point(
                     " · ".join(c.labels[axis] for axis in axes) or c.label,
                     c.pooled(name),
-                    c.labels["model"] * (several and bool(axes)),
+                    c.labels["model"] if several_models and axes else "",
                     c.link,
                 )
             ]
-            blank = len(found) - len(bars)
-            note = f"Left out, for want of a score: {counted(blank, 'condition')}." * bool(blank)
+            unscored = len(conditions) - len(bars)
+            note = f"Not shown: {counted(unscored, 'condition')} with no score." if unscored else ""
             yield Chart(column.title, "bar", bars, "", column.title, column.percent, note=note)
 
 
-def _part_charts(found: Sequence[Condition]) -> Iterator[Chart]:
-    """Along a sweep of training, whether the reasoning and the answer are learned together."""
-    for curve in curves(found):
+def _reasoning_and_answer_charts(conditions: Sequence[Condition]) -> Iterator[Chart]:
+    """Yield charts of the reasoning's and the answer's exact match along each training sweep."""
+    for curve in curves(conditions):
         if curve.axis == "train" and curve.points[0][1].shifts:
             points = [
                 mark
@@ -306,12 +335,12 @@ def _part_charts(found: Sequence[Condition]) -> Iterator[Chart]:
                 yield Chart(title, "line", points, curve.x_label, "Exact match", percent=True)
 
 
-def _heat_map(run: Run, found: Sequence[Condition], metric: str) -> Iterator[Chart]:
+def _heat_map(run: Run, conditions: Sequence[Condition], metric: str) -> Iterator[Chart]:
     axes = [axis for axis in label_axes(run) if axis != "shift"]
     rows: dict[str, list[Condition]] = {}
-    for condition in found:
+    for condition in conditions:
         rows.setdefault(" · ".join(condition.labels[axis] for axis in axes), []).append(condition)
-    alone = sum(len(row) == 1 for row in rows.values())
+    unshifted = sum(len(row) == 1 for row in rows.values())
     rows = {name: row for name, row in rows.items() if len(row) > 1}
     points = [
         mark
@@ -319,11 +348,11 @@ def _heat_map(run: Run, found: Sequence[Condition], metric: str) -> Iterator[Cha
         for c in row
         for mark in point(c.labels["shift"], c.pooled(metric), name, c.link)
     ]
-    shifts = len({mark.x for mark in points})
-    if len(rows) > 1 and 2 * len(points) > len(rows) * shifts:
-        note = f"Left out, since they have no shift: {counted(alone, 'condition')}." * bool(alone)
+    shift_count = len({mark.x for mark in points})
+    if len(rows) > 1 and 2 * len(points) > len(rows) * shift_count:
+        note = f"Not shown: {counted(unshifted, 'condition')} with no shift." if unshifted else ""
         title = f"{metric_column(metric).title} by shift"
-        # A page has more room downwards than across.
-        if shifts > max(len(rows), _MOST_HEAT_COLUMNS):
+        # Transpose a wide map, since a page has more room for rows than for columns.
+        if shift_count > max(len(rows), _MAX_HEAT_COLUMNS):
             points = [attrs.evolve(mark, x=mark.series, series=str(mark.x)) for mark in points]
         yield Chart(title, "heat", points, percent=True, note=note)

@@ -25,31 +25,31 @@ class Agreement:
 
     def analyse(self, run: Run) -> Section | None:
         labelled = any(run.scores(c.cell_id).metrics.get("labelled_wrong") for c in run.cells)
-        # Any judge may be a panel, and only its verdicts can tell.
-        panels = bool(run.spec["judge"])
-        if not run.scorers or not (labelled or panels):
+        # Any judge may be a panel. That shows only in its verdicts, which then hold votes.
+        has_judge = bool(run.spec["judge"])
+        if not run.scorers or not (labelled or has_judge):
             return None
         pairs: dict[str, Counter[Any]] = {label: Counter() for label in run.scorers}
-        silent: Counter[str] = Counter()
+        no_verdict: Counter[str] = Counter()
         votes: dict[str, list[Any]] = {}
         cells = [run.scores(cell.cell_id) for cell in run.cells]
-        for truth, verdicts in (row for cell in cells for row in cell.first_errors if row):
+        for labelled_error, verdicts in (row for cell in cells for row in cell.first_errors if row):
             for label, first_error, checked in verdicts:
-                pairs[label][truth, first_error] += 1
-                silent[label] += not checked
+                pairs[label][labelled_error, first_error] += 1
+                no_verdict[label] += not checked
         for trace in run.traces() if any(cell.has_votes for cell in cells) else ():
             for label, verdict in trace.verdicts.items():
                 steps = zip(*verdict.votes, strict=True)
-                if full := [step for step in steps if None not in step]:
-                    votes.setdefault(label, []).extend(full)
+                if complete_steps := [step for step in steps if None not in step]:
+                    votes.setdefault(label, []).extend(complete_steps)
         scorers = {
             label: {
                 "reads_gold": run.scorers[label],
-                **detection(found.elements()),
-                "no_verdict": silent[label],
+                **detection(pair_counts.elements()),
+                "no_verdict": no_verdict[label],
             }
-            for label, found in pairs.items()
-            if found
+            for label, pair_counts in pairs.items()
+            if pair_counts
         }
         kappas = {
             label: {"fleiss_kappa": fleiss_kappa(steps), "steps": len(steps)}
@@ -63,42 +63,47 @@ class Agreement:
             finding="\n".join(_findings(scorers, kappas)),
             warnings=[
                 f"{label!r} is not shown to beat chance on these labels: do not rely on its rates."
-                for label, one in scorers.items()
-                if one["kappa"].low is not None
-                and one["kappa"].low <= 0
-                and one["on_clean"].n
-                and one["on_erroneous"].n
+                for label, result in scorers.items()
+                if result["kappa"].low is not None
+                and result["kappa"].low <= 0
+                and result["on_clean"].n
+                and result["on_erroneous"].n
             ],
             tables=list(_tables(scorers, kappas)),
         )
 
 
 def _findings(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[str]:
-    rated = {
-        k: v["first_error_f1"] for k, v in scorers.items() if v["first_error_f1"].value is not None
+    f1_scores = {
+        label: result["first_error_f1"]
+        for label, result in scorers.items()
+        if result["first_error_f1"].value is not None
     }
     # A scorer that reads the gold has an advantage, and competes only with others that do.
-    fair = {label: f1 for label, f1 in rated.items() if not scorers[label]["reads_gold"]} or rated
-    if len(fair) > 1:
-        best, second, *_ = sorted(fair, key=lambda label: -fair[label].value)
-        overlap = ", though their intervals overlap" * (fair[best].low <= fair[second].high)
+    comparable = {
+        label: f1 for label, f1 in f1_scores.items() if not scorers[label]["reads_gold"]
+    } or f1_scores
+    if len(comparable) > 1:
+        best, second, *_ = sorted(comparable, key=lambda label: -comparable[label].value)
+        overlap = comparable[best].low <= comparable[second].high
+        caveat = ", though their intervals overlap" if overlap else ""
         yield (
-            f"{best} did best against the labels, with a first-error F1 of {fair[best].value:.1%} "
-            f"to {fair[second].value:.1%} for {second}{overlap}."
+            f"{best} did best against the labels, with a first-error F1 of "
+            f"{comparable[best].value:.1%} to {comparable[second].value:.1%} for {second}{caveat}."
         )
-    for label, one in scorers.items():
-        counts, parts = one["counts"], []
-        if wrong := one["on_erroneous"].n:
+    for label, result in scorers.items():
+        counts, parts = result["counts"], []
+        if wrong := result["on_erroneous"].n:
             parts.append(
                 f"finds the first wrong step in {counts['exact']:,} of {wrong:,} traces that have "
                 "one"
             )
-        if clean := one["on_clean"].n:
+        if clean := result["on_clean"].n:
             parts.append(f"passes {counts['clean']:,} of {clean:,} clean traces")
         yield f"{label} {' and '.join(parts)}."
-    for label, one in kappas.items():
-        if one["fleiss_kappa"] is not None:
-            yield f"The judges of {label} have a Fleiss' kappa of {one['fleiss_kappa']:.2f}."
+    for label, result in kappas.items():
+        if result["fleiss_kappa"] is not None:
+            yield f"The judges of {label} have a Fleiss' kappa of {result['fleiss_kappa']:.2f}."
 
 
 def _tables(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[Table]:
@@ -110,15 +115,17 @@ def _tables(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[Table]:
         ]
         rows = [
             [
-                label + " (reads the gold)" * one["reads_gold"],
-                *(one[key] for key in TITLES),
-                one["no_verdict"],
+                f"{label} (reads the gold)" if result["reads_gold"] else label,
+                *(result[key] for key in TITLES),
+                result["no_verdict"],
             ]
-            for label, one in sorted(scorers.items(), key=lambda item: item[1]["reads_gold"])
+            for label, result in sorted(scorers.items(), key=lambda item: item[1]["reads_gold"])
         ]
         yield Table("Against the labels", columns, rows, _NOTE)
     if kappas:
-        rows = [[label, one["steps"], one["fleiss_kappa"]] for label, one in kappas.items()]
+        rows = [
+            [label, result["steps"], result["fleiss_kappa"]] for label, result in kappas.items()
+        ]
         yield Table(
             "Among the judges", [Column("Panel"), Column("Steps"), Column("Fleiss' kappa")], rows
         )

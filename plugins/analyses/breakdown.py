@@ -23,9 +23,9 @@ from reasonlab.core import (
 )
 from reasonlab.plugins.toolkit.stats import Condition, conditions, point
 
-_MOST_VALUES = 20
-_MOST_ASKED = 500
-_MOST_FACTORS = 6
+_MAX_VALUES = 20
+_MAX_REQUESTED_VALUES = 500
+_MAX_FACTORS = 6
 _NONE = "(none)"
 _PERCENT = Column("", percent=True)
 
@@ -34,7 +34,7 @@ _PERCENT = Column("", percent=True)
 class Breakdown(BaseAnalysis):
     """Accuracy and flagged steps by the values of a factor.
 
-    The extra columns of your own file are factors, and those with a few values are shown unasked.
+    The extra columns of your own file are factors. Those with few values are shown by default.
     """
 
     name = "breakdown"
@@ -46,60 +46,63 @@ class Breakdown(BaseAnalysis):
     )
 
     def analyse(self, run: Run) -> Section | None:
-        found = [c for c in conditions(run) if self.by or c.traits.shows_factors]
-        factors = self._factors(run, found)
+        selected = [c for c in conditions(run) if self.by or c.traits.shows_factors]
+        factors = self._factors(run, selected)
         tables, charts, data = [], [], {}
         for factor, (values, codes) in factors.items():
-            rows = [row for c in found for row in _rows(c, values, codes)]
+            rows = [row for c in selected for row in _rows(c, values, codes)]
             measures = [
                 name for name in _titles(run) if any(row["metrics"][name].n for row in rows)
             ]
             if not measures:
                 continue
-            several = len(found) > 1
-            columns = [*[Column("Condition")] * several, Column(factor), Column("n")]
+            several_conditions = len(selected) > 1
+            columns = [Column("Condition")] if several_conditions else []
+            columns += [Column(factor), Column("n")]
             columns += [Column(_titles(run)[name], percent=True) for name in measures]
             body = [
                 [
-                    *[r["condition"]] * several,
-                    r["value"],
-                    r["n"],
-                    *(r["metrics"][m] for m in measures),
+                    *([row["condition"]] if several_conditions else []),
+                    row["value"],
+                    row["n"],
+                    *(row["metrics"][name] for name in measures),
                 ]
-                for r in rows
+                for row in rows
             ]
-            cells = {condition.label: condition.link.cell_ids for condition in found}
+            cells = {condition.label: condition.link.cell_ids for condition in selected}
             links = [
-                Link(cells[r["condition"]], factor=f"{factor}={r['value']}")
-                if r["value"] != _NONE and len(values) <= _MOST_VALUES + 1
+                Link(cells[row["condition"]], factor=f"{factor}={row['value']}")
+                if row["value"] != _NONE and len(values) <= _MAX_VALUES + 1
                 else None
-                for r in rows
+                for row in rows
             ]
             tables.append(Table(f"By {factor}", columns, body, links=links))
             bars = [
-                m
-                for r, link in zip(rows, links, strict=True)
-                for m in point(
-                    r["value"], r["metrics"][measures[0]], r["condition"] * several, link
+                mark
+                for row, link in zip(rows, links, strict=True)
+                for mark in point(
+                    row["value"],
+                    row["metrics"][measures[0]],
+                    row["condition"] if several_conditions else "",
+                    link,
                 )
             ]
-            charts.append(
-                Chart(f"{columns[2 + several].title} by {factor}", "bar", bars, percent=True)
-            )
+            title = f"{_titles(run)[measures[0]]} by {factor}"
+            charts.append(Chart(title, "bar", bars, percent=True))
             data[factor] = rows
         if not data:
             return None
         return Section("Breakdown", {"factors": data}, _finding(data), tables=tables, charts=charts)
 
     def _factors(
-        self, run: Run, found: Sequence[Condition]
+        self, run: Run, conditions: Sequence[Condition]
     ) -> dict[str, tuple[list[str], dict[str, "array[int]"]]]:
-        """For each factor, its values, and for each cell the place of each trace's value."""
+        """Return each factor's values and, for each cell, the index of each trace's value."""
         values: dict[str, dict[str, int]] = {}
         codes: dict[str, dict[str, array[int]]] = {}
         known: set[str] = set()
-        limit = _MOST_ASKED if self.by else _MOST_VALUES
-        cells = [cell.cell_id for condition in found for cell in condition.cells]
+        limit = _MAX_REQUESTED_VALUES if self.by else _MAX_VALUES
+        cells = [cell.cell_id for condition in conditions for cell in condition.cells]
         for cell_id in cells:
             for row, factors in enumerate(run.scores(cell_id).factors):
                 for name, value in factors:
@@ -118,7 +121,7 @@ class Breakdown(BaseAnalysis):
         total = max((len(run.scores(cell_id).rows) for cell_id in cells), default=0)
         useful = [name for name in codes if 2 < len(values[name]) <= min(limit, total / 2) + 1]
         return {
-            name: (list(values[name]), codes[name]) for name in self.by or useful[:_MOST_FACTORS]
+            name: (list(values[name]), codes[name]) for name in self.by or useful[:_MAX_FACTORS]
         }
 
 
@@ -134,22 +137,28 @@ def _rows(
     condition: Condition, values: Sequence[str], codes: dict[str, "array[int]"]
 ) -> Iterator[dict[str, Any]]:
     run = condition.run
-    own = {id(run.scores(cell.cell_id)): codes.get(cell.cell_id) for cell in condition.cells}
+    codes_by_scores = {
+        id(run.scores(cell.cell_id)): codes.get(cell.cell_id) for cell in condition.cells
+    }
 
     def measure(name: str, code: int) -> Estimate:
         only_right = name.endswith(".right_with_any_error")
 
         def read(scores: Scores) -> Iterator[float]:
             column = scores.column(name.replace(".right_with_", "."))
-            places = own[id(scores)] or [0] * len(column)
-            for value, right, place in zip(column, scores.column("accuracy"), places, strict=True):
-                yield value if place == code and (right == 1 or not only_right) else math.nan
+            trace_codes = codes_by_scores[id(scores)] or [0] * len(column)
+            for value, right, trace_code in zip(
+                column, scores.column("accuracy"), trace_codes, strict=True
+            ):
+                yield value if trace_code == code and (right == 1 or not only_right) else math.nan
 
         return condition.pool(read)
 
-    for code, value in sorted(
-        enumerate(values), key=lambda pair: (len(pair[1]) * pair[1].isdecimal(), pair[1])
-    ):
+    def sort_key(value: str) -> tuple[int, str]:
+        # Comparing lengths first puts whole numbers in numeric order.
+        return len(value) if value.isdecimal() else 0, value
+
+    for code, value in sorted(enumerate(values), key=lambda pair: sort_key(pair[1])):
         if n := measure("steps", code).n:
             metrics = {name: measure(name, code) for name in _titles(run)}
             yield {"condition": condition.label, "value": value, "n": n, "metrics": metrics}
@@ -166,8 +175,8 @@ def _finding(data: dict[str, list[dict[str, Any]]]) -> str:
     low, high = (row["metrics"]["accuracy"] for row in (worst, best))
     if low.value == high.value:
         return f"Accuracy is {_PERCENT.show(low)[0]} for every {factor}."
+    caveat = ", and their intervals overlap" if high.low <= low.high else ""
     return (
         f"By {factor}, accuracy runs from {_PERCENT.show(low)[0]} ({worst['value']}) to "
-        f"{_PERCENT.show(high)[0]} "
-        f"({best['value']}){', and their intervals overlap' * (high.low <= low.high)}."
+        f"{_PERCENT.show(high)[0]} ({best['value']}){caveat}."
     )

@@ -27,9 +27,9 @@ _Side = Sequence[tuple[float, Condition]]
 class Collapse:
     """For each swept shift, the level at which accuracy falls to half of the baseline's.
 
-    The curve is read by linear interpolation, and the interval is a bootstrap over seeds and
-    problems. A curve that falls and clearly rises again has no such level. One that only counts
-    the prompts that the shift left untouched is marked.
+    The level is found by linear interpolation, and its interval is a bootstrap over seeds and
+    problems. A curve that falls and clearly rises again has no such level. A curve is marked if its
+    scores only reflect the share of prompts that the shift left unchanged.
     """
 
     name = "collapse"
@@ -45,60 +45,53 @@ class Collapse:
     )
 
     def analyse(self, run: Run) -> Section | None:
-        found = conditions(run)
-        metric = self.metric or headline_metric(found)
+        all_conditions = conditions(run)
+        metric = self.metric or headline_metric(all_conditions)
         results = [
             self._measure(curve, side, metric)
-            for curve in curves(found)
+            for curve in curves(all_conditions)
             for side in _sides(curve, metric)
         ]
         if not results:
             return None
         rows = [
             [
-                r["shift"],
-                r["curve"] or "upwards",
-                r["baseline"],
-                _level(r),
-                " and ".join(f"{x:g}" for x in r["between"]),
+                result["shift"],
+                result["curve"] or "upwards",
+                result["baseline"],
+                _describe_level(result),
+                " and ".join(f"{x:g}" for x in result["between"]),
             ]
-            for r in results
+            for result in results
         ]
         columns = [
             *map(Column, ("Shift", "Curve")),
             Column("Baseline", percent=True),
             *map(Column, (f"Falls to {self.share:.0%} of it at", "Between levels")),
         ]
-        fallen = sum(result["level"].value is not None for result in results)
+        collapsed = sum(result["level"].value is not None for result in results)
         note = (
             "Between two levels, the line is taken as straight. Where over half the score is lost "
             "between them, the interval spans both."
         )
-        uneven, counting = (
-            sum(r[key] == flag for r in results)
-            for key, flag in (("monotone", False), ("only_counts_untouched", True))
-        )
+        not_monotone = sum(not result["monotone"] for result in results)
+        only_untouched = sum(result["only_counts_untouched"] for result in results)
         caveats = [
-            f"{count} of {len(results)} {said}."
-            for count, said in (
-                (uneven, "fall and rise again, so no one level marks a collapse"),
-                (counting, "only count the untouched prompts: the model fails the touched ones"),
+            f"{count} of {len(results)} {caveat}."
+            for count, caveat in (
+                (not_monotone, "fall and rise again, so no one level marks a collapse"),
+                (
+                    only_untouched,
+                    "only count the untouched prompts: the model fails the touched ones",
+                ),
             )
             if count
         ]
+        claim = f"{metric_column(metric).title} falls to {self.share:.0%} of its baseline"
         return Section(
             title="Collapse",
             data={"metric": metric, "share": self.share, "curves": results},
-            finding=" ".join(
-                [
-                    _fall(
-                        results,
-                        fallen,
-                        f"{metric_column(metric).title} falls to {self.share:.0%} of its baseline",
-                    ),
-                    *caveats,
-                ]
-            ),
+            finding=" ".join([_headline(results, collapsed, claim), *caveats]),
             tables=[Table("Where each curve collapses", columns, rows, note)],
         )
 
@@ -106,38 +99,44 @@ class Collapse:
         levels = [level for level, _ in side]
         distances = [abs(level - levels[0]) for level in levels]
         pooled = [condition.pooled(metric) for _, condition in side]
-        point = _crossing(distances, [one.value or 0.0 for one in pooled], self.share)
+        crossing = _crossing(distances, [score.value or 0.0 for score in pooled], self.share)
         draws = sorted(_crossing(distances, row, self.share) for row in _resample(side, metric))
         sign = 1 if levels[1] > levels[0] else -1
         ends = [draws[round(share * (len(draws) - 1))] for share in (0.025, 0.975)][::sign]
-        value, low, high = (levels[0] + sign * d if d < math.inf else None for d in (point, *ends))
-        after = next((at for at, distance in enumerate(distances) if distance >= point), 0)
-        top = pooled[0].value or 0.0
-        if after and (pooled[after - 1].value or 0) - (pooled[after].value or 0) > top / 2:
-            # Nothing was measured on the way down, so the fall may be anywhere between the two.
+        value, low, high = (
+            levels[0] + sign * distance if distance < math.inf else None
+            for distance in (crossing, *ends)
+        )
+        after = next((index for index, distance in enumerate(distances) if distance >= crossing), 0)
+        baseline = pooled[0].value or 0.0
+        if after and (pooled[after - 1].value or 0) - (pooled[after].value or 0) > baseline / 2:
+            # No level was tested during this steep fall, so the interval must span both ends.
             near, far = sorted(levels[after - 1 : after + 1])
-            low, high = low and min(low, near), high and max(high, far)
+            low = min(low, near) if low else low
+            high = max(high, far) if high else high
         if not (monotone := _never_rises(pooled)):
             value, low, high, after = None, None, None, 0
         return {
             "shift": curve.x_label,
             "curve": curve.label if sign > 0 else f"{curve.label} downwards".strip(),
             "baseline": pooled[0],
-            "level": Estimate(value, low, high, sum(one.n for one in pooled)),
+            "level": Estimate(value, low, high, sum(score.n for score in pooled)),
             "between": levels[after - 1 : after + 1] if after else [],
             "furthest_tested": levels[-1],
             "monotone": monotone,
-            "only_counts_untouched": only_counts_untouched([c for _, c in side[1:]], top, metric),
+            "only_counts_untouched": only_counts_untouched(
+                [c for _, c in side[1:]], baseline, metric
+            ),
         }
 
 
-def _fall(results: Sequence[dict[str, Any]], fallen: int, said: str) -> str:
+def _headline(results: Sequence[dict[str, Any]], collapsed: int, claim: str) -> str:
     if len(results) > 1:
-        return f"{said} on {fallen} of {len(results)} curves."
-    return f"{said} at {results[0]['shift']}: {_level(results[0])}."
+        return f"{claim} on {collapsed} of {len(results)} curves."
+    return f"{claim} at {results[0]['shift']}: {_describe_level(results[0])}."
 
 
-def _level(result: dict[str, Any]) -> str:
+def _describe_level(result: dict[str, Any]) -> str:
     level: Estimate = result["level"]
     if not result["baseline"].value:
         return "nothing to fall from"
@@ -147,15 +146,15 @@ def _level(result: dict[str, Any]) -> str:
     if level.value is None:
         return beyond
     low, high = (beyond if end is None else f"{end:.3g}" for end in (level.low, level.high))
-    caveat = ", by the untouched share alone" * result["only_counts_untouched"]
+    caveat = ", by the untouched share alone" if result["only_counts_untouched"] else ""
     return f"{level.value:.3g} [{low}, {high}]{caveat}"
 
 
 def _never_rises(scores: Sequence[Estimate]) -> bool:
-    """Whether no level scores clearly more than one nearer the baseline.
+    """Return whether no level scores clearly higher than a level nearer the baseline.
 
-    A rise is clear if the intervals are apart, or if it is large and on enough problems, as it may
-    be in some seeds only.
+    A rise is clear if the intervals do not overlap. A large rise on enough problems also counts,
+    because a rise in only some of the seeds widens the intervals.
     """
     return not any(
         (far.low or 0) > (1 if near.high is None else near.high)
@@ -165,30 +164,30 @@ def _never_rises(scores: Sequence[Estimate]) -> bool:
 
 
 def _sides(curve: Curve, metric: str) -> Iterator[_Side]:
-    """The curve from its baseline outwards, in each direction that was measured."""
+    """Yield the curve from its baseline outwards, in each direction that was measured."""
     points = [(level, c) for level, c in curve.points if c.pooled(metric).value is not None]
     levels = [level for level, _ in points]
     if curve.origin in levels:
-        at = levels.index(curve.origin)
-        yield from (side for side in (points[at::-1], points[at:]) if len(side) > 1)
+        start = levels.index(curve.origin)
+        yield from (side for side in (points[start::-1], points[start:]) if len(side) > 1)
 
 
 def _crossing(distances: Sequence[float], scores: Sequence[float], share: float) -> float:
-    """The distance at which scores first reach `share` of the first; infinity if they never do."""
+    """Return the distance at which scores fall to `share` of the first score, or infinity."""
     from sklearn.isotonic import isotonic_regression
 
-    # A monotone fit, so that one unlucky level cannot pass for the collapse.
+    # Fit a monotone curve, so that noise at a single level is not mistaken for the collapse.
     falling = [scores[0], *isotonic_regression(scores[1:], increasing=False).tolist()]
     target = share * scores[0]
-    for at in range(1, len(falling)):
-        if falling[at] <= target < falling[at - 1]:
-            part = (falling[at - 1] - target) / (falling[at - 1] - falling[at])
-            return float(distances[at - 1] + part * (distances[at] - distances[at - 1]))
+    for i in range(1, len(falling)):
+        if falling[i] <= target < falling[i - 1]:
+            fraction = (falling[i - 1] - target) / (falling[i - 1] - falling[i])
+            return float(distances[i - 1] + fraction * (distances[i] - distances[i - 1]))
     return math.inf
 
 
 def _resample(side: _Side, metric: str) -> list[list[float]]:
-    """Each level's score in each bootstrap draw."""
+    """Return each level's score in each bootstrap draw."""
     import numpy as np
 
     seeds = len(side[0][1].cells)
@@ -198,15 +197,15 @@ def _resample(side: _Side, metric: str) -> list[list[float]]:
             scores = condition.run.scores(cell.cell_id)
             for source, value in zip(scores.sources, scores.column(metric), strict=True):
                 row = outcomes.setdefault(source, [math.inf] * (len(side) * seeds))
-                row[level * seeds + seed] = value if value == value else math.inf
-    # Problems with the same outcomes are interchangeable, so only their numbers need be drawn.
+                row[level * seeds + seed] = math.inf if math.isnan(value) else value
+    # Problems with the same outcomes are interchangeable, so only their counts are resampled.
     patterns, counts = np.unique(np.array(list(outcomes.values())), axis=0, return_counts=True)
     known = np.isfinite(patterns)
     rng = np.random.default_rng(0)
     weights = rng.multinomial(counts.sum(), counts / counts.sum(), _RESAMPLES)
-    chosen = rng.multinomial(seeds, [1 / seeds] * seeds, _RESAMPLES)[:, None]
+    seed_weights = rng.multinomial(seeds, [1 / seeds] * seeds, _RESAMPLES)[:, None]
     totals, sizes = (
-        ((weights @ values).reshape(_RESAMPLES, len(side), seeds) * chosen).sum(-1)
+        ((weights @ values).reshape(_RESAMPLES, len(side), seeds) * seed_weights).sum(-1)
         for values in (np.where(known, patterns, 0), known.astype(float))
     )
     draws: list[list[float]] = (totals / np.maximum(sizes, 1)).tolist()

@@ -1,7 +1,9 @@
 """One run against another, problem by problem."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import combinations
+from operator import itemgetter
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,7 +14,7 @@ from reasonlab.core import Chart, Column, InputError, Run, Section, Table, about
 from reasonlab.plugins.toolkit.stats import ALPHA, Condition, conditions, holm, paired, point
 
 _AXES = ("model", "train", "intervention", "generator", "shift")
-_FLIPS_SHOWN = 20
+_MAX_FLIPS_SHOWN = 20
 
 
 @attrs.frozen
@@ -38,12 +40,12 @@ class Compare:
         for before, after in _matched(conditions(other), conditions(run)):
             first, second = _problems(before, metrics), _problems(after, metrics)
             shared = [key for key in first if key in second]
-            for place, metric in enumerate(metrics):
+            for metric_index, metric in enumerate(metrics):
                 both = {
                     key: (a, b)
                     for key in shared
-                    if (a := first[key].mean(place)) is not None
-                    and (b := second[key].mean(place)) is not None
+                    if (a := first[key].mean(metric_index)) is not None
+                    and (b := second[key].mean(metric_index)) is not None
                 }
                 if not both:
                     continue
@@ -86,40 +88,47 @@ class _Problem:
     gold: str | None
     repeats: list[list[float]] = attrs.field(factory=list)
 
-    def mean(self, place: int) -> float | None:
-        known = [one[place] for one in self.repeats if one[place] == one[place]]
+    def mean(self, metric_index: int) -> float | None:
+        known = [
+            values[metric_index] for values in self.repeats if not math.isnan(values[metric_index])
+        ]
         return fmean(known) if known else None
 
 
 def _problems(condition: Condition, metrics: Sequence[str]) -> dict[int, _Problem]:
-    found: dict[int, _Problem] = {}
+    problems: dict[int, _Problem] = {}
     for cell in condition.cells:
         columns = map(condition.run.scores(cell.cell_id).column, metrics)
         for trace, *values in zip(condition.run.traces(cell.cell_id), *columns, strict=True):
             problem = _Problem(trace.id, trace.answer, trace.gold)
-            found.setdefault(hash(trace.question), problem).repeats.append(values)
-    return found
+            problems.setdefault(hash(trace.question), problem).repeats.append(values)
+    return problems
 
 
 def _matched(
     first: Sequence[Condition], second: Sequence[Condition]
 ) -> Iterator[tuple[Condition, Condition]]:
     for count in range(len(_AXES) + 1):
-        for free in combinations(_AXES, count):
-            if pairs := [(a, b) for a in first for b in second if a.key(*free) == b.key(*free)]:
+        for ignored_axes in combinations(_AXES, count):
+            if pairs := [
+                (a, b)
+                for a in first
+                for b in second
+                if a.key(*ignored_axes) == b.key(*ignored_axes)
+            ]:
                 yield from pairs
                 return
 
 
 def _headline(rows: list[dict[str, Any]]) -> str:
-    """The most significant difference, in points."""
-    row = min(rows, key=lambda one: one["p_holm"])
+    """Return a sentence that gives the most significant difference, in percentage points."""
+    row = min(rows, key=itemgetter("p_holm"))
     change = row["difference"]
     interval = "" if change.low is None else f" [{100 * change.low:+.1f}, {100 * change.high:+.1f}]"
     size = f"{100 * change.value:+.1f} points{interval}"
     if row["p_holm"] >= ALPHA:
         return f"No difference is significant: {row['metric']} changes by {size}."
-    where = f" in {row['b']}" * (len({one["b"] for one in rows}) > 1)
+    where = f" in {row['b']}" if len({other["b"] for other in rows}) > 1 else ""
     return (
         f"{row['metric'].capitalize()} {'rises' if change.value > 0 else 'drops'}{where}: {size}."
     )
@@ -132,15 +141,15 @@ def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section
     titles = ("Condition", "Measure", "n", "A", "B", "B - A", "p")
     body = [
         [
-            name(r),
-            r["metric"],
-            r["difference"].n,
-            r["before"],
-            r["after"],
-            r["difference"],
-            r["p_holm"],
+            name(row),
+            row["metric"],
+            row["difference"].n,
+            row["before"],
+            row["after"],
+            row["difference"],
+            row["p_holm"],
         ]
-        for r in rows
+        for row in rows
     ]
     tables = [
         Table(
@@ -152,8 +161,10 @@ def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section
     ]
     if flips:
         columns = list(map(Column, ("Condition", "Problem", "Became", "A said", "B said", "Gold")))
-        shown = [[str(value)[:60] for value in flip.values()] for flip in flips[:_FLIPS_SHOWN]]
-        note = f"The first {_FLIPS_SHOWN}. The JSON has them all." * (len(flips) > _FLIPS_SHOWN)
+        shown = [[str(value)[:60] for value in flip.values()] for flip in flips[:_MAX_FLIPS_SHOWN]]
+        note = ""
+        if len(flips) > _MAX_FLIPS_SHOWN:
+            note = f"The first {_MAX_FLIPS_SHOWN}. The JSON has them all."
         tables.append(Table("Problems that flipped", columns, shown, note))
     gained = sum(flip["became"] == "right" for flip in flips)
     marks = [mark for row in rows for mark in point(name(row), row["difference"], row["metric"])]

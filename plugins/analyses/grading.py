@@ -1,13 +1,14 @@
-"""How the grades were reached, and how they stand to a log's own."""
+"""How the grades were reached, and how they compare with the scores in an imported log."""
 
+import math
 from collections import Counter
 
 import attrs
 
 from reasonlab.core import LOGGED_SCORE, BaseAnalysis, Column, Run, Section, Table
 
-_SHOWN = 10
-_WORTH_A_WARNING = 0.05
+_MAX_SHOWN = 10
+_MAX_GUESSED_SHARE = 0.05
 
 
 @attrs.frozen
@@ -20,67 +21,65 @@ class Grading(BaseAnalysis):
 
     def analyse(self, run: Run) -> Section | None:
         counts: Counter[str] = Counter()
-        listed: dict[str, list[tuple[str, str]]] = {"guessed": [], "disagrees": []}
+        tagged: dict[str, list[tuple[str, str]]] = {"guessed": [], "disagrees": []}
         for cell in run.cells:
             scores = run.scores(cell.cell_id)
             columns = map(scores.column, ("guessed", "accuracy", LOGGED_SCORE))
-            for id, guessed, right, logged in zip(scores.rows, *columns, strict=True):
-                both = right == right and logged == logged
+            for trace_id, guessed, right, logged in zip(scores.rows, *columns, strict=True):
+                has_grade = not math.isnan(right)
+                compared = has_grade and not math.isnan(logged)
                 counts.update(
-                    graded=guessed == guessed or right == right,
-                    ungraded=guessed == 1 and right != right,
-                    compared=both,
+                    graded=has_grade or not math.isnan(guessed),
+                    ungraded=guessed == 1 and not has_grade,
+                    compared=compared,
+                    guessed_right=guessed == 1 and right == 1,
+                    logged_right=compared and logged > 0.5,
                 )
-                counts.update(
-                    guessed_right=guessed == 1 and right == 1, logged_right=both and logged > 0.5
-                )
-                for tag, holds in (
-                    ("guessed", guessed == 1),
-                    ("disagrees", both and right != (logged > 0.5)),
-                ):
-                    listed[tag] += [(cell.cell_id, id)] * holds
-        guesses, disputes = len(listed["guessed"]), len(listed["disagrees"])
+                if guessed == 1:
+                    tagged["guessed"].append((cell.cell_id, trace_id))
+                if compared and right != (logged > 0.5):
+                    tagged["disagrees"].append((cell.cell_id, trace_id))
+        guesses, disagreements = len(tagged["guessed"]), len(tagged["disagrees"])
         if not (guesses or counts["compared"]):
             return None
-        said, tables, warnings = [], [], []
+        sentences, tables, warnings = [], [], []
         if guesses:
-            said.append(
+            sentences.append(
                 f"The grade is a guess for {guesses:,} of {counts['graded']:,} answers. "
                 f"Of those, it passed {counts['guessed_right']:,}."
             )
-            said += [f"{counts['ungraded']:,} could not be graded, and are left out."] * bool(
-                counts["ungraded"]
-            )
-            said.append("`reasonlab show DIR --only guessed` lists them.")
-            routes = Counter(run.trace(*key).graded_by for key in listed["guessed"])
+            if counts["ungraded"]:
+                sentences.append(f"{counts['ungraded']:,} could not be graded, and are left out.")
+            sentences.append("`reasonlab show DIR --only guessed` lists them.")
+            methods = Counter(run.trace(*key).graded_by for key in tagged["guessed"])
             tables.append(
                 Table(
                     "Guesses",
                     [Column("Graded by"), Column("n")],
-                    list(map(list, routes.most_common())),
+                    list(map(list, methods.most_common())),
                 )
             )
-            if guesses > _WORTH_A_WARNING * counts["graded"]:
+            if guesses > _MAX_GUESSED_SHARE * counts["graded"]:
                 warnings.append(
                     f"{guesses / counts['graded']:.0%} of the grades are guesses. Read some, or "
                     "let a model settle them with --format 'judged:[MODEL],when=unsure'."
                 )
         if counts["compared"]:
-            said.append(
+            sentences.append(
                 f"The file's own scores pass {counts['logged_right']:,} of {counts['compared']:,}, "
-                f"and disagree with ours on {disputes:,}."
+                f"and disagree with ours on {disagreements:,}."
             )
-        if disputes:
-            traces = (run.trace(*key) for key in listed["disagrees"][:_SHOWN])
+        if disagreements:
+            traces = (run.trace(*key) for key in tagged["disagrees"][:_MAX_SHOWN])
             rows = [
                 [
-                    t.id,
-                    str(t.answer)[:40],
-                    str(t.gold)[:40],
-                    "right" if t.correct else "wrong",
-                    t.graded_by,
+                    trace.id,
+                    str(trace.answer)[:40],
+                    str(trace.gold)[:40],
+                    "right" if trace.correct else "wrong",
+                    trace.graded_by,
                 ]
-                for t in traces
+                for trace in traces
             ]
             titles = ("Problem", "Answer", "Gold", "Ours", "Graded by")
             tables.append(
@@ -91,12 +90,12 @@ class Grading(BaseAnalysis):
                     "`reasonlab show DIR --only disagrees` lists them all.",
                 )
             )
-        data = {**counts, "guessed": guesses, "disagreements": disputes}
+        data = {**counts, "guessed": guesses, "disagreements": disagreements}
         return Section(
             "Grading",
             data,
-            " ".join(said),
+            " ".join(sentences),
             tables=tables,
             warnings=warnings,
-            tags={"disagrees": listed["disagrees"]},
+            tags={"disagrees": tagged["disagrees"]},
         )

@@ -1,4 +1,4 @@
-"""Whether the steps hold up, and how many right answers rest on steps that do not."""
+"""Whether the steps are sound, and how many right answers rest on flawed steps."""
 
 import math
 from collections import Counter
@@ -25,7 +25,7 @@ from reasonlab.core import (
 from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, for_each_model, point
 
 _THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
-_OWN = ("checked", "failed", "any_error", "score", "min_score", "error_position")
+_STANDARD_METRICS = ("checked", "failed", "any_error", "score", "min_score", "error_position")
 _PERCENT = Column("", percent=True)
 
 
@@ -34,8 +34,8 @@ class Integrity:
     """The Reasoning Integrity Score (RIS), and the flawed and right-for-wrong-reasons rates.
 
     RIS is a trace's mean step score, and a trace is flawed if it is below the threshold. The
-    RWR rate is the share of right answers that are flawed. A mean forgives one error in a long
-    trace, and padding raises it, so the share flagged and the weakest step stand beside it.
+    RWR rate is the share of right answers that are flawed. A mean hides one error in a long
+    trace, and padding raises it, so the share flagged and the weakest step are reported too.
     """
 
     name = "integrity"
@@ -55,50 +55,58 @@ class Integrity:
         return f"{label}.score" if self.score == "mean" else f"{label}.min_score"
 
     def analyse(self, run: Run) -> Section | None:
-        found = conditions(run)
+        all_conditions = conditions(run)
         results = {
-            label: {c: self._measure(c, label) for c in found if c.pooled(f"{label}.checked").n}
+            label: {
+                c: self._measure(c, label) for c in all_conditions if c.pooled(f"{label}.checked").n
+            }
             for label in run.scorers
         }
         if not (results := {label: rows for label, rows in results.items() if rows}):
             return None
-        named = {s: f"{s} (reads the gold)" if gold else s for s, gold in run.scorers.items()}
+        titles = {
+            scorer: f"{scorer} (reads the gold)" if reads_gold else scorer
+            for scorer, reads_gold in run.scorers.items()
+        }
         rows = [
-            (named[s], row) for s, by_condition in results.items() for row in by_condition.values()
+            (titles[scorer], row)
+            for scorer, by_condition in results.items()
+            for row in by_condition.values()
         ]
         findings = [
-            self._findings(named[s], rows, run.error_rates.get(s)) for s, rows in results.items()
+            self._findings(titles[scorer], rows, run.error_rates.get(scorer))
+            for scorer, rows in results.items()
         ]
-        if not (run.labels or any(condition.pooled("labelled_wrong").n for condition in found)):
+        if not (
+            run.labels or any(condition.pooled("labelled_wrong").n for condition in all_conditions)
+        ):
             findings.append("A flag is not a proven error: `reasonlab label` gives the true rates.")
         return Section(
             title="Integrity",
             data={
                 "threshold": self.threshold,
                 "scorers": {
-                    s: {"reads_gold": run.scorers[s], "conditions": list(by_condition.values())}
-                    for s, by_condition in results.items()
+                    scorer: {
+                        "reads_gold": run.scorers[scorer],
+                        "conditions": list(by_condition.values()),
+                    }
+                    for scorer, by_condition in results.items()
                 },
             },
             finding="\n".join(findings),
-            warnings=[
-                f"{label!r} could check only {_share(r.values(), 'checked'):.0%} of the traces"
-                + (
-                    f", and failed on {failed:.0%}."
-                    if (failed := _share(r.values(), "failed"))
-                    else "."
-                )
-                for label, r in results.items()
-                if _share(r.values(), "checked") < 0.5
-            ],
+            warnings=list(_coverage_warnings(results)),
             tags={"flawed": self._flawed(run, False), "rwr": self._flawed(run, True)},
             tables=list(_tables(rows, self.threshold)),
-            charts=[chart for s, r in results.items() for chart in _charts(named[s], found, r)],
+            charts=[
+                chart
+                for scorer, by_condition in results.items()
+                for chart in _charts(titles[scorer], all_conditions, by_condition)
+            ],
         )
 
     def _flawed(self, run: Run, only_right: bool) -> list[tuple[str, str]]:
-        """The traces that any scorer finds flawed: the very ones that the rates count."""
-        found = []
+        """Return the traces that any scorer finds flawed, by the same rule that the rates use."""
+        keys = []
         for cell in run.cells:
             scores = run.scores(cell.cell_id)
             columns = [
@@ -106,8 +114,8 @@ class Integrity:
                 for label in run.scorers
             ]
             rows = zip(scores.rows, *columns, strict=True)
-            found += [(cell.cell_id, id) for id, *flawed in rows if 1 in flawed]
-        return found
+            keys += [(cell.cell_id, trace_id) for trace_id, *flawed in rows if 1 in flawed]
+        return keys
 
     def _measure(self, condition: Condition, label: str) -> dict[str, Any]:
         def flawed(threshold: float, only_right: bool) -> Estimate:
@@ -116,11 +124,14 @@ class Integrity:
             )
 
         scored = [condition.run.scores(cell.cell_id) for cell in condition.cells]
-        places = [
-            x for scores in scored for x in scores.column(f"{label}.error_position") if x == x
+        positions = [
+            position
+            for scores in scored
+            for position in scores.column(f"{label}.error_position")
+            if not math.isnan(position)
         ]
-        thirds = Counter(min(int(3 * place), 2) for place in places)
-        own = [n for n in condition.metric_names if n.startswith(f"{label}.")]
+        thirds = Counter(min(int(3 * position), 2) for position in positions)
+        scorer_metrics = [name for name in condition.metric_names if name.startswith(f"{label}.")]
         return {
             "label": condition.label,
             "cell_ids": [cell.cell_id for cell in condition.cells],
@@ -141,27 +152,31 @@ class Integrity:
                 )
             ),
             "sweep": [
-                {"threshold": t, "flawed": flawed(t, False), "rwr": flawed(t, True)}
-                for t in _THRESHOLDS
+                {
+                    "threshold": threshold,
+                    "flawed": flawed(threshold, False),
+                    "rwr": flawed(threshold, True),
+                }
+                for threshold in _THRESHOLDS
             ],
-            "first_error_position": estimate(places),
-            "first_error_by_third": [wilson(thirds[third], len(places)) for third in range(3)],
+            "first_error_position": estimate(positions),
+            "first_error_by_third": [wilson(thirds[third], len(positions)) for third in range(3)],
             "metrics": {
-                name: condition.pooled(full)
-                for full in own
-                if (name := full.removeprefix(f"{label}.")) not in _OWN
+                name: condition.pooled(full_name)
+                for full_name in scorer_metrics
+                if (name := full_name.removeprefix(f"{label}.")) not in _STANDARD_METRICS
             },
         }
 
     def _findings(
-        self, scorer: str, rows: dict[Condition, dict[str, Any]], known: ErrorRates | None
+        self, scorer: str, rows: dict[Condition, dict[str, Any]], rates: ErrorRates | None
     ) -> str:
-        text = for_each_model(rows, lambda some: self._finding(scorer, [rows[c] for c in some]))
-        if known is None:
+        text = for_each_model(rows, lambda group: self._finding(scorer, [rows[c] for c in group]))
+        if rates is None:
             return text
         return (
-            f"{text} On {known.measured_on}, {scorer} flagged {known.false_alarms:.0%} of the "
-            f"clean traces and missed {known.misses:.0%} of those with an error."
+            f"{text} On {rates.measured_on}, {scorer} flagged {rates.false_alarms:.0%} of the "
+            f"clean traces and missed {rates.misses:.0%} of those with an error."
         )
 
     def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:
@@ -177,13 +192,22 @@ class Integrity:
         return f"{text}."
 
 
+def _coverage_warnings(results: dict[str, dict[Condition, dict[str, Any]]]) -> Iterator[str]:
+    for label, rows in results.items():
+        checked, failed = _share(rows.values(), "checked"), _share(rows.values(), "failed")
+        if checked < 0.5:
+            failures = f", and failed on {failed:.0%}" if failed else ""
+            yield f"{label!r} could check only {checked:.0%} of the traces{failures}."
+
+
 def _below(scores: Scores, column: str, threshold: float, only_right: bool) -> Iterator[float]:
-    """For each trace, 1 if its RIS is below the threshold, 0 if not, and NaN if it is left out."""
+    """Yield, for each trace, 1 if its RIS is below the threshold, 0 if not, or NaN if left out."""
     for ris, right in zip(scores.column(column), scores.column("accuracy"), strict=True):
-        # A mean such as 2.4 / 3 can land a rounding error short of the threshold it equals.
-        yield (
-            math.nan if ris != ris or (only_right and right != 1) else float(ris < threshold - 1e-9)
-        )
+        if math.isnan(ris) or (only_right and right != 1):
+            yield math.nan
+        else:
+            # The tolerance keeps a mean such as 2.4 / 3 from falling below a threshold of 0.8.
+            yield float(ris < threshold - 1e-9)
 
 
 def _share(rows: Any, key: str) -> float:
@@ -193,11 +217,13 @@ def _share(rows: Any, key: str) -> float:
 
 def _tables(rows: Sequence[tuple[str, dict[str, Any]]], threshold: float) -> Iterator[Table]:
     def table(title: str, columns: Sequence[Column], values: Any, note: str = "") -> Table:
-        several = len({scorer for scorer, _ in rows}) > 1
-        lead = [Column("Scorer")] * several + [Column("Condition")]
-        body = [[scorer] * several + [row["label"], *values(row)] for scorer, row in rows]
+        headers = [Column("Condition"), *columns]
+        body = [[row["label"], *values(row)] for _, row in rows]
+        if len({scorer for scorer, _ in rows}) > 1:
+            headers.insert(0, Column("Scorer"))
+            body = [[scorer, *line] for (scorer, _), line in zip(rows, body, strict=True)]
         links = [Link(tuple(row["cell_ids"])) for _, row in rows]
-        return Table(title, [*lead, *columns], body, note, links=links)
+        return Table(title, headers, body, note, links=links)
 
     def percents(*titles: str) -> list[Column]:
         return [Column(title, percent=True) for title in titles]
@@ -210,11 +236,11 @@ def _tables(rows: Sequence[tuple[str, dict[str, Any]]], threshold: float) -> Ite
             Column("Weakest step"),
             Column("Steps"),
         ],
-        lambda r: [
-            r["checked"].value,
-            *(r[key] for key in ("any_error", "flawed", "rwr", "ris")),
-            r["weakest_step"].value,
-            f"{r['steps'].value:.1f}",
+        lambda row: [
+            row["checked"].value,
+            *(row[key] for key in ("any_error", "flawed", "rwr", "ris")),
+            row["weakest_step"].value,
+            f"{row['steps'].value:.1f}",
         ],
         "Rates are over the checked traces. One wrong step in a long trace gets it flagged, but "
         "may leave its RIS high.",
@@ -222,26 +248,30 @@ def _tables(rows: Sequence[tuple[str, dict[str, Any]]], threshold: float) -> Ite
     yield table(
         "RWR at other thresholds",
         percents(*(f"RIS < {threshold:g}" for threshold in _THRESHOLDS), "Flagged"),
-        lambda r: [*(one["rwr"] for one in r["sweep"]), r["right_with_any_error"]],
+        lambda row: [*(entry["rwr"] for entry in row["sweep"]), row["right_with_any_error"]],
     )
     yield table(
         "Where the first error falls",
         [Column("Mean place"), *percents("First third", "Middle third", "Last third")],
-        lambda r: [r["first_error_position"], *r["first_error_by_third"]],
+        lambda row: [row["first_error_position"], *row["first_error_by_third"]],
         "A step's place is its midpoint, on a scale from 0 to 1.",
     )
     if names := list(dict.fromkeys(name for _, row in rows for name in row["metrics"])):
         titles = [Column(name.replace("_", " ").capitalize()) for name in names]
-        yield table("Kinds of error", titles, lambda r: [r["metrics"].get(name) for name in names])
+        yield table(
+            "Kinds of error", titles, lambda row: [row["metrics"].get(name) for name in names]
+        )
 
 
-def _charts(scorer: str, found: Sequence[Condition], rows: dict[Condition, Any]) -> Iterator[Chart]:
-    every = curves(found)
-    for x_label in dict.fromkeys(curve.x_label for curve in every):
+def _charts(
+    scorer: str, conditions: Sequence[Condition], rows: dict[Condition, Any]
+) -> Iterator[Chart]:
+    all_curves = curves(conditions)
+    for x_label in dict.fromkeys(curve.x_label for curve in all_curves):
         for key, title in (("rwr", "RWR rate"), ("ris", "RIS")):
             points = [
                 mark
-                for curve in every
+                for curve in all_curves
                 for level, condition in curve.points
                 if curve.x_label == x_label and condition in rows
                 for mark in point(level, rows[condition][key], curve.label)
@@ -254,11 +284,11 @@ def _charts(scorer: str, found: Sequence[Condition], rows: dict[Condition, Any])
                 title,
                 key == "rwr",
             )
-    if not every:
+    if not all_curves:
         bars = [
             mark
             for key, name, tag in (("any_error", "flagged", "flagged"), ("rwr", "RWR", "rwr"))
-            for c, r in rows.items()
-            for mark in point(r["label"], r[key], name, attrs.evolve(c.link, tag=tag))
+            for condition, row in rows.items()
+            for mark in point(row["label"], row[key], name, attrs.evolve(condition.link, tag=tag))
         ]
         yield Chart(f"Integrity, by {scorer}", "bar", bars, percent=True)

@@ -10,7 +10,7 @@ from reasonlab.core import BaseAnalysis, CellRecord, Column, Run, Section, Table
 from reasonlab.plugins.toolkit.stats import Stratum, corrected_rate
 
 _PERCENT = Column("", percent=True)
-_FEW = 30
+_MIN_LABELS = 30
 _COLUMNS = {
     "flagged": "Flagged",
     "any_error": "Truly have a wrong step",
@@ -20,7 +20,7 @@ _COLUMNS = {
 }
 
 _Row = tuple[str, bool, bool | None]
-"""What the scorer said of a trace, whether its answer is right, and whether its label is a flaw."""
+"""A trace's verdict, whether its answer is right, and whether it is labelled flawed, or None."""
 
 
 @attrs.frozen
@@ -48,38 +48,43 @@ class Labels(BaseAnalysis):
         cell_metrics: dict[str, dict[str, Any]] = {}
         for scorer, cells in by_cell.items():
             for cell_id, rows in cells.items():
-                if (found := _measure(rows))["any_error"].n:
-                    own = {
-                        f"{scorer}.{name}_corrected": found[name] for name in ("any_error", "rwr")
+                if (rates := _measure(rows))["any_error"].n:
+                    corrected = {
+                        f"{scorer}.{name}_corrected": rates[name] for name in ("any_error", "rwr")
                     }
-                    cell_metrics.setdefault(cell_id, {}).update(own)
+                    cell_metrics.setdefault(cell_id, {}).update(corrected)
         columns = [Column("Scorer"), *(Column(title, percent=True) for title in _COLUMNS.values())]
         models: dict[str, list[str]] = {}
         for cell in run.cells:
             models.setdefault(cell.labels["model"], []).append(cell.cell_id)
-        each = {
+        by_model = {
             model: {
-                s: _measure(sum(map(cells.__getitem__, ids), Counter()))
-                for s, cells in by_cell.items()
+                scorer: _measure(sum((cells[cell_id] for cell_id in ids), Counter()))
+                for scorer, cells in by_cell.items()
             }
             for model, ids in models.items()
         }
-        several = len(models) > 1
-        columns = [Column("Model")] * several + columns
+        several_models = len(models) > 1
+        if several_models:
+            columns.insert(0, Column("Model"))
         body = [
-            [model] * several + [scorer, *(one[key] for key in _COLUMNS)]
-            for model, scorers in each.items()
-            for scorer, one in scorers.items()
+            [*([model] if several_models else []), scorer, *(rates[key] for key in _COLUMNS)]
+            for model, scorers in by_model.items()
+            for scorer, rates in scorers.items()
         ]
         note = "The intervals hold only if the labelled traces were chosen at random."
+        findings = [
+            f"{model}: {_finding(scorers)}" if several_models else _finding(scorers)
+            for model, scorers in by_model.items()
+        ]
+        warnings = []
+        if len(labels) < _MIN_LABELS:
+            warnings.append(f"With only {len(labels)} labels, the corrected rates are very wide.")
         return Section(
             title="Rates corrected by labels",
-            data={"labels": len(labels), "scorers": overall, "models": each},
-            finding="\n".join(
-                f"{model}: " * several + _finding(one) for model, one in each.items()
-            ),
-            warnings=[f"With only {len(labels)} labels, the corrected rates are very wide."]
-            * (len(labels) < _FEW),
+            data={"labels": len(labels), "scorers": overall, "models": by_model},
+            finding="\n".join(findings),
+            warnings=warnings,
             tables=[Table("Corrected rates", columns, body, note)],
             cell_metrics=cell_metrics,
         )
@@ -90,20 +95,27 @@ def _rows(
 ) -> Iterator[_Row]:
     scores = run.scores(cell.cell_id)
     columns = map(scores.column, (f"{scorer}.any_error", "accuracy", "steps"))
-    for id, flagged, right, steps in zip(scores.rows, *columns, strict=True):
+    for trace_id, flagged, right, steps in zip(scores.rows, *columns, strict=True):
         if steps > 0:
-            said = "flagged" if flagged == 1 else "passed" if flagged == 0 else "unchecked"
-            key = (cell.cell_id, id)
-            yield said, right == 1, labels[key] is not None if key in labels else None
+            verdict = "flagged" if flagged == 1 else "passed" if flagged == 0 else "unchecked"
+            key = (cell.cell_id, trace_id)
+            labelled_flawed = (labels[key] is not None) if key in labels else None
+            yield verdict, right == 1, labelled_flawed
 
 
 def _strata(rows: Mapping[_Row, int]) -> Sequence[Stratum]:
-    def count(said: str, *labels: bool | None) -> int:
-        return sum(n for (one, _, label), n in rows.items() if one == said and label in labels)
+    def count(verdict: str, *labels: bool | None) -> int:
+        return sum(
+            n
+            for (row_verdict, _, label), n in rows.items()
+            if row_verdict == verdict and label in labels
+        )
 
     return [
-        Stratum(count(said, True, False, None), count(said, True, False), count(said, True))
-        for said in ("flagged", "passed", "unchecked")
+        Stratum(
+            count(verdict, True, False, None), count(verdict, True, False), count(verdict, True)
+        )
+        for verdict in ("flagged", "passed", "unchecked")
     ]
 
 
@@ -120,12 +132,12 @@ def _measure(rows: Mapping[_Row, int]) -> dict[str, Any]:
 
 
 def _finding(overall: Mapping[str, Mapping[str, Any]]) -> str:
-    # The first scorer, and not the one with the narrowest interval: choosing would bias it.
-    scorer, found = next(iter(overall.items()))
+    # Always use the first scorer: choosing the narrowest interval would bias the estimate.
+    scorer, rates = next(iter(overall.items()))
     text = (
-        f"From {found['any_error'].n:,} labels and {scorer}'s flags, "
-        f"{' '.join(_PERCENT.show(found['any_error']))} of traces have a wrong step"
+        f"From {rates['any_error'].n:,} labels and {scorer}'s flags, "
+        f"{' '.join(_PERCENT.show(rates['any_error']))} of traces have a wrong step"
     )
-    if found["rwr"].n:
-        text += f", as do {' '.join(_PERCENT.show(found['rwr']))} of right answers"
+    if rates["rwr"].n:
+        text += f", as do {' '.join(_PERCENT.show(rates['rwr']))} of right answers"
     return f"{text}."

@@ -25,15 +25,15 @@ _RULES: dict[str, Callable[[Sequence[float]], float]] = {
     "add": lambda kept: max(0.0, 1 - sum(1 - share for share in kept)),
     "worst": min,
 }
-_WORDS = {
+_RULE_DESCRIPTIONS = {
     "multiply": "what each leaves multiplies",
     "add": "their losses add",
     "worst": "the worst decides",
 }
 _POWERS = [step / 100 for step in range(5, 401)]
-# Rules whose errors differ by less than this are not told apart.
+# Rules whose errors differ by less than this count as tied.
 _TIE = 0.002
-_NEXT_TO_NOTHING = 0.05
+_NEGLIGIBLE_SCORE = 0.05
 
 
 @attrs.frozen
@@ -49,14 +49,20 @@ class Stacking:
     rank = 20
 
     def analyse(self, run: Run) -> Section | None:
-        found = conditions(run)
+        all_conditions = conditions(run)
         fits: dict[str, dict[str, Any]] = {}
-        for model, own in by_model(found).items():
-            for measure, score in graded_scores(own).items():
-                stacks = [r for c in own if len(c.shifts) > 1 and (r := _stack(c, own, score))]
+        for model, group in by_model(all_conditions).items():
+            for measure, score in graded_scores(group).items():
+                stacks = [
+                    result
+                    for c in group
+                    if len(c.shifts) > 1 and (result := _stack(c, group, score))
+                ]
                 if stacks:
                     name = f"{measure} of {model}" if model else measure
-                    fits[name] = _fit(stacks) | {"only_counts_untouched": _by_untouched(own)}
+                    fits[name] = _fit(stacks) | {
+                        "only_counts_untouched": _explained_by_untouched(group)
+                    }
         if not fits:
             return None
         rows = [
@@ -70,23 +76,23 @@ class Stacking:
             for name, fit in fits.items()
         ]
         titles = ("Measure", "Stacks", *(f"Error: {rule}" for rule in _RULES), "Power", "Best rule")
-        caveat = (
-            " That says little of the model: a stack's score comes from the prompts that its "
-            "shifts spared, and such shares multiply."
-        ) * any(fit["only_counts_untouched"] for fit in fits.values())
-        findings = (
-            f"On {name}, "
-            + (
-                f"the best rule is that {_WORDS[f['best']]}."
-                if f["best"]
-                else "no rule stands out."
+        findings = []
+        for name, fit in fits.items():
+            if fit["best"]:
+                findings.append(
+                    f"On {name}, the best rule is that {_RULE_DESCRIPTIONS[fit['best']]}."
+                )
+            else:
+                findings.append(f"On {name}, no rule stands out.")
+        if any(fit["only_counts_untouched"] for fit in fits.values()):
+            findings.append(
+                "That says little about the model: a stack's score comes from the prompts that "
+                "its shifts left unchanged, and those shares multiply."
             )
-            for name, f in fits.items()
-        )
         return Section(
             title="Stacked shifts",
             data=fits,
-            finding=" ".join(findings) + caveat,
+            finding=" ".join(findings),
             tables=[
                 Table("Rules", list(map(Column, titles)), rows, "Errors are root mean squares.")
             ],
@@ -94,32 +100,34 @@ class Stacking:
         )
 
 
-def _by_untouched(found: Sequence[Condition]) -> bool:
-    """Whether most of the stacks that score anything owe it to their untouched prompts."""
-    metric, explained = headline_metric(found), []
-    for stack in (one for one in found if len(one.shifts) > 1):
-        if (base := baseline_of(stack, found)) and (
-            stack.pooled(metric).value or 0
-        ) > _NEXT_TO_NOTHING:
-            top = base.pooled(metric).value or 0
+def _explained_by_untouched(conditions: Sequence[Condition]) -> bool:
+    """Return whether most stacks with a non-negligible score owe it to their untouched prompts."""
+    metric, explained = headline_metric(conditions), []
+    for stack in (condition for condition in conditions if len(condition.shifts) > 1):
+        base = baseline_of(stack, conditions)
+        if base and (stack.pooled(metric).value or 0) > _NEGLIGIBLE_SCORE:
+            baseline_score = base.pooled(metric).value or 0
             explained.append(
-                only_counts_untouched([stack], top, metric) or _fails_where_tested(stack, metric)
+                only_counts_untouched([stack], baseline_score, metric)
+                or _fails_where_tested(stack, metric)
             )
     return sum(explained) > len(explained) / 2
 
 
 def _fails_where_tested(stack: Condition, metric: str) -> bool:
-    """Whether it scores next to nothing on the problems that are touched and answerable."""
+    """Return whether the stack scores almost nothing on touched and answerable problems."""
     controls = controls_of(stack, metric)
     score = controls.on_touched.value if controls else None
-    return score is not None and score < _NEXT_TO_NOTHING
+    return score is not None and score < _NEGLIGIBLE_SCORE
 
 
-def _stack(stack: Condition, found: Sequence[Condition], score: Any) -> dict[str, Any] | None:
-    baseline = baseline_of(stack, found)
-    peers = [other for other in found if other.key("shift") == stack.key("shift")]
+def _stack(stack: Condition, conditions: Sequence[Condition], score: Any) -> dict[str, Any] | None:
+    baseline = baseline_of(stack, conditions)
+    peers = [other for other in conditions if other.key("shift") == stack.key("shift")]
     members = [next((p for p in peers if p.shifts == [shift]), None) for shift in stack.shifts]
-    values: list[Any] = [one and score(one).value for one in (baseline, stack, *members)]
+    values: list[Any] = [
+        score(condition).value if condition else None for condition in (baseline, stack, *members)
+    ]
     if None in values or not values[0]:
         return None
     base, measured, *alone = values
@@ -132,7 +140,7 @@ def _fit(stacks: list[dict[str, Any]]) -> dict[str, Any]:
     def error(predict: Callable[[dict[str, Any]], float]) -> float:
         return math.sqrt(fmean((predict(stack) - stack["measured"]) ** 2 for stack in stacks))
 
-    def powered(power: float) -> float:
+    def error_with_power(power: float) -> float:
         return error(lambda stack: stack["baseline"] * math.prod(stack["kept"]) ** power)
 
     errors = {rule: error(itemgetter(rule)) for rule in _RULES}
@@ -142,12 +150,14 @@ def _fit(stacks: list[dict[str, Any]]) -> dict[str, Any]:
         "stacks": stacks,
         "error": errors,
         "best": best if errors[second] - errors[best] > _TIE else None,
-        "power": min(_POWERS, key=powered) if informative else None,
+        "power": min(_POWERS, key=error_with_power) if informative else None,
     }
 
 
 def _chart(measure: str, stacks: list[dict[str, Any]]) -> Chart:
-    points = [Point(s[rule], s["measured"], series=rule) for rule in _RULES for s in stacks]
+    points = [
+        Point(stack[rule], stack["measured"], series=rule) for rule in _RULES for stack in stacks
+    ]
     top = max(max(float(point.x), point.y) for point in points)
     diagonal = [Point(end, end, series=rule) for rule in _RULES for end in (0.0, top)]
     title = f"Measured {measure} against each rule's prediction"

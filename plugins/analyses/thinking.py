@@ -1,4 +1,4 @@
-"""How a model thinks aloud: how often it turns back, and how much of it was needed."""
+"""How a model thinks aloud: how often it backtracks, and how much of its thinking was needed."""
 
 import re
 from collections import Counter
@@ -19,10 +19,10 @@ from reasonlab.plugins.toolkit.backtracking import is_backtrack
 from reasonlab.plugins.toolkit.rules import Parsed
 from reasonlab.plugins.toolkit.stats import conditions, point
 
-_REACHES = re.compile(r"(?:[=≈]|\b(?:is|be|are|equals|gives|get|gets|has|makes|of))\W{0,4}$")
+_RESULT_CUE = re.compile(r"(?:[=≈]|\b(?:is|be|are|equals|gives|get|gets|has|makes|of))\W{0,4}$")
 _HEDGED = re.compile(r"\b(?:if|would|maybe|might|could|or|whether|suppose)\b|\?", re.IGNORECASE)
 _LOOP_WORDS, _LOOP_REPEATS = 6, 4
-_GLIMPSE = 20
+_TRACES_SAMPLED = 20
 _COLUMNS = {
     "words": Column("Words"),
     "backtracks": Column("Backtracks"),
@@ -41,29 +41,32 @@ _NOTE = (
 @attrs.frozen
 class Thinking(BaseAnalysis):
     """How often a model backtracks, corrects a slip, abandons a right answer or loops, and how much
-    it writes after first reaching its final answer. It goes by English phrases."""
+    it writes after first reaching its final answer. It relies on English phrases.
+    """
 
     name = "thinking"
     automatic = True
     rank = 7
 
-    by: str = attrs.field(default="model", metadata=about("A factor whose values are kept apart."))
+    by: str = attrs.field(default="model", metadata=about("The factor to group traces by."))
 
     def analyse(self, run: Run) -> Section | None:
         tagged = any("thinking_steps" in run.scores(cell.cell_id).metrics for cell in run.cells)
-        if not (tagged or any(Parsed(t).deliberative for t in islice(run.traces(), _GLIMPSE))):
+        if not (
+            tagged or any(Parsed(t).deliberative for t in islice(run.traces(), _TRACES_SAMPLED))
+        ):
             return None
-        found = conditions(run)
+        all_conditions = conditions(run)
         groups: dict[str, dict[str, list[float]]] = {}
         tags: dict[str, list[tuple[str, str]]] = {"corrects": [], "abandons": [], "loops": []}
-        for condition in found:
+        for condition in all_conditions:
             traces = (trace for cell in condition.cells for trace in run.traces(cell.cell_id))
-            # In a line of symbols, `<think>` only parts one step from the next.
+            # In a line of symbols, `<think>` only separates one step from the next.
             for trace in (trace for trace in traces if trace.steps and trace.prose is not False):
                 value = trace.factors.get(self.by)
-                parts = [condition.label] * (len(found) > 1 or value is None) + [str(value)] * (
-                    value is not None
-                )
+                parts = [condition.label] if len(all_conditions) > 1 or value is None else []
+                if value is not None:
+                    parts.append(str(value))
                 columns = groups.setdefault(" · ".join(parts), {name: [] for name in _COLUMNS})
                 for name, amount in _measures(trace):
                     columns[name].append(float(amount))
@@ -72,15 +75,16 @@ class Thinking(BaseAnalysis):
         if not groups:
             return None
         rows = {
-            label: {name: estimate(v) for name, v in one.items()}
-            for label, one in sorted(groups.items())
+            label: {name: estimate(values) for name, values in columns.items()}
+            for label, columns in sorted(groups.items())
         }
-        most = max(rows, key=lambda label: rows[label]["backtracks"].value or 0)
+        top_label = max(rows, key=lambda label: rows[label]["backtracks"].value or 0)
         finding = (
-            f"{most} backtracks {rows[most]['backtracks'].value:.1f} times in a trace"
-            f"{', the most here' * (len(rows) > 1)}"
+            f"{top_label} backtracks {rows[top_label]['backtracks'].value:.1f} times in a trace"
         )
-        if (after := rows[most]["after_answer"].value) is not None:
+        if len(rows) > 1:
+            finding += ", the most here"
+        if (after := rows[top_label]["after_answer"].value) is not None:
             finding += (
                 f", and writes {after:.0%} of its words after first reaching its final answer"
             )
@@ -113,53 +117,57 @@ def _measures(trace: Trace) -> Iterator[tuple[str, float]]:
         if not channel.startswith("tool")
     )
     sentences = [s for step in written for line in step.splitlines() for s in split_sentences(line)]
-    sizes = [len(sentence.split()) for sentence in sentences]
-    yield "words", sum(sizes)
+    word_counts = [len(sentence.split()) for sentence in sentences]
+    yield "words", sum(word_counts)
     yield "backtracks", sum(map(is_backtrack, sentences))
-    long = Counter(
+    repeats = Counter(
         s.lower()
-        for s, size in zip(sentences, sizes, strict=True)
-        if size >= _LOOP_WORDS and s[-1] in ".?!"
+        for s, word_count in zip(sentences, word_counts, strict=True)
+        if word_count >= _LOOP_WORDS and s[-1] in ".?!"
     )
-    yield "loops", max(long.values(), default=0) >= _LOOP_REPEATS
-    if able := [
-        v for v in trace.verdicts.values() if v.status == "ok" and "corrected" in v.details
+    yield "loops", max(repeats.values(), default=0) >= _LOOP_REPEATS
+    if tracking_corrections := [
+        verdict
+        for verdict in trace.verdicts.values()
+        if verdict.status == "ok" and "corrected" in verdict.details
     ]:
-        yield "corrects", any(verdict.corrected for verdict in able)
+        yield "corrects", any(verdict.corrected for verdict in tracking_corrections)
     if trace.gold is not None and trace.correct is not None:
         # Running out of tokens is not a change of mind.
-        changed = not trace.correct and trace.status == "ok"
+        finished_wrong = not trace.correct and trace.status == "ok"
         yield (
             "abandons",
-            changed
-            and any(_states(s, trace.gold) and not _HEDGED.search(s) for s in sentences[:-1]),
+            finished_wrong
+            and any(
+                _states_answer(s, trace.gold) and not _HEDGED.search(s) for s in sentences[:-1]
+            ),
         )
     if trace.answer is not None and (first := _first_reached(sentences, trace)) is not None:
-        yield "after_answer", sum(sizes[first + 1 :]) / sum(sizes)
+        yield "after_answer", sum(word_counts[first + 1 :]) / sum(word_counts)
 
 
-def _states(sentence: str, answer: str) -> bool:
-    """Whether a sentence gives this as the answer."""
+def _states_answer(sentence: str, answer: str) -> bool:
+    """Return whether the sentence states `answer` as the answer."""
     if not (stated := statements(sentence)):
         return False
-    said = tidy(stated[0].text)
+    text = tidy(stated[0].text)
     if number := parse_number(answer):
-        return [n.value for n in islice(find_numbers(said), 1)] == [number.value]
-    return bool(re.match(rf"\W{{0,5}}{re.escape(tidy(answer).strip())}(?!\w)", said))
+        return [n.value for n in islice(find_numbers(text), 1)] == [number.value]
+    return bool(re.match(rf"\W{{0,5}}{re.escape(tidy(answer).strip())}(?!\w)", text))
 
 
 def _first_reached(sentences: Sequence[str], trace: Trace) -> int | None:
-    """The first sentence that states the final answer, or works it out."""
+    """Return the index of the first sentence that states or computes the final answer."""
     number = parse_number(trace.answer or "")
     # A number that is small, or in the question, turns up long before it is the answer.
-    given = {n.value for n in find_numbers(tidy(trace.question))}
-    telling = number is not None and number.value not in given and abs(number.value) > 3
-    for at, sentence in enumerate(sentences):
-        if _states(sentence, trace.answer or ""):
-            return at
-        if number and telling:
+    in_question = {n.value for n in find_numbers(tidy(trace.question))}
+    distinctive = number is not None and number.value not in in_question and abs(number.value) > 3
+    for index, sentence in enumerate(sentences):
+        if _states_answer(sentence, trace.answer or ""):
+            return index
+        if number and distinctive:
             plain = tidy(sentence)
-            ours = (n for n in find_numbers(plain) if n.value == number.value)
-            if any(_REACHES.search(plain, max(0, n.start - 14), n.start) for n in ours):
-                return at
+            mentions = (n for n in find_numbers(plain) if n.value == number.value)
+            if any(_RESULT_CUE.search(plain, max(0, n.start - 14), n.start) for n in mentions):
+                return index
     return None

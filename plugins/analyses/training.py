@@ -1,5 +1,6 @@
 """Whether each trained model learned its task, and whether it was tested on what it had seen."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ from reasonlab.core import (
     within,
 )
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 @attrs.frozen
@@ -43,13 +44,13 @@ class Training:
                 by_model.setdefault(cell.training[-1]["checkpoint"], []).append(cell)
         if not by_model:
             return None
-        firsts = [
+        model_labels = [
             {**cells[0].labels, "shift": "", "intervention": ""} for cells in by_model.values()
         ]
-        axes = varying_axes(firsts) or ["train"]
+        axes = varying_axes(model_labels) or ["train"]
         models = [
             self._model(run, cells, " · ".join(labels[axis] for axis in axes))
-            for cells, labels in zip(by_model.values(), firsts, strict=True)
+            for cells, labels in zip(by_model.values(), model_labels, strict=True)
         ]
         columns = [
             *map(Column, ("Model", "Weights", "Steps", "Seconds")),
@@ -64,15 +65,17 @@ class Training:
             if loss > 0
         ]
         learned = sum(model["learned"] is True for model in models)
-        said = f"{learned} of {len(models)} trained models reached"
-        if len(models) == 1:
-            said = f"The trained model {'reached' if learned else 'did not reach'}"
+        target = f"{self.learned:.0%} in distribution"
+        if all(model["learned"] is None for model in models):
+            finding = f"The run trained {counted(len(models), 'model')}."
+        elif len(models) == 1:
+            finding = f"The trained model {'reached' if learned else 'did not reach'} {target}."
+        else:
+            finding = f"{learned} of {len(models)} trained models reached {target}."
         return Section(
             title="Training",
             data={"models": models},
-            finding=f"{said} {self.learned:.0%} in distribution."
-            if any(m["learned"] is not None for m in models)
-            else f"The run trained {counted(len(models), 'model')}.",
+            finding=finding,
             warnings=list(self._warnings(models)),
             tables=[Table("Trained models", columns, [[m[key] for key in keys] for m in models])],
             charts=[Chart("Loss", "line", curves, "step", "loss", log_y=True)] if curves else [],
@@ -81,14 +84,23 @@ class Training:
 
     def _model(self, run: Run, cells: Sequence[CellRecord], label: str) -> dict[str, Any]:
         record = cells[0].training[-1]
-        familiar = [run.scores(cell.cell_id).metrics for cell in cells if _in_distribution(cell)]
-        tested = [m.get("exact_match", m["accuracy"]) for m in familiar if m["accuracy"].n]
-        # The best is taken, since a cell may decode hot or ask in a way that training did not.
-        accuracy = max(tested, key=lambda one: one.value or 0, default=None)
+        in_distribution = [
+            run.scores(cell.cell_id).metrics for cell in cells if _in_distribution(cell)
+        ]
+        tested = [
+            metrics.get("exact_match", metrics["accuracy"])
+            for metrics in in_distribution
+            if metrics["accuracy"].n
+        ]
+        # Take the best cell: some use a high temperature, or a prompt unlike those of training.
+        accuracy = max(tested, key=lambda score: score.value or 0, default=None)
         if accuracy is None and record.get("checked"):
             accuracy = wilson(record["accuracy"] * record["checked"], record["checked"])
         seen = [
-            v for c in cells for v in run.scores(c.cell_id).column("seen_in_training") if v == v
+            value
+            for cell in cells
+            for value in run.scores(cell.cell_id).column("seen_in_training")
+            if not math.isnan(value)
         ]
         return {
             "label": label,
@@ -107,28 +119,31 @@ class Training:
             yield (
                 f"{counted(len(weak), 'model')} did not reach {self.learned:.0%} in distribution, "
                 "so the shifted scores say nothing about shift: "
-                f"{_name(weak, 'in_distribution')}. Train for longer, or use a larger model."
+                f"{_list_models(weak, 'in_distribution')}. Train for longer, or use a larger model."
             )
         if leaky := [model for model in models if model["overlap"].value]:
-            yield f"Some test problems also occurred in training: {_name(leaky, 'overlap')}."
+            yield f"Some test problems also occurred in training: {_list_models(leaky, 'overlap')}."
 
 
-def _name(models: Sequence[Mapping[str, Any]], key: str) -> str:
-    named = [f"{model['label']} ({model[key].value:.1%})" for model in models[:_MOST_NAMED]]
-    return ", ".join(named) + (" and others" if len(models) > _MOST_NAMED else "")
+def _list_models(models: Sequence[Mapping[str, Any]], key: str) -> str:
+    named = [f"{model['label']} ({model[key].value:.1%})" for model in models[:_MAX_NAMED]]
+    return ", ".join(named) + (" and others" if len(models) > _MAX_NAMED else "")
 
 
 def _is_limited(cell: CellRecord) -> bool:
-    """Whether a later stage had only a few examples, so that what they teach is the result."""
+    """Return whether the last of several stages had a limit on its examples.
+
+    How much such a stage teaches is the experiment's result, so low accuracy is not a fault.
+    """
     stages = cell.cell["train"]["options"]["stages"]
     return len(stages) > 1 and any(source["limit"] for source in stages[-1]["mix"])
 
 
 def _in_distribution(cell: CellRecord) -> bool:
-    """Whether a cell tests exactly what its last stage trained on, asked as training asked it."""
+    """Return whether a cell tests exactly the task and the reply format of its last stage."""
     stage = cell.cell["train"]["options"]["stages"][-1]
     (source, *others), shift = stage["mix"], cell.cell["shift"]
     stack = [] if shift["name"] == "none" else shift["options"].get("stack", [shift])
     same = source["generator"] == cell.cell["generator"] and source["shift"]["stack"] == stack
-    asked = "answer" if not cell.reasoning else "trace"
-    return bool(same and not others and stage["supervision"] == asked)
+    supervision = "answer" if not cell.reasoning else "trace"
+    return bool(same and not others and stage["supervision"] == supervision)

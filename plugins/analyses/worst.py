@@ -1,6 +1,7 @@
-"""The traces that most need a look."""
+"""The traces with the lowest step scores."""
 
 import heapq
+import math
 
 import attrs
 
@@ -14,7 +15,7 @@ class Worst:
     name = "worst"
     rank = 8
     count: int = attrs.field(
-        default=5, validator=within(1), metadata=about("Traces for each scorer.")
+        default=5, validator=within(1), metadata=about("How many traces to show for each scorer.")
     )
 
     def analyse(self, run: Run) -> Section | None:
@@ -23,26 +24,26 @@ class Worst:
         data, excerpts = {}, []
         for label in run.scorers:
             flawed = (
-                (score, place, row, name)
-                for place, cell in enumerate(run.cells)
+                (score, cell_index, row, trace_id)
+                for cell_index, cell in enumerate(run.cells)
                 for scores in [run.scores(cell.cell_id)]
-                for (name, row), score, wrong in zip(
+                for (trace_id, row), score, wrong in zip(
                     scores.rows.items(),
                     scores.column(f"{label}.score"),
                     scores.column(f"{label}.any_error"),
                     strict=True,
                 )
-                if wrong == 1 and score == score
+                if wrong == 1 and not math.isnan(score)
             )
             worst = []
-            for score, place, _, name in heapq.nsmallest(self.count, flawed):
-                cell = run.cells[place]
-                trace = run.trace(cell.cell_id, name)
+            for score, cell_index, _, trace_id in heapq.nsmallest(self.count, flawed):
+                cell = run.cells[cell_index]
+                trace = run.trace(cell.cell_id, trace_id)
                 verdict = trace.verdicts[label]
                 reason = verdict.reason
                 where = f" in {cell.label}" if len(run.cells) > 1 else ""
                 answer = {True: ", right answer", False: ", wrong answer", None: ""}[trace.correct]
-                title = f"Trace {name}{where}: RIS {score:.2f} by {label}{answer}"
+                title = f"Trace {trace_id}{where}: RIS {score:.2f} by {label}{answer}"
                 excerpts.append(
                     Excerpt(
                         title,
@@ -50,13 +51,13 @@ class Worst:
                         trace.steps,
                         verdict.first_error,
                         reason,
-                        link=Link((cell.cell_id,), id=name),
+                        link=Link((cell.cell_id,), id=trace_id),
                     )
                 )
                 worst.append(
                     {
                         "cell_id": cell.cell_id,
-                        "id": name,
+                        "id": trace_id,
                         "score": score,
                         "first_error": verdict.first_error,
                         "reason": reason,

@@ -27,15 +27,15 @@ def test_the_corrected_interval_covers_the_truth(rate, false_alarms, misses, lab
     for _ in range(200):
         flawed = rng.random(2000) < rate
         flagged = rng.random(2000) < np.where(flawed, 1 - misses, false_alarms)
-        found = corrected_rate(
+        corrected = corrected_rate(
             [
-                Stratum(s.sum(), s[:labels].sum(), (s & flawed)[:labels].sum())
-                for s in (flagged, ~flagged)
+                Stratum(stratum.sum(), stratum[:labels].sum(), (stratum & flawed)[:labels].sum())
+                for stratum in (flagged, ~flagged)
             ]
         )
-        alone = wilson(flawed[:labels].sum(), labels)
-        covered.append(found.low <= rate <= found.high)
-        widths.append((found.high - found.low) / (alone.high - alone.low))
+        labels_only = wilson(flawed[:labels].sum(), labels)
+        covered.append(corrected.low <= rate <= corrected.high)
+        widths.append((corrected.high - corrected.low) / (labels_only.high - labels_only.low))
 
     assert np.mean(covered) >= 0.93
     assert np.mean(widths) < (0.85 if misses == 0.05 else 1.2)
@@ -51,7 +51,7 @@ def traces(tmp_path):
             "question": QUESTION,
             "steps": [works[i % 5], "Done."],
             "gold": 15,
-            "team": "ab"[i % 5 == 0],
+            "team": "b" if i % 5 == 0 else "a",
         }
         for i in range(200)
     ]
@@ -74,26 +74,26 @@ def test_labels_correct_what_the_scorer_misses(traces, cli):
 
 
 def test_without_labels_the_headline_says_flagged_and_gives_the_scorers_errors(traces, cli):
-    said = " ".join(cli("audit", traces).out.split())
+    output = " ".join(cli("audit", traces).out.split())
 
-    assert "graph flagged a step in 20.0%" in said
-    assert "of the clean traces and missed" in said
+    assert "graph flagged a step in 20.0%" in output
+    assert "of the clean traces and missed" in output
 
 
 @pytest.mark.parametrize(
-    ("row", "said"),
+    ("row", "message"),
     [
         ("t1,7", "has 2 steps"),
         ("nobody,0", "no trace 'nobody'"),
         ("t1,maybe", "counts steps from 0"),
     ],
 )
-def test_a_label_that_cannot_be_right_is_refused(traces, cli, row, said):
+def test_a_label_that_cannot_be_right_is_refused(traces, cli, row, message):
     Path("labels.csv").write_text(f"id,first_error\n{row}\n")
 
     result = cli("audit", traces, "--labels", "labels.csv")
 
-    assert (result.status, said in result.err, "line 2" in result.err) == (2, True, True)
+    assert (result.status, message in result.err, "line 2" in result.err) == (2, True, True)
 
 
 def test_label_saves_as_it_goes_hides_the_verdicts_and_resumes(traces, cli, monkeypatch):
@@ -166,10 +166,10 @@ def test_the_analysis_of_thinking(tmp_path):
 
     run = reasonlab.audit(write_lines(tmp_path / "t.jsonl", rows), progress=False)
 
-    found = {group["label"]: group for group in run.summary["analyses"]["thinking"]["groups"]}
+    groups = {group["label"]: group for group in run.summary["analyses"]["thinking"]["groups"]}
     measured = {
         n: [g[key]["value"] for key in ("backtracks", "corrects", "abandons", "loops")]
-        for n, g in found.items()
+        for n, g in groups.items()
     }
     assert measured == {
         "direct": [0, 0, 0, 0],
@@ -177,7 +177,7 @@ def test_the_analysis_of_thinking(tmp_path):
         "wavers": [1, 0, 1, 0],
         "loops": [0, 0, 0, 1],
     }
-    assert found["loops"]["after_answer"]["value"] == pytest.approx(39 / 44)
+    assert groups["loops"]["after_answer"]["value"] == pytest.approx(39 / 44)
 
 
 def test_check_takes_chats_and_batches():
