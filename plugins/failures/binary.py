@@ -20,7 +20,7 @@ _LOOKS = "small large old young grey brown spotted heavy distant familiar ordina
 _PLACES = "garden barn picture story museum valley market harbour".split()
 _NAMES = "Ada Ben Cleo Dev Eli Fay Gus Hana Ivo Jun Kai Lia".split()
 _ORDERS = (("is taller than", "is shorter than"), ("is older than", "is younger than"), (">", "<"))
-# Every type uses every frame, so the frame says nothing of the type.
+# Every type uses every frame, so the frame does not reveal the type.
 _FRAMES = (
     "Is it true that {}?",
     "Can we say that {}?",
@@ -29,8 +29,8 @@ _FRAMES = (
 )
 _FORMAT = WordFormat(("yes", "no"), "yes or no")
 
-_Drawn = tuple[str, str, list[str]]
-"""Premises, a statement, and the steps that settle it."""
+_Question = tuple[str, str, list[str]]
+"""Premises, a statement, and the steps that decide it."""
 
 
 def _fact(rng: Random, animal: bool) -> tuple[str, str]:
@@ -39,41 +39,41 @@ def _fact(rng: Random, animal: bool) -> tuple[str, str]:
     return subject, f"A {thing} is {'' if animal else 'not '}an animal."
 
 
-def _simple(rng: Random, truth: bool) -> _Drawn:
+def _simple(rng: Random, truth: bool) -> _Question:
     subject, step = _fact(rng, truth)
     return "", f"{subject} is an animal", [step]
 
 
-def _negation(rng: Random, truth: bool) -> _Drawn:
+def _negation(rng: Random, truth: bool) -> _Question:
     subject, step = _fact(rng, not truth)
     return "", f"{subject} is {rng.choice(('not', 'not', 'in no way'))} an animal", [step]
 
 
-def _compositional(rng: Random, truth: bool) -> _Drawn:
+def _compositional(rng: Random, truth: bool) -> _Question:
     word = rng.choice(("and", "or"))
     cases = [(a, b) for a in (True, False) for b in (True, False)]
-    fitting = [case for case in cases if (all if word == "and" else any)(case) == truth]
-    (left, first), (right, second) = (_fact(rng, animal) for animal in rng.choice(fitting))
+    matching = [case for case in cases if (all if word == "and" else any)(case) == truth]
+    (left, first), (right, second) = (_fact(rng, animal) for animal in rng.choice(matching))
     return "", f"{left} is an animal {word} {right} is an animal", [first, second]
 
 
-def _transitive(rng: Random, truth: bool) -> _Drawn:
+def _transitive(rng: Random, truth: bool) -> _Question:
     names, (more, less) = rng.sample(_NAMES, rng.choice((3, 4))), rng.choice(_ORDERS)
 
-    def says(a: str, b: str) -> str:
+    def comparison(a: str, b: str) -> str:
         return f"{a} {more} {b}" if rng.random() < 0.5 else f"{b} {less} {a}"
 
-    links = [f"{says(a, b)}. " for a, b in pairwise(names)]
+    links = [f"{comparison(a, b)}. " for a, b in pairwise(names)]
     first, last = names[0], names[-1]
     steps = [f"{first} {more} {name}." for name in names[1:]]
     return (
         "".join(rng.sample(links, len(links))),
-        says(first, last) if truth else says(last, first),
+        comparison(first, last) if truth else comparison(last, first),
         steps,
     )
 
 
-_TYPES: dict[str, Callable[[Random, bool], _Drawn]] = {
+_TYPES: dict[str, Callable[[Random, bool], _Question]] = {
     "simple": _simple,
     "negation": _negation,
     "compositional": _compositional,

@@ -24,8 +24,8 @@ from reasonlab.plugins.failures.exporting import export
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 from reasonlab.plugins.toolkit.hub import accesses_of
 
-_FEWEST_FAILURES = 20
-_MOST_CLUSTERS = 10
+_MIN_FAILURES = 20
+_MAX_CLUSTERS = 10
 _ALPHA = 0.01
 _NOTE = "Similar problems are all those in a cluster's region, whether they failed or not."
 _FACTOR_NOTE = (
@@ -36,7 +36,7 @@ _FACTOR_NOTE = (
 
 @attrs.frozen
 class Clusters:
-    """Group each model's failures by K-means, and test whether the groups foretell failure.
+    """Group each model's failures by K-means, and test whether the groups predict failure.
 
     A failure is a wrong answer or, without a gold, a flagged step. Hidden factors are used only
     to check the clusters afterwards. The shift `cluster` then draws fresh problems like them.
@@ -58,7 +58,9 @@ class Clusters:
         metadata=about("Default: the best silhouette from 2 to 10."),
     )
     sample: int = attrs.field(
-        default=6000, validator=within(100), metadata=about("Most traces of one model to use.")
+        default=6000,
+        validator=within(100),
+        metadata=about("The most traces to use for each model."),
     )
     encoder: str = attrs.field(default=MINILM, metadata=about("The model for `embeddings`."))
     method: Literal["contrast", "plain"] = attrs.field(
@@ -84,7 +86,7 @@ class Clusters:
         models: list[dict[str, Any]] = []
         stored, charts = [], []
         for (model, train), cells in groups.items():
-            name = model if len({one for _, one in groups}) == 1 else f"{model} · {train}"
+            name = model if len({label for _, label in groups}) == 1 else f"{model} · {train}"
             traces = [t for t in self._sample(run, cells) if _failed(t) is not None]
             outcomes = [bool(_failed(trace)) for trace in traces]
             data: dict[str, Any] = {
@@ -93,24 +95,28 @@ class Clusters:
                 "failures": sum(outcomes),
                 "clusters": [],
             }
-            if sum(outcomes) >= _FEWEST_FAILURES:
+            if sum(outcomes) >= _MIN_FAILURES:
                 from reasonlab.plugins.failures.profiles import cluster
 
-                ks = [self.k] if self.k else range(2, min(_MOST_CLUSTERS, sum(outcomes) // 10) + 1)
+                ks = [self.k] if self.k else range(2, min(_MAX_CLUSTERS, sum(outcomes) // 10) + 1)
                 texts = [getattr(trace, self.text) for trace in traces]
-                first = 1 + sum(len(one["clusters"]) for one in models)
+                first_number = 1 + sum(len(earlier["clusters"]) for earlier in models)
                 encoder = self.encoder if self.features == "embeddings" else None
                 methods = {
-                    method: cluster(traces, texts, outcomes, ks, encoder, first, method == "plain")
+                    method: cluster(
+                        traces, texts, outcomes, ks, encoder, first_number, method == "plain"
+                    )
                     for method in ([self.method] if encoder else ["contrast", "plain"])
                 }
-                found = methods[self.method]
-                data |= found.data
-                data["methods"] = {method: _scores(one.data) for method, one in methods.items()}
-                stored.append(found.stored)
-                note = f"It shows {len(found.marks):,} of {sum(outcomes):,} failures."
+                clustering = methods[self.method]
+                data |= clustering.data
+                data["methods"] = {
+                    method: _scores(result.data) for method, result in methods.items()
+                }
+                stored.append(clustering.stored)
+                note = f"It shows {len(clustering.marks):,} of {sum(outcomes):,} failures."
                 charts.append(
-                    Chart(f"Map of the failures of {name}", "scatter", found.marks, note=note)
+                    Chart(f"Map of the failures of {name}", "scatter", clustering.marks, note=note)
                 )
             p = data.get("structure_p")
             models.append(data | {"structured": p is not None and p < _ALPHA / len(groups)})
@@ -121,11 +127,15 @@ class Clusters:
                 stored,
                 [(cells, data) for cells, data in zip(groups.values(), models, strict=True)],
             )
-        finding = "\n".join(_finding(one, len(models) > 1) for one in models)
-        if exported and (best := _worst(models)) and (run.path / f"clusters/{best}.json").exists():
+        finding = "\n".join(_finding(summary, len(models) > 1) for summary in models)
+        if (
+            exported
+            and (worst := _worst_cluster(models))
+            and (run.path / f"clusters/{worst}.json").exists()
+        ):
             finding += (
-                f" To test cluster {best} on fresh problems: reasonlab run "
-                f"{run.path}/clusters/{best}.json"
+                f" To test cluster {worst} on fresh problems: reasonlab run "
+                f"{run.path}/clusters/{worst}.json"
             )
         return Section(
             "Failure clusters",
@@ -134,9 +144,11 @@ class Clusters:
             tables=list(_tables(models)),
             charts=charts,
             tags={
-                f"cluster:{one['number']}": [(cell_id, id) for cell_id, id in one["members"]]
+                f"cluster:{entry['number']}": [
+                    (cell_id, trace_id) for cell_id, trace_id in entry["members"]
+                ]
                 for model in models
-                for one in model["clusters"]
+                for entry in model["clusters"]
             },
         )
 
@@ -160,37 +172,40 @@ def _failed(trace: Trace) -> bool | None:
     return any(verdict.first_error is not None for verdict in checked) if checked else None
 
 
-def _worst(models: Sequence[Mapping[str, Any]]) -> int | None:
-    clusters = [one for model in models if model["structured"] for one in model["clusters"]]
-    ranked = sorted(clusters, key=lambda one: one["similar_failure_rate"].low or 0)
+def _worst_cluster(models: Sequence[Mapping[str, Any]]) -> int | None:
+    clusters = [cluster for model in models if model["structured"] for cluster in model["clusters"]]
+    ranked = sorted(clusters, key=lambda cluster: cluster["similar_failure_rate"].low or 0)
     return int(ranked[-1]["number"]) if ranked else None
 
 
 def _finding(model: Mapping[str, Any], named: bool) -> str:
-    lead, count = f"{model['model']}: " * named, model["failures"]
+    prefix = f"{model['model']}: " if named else ""
+    count = model["failures"]
     if not model["clusters"]:
-        return f"{lead}Clustering takes {_FEWEST_FAILURES} failures, and this run has {count}."
+        return f"{prefix}Clustering takes {_MIN_FAILURES} failures, and this run has {count}."
     if (p := model["structure_p"]) is None:
         return (
-            f"{lead}Too few problems passed, or failed, to tell whether the failures have "
+            f"{prefix}Too few problems passed, or failed, to tell whether the failures have "
             "structure."
         )
     if not model["structured"]:
         return (
-            f"{lead}The {count:,} failures show no structure (p = {p:.3f}). The groups below are "
+            f"{prefix}The {count:,} failures show no structure (p = {p:.3f}). The groups below are "
             "kinds of wording, on which the model is not shown to fail more or less."
         )
-    worst = next(one for one in model["clusters"] if one["number"] == _worst([model]))
+    worst = next(
+        cluster for cluster in model["clusters"] if cluster["number"] == _worst_cluster([model])
+    )
     return (
-        f"{lead}The {count:,} failures have structure (p = {p:.3f} on held-out problems). Problems "
-        f"like cluster {worst['number']} ({', '.join(worst['telling_words'][:3])}) fail "
+        f"{prefix}The {count:,} failures have structure (p = {p:.3f} on held-out problems). "
+        f"Problems like cluster {worst['number']} ({', '.join(worst['telling_words'][:3])}) fail "
         f"{worst['similar_failure_rate'].value or 0:.0%} of the time, against "
         f"{model['failure_rate'].value:.0%} overall."
     )
 
 
 def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
-    clusters = [one for model in models for one in model["clusters"]]
+    clusters = [cluster for model in models for cluster in model["clusters"]]
     if not clusters:
         return
     columns = [
@@ -203,25 +218,32 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
     ]
     rows = [
         [
-            one["number"],
-            one["size"],
-            f"{one['mean_length']:.1f}",
-            one["negation_rate"].value,
-            one["symbol_rate"].value,
-            one["similar_failure_rate"],
-            ", ".join(one["telling_words"]),
+            cluster["number"],
+            cluster["size"],
+            f"{cluster['mean_length']:.1f}",
+            cluster["negation_rate"].value,
+            cluster["symbol_rate"].value,
+            cluster["similar_failure_rate"],
+            ", ".join(cluster["telling_words"]),
         ]
-        for one in clusters
+        for cluster in clusters
     ]
-    links = [Link(tag=f"cluster:{one['number']}") for one in clusters]
+    links = [Link(tag=f"cluster:{cluster['number']}") for cluster in clusters]
     yield Table("Clusters", columns, rows, _NOTE, links=links)
+    match_keys = ("purity", "ami", "ami_of_any_problems")
     methods = [
-        [model["model"], method, one["k"], one["structure_p"], name, *scores]
+        [
+            model["model"],
+            method,
+            scores["k"],
+            scores["structure_p"],
+            name,
+            *map(match.get, match_keys),
+        ]
         for model in models
         if len(model.get("methods", ())) > 1
-        for method, one in model["methods"].items()
-        for name, match in one["factors"].items() or [(None, {})]
-        if (scores := [match.get(key) for key in ("purity", "ami", "ami_of_any_problems")])
+        for method, scores in model["methods"].items()
+        for name, match in scores["factors"].items() or [(None, {})]
     ]
     if methods:
         titles = (
@@ -236,21 +258,25 @@ def _tables(models: Sequence[Mapping[str, Any]]) -> Iterator[Table]:
         )
         yield Table("Both methods", list(map(Column, titles)), methods)
     if matches := [
-        [m["model"], name, *one.values()]
-        for m in models
-        for name, one in m.get("factors", {}).items()
+        [model["model"], name, *match.values()]
+        for model in models
+        for name, match in model.get("factors", {}).items()
     ]:
         names = ("Model", "Factor", "Purity", "By chance", "AMI", "p", "AMI of any problems")
         yield Table("Against hidden factors", list(map(Column, names)), matches, _FACTOR_NOTE)
         counts = [
-            [one["number"], name, ", ".join(f"{value} {count}" for value, count in values.items())]
-            for one in clusters
-            for name, values in one["factors"].items()
+            [
+                cluster["number"],
+                name,
+                ", ".join(f"{value} {count}" for value, count in values.items()),
+            ]
+            for cluster in clusters
+            for name, values in cluster["factors"].items()
         ]
         yield Table(
             "Hidden factors in each cluster",
             list(map(Column, ("Cluster", "Factor", "Counts"))),
             counts,
         )
-    examples = [[one["number"], text] for one in clusters for text in one["examples"]]
+    examples = [[cluster["number"], text] for cluster in clusters for text in cluster["examples"]]
     yield Table("Typical members", [Column("Cluster"), Column("Text")], examples)

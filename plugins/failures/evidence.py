@@ -1,4 +1,4 @@
-"""Permutation tests of what clusters mean."""
+"""Permutation tests of whether clusters predict failure and match hidden factors."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,31 +11,28 @@ from reasonlab.core import derive_seed
 from reasonlab.plugins.failures.space import Labels, Vectors, group
 
 _PERMUTATIONS = 999
-_FEWEST = 5
+_MIN_EXAMPLES = 5
 
 
-def _table(rows: Labels, columns: Labels) -> Any:
+def _contingency_table(rows: Labels, columns: Labels) -> Any:
     width = columns.max() + 1
     return np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width).reshape(
         -1, width
     )
 
 
-def _information(table: Any) -> float:
+def _mutual_information(table: Any) -> float:
     expected = table.sum(1, keepdims=True) * table.sum(0) / table.sum()
     return float((table[table > 0] * np.log(table[table > 0] / expected[table > 0])).sum())
 
 
-def _permuted(rows: Labels, columns: Labels) -> tuple[Any, list[Any], float]:
-    """The table of two labellings, its shuffles, and the p-value of their mutual information."""
-    rng, table = np.random.default_rng(0), _table(rows, columns)
-    shuffles = [_table(rows, rng.permutation(columns)) for _ in range(_PERMUTATIONS)]
-    seen = _information(table) - 1e-9
-    return (
-        table,
-        shuffles,
-        (1 + sum(_information(one) >= seen for one in shuffles)) / (1 + _PERMUTATIONS),
-    )
+def _permutation_test(rows: Labels, columns: Labels) -> tuple[Any, list[Any], float]:
+    """Return the contingency table, its shuffles, and the p-value of its mutual information."""
+    rng, table = np.random.default_rng(0), _contingency_table(rows, columns)
+    shuffles = [_contingency_table(rows, rng.permutation(columns)) for _ in range(_PERMUTATIONS)]
+    observed = _mutual_information(table) - 1e-9
+    as_extreme = sum(_mutual_information(shuffle) >= observed for shuffle in shuffles)
+    return table, shuffles, (1 + as_extreme) / (1 + _PERMUTATIONS)
 
 
 def structure_p(
@@ -44,30 +41,35 @@ def structure_p(
     sources: Sequence[str],
     ks: Sequence[int],
 ) -> float | None:
-    """Whether clusters of failures foretell which other problems fail.
+    """Return a p-value for whether clusters of failures predict which other problems fail.
 
-    Templates cluster whether or not a model fails on them, so tight clusters show nothing. These
-    are found in half of the problems, and tested on the other half, each of which counts once.
-    `vectorise` gives every problem's vector, in a space that is learned from the chosen ones.
+    Templates cluster whether or not a model fails on them, so tight clusters show nothing. The
+    clusters are therefore fitted on half of the problems and tested on the other half, where each
+    problem counts once. `vectorise` takes a mask of the problems to fit a space on, and returns
+    every problem's vector in that space.
     """
-    teaching = np.array([derive_seed("half", source) % 2 == 0 for source in sources])
-    tested = list({sources[at]: at for at in np.flatnonzero(~teaching).tolist()}.values())
+    in_training_half = np.array([derive_seed("half", source) % 2 == 0 for source in sources])
+    tested = list({sources[i]: i for i in np.flatnonzero(~in_training_half).tolist()}.values())
     outcomes = failed[tested].astype(np.int64)
-    if min((teaching & failed).sum(), outcomes.sum(), len(tested) - outcomes.sum()) < _FEWEST:
+    if (
+        min((in_training_half & failed).sum(), outcomes.sum(), len(tested) - outcomes.sum())
+        < _MIN_EXAMPLES
+    ):
         return None
-    vectors = vectorise(teaching)
-    regions = group(vectors[teaching & failed], ks).regions
-    return _permuted(regions.locate(vectors[tested]) + 1, outcomes)[2]
+    vectors = vectorise(in_training_half)
+    regions = group(vectors[in_training_half & failed], ks).regions
+    return _permutation_test(regions.locate(vectors[tested]) + 1, outcomes)[2]
 
 
 def recovery(
     labels: Labels, values: Sequence[str], control: tuple[Labels, Sequence[str]]
 ) -> dict[str, float]:
-    """How well clusters match a hidden factor, and how well those of any problems would."""
-    table, shuffles, p = _permuted(labels, np.unique(values, return_inverse=True)[1])
+    """Return how well the clusters match a hidden factor, beside clusters of random problems."""
+    table, shuffles, p = _permutation_test(labels, np.unique(values, return_inverse=True)[1])
     return {
         "purity": table.max(1).sum() / len(labels),
-        "purity_by_chance": float(np.mean([one.max(1).sum() for one in shuffles])) / len(labels),
+        "purity_by_chance": float(np.mean([shuffle.max(1).sum() for shuffle in shuffles]))
+        / len(labels),
         "ami": adjusted_mutual_info_score(values, labels),
         "p": p,
         "ami_of_any_problems": adjusted_mutual_info_score(control[1], control[0]),

@@ -1,4 +1,4 @@
-"""Closing the loop: the files from which a cluster is tested afresh, and trained on."""
+"""Writes the files that test a cluster on fresh problems and train on it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,18 +18,18 @@ def export(
         old.unlink()
     write_json(folder / CLUSTERS_FILE, {"format": FORMAT, "models": stored})
     for cells, data in models:
-        for one in data["clusters"]:
-            cell = next(cell for cell in cells if cell.cell_id == one["members"][0][0]).cell
+        for cluster in data["clusters"]:
+            cell = next(cell for cell in cells if cell.cell_id == cluster["members"][0][0]).cell
             if cell["model"]["name"] == "none":
                 continue
-            shift = {"name": "cluster", "path": CLUSTERS_FILE, "number": one["number"]}
+            shift = {"name": "cluster", "path": CLUSTERS_FILE, "number": cluster["number"]}
             spec: dict[str, Any] = {
                 "format": 1,
-                "description": f"Is cluster {one['number']} harder on fresh problems?",
+                "description": f"Is cluster {cluster['number']} harder on fresh problems?",
                 "n": min(cells[0].planned, 1000),
-                "seed": sorted({one.seed for one in cells}),
+                "seed": sorted({record.seed for record in cells}),
                 **{axis: cell[axis] for axis in ("generator", "model", "intervention")},
-                "shift": [shift | {"label": f"cluster {one['number']}"}],
+                "shift": [shift | {"label": f"cluster {cluster['number']}"}],
             }
             if stages := cell["train"]["options"].get("stages"):
                 mixed = stages[-1] | {"mix": [*stages[-1]["mix"], {"shift": shift, "weight": 1}]}
@@ -38,4 +38,4 @@ def export(
                     {"label": "as before", "stages": stages},
                     {"label": "half from the cluster", "stages": [*stages[:-1], mixed]},
                 ]
-            write_json(folder / f"{one['number']}.json", spec)
+            write_json(folder / f"{cluster['number']}.json", spec)

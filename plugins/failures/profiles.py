@@ -1,5 +1,6 @@
 """Clustering one model's failures, and describing each cluster."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -19,13 +20,14 @@ _NEGATION = re.compile(
     r"\b(?:not|no|never|none|neither|nor|without|cannot)\b|n['’]t\b", re.IGNORECASE
 )
 _SYMBOL = re.compile(r"[<>=+*/^%×÷≤≥≠]|(?<=[\d)] )-|(?<=\d)-(?=\d)")
-_TELLING, _EXAMPLES = 6, 3
-_MOST_VALUES = 30
-_MOST_MARKS = 600
+_MAX_TELLING_WORDS = 6
+_MAX_EXAMPLES = 3
+_MAX_FACTOR_VALUES = 30
+_MAX_MARKS = 600
 
 
 @attrs.frozen
-class Found:
+class Clustering:
     """`data` goes into the summary, and `stored` is what the shift `cluster` needs."""
 
     data: dict[str, Any]
@@ -41,60 +43,64 @@ def cluster(
     encoder: str | None,
     first: int,
     plain: bool = False,
-) -> Found:
-    """Only `texts` are clustered. The clusters are numbered from `first`."""
+) -> Clustering:
+    """Cluster the failures by their `texts` alone, and number the clusters from `first`."""
     failed = np.array(outcomes)
 
-    def learn(chosen: Any) -> dict[str, Any]:
+    def fit_space(mask: Any) -> dict[str, Any]:
         if plain and not encoder:
-            return plain_space(list(compress(texts, chosen & failed)))
-        return space_of(list(compress(texts, chosen)), failed[chosen], encoder)
+            return plain_space(list(compress(texts, mask & failed)))
+        return space_of(list(compress(texts, mask)), failed[mask], encoder)
 
-    def vectorise(chosen: Any) -> Any:
-        return vectors if encoder else vectors_of(texts, learn(chosen))
+    def vectorise(mask: Any) -> Any:
+        return vectors if encoder else vectors_of(texts, fit_space(mask))
 
-    space = learn(np.ones_like(failed))
-    vectors, places = vectors_of(texts, space), np.flatnonzero(failed)
-    grouping = group(vectors[places], ks)
+    space = fit_space(np.ones_like(failed))
+    vectors, failures = vectors_of(texts, space), np.flatnonzero(failed)
+    grouping = group(vectors[failures], ks)
     labels, regions = grouping.labels, grouping.regions
     passed = regions.locate(vectors[~failed]) if not failed.all() else np.zeros(0)
     present, terms = terms_in(texts)
     factors = _factors(traces)
     clusters = []
     for number in range(len(regions.centres)):
-        own = places[labels == number]
-        members = [traces[at] for at in own]
-        lead = np.asarray(present[own].mean(0) - present.mean(0)).ravel()
-        typical = own[np.argsort(-vectors[own] @ regions.centres[number])]
+        indices = failures[labels == number]
+        members = [traces[i] for i in indices]
+        excess = np.asarray(present[indices].mean(0) - present.mean(0)).ravel()
+        typical = indices[np.argsort(-vectors[indices] @ regions.centres[number])]
         inside = int(grouping.inside[labels == number].sum())
         clusters.append(
             {
                 "number": first + number,
-                "size": len(own),
-                "mean_length": fmean(len(texts[at].split()) for at in own),
+                "size": len(indices),
+                "mean_length": fmean(len(texts[i].split()) for i in indices),
                 "negation_rate": wilson(
-                    sum(bool(_NEGATION.search(texts[at])) for at in own), len(own)
+                    sum(bool(_NEGATION.search(texts[i])) for i in indices), len(indices)
                 ),
-                "symbol_rate": wilson(sum(bool(_SYMBOL.search(texts[at])) for at in own), len(own)),
-                "telling_words": [terms[at] for at in np.argsort(-lead)[:_TELLING] if lead[at] > 0],
-                "examples": list(dict.fromkeys(texts[at][:500] for at in typical))[:_EXAMPLES],
+                "symbol_rate": wilson(
+                    sum(bool(_SYMBOL.search(texts[i])) for i in indices), len(indices)
+                ),
+                "telling_words": [
+                    terms[i] for i in np.argsort(-excess)[:_MAX_TELLING_WORDS] if excess[i] > 0
+                ],
+                "examples": list(dict.fromkeys(texts[i][:500] for i in typical))[:_MAX_EXAMPLES],
                 "similar_failure_rate": wilson(inside, inside + int((passed == number).sum())),
                 "factors": {
-                    name: dict(Counter(values[at] for at in own).most_common())
+                    name: dict(Counter(values[i] for i in indices).most_common())
                     for name, values in factors.items()
                 },
                 "members": [[trace.cell_id, trace.id] for trace in members],
             }
         )
-    drawn = np.random.default_rng(0).permutation(len(texts))[: len(places)]
-    control = group(vectors[drawn], [len(clusters)]).labels
+    random_sample = np.random.default_rng(0).permutation(len(texts))[: len(failures)]
+    control = group(vectors[random_sample], [len(clusters)]).labels
     data = {
         "silhouette": grouping.silhouette,
         "structure_p": structure_p(vectorise, failed, [t.source_id or t.id for t in traces], ks),
         "clusters": clusters,
         "factors": {
             name: recovery(
-                labels, [values[at] for at in places], (control, [values[at] for at in drawn])
+                labels, [values[i] for i in failures], (control, [values[i] for i in random_sample])
             )
             for name, values in factors.items()
         },
@@ -106,19 +112,18 @@ def cluster(
         "floors": regions.floors.tolist(),
     }
     with np.errstate(invalid="ignore", divide="ignore"):
-        plane = PCA(2, random_state=0).fit_transform(np.pad(vectors[places], ((0, 0), (0, 2))))
-    shown = list(zip(plane.tolist(), labels.tolist(), strict=True))[
-        :: -(-len(places) // _MOST_MARKS)
-    ]
+        plane = PCA(2, random_state=0).fit_transform(np.pad(vectors[failures], ((0, 0), (0, 2))))
+    stride = math.ceil(len(failures) / _MAX_MARKS)
+    shown = list(zip(plane.tolist(), labels.tolist(), strict=True))[::stride]
     marks = [
-        Point(x, y, series=f"cluster {first + one}")
-        for (x, y), one in sorted(shown, key=lambda mark: mark[1])
+        Point(x, y, series=f"cluster {first + label}")
+        for (x, y), label in sorted(shown, key=lambda mark: mark[1])
     ]
-    return Found(data, stored, marks)
+    return Clustering(data, stored, marks)
 
 
 def _factors(traces: Sequence[Trace]) -> dict[str, list[str]]:
-    """The hidden factors that sort problems into a few kinds."""
+    """Return each trace's value of every hidden factor that takes only a few values."""
     names = {
         name
         for trace in traces
@@ -127,5 +132,7 @@ def _factors(traces: Sequence[Trace]) -> dict[str, list[str]]:
     }
     columns = {name: [str(trace.factors.get(name)) for trace in traces] for name in sorted(names)}
     return {
-        name: values for name, values in columns.items() if 1 < len(set(values)) <= _MOST_VALUES
+        name: values
+        for name, values in columns.items()
+        if 1 < len(set(values)) <= _MAX_FACTOR_VALUES
     }

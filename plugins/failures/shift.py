@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,7 @@ from reasonlab.core import (
 FORMAT = 2
 CLUSTERS_FILE = "regions.json"
 _BATCH = 256
-_MOST_MISSES = 200
+_MAX_EMPTY_BATCHES = 200
 
 
 def _regions_file(path: Path) -> Path:
@@ -35,7 +35,7 @@ def _regions_file(path: Path) -> Path:
 class Cluster:
     """Keep only the problems that resemble a cluster of failures from an earlier run.
 
-    Made-up problems are drawn afresh. Use it to test, to `generate` a benchmark, or in a
+    Synthetic problems are drawn afresh. Use it to test, to `generate` a benchmark, or in a
     training mixture.
     """
 
@@ -62,23 +62,23 @@ class Cluster:
 
     def configure(self, generator: Any) -> Generator:
         self.stored  # noqa: B018 - raises if there is no such cluster
-        return _Alike(generator, self)
+        return _ClusterGenerator(generator, self)
 
-    def holds(self, problems: Sequence[Problem]) -> list[bool]:
+    def contains(self, problems: Sequence[Problem]) -> list[bool]:
         import numpy as np
 
         from reasonlab.plugins.failures.space import Regions, vectors_of
 
         stored = self.stored
         regions = Regions(np.array(stored["centres"]), np.array(stored["floors"]))
-        found = regions.locate(
+        labels = regions.locate(
             vectors_of([problem.question for problem in problems], stored["space"])
         )
-        return list(found == self.number - stored["first"])
+        return list(labels == self.number - stored["first"])
 
 
 @attrs.frozen
-class _Alike:
+class _ClusterGenerator:
     name = Cluster.name
 
     source: Any
@@ -98,14 +98,13 @@ class _Alike:
         return sum(1 for _ in self.generate(0, split)) if is_data else None
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
-        problems, misses = (
-            iter(self.source.generate(derive_seed(seed, self.name) % 10**9, split)),
-            0,
-        )
+        problems = iter(self.source.generate(derive_seed(seed, self.name) % 10**9, split))
+        empty_batches = 0
         while batch := list(islice(problems, _BATCH)):
-            kept = [one for one, held in zip(batch, self.cluster.holds(batch), strict=True) if held]
+            kept = list(compress(batch, self.cluster.contains(batch)))
             yield from kept
-            if (misses := 0 if kept else misses + 1) == _MOST_MISSES:
+            empty_batches = 0 if kept else empty_batches + 1
+            if empty_batches == _MAX_EMPTY_BATCHES:
                 raise InputError(
                     f"Generator {self.source.name!r} gives no problems like cluster "
                     f"{self.cluster.number}. Use the generator of the run that found it."

@@ -59,16 +59,16 @@ def test_the_plain_method_is_reported_too_and_can_be_chosen(discovery):
 
 
 def test_a_weak_models_failures_recover_the_hidden_types(discovery):
-    found = clusters(discovery)
-    recovery = found["factors"]["reasoning_type"]
+    summary = clusters(discovery)
+    recovery = summary["factors"]["reasoning_type"]
 
-    assert found["structured"]
+    assert summary["structured"]
     assert recovery["purity"] > 0.9 > recovery["purity_by_chance"]
     assert recovery["p"] < 0.01
-    assert sum(one["size"] for one in found["clusters"]) == found["failures"]
+    assert sum(cluster["size"] for cluster in summary["clusters"]) == summary["failures"]
     assert any(
-        one["negation_rate"]["value"] > 0.9 and one["similar_failure_rate"]["low"] > 0.8
-        for one in found["clusters"]
+        cluster["negation_rate"]["value"] > 0.9 and cluster["similar_failure_rate"]["low"] > 0.8
+        for cluster in summary["clusters"]
     )
 
 
@@ -90,7 +90,9 @@ def test_too_few_failures_get_a_plain_message(cli):
 
 
 def test_a_cluster_is_harder_on_fresh_problems_and_training_on_it_moves_the_model(discovery):
-    worst = max(clusters(discovery)["clusters"], key=lambda one: one["similar_failure_rate"]["low"])
+    worst = max(
+        clusters(discovery)["clusters"], key=lambda cluster: cluster["similar_failure_rate"]["low"]
+    )
 
     run = reasonlab.run(
         discovery.path / "clusters" / f"{worst['number']}.json", n=200, progress=False
@@ -103,7 +105,7 @@ def test_a_cluster_is_harder_on_fresh_problems_and_training_on_it_moves_the_mode
 
 
 def test_a_cluster_exports_as_a_file_of_questions_and_filters_show(discovery, cli):
-    made = cli(
+    generated = cli(
         "generate",
         "--generator",
         "binary",
@@ -117,7 +119,7 @@ def test_a_cluster_exports_as_a_file_of_questions_and_filters_show(discovery, cl
         "generate", "--generator", "binary", "--shift", f"cluster:{discovery.path},number=99"
     )
 
-    assert len(made.out.splitlines()) == 7
+    assert len(generated.out.splitlines()) == 7
     assert len(shown.out.splitlines()) == clusters(discovery)["clusters"][0]["size"]
     assert missing.status == 2
 
@@ -136,6 +138,6 @@ def test_an_audits_flagged_traces_cluster_without_a_gold(tmp_path, cli):
         "audit", write_lines(tmp_path / "t.jsonl", rows), "--analysis", "clusters", "--json"
     )
 
-    found = json.loads(result.out)["analyses"]["clusters"]["models"][0]
-    assert found["structured"]
-    assert found["failures"] == 80
+    summary = json.loads(result.out)["analyses"]["clusters"]["models"][0]
+    assert summary["structured"]
+    assert summary["failures"] == 80
