@@ -1,6 +1,7 @@
 """Drawing a chart as SVG and PDF, with matplotlib."""
 
 import io
+import math
 import re
 import textwrap
 import warnings
@@ -26,8 +27,8 @@ _INK = "#1f2329"
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c8c8c")
 _MARKERS = "os^Dv"
 _WIDTH = 6.0
-# More than these cannot be read. The chart's note then says what is left out.
-_MOST_ROWS, _MOST_LINES = 40, 14
+# A chart with more rows or lines is unreadable, so it is truncated and its note says so.
+_MAX_ROWS, _MAX_LINES = 40, 14
 _STYLE: Any = {
     "svg.fonttype": "none",
     "pdf.fonttype": 42,
@@ -45,7 +46,7 @@ _STYLE: Any = {
 
 @attrs.frozen
 class Drawn:
-    """`svg` and `pdf` stand alone. `inline` is for the page, whose theme and traces it follows."""
+    """`svg` and `pdf` are standalone files. `inline` has the page's theme and links to traces."""
 
     svg: str
     pdf: bytes
@@ -54,20 +55,20 @@ class Drawn:
 
 
 def draw(chart: Chart, salt: str, address: Callable[[Link], str]) -> Drawn:
-    """`salt` keeps the SVG's ids apart from those of other charts on the page."""
-    chart = _readable(chart)
+    """Draw a chart. `salt` keeps the SVG's ids distinct from those of the page's other charts."""
+    chart = _truncated(chart)
     svg, pdf = io.StringIO(), io.BytesIO()
     with matplotlib.rc_context(_STYLE | {"svg.hashsalt": salt}), warnings.catch_warnings():
-        # The browser draws the text, so a glyph that matplotlib's font lacks does it no harm.
+        # The browser draws the text, so a glyph missing from matplotlib's font is harmless.
         warnings.filterwarnings("ignore", "Glyph")
         figure = _KINDS[chart.kind](chart)
         box = figure.get_tightbbox().padded(0.1)
-        blank = dict.fromkeys(("Creator", "Producer", "CreationDate"))
-        figure.savefig(pdf, format="pdf", bbox_inches=box, metadata=blank)
-        for artist in figure.findobj(lambda one: one in _links):
+        no_metadata = dict.fromkeys(("Creator", "Producer", "CreationDate"))
+        figure.savefig(pdf, format="pdf", bbox_inches=box, metadata=no_metadata)
+        for artist in figure.findobj(lambda candidate: candidate in _links):
             artist.set_url(address(_links[artist]))
-        blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(svg, format="svg", transparent=True, bbox_inches=box, metadata=blank)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(svg, format="svg", transparent=True, bbox_inches=box, metadata=no_metadata)
     linked = svg.getvalue().replace(' target="_blank"', "")
     inline = re.sub(r' xmlns(:\w+)?="[^"]*"', "", linked[linked.index("<svg") :], count=2)
     themed = inline.replace(f": {_INK}", ": currentColor")
@@ -78,22 +79,25 @@ _links: WeakKeyDictionary[Artist, Link] = WeakKeyDictionary()
 
 
 def _link(artist: Artist, points: Sequence[Point]) -> None:
-    """Have a mark or a label lead to its traces, if it stands for one set of them."""
+    """Link a mark or a label to its traces, if all its points have the same link."""
     if len(links := {point.link for point in points}) == 1 and (link := links.pop()):
         _links[artist] = link
 
 
-def _readable(chart: Chart) -> Chart:
-    """The chart with no more rows or lines than can be read, and a note of what is left out."""
-    named_x = chart.kind in ("bar", "forest", "heat")
-    limits = {"series": _MOST_ROWS if chart.kind == "heat" else _MOST_LINES}
-    for field, most in (limits | {"x": _MOST_ROWS} if named_x else limits).items():
+def _truncated(chart: Chart) -> Chart:
+    """Return the chart cut to a readable number of rows and lines, with a note of what was cut."""
+    limits = {"series": _MAX_ROWS if chart.kind == "heat" else _MAX_LINES}
+    if chart.kind in ("bar", "forest", "heat"):
+        limits["x"] = _MAX_ROWS
+    for field, limit in limits.items():
         read = attrgetter(field)
-        if len(every := list(dict.fromkeys(map(read, chart.points)))) > most:
-            points = [point for point in chart.points if read(point) in every[:most]]
-            what = "series" if field == "series" else "categories"
-            said = f"It shows the first {most} of {len(every):,} {what}. The tables have them all."
-            chart = attrs.evolve(chart, points=points, note=f"{chart.note} {said}".strip())
+        if len(values := list(dict.fromkeys(map(read, chart.points)))) > limit:
+            points = [point for point in chart.points if read(point) in values[:limit]]
+            noun = "series" if field == "series" else "categories"
+            note = (
+                f"It shows the first {limit} of {len(values):,} {noun}. The tables have them all."
+            )
+            chart = attrs.evolve(chart, points=points, note=f"{chart.note} {note}".strip())
     return chart
 
 
@@ -109,7 +113,7 @@ def _by_series(points: Sequence[Point]) -> dict[str, list[Point]]:
     return series
 
 
-def _errors(points: Sequence[Point]) -> list[list[float]] | None:
+def _error_bars(points: Sequence[Point]) -> list[list[float]] | None:
     if all(point.low is None for point in points):
         return None
     return [
@@ -122,26 +126,28 @@ def _bars(chart: Chart) -> Figure:
     categories = list(dict.fromkeys(point.x for point in chart.points))
     labels = [_text(category) for category in categories]
     series = _by_series(chart.points)
-    row = max(0.2 * len(series), 0.17 * max(label.count("\n") + 1 for label in labels)) + 0.16
-    figure = Figure((_WIDTH - 1.5, 0.4 + row * len(categories)))
+    row_height = (
+        max(0.2 * len(series), 0.17 * max(label.count("\n") + 1 for label in labels)) + 0.16
+    )
+    figure = Figure((_WIDTH - 1.5, 0.4 + row_height * len(categories)))
     axes = figure.subplots()
     height = 0.75 / len(series)
-    for place, (name, points) in enumerate(series.items()):
-        offset = (place - (len(series) - 1) / 2) * height
-        places = [categories.index(point.x) + offset for point in points]
+    for index, (name, points) in enumerate(series.items()):
+        offset = (index - (len(series) - 1) / 2) * height
+        positions = [categories.index(point.x) + offset for point in points]
         values = [point.y for point in points]
         style: Any = {
-            "xerr": _errors(points),
-            "color": _COLOURS[place % len(_COLOURS)],
+            "xerr": _error_bars(points),
+            "color": _COLOURS[index % len(_COLOURS)],
             "label": _text(name),
         }
         if chart.kind == "forest":
-            axes.errorbar(values, places, fmt="s", markersize=5, capsize=2, **style)
+            axes.errorbar(values, positions, fmt="s", markersize=5, capsize=2, **style)
             axes.axvline(0, color=_INK, linewidth=0.8, linestyle=":")
             axes.set_ylim(-0.6, len(categories) - 0.4)
         else:
             whiskers = {"ecolor": _INK, "elinewidth": 1, "capsize": 2, "clip_on": False}
-            bars = axes.barh(places, values, height, error_kw=whiskers, **style)
+            bars = axes.barh(positions, values, height, error_kw=whiskers, **style)
             for bar, point in zip(bars, points, strict=True):
                 _link(bar, [point])
     axes.set_yticks(range(len(categories)), labels)
@@ -162,14 +168,14 @@ def _lines(chart: Chart) -> Figure:
     figure = Figure((_WIDTH, 3.2))
     axes = figure.subplots()
     series, fits = _by_series(chart.points), _by_series(chart.fits)
-    for place, (name, points) in enumerate(series.items()):
-        colour = _COLOURS[place % len(_COLOURS)]
+    for index, (name, points) in enumerate(series.items()):
+        colour = _COLOURS[index % len(_COLOURS)]
         axes.errorbar(
             [float(point.x) for point in points],
             [point.y for point in points],
-            _errors(points),
+            _error_bars(points),
             color=colour,
-            marker=_MARKERS[place % len(_MARKERS)] if len(points) < 20 else "",
+            marker=_MARKERS[index % len(_MARKERS)] if len(points) < 20 else "",
             markersize=4,
             linestyle="" if name in fits else "-",
             linewidth=1.5,
@@ -179,17 +185,17 @@ def _lines(chart: Chart) -> Figure:
         fit = fits.get(name, [])
         axes.plot([float(p.x) for p in fit], [p.y for p in fit], "--", color=colour, linewidth=1)
     levels = sorted({float(point.x) for point in chart.points})
-    plain = FuncFormatter(lambda value, _: f"{value:g}")
+    plain_numbers = FuncFormatter(lambda value, _: f"{value:g}")
     if chart.log_x:
         smallest = min(level for level in levels if level > 0)
         axes.set_xscale("symlog", linthresh=smallest, linscale=0.5)
-        axes.set_xticks(levels[:: -(-len(levels) // 9)])
-        axes.xaxis.set_major_formatter(plain)
+        axes.set_xticks(levels[:: math.ceil(len(levels) / 9)])
+        axes.xaxis.set_major_formatter(plain_numbers)
     elif all(level.is_integer() for level in levels):
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     if chart.log_y:
         axes.set_yscale("log")
-        axes.yaxis.set_major_formatter(plain)
+        axes.yaxis.set_major_formatter(plain_numbers)
         axes.yaxis.set_minor_formatter(NullFormatter())
     if chart.percent:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -241,7 +247,7 @@ def _heat(chart: Chart) -> Figure:
             _link(number, [point])
     axes.set_xticks(
         range(len(columns)),
-        [_text(one, 200) for one in columns],
+        [_text(column, 200) for column in columns],
         rotation=35,
         ha="right",
         rotation_mode="anchor",
@@ -255,10 +261,10 @@ def _heat(chart: Chart) -> Figure:
 def _scatter(chart: Chart) -> Figure:
     figure = Figure((_WIDTH, 3.6))
     axes, series = figure.subplots(), _by_series(chart.points)
-    for place, (name, points) in enumerate(series.items()):
-        look: Any = {
-            "color": _COLOURS[place % len(_COLOURS)],
-            "marker": _MARKERS[place % len(_MARKERS)],
+    for index, (name, points) in enumerate(series.items()):
+        style: Any = {
+            "color": _COLOURS[index % len(_COLOURS)],
+            "marker": _MARKERS[index % len(_MARKERS)],
         }
         axes.plot(
             [float(p.x) for p in points],
@@ -267,7 +273,7 @@ def _scatter(chart: Chart) -> Figure:
             markersize=3.5,
             alpha=0.7,
             label=_text(name),
-            **look,
+            **style,
         )
     axes.set(xlabel=_text(chart.x_label), ylabel=_text(chart.y_label))
     _legend(axes, len(series))

@@ -1,6 +1,6 @@
 // A trace's dependency graph: a row for the question's facts, and one for each step.
 
-// `errors` maps a step to the scorers that take it for the first error.
+// `errors` maps a step to the scorers that flag it as the first error.
 function drawGraph(nodes, errors) {
   const [ROW, HEIGHT, LEFT, GAP, LETTER] = [58, 24, 84, 14, 7];
   function shape(tag, attributes, ...children) {
@@ -16,8 +16,8 @@ function drawGraph(nodes, errors) {
   for (const [id, step, text, state, uses] of nodes) {
     const row = steps.indexOf(step);
     const width = 14 + LETTER * text.length;
-    // Under its sources if there is room, which keeps edges short.
-    const above = uses.filter((one) => boxes.has(one)).map((one) => boxes.get(one).middle);
+    // Place a node under its sources if there is room, to keep edges short.
+    const above = uses.filter((source) => boxes.has(source)).map((source) => boxes.get(source).middle);
     const x = Math.max(ends[row], above.reduce((a, b) => a + b, 0) / (above.length || 1) - width / 2);
     boxes.set(id, { x, y: 8 + ROW * row, width, middle: x + width / 2, text, state, uses });
     ends[row] = x + width + GAP;

@@ -1,4 +1,4 @@
-"""Typesetting LaTeX as MathML, which browsers draw with no script or font of ours.
+"""Typesetting LaTeX as MathML, which browsers draw without extra scripts or fonts.
 
 The converter's output is never used as markup. It becomes a tree of allowed elements and
 attributes, whose text stays text.
@@ -17,8 +17,8 @@ Tree = list[Any]
 Rich = str | list[Any]
 """Plain text, or a list of texts and [source, tree] pairs."""
 
-MOST_FORMULAS = 50_000
-"""Distinct formulas that one page typesets. The rest stay as they were written."""
+MAX_FORMULAS = 50_000
+"""The most distinct formulas that one page typesets. The rest are shown as plain text."""
 
 _FORMULA = re.compile(
     r"""
@@ -26,7 +26,7 @@ _FORMULA = re.compile(
     | \$\$(?P<block>[^$]{1,2000})\$\$
     | \\\[(?P<display>(?:(?!\\\[).){1,2000}?)\\\]
     | \\\((?P<inline>(?:(?!\\\().){1,2000}?)\\\)
-    # Two prices are no formula: the second sign has a space before it, or a digit after it.
+    # Two prices are not a formula: the second $ has a space before it, or a digit after it.
     | (?<![\\\w])\$(?P<dollars>(?![\s$])(?:\\.|[^$\\\n]){1,1000}(?<![\s(+*/=,-]))\$(?![\d$])
     | (?P<box>\\boxed\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}\}){0,200}\}){1,200}\})
     """,
@@ -49,60 +49,60 @@ _UNSUPPORTED = re.compile(
 class Typesetter:
     def __init__(self) -> None:
         self._trees: dict[tuple[str, bool], Tree | None] = {}
-        self.ran_out = False
+        self.hit_limit = False
 
     def rich(self, text: str) -> Rich:
         text = visible(text)
         if "$" not in text and "\\" not in text:
             return text
         parts: list[Any] = []
-        done = 0
-        for found in _FORMULA.finditer(text):
-            block = found.lastgroup in ("block", "display")
-            if found.lastgroup and (tree := self._tree(found[found.lastgroup], block)):
-                parts += [text[done : found.start()], [found[0], tree]]
-                done = found.end()
-        return [*parts, text[done:]] if parts else text
+        end = 0
+        for match in _FORMULA.finditer(text):
+            block = match.lastgroup in ("block", "display")
+            if match.lastgroup and (tree := self._tree(match[match.lastgroup], block)):
+                parts += [text[end : match.start()], [match[0], tree]]
+                end = match.end()
+        return [*parts, text[end:]] if parts else text
 
     def html(self, text: str) -> Markup:
         rich = self.rich(text)
         parts = [rich] if isinstance(rich, str) else rich
-        return Markup().join(one if isinstance(one, str) else _markup(one[1]) for one in parts)
+        return Markup().join(part if isinstance(part, str) else _markup(part[1]) for part in parts)
 
     def _tree(self, latex: str, block: bool) -> Tree | None:
         if (latex, block) not in self._trees:
-            if len(self._trees) >= MOST_FORMULAS:
-                self.ran_out = True
+            if len(self._trees) >= MAX_FORMULAS:
+                self.hit_limit = True
                 return None
-            self._trees[latex, block] = _converted(latex, block)
+            self._trees[latex, block] = _convert(latex, block)
         return self._trees[latex, block]
 
 
-def _converted(latex: str, block: bool) -> Tree | None:
+def _convert(latex: str, block: bool) -> Tree | None:
     from latex2mathml.converter import convert_to_element
 
     if _UNSUPPORTED.search(latex):
         return None
     try:
-        children = [_allowed(child) for child in convert_to_element(latex)]
-    # It raises errors of a dozen unrelated types on bad LaTeX, which then stays as it was written.
+        children = [_sanitised(child) for child in convert_to_element(latex)]
+    # The converter raises many unrelated exception types on bad LaTeX, which is left as text.
     except Exception:
         return None
     return ["math", {"display": "block"} if block else {}, *children]
 
 
-def _allowed(element: Element) -> Tree:
-    text = _ENTITY.sub(lambda found: visible(chr(int(found[1], 16))), element.text or "")
+def _sanitised(element: Element) -> Tree:
+    text = _ENTITY.sub(lambda match: visible(chr(int(match[1], 16))), element.text or "")
     if element.tag not in _TAGS or re.match(r"\\[A-Za-z]", text):
         raise ValueError("a command that cannot be typeset")
     attributes = {name: value for name, value in element.items() if name in _ATTRIBUTES}
     if element.tag == "mspace":
         attributes["width"] = "0.25em"
-    return [element.tag, attributes, *filter(None, [text]), *map(_allowed, element)]
+    return [element.tag, attributes, *filter(None, [text]), *map(_sanitised, element)]
 
 
 def _markup(tree: Tree) -> Markup:
     tag, attributes, *children = tree
-    inner = Markup().join(one if isinstance(one, str) else _markup(one) for one in children)
-    given = Markup().join(Markup(' {}="{}"').format(*pair) for pair in attributes.items())
-    return Markup("<{0}{1}>{2}</{0}>").format(tag, given, inner)
+    inner = Markup().join(child if isinstance(child, str) else _markup(child) for child in children)
+    attribute_text = Markup().join(Markup(' {}="{}"').format(*pair) for pair in attributes.items())
+    return Markup("<{0}{1}>{2}</{0}>").format(tag, attribute_text, inner)

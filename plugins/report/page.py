@@ -13,8 +13,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from reasonlab.core import Link, Run, Section, counted, visible, write_bytes, write_text
-from reasonlab.plugins.report.browser import CHUNK_SIZE, MOST_BYTES, MOST_TRACES, pack
-from reasonlab.plugins.report.maths import MOST_FORMULAS, Typesetter
+from reasonlab.plugins.report.browser import CHUNK_SIZE, MAX_BYTES, MAX_TRACES, pack
+from reasonlab.plugins.report.maths import MAX_FORMULAS, Typesetter
 from reasonlab.plugins.report.opening import examples
 from reasonlab.plugins.report.thresholds import thresholds
 from reasonlab.plugins.toolkit.answers import split_sentences
@@ -27,12 +27,12 @@ _SCRIPTS = ("saving", "tables", "threshold", "graph", "trace", "store", "traces"
 
 def write_report(run: Run, sections: Mapping[str, Section]) -> None:
     glossary, typesetter = Glossary(run.terms), Typesetter()
-    shown = list(examples(run))
+    opening_examples = list(examples(run))
     lead = _lead(sections)
     opening = [
         lead,
         run.spec["description"],
-        *(f"{e['where']} {e['trace'].question}" for e in shown),
+        *(f"{example['where']} {example['trace'].question}" for example in opening_examples),
     ]
     parts = {
         label: {
@@ -71,14 +71,14 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
         run=run,
         name=run.path.resolve().name,
         lead=lead,
-        examples=shown,
+        examples=opening_examples,
         opening_terms=glossary.terms_in(" ".join(opening)),
         sections=sections,
         parts=parts,
         data=data,
         packed=packed,
-        limits={"traces": MOST_TRACES, "bytes": MOST_BYTES, "formulas": MOST_FORMULAS},
-        untypeset=typesetter.ran_out,
+        limits={"traces": MAX_TRACES, "bytes": MAX_BYTES, "formulas": MAX_FORMULAS},
+        untypeset=typesetter.hit_limit,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -86,16 +86,20 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
 
 
 def _with_code(text: str) -> Markup:
-    """The text, escaped, with what stands between backticks set as code."""
+    """Return the text as escaped HTML, with each span between backticks marked as code."""
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _address(run: Run, link: Link) -> str:
-    """The fragment at which the page shows a link's traces."""
-    places = [str(at) for at, cell in enumerate(run.cells) if cell.cell_id in link.cell_ids]
-    cells = ",".join(places) if len(places) < len(run.cells) else ""
-    given = {"trace": link.id, "cell": cells, "show": link.tag, "factor": link.factor}
-    pairs = (f"{k}={quote(visible(v), safe=',:', errors='replace')}" for k, v in given.items() if v)
+    """Return the URL fragment at which the page shows a link's traces."""
+    indices = [str(i) for i, cell in enumerate(run.cells) if cell.cell_id in link.cell_ids]
+    cells = ",".join(indices) if len(indices) < len(run.cells) else ""
+    filters = {"trace": link.id, "cell": cells, "show": link.tag, "factor": link.factor}
+    pairs = (
+        f"{key}={quote(visible(value), safe=',:', errors='replace')}"
+        for key, value in filters.items()
+        if value
+    )
     return f"#{'&'.join(pairs) or 'show='}"
 
 
@@ -130,12 +134,17 @@ def _stem(label: str, number: int, title: str) -> str:
 
 
 def _lead(sections: Mapping[str, Section]) -> str:
-    """The first sentence of the findings, and more if they are short: one for each model."""
-    # How the answers were graded is a caveat, and no headline.
+    """Return the headline: the first two sentences of the findings, or one for each model.
+
+    If those are too long together, only the first is kept.
+    """
+    # How the answers were graded is a caveat, so it never becomes the headline.
     findings = [
-        one.finding for label, one in sections.items() if label != "grading" and one.finding
+        section.finding
+        for label, section in sections.items()
+        if label != "grading" and section.finding
     ]
-    first = [sentence for text in findings for sentence in split_sentences(text)][:2]
+    sentences = [sentence for text in findings for sentence in split_sentences(text)][:2]
     if findings and len(lines := findings[0].splitlines()) > 1:
-        first = [sentence for line in lines for sentence in split_sentences(line)[:1]]
-    return " ".join(first if len(" ".join(first)) < 220 else first[:1])
+        sentences = [sentence for line in lines for sentence in split_sentences(line)[:1]]
+    return " ".join(sentences if len(" ".join(sentences)) < 220 else sentences[:1])

@@ -20,7 +20,7 @@ function save(name, blob) {
   setTimeout(() => URL.revokeObjectURL(link.href), 10000);
 }
 
-// A saved figure is dark on white whatever the page's theme, and a PNG has 384 dots an inch.
+// A saved figure is dark on white whatever the page's theme, and a PNG has 384 dots per inch.
 async function saveFigure(figure, format) {
   const svg = figure.querySelector("svg").cloneNode(true);
   for (const link of svg.querySelectorAll("a")) link.replaceWith(...link.childNodes);

@@ -1,12 +1,12 @@
 // The traces that the page holds: an index of all, and their texts in chunks that unpack on demand.
 
-const MOST_UNPACKED = 12;
+const MAX_UNPACKED_CHUNKS = 12;
 const unpacked = new Map();
 
 async function unpack(id) {
   const text = atob(byId(id).textContent);
   const bytes = new Uint8Array(text.length);
-  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
@@ -19,17 +19,17 @@ async function readIndex() {
 async function readTrace({ place }) {
   const chunk = Math.floor(place / data.chunkSize);
   if (!unpacked.has(chunk)) {
-    if (unpacked.size >= MOST_UNPACKED) unpacked.delete(unpacked.keys().next().value);
+    if (unpacked.size >= MAX_UNPACKED_CHUNKS) unpacked.delete(unpacked.keys().next().value);
     unpacked.set(chunk, unpack(`chunk-${chunk}`));
   }
   return (await unpacked.get(chunk))[place % data.chunkSize];
 }
 
-// What a search looks through. It is kept, so only the first search unpacks the chunks.
+// Caches the entry's searchable text, so only the first search unpacks the chunks.
 async function readSearchText(entry) {
   const trace = await readTrace(entry);
   const texts = [trace.question, ...(trace.steps ?? []), ...(trace.context ?? []), trace.answer, trace.gold, trace.error];
-  entry.text = [entry.id, ...texts.map((one) => plain(one))].join("\n").toLowerCase();
+  entry.text = [entry.id, ...texts.map((text) => plain(text))].join("\n").toLowerCase();
 }
 
 function csvLine(values) {
@@ -45,11 +45,11 @@ async function saveTraces(entries) {
   for (const entry of entries) {
     const { id, kind } = entry;
     const trace = await readTrace(entry);
-    const verdicts = data.scorers.flatMap((name, at) => {
+    const verdicts = data.scorers.flatMap((name, i) => {
       const { first, reason, score, scores } = trace.verdicts?.[name] ?? {};
-      return [kind.views[at], first, reason, score, scores && JSON.stringify(scores)];
+      return [kind.views[i], first, reason, score, scores && JSON.stringify(scores)];
     });
-    const steps = (trace.steps ?? []).map((one) => plain(one)).join("\n");
+    const steps = (trace.steps ?? []).map((step) => plain(step)).join("\n");
     lines.push(csvLine([data.cells[kind.cell], id, kind.tags.join(" "), plain(trace.question), steps, trace.answer, trace.gold, ...verdicts]));
   }
   const sample = index.entries.length < data.saved ? `-from-a-sample-of-${index.entries.length}-of-${data.saved}` : "";

@@ -8,7 +8,7 @@ function enhanceTable(table) {
   const unfold = make("button", "", "");
   let folded = body.rows.length > ROWS_SHOWN + 2;
   function fold() {
-    [...body.rows].forEach((row, at) => (row.hidden = folded && at >= ROWS_SHOWN));
+    [...body.rows].forEach((row, i) => (row.hidden = folded && i >= ROWS_SHOWN));
     unfold.textContent = folded ? `Show all ${counted(body.rows.length)} rows` : `Show ${ROWS_SHOWN} rows`;
     unfold.setAttribute("aria-expanded", !folded);
   }

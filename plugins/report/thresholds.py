@@ -1,5 +1,6 @@
 """The counts behind the report's threshold slider."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,7 +12,7 @@ _TRUTHS = {"labelled_wrong": (1, "a labelled error"), "accuracy": (0, "a wrong a
 
 
 def thresholds(run: Run) -> Iterator[dict[str, Any]]:
-    """For each model, each score and each thing that it might foretell, counts by hundredths."""
+    """Yield histograms of scores in hundredths, for each model, score and predicted outcome."""
     scores = {f"{label}.score": f"RIS by {label}" for label in run.scorers}
     models: dict[str, list[CellRecord]] = {}
     for cell in run.cells:
@@ -22,19 +23,20 @@ def thresholds(run: Run) -> Iterator[dict[str, Any]]:
         for column, score in scores.items():
             for truth, (bad, meaning) in _TRUTHS.items():
                 good, flawed = bins = _bins(run, cells, column, truth, bad)
-                if any(any(one[:_UNSCORED]) for one in bins):
-                    whose = f" of {model}" * (len(models) > 1)
+                if any(any(counts[:_UNSCORED]) for counts in bins):
+                    whose = f" of {model}" if len(models) > 1 else ""
                     yield {"name": f"{meaning}{whose} when {score} is", "good": good, "bad": flawed}
 
 
 def _bins(
     run: Run, cells: Sequence[CellRecord], column: str, truth: str, bad: int
 ) -> list[list[int]]:
-    bins = [[0] * (_UNSCORED + 1) for _ in range(2)]
-    for numbers in (run.scores(cell.cell_id) for cell in cells):
-        if column in numbers.metrics or column.endswith(".score"):
-            for value, outcome in zip(numbers.column(column), numbers.column(truth), strict=True):
-                if outcome == outcome:
-                    place = int(100 * value + 1e-6) if 0 <= value <= 1 else _UNSCORED
-                    bins[outcome == bad][place] += 1
-    return bins
+    good_counts, bad_counts = [0] * (_UNSCORED + 1), [0] * (_UNSCORED + 1)
+    for scores in (run.scores(cell.cell_id) for cell in cells):
+        if column in scores.metrics or column.endswith(".score"):
+            for value, outcome in zip(scores.column(column), scores.column(truth), strict=True):
+                if not math.isnan(outcome):
+                    index = int(100 * value + 1e-6) if 0 <= value <= 1 else _UNSCORED
+                    counts = bad_counts if outcome == bad else good_counts
+                    counts[index] += 1
+    return [good_counts, bad_counts]

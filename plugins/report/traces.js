@@ -13,7 +13,7 @@ const FILTERS = { show: "outcome", scorer: "scorer", cell: "cell", cluster: "clu
 const PAGE = 25;
 let index;
 let matching = [];
-let latest = 0;
+let latestRequest = 0;
 let filtering;
 
 function readAddress() {
@@ -24,14 +24,14 @@ function readAddress() {
       return text;
     }
   };
-  const pairs = location.hash.slice(1).split(/&(?=[a-z]+=)/).map((one) => one.match(/^([a-z]+)=(.*)$/s));
+  const pairs = location.hash.slice(1).split(/&(?=[a-z]+=)/).map((pair) => pair.match(/^([a-z]+)=(.*)$/s));
   return Object.fromEntries(pairs.filter(Boolean).map(([, key, value]) => [key, decode(value)]));
 }
 
 const addressOf = (state) =>
   `#${Object.entries(state).filter(([, value]) => value).map(([key, value]) => `${key}=${encodeURIComponent(value)}`).join("&")}`;
 
-// What the scorers say together: any flag counts, and then any pass.
+// Combines the scorers' verdicts: flagged if any flags the trace, else passed if any passes it.
 function viewOf(kind, scorer) {
   const views = scorer ? [kind.views[data.scorers.indexOf(scorer)]] : kind.views;
   return Object.keys(VIEWS).find((view) => views.includes(view));
@@ -40,7 +40,7 @@ function viewOf(kind, scorer) {
 async function drawTrace(entry, open) {
   const { id, kind } = entry;
   const trace = await readTrace(entry);
-  const tag = ["rwr", "failed", "wrong", "right"].find((one) => kind.tags.includes(one));
+  const tag = ["rwr", "failed", "wrong", "right"].find((name) => kind.tags.includes(name));
   const outcome = trace.status === "ok" ? TAGS[tag] : trace.status.replace("_", " ");
   const view = viewOf(kind, byId("filter-scorer").value);
   const where = data.cells.length > 1 ? `${data.cells[kind.cell]} · ${id} ` : `${id} `;
@@ -65,17 +65,17 @@ async function drawPage(start, openFirst = false) {
 }
 
 async function showMore() {
-  const [list, turn] = [byId("trace-list"), latest];
+  const [list, request] = [byId("trace-list"), latestRequest];
   const start = list.children.length;
   const drawn = await drawPage(start);
-  if (turn !== latest || list.children.length !== start) return;
+  if (request !== latestRequest || list.children.length !== start) return;
   list.append(...drawn);
   drawn[0]?.firstChild.focus();
   byId("trace-more").hidden = list.children.length === matching.length;
 }
 
 async function filterTraces(state) {
-  const turn = ++latest;
+  const request = ++latestRequest;
   const cells = state.cell ? state.cell.split(",").map(Number) : null;
   const fits = (kind) =>
     (!state.show || (Object.hasOwn(VIEWS, state.show) ? viewOf(kind, state.scorer) === state.show : kind.tags.includes(state.show))) &&
@@ -83,28 +83,28 @@ async function filterTraces(state) {
     (!state.cluster || kind.tags.includes(`cluster:${state.cluster}`)) &&
     (!state.factor || kind.factors.includes(state.factor));
   const kinds = new Set(index.kinds.filter(fits));
-  let found = index.entries.filter((one) => kinds.has(one.kind) && (!state.trace || one.id === state.trace));
+  let matches = index.entries.filter((entry) => kinds.has(entry.kind) && (!state.trace || entry.id === state.trace));
   if (state.text) {
     const text = state.text.toLowerCase();
-    for (const entry of found) {
+    for (const entry of matches) {
       if (entry.text !== undefined) continue;
       if (entry.place % data.chunkSize === 0) byId("trace-count").textContent = `Searching: ${Math.floor((100 * entry.place) / index.entries.length)}%`;
       await readSearchText(entry);
-      if (turn !== latest) return;
+      if (request !== latestRequest) return;
     }
-    const exact = (one) => one.id === state.text;
-    found = [...found.filter(exact), ...found.filter((one) => !exact(one) && one.text.includes(text))];
+    const exact = (entry) => entry.id === state.text;
+    matches = [...matches.filter(exact), ...matches.filter((entry) => !exact(entry) && entry.text.includes(text))];
   }
-  matching = found;
+  matching = matches;
   const drawn = await drawPage(0, Boolean(state.trace));
-  if (turn !== latest) return;
+  if (request !== latestRequest) return;
   const left = data.saved - index.entries.length;
   byId("trace-count").textContent =
-    `${counted(found.length)} of ${counted(index.entries.length)} traces` +
+    `${counted(matches.length)} of ${counted(index.entries.length)} traces` +
     (state.trace ? ` have the id ${state.trace}` : "") +
     (left ? `. Another ${counted(left)} are not in this page, nor in its CSV: reasonlab show DIR [ID] [--csv] has them all.` : "");
   byId("trace-list").replaceChildren(...drawn);
-  byId("trace-more").hidden = drawn.length === found.length;
+  byId("trace-more").hidden = drawn.length === matches.length;
 }
 
 function followControls() {
@@ -119,8 +119,8 @@ async function followAddress() {
   for (const [key, name] of Object.entries(FILTERS)) {
     const [control, value] = [byId(`filter-${name}`), state[key] ?? ""];
     // A link may name several cells at once, such as the seeds of one condition.
-    if (control.options && ![...control.options].some((one) => one.value === value)) {
-      control.append(new Option(key === "cell" ? value.split(",").map((at) => data.cells[at]).join("; ") : value, value));
+    if (control.options && ![...control.options].some((option) => option.value === value)) {
+      control.append(new Option(key === "cell" ? value.split(",").map((i) => data.cells[i]).join("; ") : value, value));
       control.parentElement.hidden = false;
     }
     control.value = value;
@@ -129,26 +129,26 @@ async function followAddress() {
   if (Object.keys(state).length) byId("traces").scrollIntoView();
 }
 
-function offer(name, options, fewest = 1) {
+function addOptions(name, options, minOptions = 1) {
   const select = byId(`filter-${name}`);
   select.append(new Option(name === "scorer" ? "any" : "all", ""), ...options.map(([value, text]) => new Option(text, value)));
-  select.parentElement.hidden = options.length < fewest;
+  select.parentElement.hidden = options.length < minOptions;
 }
 
 async function startBrowser() {
   index = await readIndex();
-  const gathered = (key) => [...new Set(index.kinds.flatMap((kind) => kind[key]))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
-  const [tags, views] = [gathered("tags"), gathered("views")];
+  const distinct = (key) => [...new Set(index.kinds.flatMap((kind) => kind[key]))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const [tags, views] = [distinct("tags"), distinct("views")];
   const isCluster = (tag) => tag.startsWith("cluster:");
-  offer("outcome", [
+  addOptions("outcome", [
     ...Object.entries(TAGS).filter(([tag]) => tags.includes(tag)),
     ...Object.entries(VIEWS).filter(([view]) => views.includes(view)),
     ...tags.filter((tag) => !TAGS[tag] && !VIEWS[tag] && !isCluster(tag)).map((tag) => [tag, tag]),
   ]);
-  offer("scorer", data.scorers.map((name) => [name, name]), 2);
-  offer("cell", [...data.cells.entries()], 2);
-  offer("cluster", tags.filter(isCluster).map((tag) => [tag.slice(8), tag.slice(8)]));
-  offer("factor", gathered("factors").map((one) => [one, one]), 2);
+  addOptions("scorer", data.scorers.map((name) => [name, name]), 2);
+  addOptions("cell", [...data.cells.entries()], 2);
+  addOptions("cluster", tags.filter(isCluster).map((tag) => [tag.slice(8), tag.slice(8)]));
+  addOptions("factor", distinct("factors").map((factor) => [factor, factor]), 2);
   byId("filters").oninput = followControls;
   byId("trace-more").onclick = showMore;
   byId("traces-csv").onclick = () => filtering.then(() => saveTraces(matching));

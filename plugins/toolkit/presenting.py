@@ -1,4 +1,4 @@
-"""What the terminal and the report both do: define terms, and shorten tables."""
+"""Helpers that the terminal and the report share, to define terms and shorten tables."""
 
 import re
 from collections.abc import Mapping
@@ -31,13 +31,17 @@ _TERMS = {
 
 
 class Glossary:
-    """Our own terms, and those of a run's components."""
+    """Definitions of reasonlab's terms, and of those that a run's components declare."""
 
     def __init__(self, terms: Mapping[str, str]) -> None:
         self._terms = {**terms, **{k: v for k, v in _TERMS.items() if k not in terms}}
 
     def terms_in(self, text: str) -> dict[str, str]:
-        return {term: said for term, said in self._terms.items() if _pattern(term).search(text)}
+        return {
+            term: definition
+            for term, definition in self._terms.items()
+            if _pattern(term).search(text)
+        }
 
 
 def _pattern(term: str) -> re.Pattern[str]:
@@ -48,31 +52,32 @@ def _pattern(term: str) -> re.Pattern[str]:
 
 
 def text_of(section: Section) -> str:
-    """The words of a section in which a reader may meet a term."""
+    """Return the text of a section that is searched for glossary terms."""
     words = [section.finding, *(chart.title for chart in section.charts)]
     for table in section.tables:
         words += [column.title for column in table.columns]
-        words += {value: 0 for row in table.rows for value in row[:4] if isinstance(value, str)}
+        labels = (value for row in table.rows for value in row[:4] if isinstance(value, str))
+        words += dict.fromkeys(labels)
     return " ".join(words)
 
 
 def condensed(table: Table) -> tuple[Table, str]:
-    """A table without the labels and counts that are the same in every row, and a line of those."""
+    """Return the table without its constant columns, and a line that gives their values."""
     if len(table.rows) < 2:
         return table, ""
     first = table.rows[0]
-    same = [
-        at
-        for at in range(len(table.columns))
-        if isinstance(first[at], str | int) and all(row[at] == first[at] for row in table.rows)
+    constant = [
+        i
+        for i in range(len(table.columns))
+        if isinstance(first[i], str | int) and all(row[i] == first[i] for row in table.rows)
     ]
-    if not same or len(table.columns) - len(same) < 2:
+    if not constant or len(table.columns) - len(constant) < 2:
         return table, ""
-    kept = [at for at in range(len(table.columns)) if at not in same]
+    kept = [i for i in range(len(table.columns)) if i not in constant]
     shorter = attrs.evolve(
         table,
-        columns=[table.columns[at] for at in kept],
-        rows=[[row[at] for at in kept] for row in table.rows],
+        columns=[table.columns[i] for i in kept],
+        rows=[[row[i] for i in kept] for row in table.rows],
     )
-    said = (f"{table.columns[at].title}: {first[at]}" for at in same if first[at] != "")
-    return shorter, " · ".join(said)
+    values = (f"{table.columns[i].title}: {first[i]}" for i in constant if first[i] != "")
+    return shorter, " · ".join(values)

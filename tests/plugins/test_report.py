@@ -76,7 +76,12 @@ def visit(browser):
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: trouble.append(message.text))
     page.on("dialog", lambda dialog: trouble.append(dialog))
-    page.on("request", lambda request: request.url.startswith("http") and trouble.append(request))
+
+    def record_if_remote(request):
+        if request.url.startswith("http"):
+            trouble.append(request)
+
+    page.on("request", record_if_remote)
 
     def visit(run, fragment=""):
         page.goto("about:blank")
@@ -94,7 +99,7 @@ def page(visit, run):
     return visit(run)
 
 
-def counts(page, text):
+def expect_count(page, text):
     expect(page.locator("#trace-count")).to_contain_text(text)
 
 
@@ -136,7 +141,7 @@ def test_it_leads_with_the_finding_and_has_only_sections_with_data(page):
 def test_the_browser_filters_marks_steps_and_shows_the_source_and_the_graph(page):
     page.select_option("#filter-outcome", "rwr")
     page.select_option("#filter-cell", "2")
-    counts(page, "3 of 72 traces")
+    expect_count(page, "3 of 72 traces")
     page.click(".trace summary")
 
     assert "First bad step, by graph" in page.inner_text(".steps .first")
@@ -151,25 +156,25 @@ def test_the_slider_recomputes_its_rates(page, run):
             for name in ("precision", "recall", "f1", "accuracy")
         ]
 
-    own = (t for cell in run.cells[:3] for t in run.traces(cell.cell_id))
-    scores, wrong = zip(*((t.verdicts["graph"].score, not t.correct) for t in own), strict=True)
+    traces = (t for cell in run.cells[:3] for t in run.traces(cell.cell_id))
+    scores, wrong = zip(*((t.verdicts["graph"].score, not t.correct) for t in traces), strict=True)
     assert None in scores
     assert page.get_by_role("slider", name="score below which").count() == 1
     for cut in (80, 101):
         page.fill("#threshold-slider", str(cut))
         flagged = [score is not None and score < cut / 100 for score in scores]
-        theirs = (
+        references = (
             metrics.precision_score,
             metrics.recall_score,
             metrics.f1_score,
             metrics.accuracy_score,
         )
-        assert rates() == [f"{score(wrong, flagged):.1%}" for score in theirs]
+        assert rates() == [f"{score(wrong, flagged):.1%}" for score in references]
 
 
 def test_hostile_text_stays_text_in_the_page_and_its_csv(page):
     page.fill("#filter-text", "onerror")
-    counts(page, "18 of 72")
+    expect_count(page, "18 of 72")
     page.click(".trace summary")
 
     assert SHOWN in page.inner_text(".steps")
@@ -184,7 +189,7 @@ def test_hostile_text_stays_text_in_the_page_and_its_csv(page):
         assert not any(cell.startswith("=") for cell in cells)
 
 
-def test_and_in_the_terminal(run, cli):
+def test_hostile_text_stays_text_in_the_terminal(run, cli):
     assert SHOWN in cli("show", run.path, "-n", 4).out
     assert f"'{SHOWN}" in cli("show", run.path, "--csv").out
 
@@ -237,9 +242,9 @@ def test_every_trace_is_searched_exported_and_opened_by_its_address(visit):
     page = visit(run)
     rows = saved_rows(page)
     page.fill("#filter-text", "q1799?")
-    counts(page, "1 of 1,800 traces")
+    expect_count(page, "1 of 1,800 traces")
     page.reload()
-    counts(page, "1 of 1,800 traces")
+    expect_count(page, "1 of 1,800 traces")
 
     assert page.input_value("#filter-text") == "q1799?"
     assert (len(rows), rows[1]["gold"], rows[1]["graph verdict"]) == (1800, "-5", "unchecked")
@@ -247,11 +252,11 @@ def test_every_trace_is_searched_exported_and_opened_by_its_address(visit):
 
 
 def test_past_the_limit_every_count_says_what_is_left_out(visit, monkeypatch):
-    monkeypatch.setattr("reasonlab.plugins.report.browser.MOST_TRACES", 100)
+    monkeypatch.setattr("reasonlab.plugins.report.browser.MAX_TRACES", 100)
     run = audit(many(900))
 
-    counts(visit(run, "#show=wrong"), "3 of 100 traces. Another 800 are not in this page")
-    counts(visit(run, "#trace=q+899"), "reasonlab show")
+    expect_count(visit(run, "#show=wrong"), "3 of 100 traces. Another 800 are not in this page")
+    expect_count(visit(run, "#trace=q+899"), "reasonlab show")
 
 
 def test_show_more_keeps_the_focus_in_the_list(page):
@@ -262,13 +267,13 @@ def test_show_more_keeps_the_focus_in_the_list(page):
 
 def test_a_row_and_a_bar_lead_to_their_traces(page):
     page.locator("#section-accuracy tbody a").first.click()
-    counts(page, "12 of 72")
+    expect_count(page, "12 of 72")
     page.click("#traces-clear")
-    counts(page, "72 of 72")
+    expect_count(page, "72 of 72")
 
     page.locator("#section-accuracy figure svg a").first.dispatch_event("click")
 
-    counts(page, "12 of 72")
+    expect_count(page, "12 of 72")
 
 
 def test_a_long_table_is_folded_and_sorts(visit):
@@ -328,7 +333,7 @@ def test_scorers_are_told_apart_in_the_filter_the_badges_the_graph_and_the_findi
     assert page.locator(".badge").all_inner_texts() == ["flagged", "passed", "unchecked"]
     assert "graph-1 did best" in page.inner_text("#section-agreement")
     assert saved_rows(page)[0]["graph-1 reason"] == "17 * 6 is 102, not 112."
-    counts(visit(run, "#show=flagged&scorer=graph-2"), "0 of 3")
+    expect_count(visit(run, "#show=flagged&scorer=graph-2"), "0 of 3")
     assert visit(run, "#trace=a").locator(".graph .scorer").text_content() == "graph-1"
 
 
