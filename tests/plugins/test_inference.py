@@ -58,9 +58,9 @@ def test_three_points_on_a_line_leave_any_correlation_possible():
 
 
 def test_first_error_f1_is_the_harmonic_mean_of_exact_and_clean_accuracy():
-    found = detection(
+    scores = detection(
         [(1, 1), (1, 0), (2, None), (0, 0), (None, None), (None, None), (None, None), (None, 3)]
     )
 
-    assert found["first_error_f1"].value == pytest.approx(stats.hmean([0.5, 0.75]))
-    assert (found["precision"].value, found["recall"].value) == (0.75, 0.75)
+    assert scores["first_error_f1"].value == pytest.approx(stats.hmean([0.5, 0.75]))
+    assert (scores["precision"].value, scores["recall"].value) == (0.75, 0.75)

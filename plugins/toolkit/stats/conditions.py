@@ -24,7 +24,7 @@ from reasonlab.core import (
 from reasonlab.plugins.toolkit.stats.inference import Contrast, across_seeds, paired
 
 Reader = Callable[[Scores], Iterable[float]]
-"""Gives a number, or NaN, for each trace of a cell."""
+"""A function that returns a number, or NaN, for each trace of a cell."""
 
 
 @attrs.frozen(eq=False)
@@ -61,7 +61,7 @@ class Condition:
         return {shift.axis for shift in self.traits.shifts}
 
     def key(self, *without: str) -> str:
-        """Its settings on the other axes, as text that can be compared."""
+        """Return its settings, apart from the seed and the axes `without`, as comparable text."""
         if without not in self._keys:
             self._keys[without] = _key(self.cells[0], *without)
         return self._keys[without]
@@ -72,19 +72,20 @@ class Condition:
 
     @cached_property
     def metric_names(self) -> list[str]:
-        return list({n: 0 for cell in self.cells for n in self.run.scores(cell.cell_id).metrics})
+        names = (name for cell in self.cells for name in self.run.scores(cell.cell_id).metrics)
+        return list(dict.fromkeys(names))
 
     def by_seed(self, metric: str) -> list[float]:
-        found = (self.run.scores(cell.cell_id).metrics.get(metric) for cell in self.cells)
-        return [one.value for one in found if one and one.value is not None]
+        results = (self.run.scores(cell.cell_id).metrics.get(metric) for cell in self.cells)
+        return [result.value for result in results if result and result.value is not None]
 
     def by_problem(self, read: Reader) -> dict[str, list[float]]:
-        """Every value that is read, under the id of its unshifted problem."""
+        """Return the values that are not NaN, grouped by the id of their unshifted problem."""
         values: dict[str, list[float]] = {}
         for cell in self.cells:
             scores = self.run.scores(cell.cell_id)
             for source, value in zip(scores.sources, read(scores), strict=True):
-                if value == value:
+                if not math.isnan(value):
                     values.setdefault(source, []).append(value)
         return values
 
@@ -98,29 +99,38 @@ class Condition:
         return {}
 
     def pool(self, read: Reader) -> Estimate:
-        """The mean over seeds, with an interval that covers both problems and seeds.
+        """Return the mean over seeds, with an interval that covers both problems and seeds.
 
         A problem that several seeds share counts once, so repeating a greedy model on a fixed
         data set does not narrow the interval.
         """
-        each = [estimate(read(self.run.scores(cell.cell_id))) for cell in self.cells]
-        if len(each) == 1:
-            return each[0]
-        seeds = mean_interval([one.value for one in each if one.value is not None])
-        if seeds.value is None:
-            return seeds
+        per_seed = [estimate(read(self.run.scores(cell.cell_id))) for cell in self.cells]
+        if len(per_seed) == 1:
+            return per_seed[0]
+        over_seeds = mean_interval(
+            [result.value for result in per_seed if result.value is not None]
+        )
+        if over_seeds.value is None:
+            return over_seeds
         problems = self.by_problem(read)
         values = {value for repeats in problems.values() for value in repeats}
         if values <= {0.0, 1.0}:
-            items = wilson(seeds.value * len(problems), len(problems))
+            over_problems = wilson(over_seeds.value * len(problems), len(problems))
         else:
-            items = estimate(math.fsum(repeats) / len(repeats) for repeats in problems.values())
-        ends = [end for one in (items, seeds) for end in (one.low, one.high) if end is not None]
+            over_problems = estimate(
+                math.fsum(repeats) / len(repeats) for repeats in problems.values()
+            )
+        ends = [
+            end
+            for result in (over_problems, over_seeds)
+            for end in (result.low, result.high)
+            if end is not None
+        ]
         if not ends:
-            return seeds
+            return over_seeds
         low = max(min(ends), 0.0) if min(values) >= 0 else min(ends)
         high = min(max(ends), 1.0) if max(values) <= 1 else max(ends)
-        return Estimate(seeds.value, low, high, len(problems))
+        return Estimate(over_seeds.value, low, high, len(problems))
 
 
 def _key(cell: CellRecord, *without: str) -> str:
@@ -130,14 +140,14 @@ def _key(cell: CellRecord, *without: str) -> str:
 
 
 def label_axes(run: Run) -> list[str]:
-    """The axes that tell a run's conditions apart."""
+    """Return the axes on which a run's conditions differ."""
     axes = varying_axes([{**cell.labels, "seed": ""} for cell in run.cells])
     return axes or ["generator", "model"]
 
 
 @lru_cache(maxsize=1)
 def conditions(run: Run) -> list[Condition]:
-    """A run's conditions. Its analyses share them, and so the work of pooling."""
+    """Return a run's conditions. They are cached, so that its analyses pool each metric once."""
     groups: dict[tuple[str, int], list[CellRecord]] = {}
     for cell in run.cells:
         groups.setdefault((_key(cell), cell.asked or cell.planned), []).append(cell)
@@ -149,9 +159,9 @@ def conditions(run: Run) -> list[Condition]:
 
 
 def by_model(found: Iterable[Condition]) -> dict[str, list[Condition]]:
-    """Conditions under their model's label, which is "" if there is only one model.
+    """Group conditions by their model's label, which is "" if there is only one model.
 
-    A finding is made for each of these, since a mean over models describes none of them.
+    Findings are made for each group, since a mean over models describes none of them.
     """
     groups: dict[str, list[Condition]] = {}
     for condition in found:
@@ -160,43 +170,46 @@ def by_model(found: Iterable[Condition]) -> dict[str, list[Condition]]:
 
 
 def for_each_model(found: Iterable[Condition], say: Callable[[list[Condition]], str]) -> str:
-    """A finding, with a line for each model if there are several."""
-    said = {model: text for model, some in by_model(found).items() if (text := say(some))}
-    if len(said) > 1 and len(set(said.values())) == 1:
-        said = {"Each model": said.popitem()[1]}
-    return "\n".join(f"{model}: {text}" if model else text for model, text in said.items())
+    """Return the finding that `say` gives for each model's conditions, one line per model."""
+    findings = {model: text for model, group in by_model(found).items() if (text := say(group))}
+    if len(findings) > 1 and len(set(findings.values())) == 1:
+        findings = {"Each model": findings.popitem()[1]}
+    return "\n".join(f"{model}: {text}" if model else text for model, text in findings.items())
 
 
 def baseline_of(condition: Condition, among: Sequence[Condition]) -> Condition | None:
-    """The unshifted condition with the same training, generator, model and intervention."""
+    """Return the unshifted condition with the same training, generator, model and intervention."""
     key = condition.key("shift")
-    return next((one for one in among if not one.shifts and one.key("shift") == key), None)
+    return next((other for other in among if not other.shifts and other.key("shift") == key), None)
 
 
 def is_edited(condition: Condition) -> bool:
-    """Whether its problems are edits of others, with which they can be paired."""
+    """Return whether its problems are edits of other problems, and so can be paired with them."""
     scores = condition.run.scores(condition.cells[0].cell_id)
     return bool(scores.rows) and next(iter(scores.rows)) != scores.sources[0]
 
 
 def contrast_of(before: Condition, after: Condition, metric: str) -> Contrast | None:
-    """A problem that several seeds share counts once, by its mean. The interval and p cover both
-    problems and seeds."""
-    a, b = (one.by_problem(lambda scores: scores.column(metric)) for one in (before, after))
-    shared = [source for source in a if source in b]
+    """Return the paired contrast of two conditions, or None if they share under two problems.
+
+    A problem that several seeds share counts once, by its mean. The interval and the p-value cover
+    the variation between both problems and seeds.
+    """
+
+    def values_by_problem(condition: Condition, seed: int | None = None) -> dict[str, list[float]]:
+        cells = [cell for cell in condition.cells if seed is None or cell.seed == seed]
+        return Condition(condition.run, cells, "").by_problem(lambda scores: scores.column(metric))
+
+    old, new = values_by_problem(before), values_by_problem(after)
+    shared = [source for source in old if source in new]
     if len(shared) < 2:
         return None
-    means = [[fmean(one[source]) for source in shared] for one in (a, b)]
+    means = [[fmean(values[source]) for source in shared] for values in (old, new)]
     seeds = {cell.seed for cell in before.cells} & {cell.seed for cell in after.cells}
     differences = []
     for seed in sorted(seeds) if len(seeds) > 1 else ():
-        first, second = (
-            Condition(one.run, [cell for cell in one.cells if cell.seed == seed], "").by_problem(
-                lambda scores: scores.column(metric)
-            )
-            for one in (before, after)
-        )
-        if both := first.keys() & second.keys():
-            differences.append(fmean(fmean(second[s]) - fmean(first[s]) for s in both))
+        old, new = values_by_problem(before, seed), values_by_problem(after, seed)
+        if both := old.keys() & new.keys():
+            differences.append(fmean(fmean(new[source]) - fmean(old[source]) for source in both))
     bounded = all(0 <= value <= 1 for values in means for value in values)
     return across_seeds(paired(*means), differences, bounded)

@@ -1,4 +1,4 @@
-"""What a score under a shift must be read beside."""
+"""Controls that are needed to interpret a score under a shift."""
 
 import math
 from collections import Counter
@@ -10,8 +10,8 @@ import attrs
 from reasonlab.core import Estimate, Scores
 from reasonlab.plugins.toolkit.stats.conditions import Condition, baseline_of, conditions
 
-# A fall is put down to untouched prompts if their share predicts each score this closely.
-_CLOSE = 0.03
+# A fall is attributed to untouched prompts if their share predicts each score this closely.
+_TOLERANCE = 0.03
 
 
 @attrs.frozen
@@ -29,23 +29,23 @@ class Controls:
 
 
 def controls_of(condition: Condition, metric: str = "accuracy") -> Controls | None:
-    """None if the condition has no traces."""
+    """Return the condition's controls, or None if it has no traces."""
     run = condition.run
     base = baseline_of(condition, conditions(run)) if condition.shifts else None
     originals = {cell.seed: run.scores(cell.cell_id) for cell in (base.cells if base else ())}
     touched: dict[int, list[bool]] = {}
-    every = [run.scores(cell.cell_id) for cell in condition.cells]
-    for cell, scores in zip(condition.cells, every, strict=True):
+    cell_scores = [run.scores(cell.cell_id) for cell in condition.cells]
+    for cell, scores in zip(condition.cells, cell_scores, strict=True):
         before = originals.get(cell.seed, Scores())
         touched[id(scores)] = [
             bool(condition.shifts)
             and (source not in before.rows or before.questions[before.rows[source]] != question)
             for source, question in zip(scores.sources, scores.questions, strict=True)
         ]
-    if not (total := sum(len(scores.rows) for scores in every)):
+    if not (total := sum(len(scores.rows) for scores in cell_scores)):
         return None
 
-    def testing(scores: Scores) -> Iterator[float]:
+    def scores_on_touched(scores: Scores) -> Iterator[float]:
         rows = zip(scores.column(metric), touched[id(scores)], scores.answerable, strict=True)
         return (
             value if changed and answerable else math.nan for value, changed, answerable in rows
@@ -53,18 +53,27 @@ def controls_of(condition: Condition, metric: str = "accuracy") -> Controls | No
 
     return Controls(
         untouched=1 - sum(map(sum, touched.values())) / total,
-        answerable=sum(sum(scores.answerable) for scores in every) / total,
-        constant=fmean(max(Counter(s.golds).values()) / len(s.golds) for s in every if s.golds),
-        on_touched=condition.pool(testing),
+        answerable=sum(sum(scores.answerable) for scores in cell_scores) / total,
+        constant=fmean(
+            max(Counter(scores.golds).values()) / len(scores.golds)
+            for scores in cell_scores
+            if scores.golds
+        ),
+        on_touched=condition.pool(scores_on_touched),
     )
 
 
 def only_counts_untouched(shifted: list[Condition], top: float, metric: str) -> bool:
-    """Whether these scores are what the untouched prompts alone would earn, at the score `top`.
+    """Return whether the untouched prompts alone, at the baseline score `top`, explain the scores.
 
-    Such a curve measures how often the shift strikes, and says nothing of how the model copes.
+    Such a curve measures how often the shift changes a prompt, and not how the model copes with it.
     """
-    found = [(c.pooled(metric).value, one) for c in shifted if (one := controls_of(c, metric))]
-    return any(one.untouched > _CLOSE for _, one in found) and all(
-        value is not None and abs(value - top * one.untouched) <= _CLOSE for value, one in found
+    results = [
+        (condition.pooled(metric).value, controls)
+        for condition in shifted
+        if (controls := controls_of(condition, metric))
+    ]
+    return any(controls.untouched > _TOLERANCE for _, controls in results) and all(
+        value is not None and abs(value - top * controls.untouched) <= _TOLERANCE
+        for value, controls in results
     )

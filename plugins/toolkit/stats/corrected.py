@@ -12,9 +12,9 @@ import attrs
 from reasonlab.core import Estimate
 
 _DRAWS = 8000
-# Each end of the interval leans its own way by this much, which keeps its coverage at 95% when a
-# stratum has few labels or none of one kind. 0 would be Jeffreys' prior, and 0.5 Clopper-Pearson.
-_LEAN = 0.25
+# Each end of the interval shifts its prior outwards by this much, which keeps coverage at 95% when
+# a stratum has few labels or none of one kind. 0 is Jeffreys' prior, and 0.5 is Clopper-Pearson.
+_PRIOR_SHIFT = 0.25
 
 
 @attrs.frozen
@@ -25,7 +25,7 @@ class Stratum:
 
 
 def corrected_rate(strata: Sequence[Stratum]) -> Estimate:
-    """The share of all traces that are flawed. Its `n` is the number of labels."""
+    """Estimate the share of all traces that are flawed. `n` is the number of labels."""
     import numpy as np
 
     rows = [attrs.astuple(stratum) for stratum in strata if stratum.size]
@@ -36,16 +36,10 @@ def corrected_rate(strata: Sequence[Stratum]) -> Estimate:
     value = float(rates @ sizes / sizes.sum())
     rng = np.random.default_rng(0)
     weights = rng.dirichlet(sizes, _DRAWS)
-    low, high = (
-        float(
-            np.quantile(
-                (
-                    weights
-                    * rng.beta(flawed + 0.5 + lean, labelled - flawed + 0.5 - lean, weights.shape)
-                ).sum(1),
-                share,
-            )
-        )
-        for lean, share in ((-_LEAN, 0.025), (_LEAN, 0.975))
-    )
+
+    def bound(shift: float, quantile: float) -> float:
+        draws = rng.beta(flawed + 0.5 + shift, labelled - flawed + 0.5 - shift, weights.shape)
+        return float(np.quantile((weights * draws).sum(1), quantile))
+
+    low, high = bound(-_PRIOR_SHIFT, 0.025), bound(_PRIOR_SHIFT, 0.975)
     return Estimate(value, min(low, value), max(high, value), int(labelled.sum()))

@@ -17,9 +17,9 @@ Z = _NORMAL.inv_cdf(1 - ALPHA / 2)
 class Contrast:
     """`after` minus `before`, on the same problems.
 
-    `d` is Cohen's, over the pooled spread of the two; `dz` is over that of the differences.
-    `power` is the chance that a study of this size detects an effect of the size seen, which only
-    restates p. `detectable` is the smallest difference that it would detect four times in five.
+    `d` is Cohen's d, which divides by the pooled standard deviation, and `dz` divides by that of
+    the differences. `power` is the chance that a study of this size detects the observed effect, so
+    it only restates p. `detectable` is the smallest difference that it detects with 80% power.
     """
 
     before: float
@@ -39,8 +39,11 @@ class Contrast:
 
 
 def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
-    """Student's paired test; for right-or-wrong data, McNemar's exact test and the interval of
-    Bonett and Price, which stay honest when few problems change."""
+    """Compare paired samples with Student's t-test.
+
+    Binary data get McNemar's exact test and the Bonett-Price interval, which remain valid when few
+    problems change.
+    """
     from scipy import special
 
     n = len(before)
@@ -52,23 +55,23 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
     if {*before, *after} <= {0, 1}:
         up, down = changes.count(1), changes.count(-1)
         gain, loss = (up + 1) / (n + 2), (down + 1) / (n + 2)
-        reach = Z * math.sqrt((gain + loss - (gain - loss) ** 2) / (n + 2))
+        half_width = Z * math.sqrt((gain + loss - (gain - loss) ** 2) / (n + 2))
         difference = Estimate(
-            mean, max(-1, min(mean, gain - loss - reach)), min(1, max(mean, gain - loss + reach)), n
+            mean,
+            max(-1, min(mean, gain - loss - half_width)),
+            min(1, max(mean, gain - loss + half_width)),
+            n,
         )
         p = min(1.0, 2 * special.bdtr(min(up, down), up + down, 0.5)) if up + down else 1.0
     else:
         difference = mean_interval(changes)
         if all(0 <= value <= 1 for value in (*before, *after)):
-            difference = _of_shares(difference, alike=dz is None)
-        # With no spread there is no t, and the sign test is what is left.
-        p = (
-            2 * special.stdtr(n - 1, -abs(dz) * math.sqrt(n))
-            if dz is not None
-            else 0.5 ** (n - 1)
-            if mean
-            else 1.0
-        )
+            difference = _bounded_difference(difference, constant_change=dz is None)
+        if dz is not None:
+            p = 2 * special.stdtr(n - 1, -abs(dz) * math.sqrt(n))
+        else:
+            # The t statistic is undefined at zero variance, so use the sign test.
+            p = 0.5 ** (n - 1) if mean else 1.0
     d = mean / pooled if pooled > 1e-12 else None
     return Contrast(
         fmean(before),
@@ -81,18 +84,21 @@ def paired(before: Sequence[float], after: Sequence[float]) -> Contrast:
     )
 
 
-def _of_shares(difference: Estimate, alike: bool) -> Estimate:
-    """The difference of two scores from 0 to 1. `alike` says that every problem changed alike."""
+def _bounded_difference(difference: Estimate, constant_change: bool) -> Estimate:
+    """Return the interval for a difference of scores from 0 to 1, clipped to [-1, 1].
+
+    `constant_change` says that every problem changed by the same amount.
+    """
     mean, low, high, n = attrs.astuple(difference)
-    if alike:
-        # This share of all problems might still change otherwise, by any amount.
+    if constant_change:
+        # Up to this share of the population could change by any other amount and go unsampled.
         unseen = 1 - (ALPHA / 2) ** (1 / n)
         low, high = mean - unseen * (1 + mean), mean + unseen * (1 - mean)
     return Estimate(mean, max(low, -1.0), min(high, 1.0), n)
 
 
 def across_seeds(contrast: Contrast, differences: Sequence[float], bounded: bool) -> Contrast:
-    """A contrast on problems, made to cover the spread between its seeds' `differences` too."""
+    """Widen a contrast over problems to cover the spread of the per-seed `differences` too."""
     from scipy import special
 
     seeds, within = mean_interval(differences), contrast.difference
@@ -100,8 +106,8 @@ def across_seeds(contrast: Contrast, differences: Sequence[float], bounded: bool
         return contrast
     if (spread := math.sqrt(variance(differences))) < 1e-12:
         return contrast
-    value, reach = within.value or 0.0, (seeds.high - seeds.low) / 2
-    low, high = min(within.low, value - reach), max(within.high, value + reach)
+    value, half_width = within.value or 0.0, (seeds.high - seeds.low) / 2
+    low, high = min(within.low, value - half_width), max(within.high, value + half_width)
     if bounded:
         low, high = max(low, -1.0), min(high, 1.0)
     t = abs(value) / spread * math.sqrt(len(differences))
@@ -118,13 +124,13 @@ def across_seeds(contrast: Contrast, differences: Sequence[float], bounded: bool
 def power(dz: float, n: int) -> float:
     from statsmodels.stats.power import TTestPower
 
-    found = float(TTestPower().power(abs(dz), n, ALPHA))
-    # Far out in its tail, the non-central t gives NaN for what is a certainty.
-    return 1.0 if math.isnan(found) else found
+    result = float(TTestPower().power(abs(dz), n, ALPHA))
+    # Far out in its tail, the non-central t gives NaN where the power is 1.
+    return 1.0 if math.isnan(result) else result
 
 
 def holm(ps: Sequence[float]) -> list[float]:
-    """p-values corrected for how many there are."""
+    """Return the p-values with Holm's correction for multiple comparisons."""
     if len(ps) < 2:
         return list(ps)
     from statsmodels.stats.multitest import multipletests
@@ -133,19 +139,19 @@ def holm(ps: Sequence[float]) -> list[float]:
 
 
 def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[Estimate, float] | None:
-    """Pearson's r with Fisher's interval, and its p-value. None if it is not defined."""
+    """Return Pearson's r with Fisher's interval, and its p-value, or None if r is undefined."""
     if len(xs) < 3 or min(variance(xs), variance(ys)) < 1e-18:
         return None
     from scipy.stats import pearsonr
 
     result = pearsonr(xs, ys)
-    # Three points bound nothing, and on a straight line they would give NaN.
+    # With three points the interval is all of [-1, 1], and scipy gives NaN if they are collinear.
     low, high = map(float, result.confidence_interval()) if len(xs) > 3 else (-1.0, 1.0)
     return Estimate(float(result.statistic), low, high, len(xs)), float(result.pvalue)
 
 
 def fleiss_kappa(items: Sequence[Sequence[object]]) -> float | None:
-    """Agreement beyond chance among raters who each rated every item."""
+    """Return the agreement beyond chance among raters who each rated every item."""
     if not items or len(items[0]) < 2 or len({value for item in items for value in item}) < 2:
         return None
     from statsmodels.stats import inter_rater

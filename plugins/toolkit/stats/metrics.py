@@ -1,4 +1,4 @@
-"""Choosing the metric that a run is summed up by, and presenting it."""
+"""Choosing the metric that summarises a run, and presenting it."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,13 +15,16 @@ MAIN_COLUMNS = {
 
 
 def headline_metric(found: Sequence[Condition]) -> str:
-    """Exact match of the whole chain where there is one, since an answer can be right by luck."""
+    """Return "exact_match" if the task has gold chains, else "accuracy".
+
+    The whole chain is preferred, since an answer alone can be right by luck.
+    """
     chains = all("edit_distance" in c.metric_names for c in found if c.pooled("accuracy").n)
     return "exact_match" if chains and any(c.pooled("accuracy").n for c in found) else "accuracy"
 
 
 def graded_scores(found: Sequence[Condition]) -> dict[str, Callable[[Condition], Estimate]]:
-    """Scores from 0 to 1, by name: the headline, and any that gives partial credit."""
+    """Return readers of scores from 0 to 1: the headline metric, and any with partial credit."""
     headline = headline_metric(found)
 
     scores = {metric_column(headline).title.lower(): lambda c: c.pooled(headline)}
@@ -38,7 +41,7 @@ def metric_column(name: str) -> Column:
 def point(
     x: float | str, value: Estimate, series: str = "", link: Link | None = None
 ) -> list[Point]:
-    """A mark for an estimate, or none if it has no value."""
+    """Return a list with the chart point for an estimate, which is empty if it has no value."""
     if value.value is None:
         return []
     return [Point(x, value.value, value.low, value.high, series, link=link)]

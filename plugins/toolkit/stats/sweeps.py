@@ -33,25 +33,28 @@ def is_number(value: Any) -> bool:
 
 
 def _coordinates(condition: Condition) -> Iterator[tuple[tuple[str, str, str, str], float, Any]]:
-    """Each number that could be swept: (what it is and what stays fixed, its value, its origin)."""
+    """Yield (curve key, level, baseline level) for each numeric option of a condition.
+
+    The key names the option and everything else that stays fixed along its curve.
+    """
     record = condition.cells[0]
     if record.train_level:
         option, value = record.train_level
         yield ("train", "train", option, condition.key("train") + record.train_family), value, None
     for axis in ("generator", "shift", "model", "intervention"):
         parts = condition.shifts if axis == "shift" else [condition.axes[axis]]
-        # Training on a cell's own generator follows that generator's options.
-        own = axis == "generator" and record.trains_on_generator
-        rest = condition.key(axis, "train") if own else condition.key(axis)
-        for place, part in enumerate(parts):
+        # When a cell trains on its own generator, the training changes with that generator.
+        training_follows = axis == "generator" and record.trains_on_generator
+        rest = condition.key(axis, "train") if training_follows else condition.key(axis)
+        for i, part in enumerate(parts):
             for option, value in part["options"].items():
                 if is_number(value):
                     fixed = [
-                        *parts[:place],
+                        *parts[:i],
                         {**part["options"], option: part["name"]},
-                        *parts[place + 1 :],
+                        *parts[i + 1 :],
                     ]
-                    origin = record.origins[place] if axis == "shift" and len(parts) == 1 else None
+                    origin = record.origins[i] if axis == "shift" and len(parts) == 1 else None
                     yield (axis, part["name"], option, rest + json.dumps(fixed)), value, origin
 
 
@@ -62,38 +65,40 @@ def curves(conditions: Sequence[Condition]) -> list[Curve]:
         for key, value, origin in _coordinates(condition):
             groups.setdefault(key, {})[value] = condition
             origins[key] = origin
-    found = []
+    unlabelled = []
     for key, points in groups.items():
         if len(points) > 1:
             if origins[key] is not None and (base := baseline_of(points[min(points)], conditions)):
                 points.setdefault(origins[key], base)
             ordered = sorted(points.items(), key=lambda point: point[0])
-            found.append(Curve(*key[:3], "", ordered, origins[key]))
-    return [attrs.evolve(curve, label=_label(curve, found)) for curve in found]
+            unlabelled.append(Curve(*key[:3], "", ordered, origins[key]))
+    return [attrs.evolve(curve, label=_label(curve, unlabelled)) for curve in unlabelled]
 
 
 def _fixed_settings(curve: Curve) -> dict[str, str]:
-    """What a curve holds fixed, by name."""
+    """Return the settings that stay fixed along a curve, by name."""
     condition = next(c for level, c in curve.points if c.shifts or curve.axis != "shift")
-    traits = {
+    settings = {
         axis: label for axis, label in condition.labels.items() if axis not in ("seed", curve.axis)
     }
     if curve.axis == "train":
-        traits["train"] = condition.cells[0].train_family
+        settings["train"] = condition.cells[0].train_family
     else:
         for part in condition.shifts if curve.axis == "shift" else [condition.axes[curve.axis]]:
-            own = part["name"] == curve.component
-            prefix = "" if own else f"{part['name']} "
+            is_swept = part["name"] == curve.component
+            prefix = "" if is_swept else f"{part['name']} "
             for option, value in part["options"].items():
-                if not (own and option == curve.option):
+                if not (is_swept and option == curve.option):
                     text = value if isinstance(value, str) else f"{option}={json.dumps(value)}"
-                    traits[f"{prefix}.{option}"] = prefix + text
-    return traits
+                    settings[f"{prefix}.{option}"] = prefix + text
+    return settings
 
 
-def _label(curve: Curve, every: Sequence[Curve]) -> str:
-    """What sets a curve apart from the others along the same x axis."""
-    family = [_fixed_settings(other) for other in every if other.x_label == curve.x_label]
-    own = _fixed_settings(curve)
-    varying = [name for name in own if any(other.get(name) != own[name] for other in family)]
-    return " · ".join(dict.fromkeys(filter(None, (own[name] for name in varying))))
+def _label(curve: Curve, all_curves: Sequence[Curve]) -> str:
+    """Return the settings that distinguish a curve from the others along the same x axis."""
+    family = [_fixed_settings(other) for other in all_curves if other.x_label == curve.x_label]
+    settings = _fixed_settings(curve)
+    varying = [
+        name for name in settings if any(other.get(name) != settings[name] for other in family)
+    ]
+    return " · ".join(dict.fromkeys(filter(None, (settings[name] for name in varying))))
