@@ -170,7 +170,7 @@ def reasonlab_backends() -> Iterable[type[Backend]]:
 
 @hookspec
 def reasonlab_interventions() -> Iterable[type[Intervention]]:
-    """Return ways to put a problem to a model, for `--intervention`.
+    """Return ways to prompt a model with a problem, for `--intervention`.
 
     Many conversations are in progress at once, so keep each one's state in local variables.
     """
@@ -202,7 +202,7 @@ def reasonlab_executors() -> Iterable[type[Executor]]:
 
 @hookspec
 def reasonlab_recipes() -> Iterable[Path]:
-    """Return TOML specs. Each is run by its file name, less the suffix."""
+    """Return TOML specs. Each is run by its file name without the suffix."""
 
 
 @hookspec

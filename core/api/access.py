@@ -1,4 +1,4 @@
-"""What an experiment reaches outside itself: hosts, keys, files, and code that is not installed."""
+"""The outside resources that an experiment uses: hosts, API keys, files and remote code."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,19 +11,22 @@ from reasonlab.core.api.options import is_component, option_fields, walk
 
 
 def accesses(value: Any) -> list[Access]:
-    """Those of every component in `value`, nested ones included, each once."""
-    parts = {id(part): part for part in walk(value) if is_component(part)}.values()
-    found: list[Access] = []
-    for part in parts:
-        declared = adapt(part, BaseComponent).accesses()
-        found += _by_options(part) if declared is None else declared
-        found += [Access(file=str(one)) for one in walk(part) if isinstance(one, Path)]
-    return list(dict.fromkeys(found))
+    """Return the distinct accesses of every component in `value`, including nested ones."""
+    components = {id(part): part for part in walk(value) if is_component(part)}.values()
+    collected: list[Access] = []
+    for component in components:
+        declared = adapt(component, BaseComponent).accesses()
+        collected += _guess_from_options(component) if declared is None else declared
+        paths = [part for part in walk(component) if isinstance(part, Path)]
+        collected += [Access(file=str(path)) for path in paths]
+    return list(dict.fromkeys(collected))
 
 
-def _by_options(component: Any) -> Iterator[Access]:
-    """A guess for a component that declares nothing, from the usual names of options."""
-    options = {one.name: getattr(component, one.name) for one in option_fields(type(component))}
+def _guess_from_options(component: Any) -> Iterator[Access]:
+    """Guess the accesses of a component that declares none, from conventional option names."""
+    options = {
+        field.name: getattr(component, field.name) for field in option_fields(type(component))
+    }
     texts = {name: value for name, value in options.items() if isinstance(value, str) and value}
     variables = [value for name, value in texts.items() if name.endswith("_env")]
     for url in (text for text in texts.values() if re.fullmatch(r"(?i)https?://\S+", text.strip())):
@@ -34,7 +37,7 @@ def _by_options(component: Any) -> Iterator[Access]:
 
 
 def host_of(url: str) -> str:
-    """The scheme, host and port of an address, without any user name that could disguise them."""
+    """Return a URL's scheme, host and port, without any user name that could disguise them."""
     try:
         parts = urlsplit(url.strip())
     except ValueError:
@@ -42,16 +45,19 @@ def host_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
 
 
-def described(found: Iterable[Access]) -> list[str]:
-    """A line for each host and each source of code, and one for the files."""
+def described(accesses: Iterable[Access]) -> list[str]:
+    """Return a sentence for each host, for each source of remote code, and for all the files."""
     lines, files = [], []
-    for one in found:
-        if one.host:
-            key = f"sending the variable {one.variable}" if one.variable else "sending no variable"
-            lines.append(f"Calls {one.host}, {key}.")
-        lines += [f"Runs remote code from {one.code}."] * bool(one.code)
-        files += [one.file] * bool(one.file)
-    lines += [f"Reads {', '.join(dict.fromkeys(files))}."] * bool(files)
+    for access in accesses:
+        if access.host:
+            sent = f"the variable {access.variable}" if access.variable else "no variable"
+            lines.append(f"Calls {access.host}, sending {sent}.")
+        if access.code:
+            lines.append(f"Runs remote code from {access.code}.")
+        if access.file:
+            files.append(access.file)
+    if files:
+        lines.append(f"Reads {', '.join(dict.fromkeys(files))}.")
     if lines and not any(line.startswith("Runs") for line in lines):
         lines[-1] += " Runs no remote code."
     return list(dict.fromkeys(lines))

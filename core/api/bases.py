@@ -18,10 +18,11 @@ Split = Literal["train", "test"]
 
 @attrs.frozen(kw_only=True)
 class Access:
-    """A `host` that is called, with the environment `variable` that is sent to it, a `file` that is
-    read, or the source of remote `code` that is run.
+    """An outside resource that a component uses.
 
-    `familiar` says that this host is where that variable usually goes.
+    It is a `host` that is called (with the environment `variable` that is sent to it), a `file`
+    that is read, or a source of remote `code` that is run. `familiar` is true if the host is the
+    usual recipient of that variable.
     """
 
     host: str = ""
@@ -32,11 +33,12 @@ class Access:
 
     @property
     def risky(self) -> bool:
+        """Whether it runs remote code, or sends a variable to an unfamiliar host."""
         return bool(self.code or (self.host and self.variable and not self.familiar))
 
 
 class BaseComponent:
-    """What every kind may have."""
+    """The optional members that every kind of component shares."""
 
     __slots__ = ()
 
@@ -44,16 +46,17 @@ class BaseComponent:
     """Distributions, such as "torch", whose versions are recorded in spec.json."""
 
     terms: Mapping[str, str] = {}
-    """The meaning of words that it puts in labels and prompts, which reports then define."""
+    """Definitions of the terms that it uses in labels and prompts. Reports show them."""
 
     def check(self) -> None:
         """Raise `InputError` if this component cannot work. It runs before any work is done."""
 
     def accesses(self) -> Sequence[Access] | None:
-        """What it will reach, which the user is told first. It must reach nothing to find out.
+        """Return the outside resources that it will use, which are shown to the user first.
 
-        Options that are paths are always listed. With None, the rest is guessed from options that
-        hold an address, end in `_env`, or are called `trust_remote_code`.
+        This method must not access any of them. Options that are paths are always listed. If it
+        returns None, the rest is guessed from options that hold a URL, end in `_env`, or are called
+        `trust_remote_code`.
         """
         return None
 
@@ -64,32 +67,40 @@ class BaseGenerator(BaseComponent):
     __slots__ = ()
 
     default_n: int | None = None
-    """How many problems to test if the user does not say. With None, a generator that has a size
-    is a data set and is used whole, and an endless one gives 100."""
+    """The number of test problems if the user gives none.
+
+    With None, a generator that has a size is a data set and is used whole, and an endless generator
+    gives 100 problems.
+    """
 
     default_model: str | None = None
-    """The model, as shorthand, that answers if the user names none."""
+    """The model to use if the user names none, in shorthand."""
 
     default_intervention: str | None = None
-    """How its problems are put, as shorthand, if the user does not say."""
+    """The intervention to use if the user names none, in shorthand."""
 
     vocabulary: Sequence[str] = ()
     """Every word that it can write under any shift, for models that are trained from scratch."""
 
     shows_factors: bool = False
-    """Whether results are broken down by its problems' factors without the user asking."""
+    """Whether results are broken down by its problems' factors by default."""
 
     def size(self, split: Split) -> int | None:
-        """How many problems exist, or None if they are endless."""
+        """Return the number of problems in the split, or None if they are endless."""
         return None
 
     def easier(self) -> Any:
-        """A generator of easier problems of the same sort, for a model at the floor, or None."""
+        """Return a generator of similar but easier problems, or None if there is none.
+
+        It is used for a model whose accuracy is too low to measure a loss.
+        """
         return None
 
     def excerpt(self, seed: int, split: Split, start: int, stop: int) -> Iterable[Problem] | None:
-        """Those problems of `generate` from `start` up to `stop`, as an iterable that can be
-        pickled and read many times. With None, a worker generates the earlier ones and drops them.
+        """Return the problems of `generate` from index `start` up to `stop`, or None.
+
+        The iterable must be picklable and readable many times. With None, a worker generates the
+        earlier problems and discards them.
         """
         return None
 
@@ -100,27 +111,33 @@ class BaseShift(BaseComponent):
     __slots__ = ()
 
     needs: Sequence[str] = ()
-    """The segment roles that it works on. A generator that lacks one is refused."""
+    """The segment roles that it works on. A generator that lacks any of them is refused."""
 
     axis: str | None = None
-    """What a loss under it is evidence about: "surface", "order", "distraction", "depth",
-    "recital", "counterfactual", "missing_premise", or a name of your own."""
+    """The axis that it tests.
+
+    It is "surface", "order", "distraction", "depth", "recital", "counterfactual",
+    "missing_premise", or a name of your own.
+    """
 
     keeps_answerable: bool = True
-    """Whether the gold always follows from the shifted problem. If not, a loss is no evidence."""
+    """Whether the gold always follows from the shifted problem.
+
+    If not, a loss of accuracy is not counted as evidence.
+    """
 
     changes_gold: bool = False
     """Whether it rewrites the gold along with the question."""
 
     shown_metrics: Mapping[str, Literal["share", "count"]] = {}
-    """Those of the metrics from `observe` that the report tabulates."""
+    """The metrics from `observe` that the report shows in a table."""
 
     def observe(self, problem: Problem, trace: Any) -> Mapping[str, float]:
-        """Metrics of a shifted problem's graded `Trace`. It is not called if the call failed."""
+        """Return metrics for a shifted problem's graded `Trace`. Failed calls are not observed."""
         return {}
 
     def origin(self, generator: Any) -> float | None:
-        """The value of its swept option that stands for no shift."""
+        """Return the value of its swept option at which it changes nothing."""
         return 0.0
 
 
@@ -130,8 +147,11 @@ class BaseFormat(BaseComponent):
     __slots__ = ()
 
     prose: bool | None = None
-    """True if steps are free text, which `graph` reads. False if each has one right wording, which
-    `exact` compares with the gold steps. With None, both try."""
+    """True if steps are free text, which the `graph` verifier reads.
+
+    False if each step has a single right wording, which the `exact` verifier compares with the gold
+    steps. With None, both verifiers try.
+    """
 
     cue: str = ""
     """The words after which a response gives its answer."""
@@ -139,12 +159,12 @@ class BaseFormat(BaseComponent):
     def grade_reply(
         self, problem: Problem, reply: Completion, reasoning: bool
     ) -> Grade | Conversation[Grade]:
-        """What the pipeline calls. Override it to read the reply's parts, or to ask a model."""
+        """Grade a reply. Override this to read the reply's parts, or to ask a model."""
         grade: Grade = cast(Any, self).grade(problem, reply.full_text, reasoning)
         return grade
 
     def adopt(self, problem: Problem) -> Problem:
-        """Prepare a problem that `--format` has given to this format."""
+        """Prepare a problem whose format has been replaced with this format by `--format`."""
         return problem
 
 
@@ -154,16 +174,16 @@ class BaseBackend(BaseComponent):
     __slots__ = ()
 
     batch_size: int = 32
-    """The most requests that one call of `complete` is given."""
+    """The maximum number of requests in one call of `complete`."""
 
     max_tokens: int | None = None
-    """The most tokens in a reply, by which a dry run bounds the cost."""
+    """The maximum number of tokens in a reply. A dry run uses it to bound the cost."""
 
     single_core: bool = False
     """Whether it uses one core, so that copies of it should run side by side."""
 
     served: bool = False
-    """Whether it only waits for a server, so that its calls stay in the main process."""
+    """Whether it only waits for a server, in which case its calls stay in the main process."""
 
     needs_training: bool = False
     """Whether it must be trained first. The default data is then the cell's own generator."""
@@ -172,11 +192,11 @@ class BaseBackend(BaseComponent):
     """Whether it passes `Request.tools` on to the model."""
 
     def uses_seed(self, request: Request) -> bool:
-        """Whether the reply depends on `request.seed`. If not, runs share it across seeds."""
+        """Return whether the reply depends on `request.seed`. If not, seeds share the reply."""
         return request.temperature != 0
 
     def accepts_cached(self, request: Request, reply: Completion) -> bool:
-        """Whether a reply that is cached under this request's key will do. If not, it is redone."""
+        """Return whether a cached reply to this request is usable. If not, the call is redone."""
         return True
 
     def check_example(self, example: Example) -> None:
@@ -186,12 +206,12 @@ class BaseBackend(BaseComponent):
         """Raise `InputError` for a training `Stage` that it cannot follow."""
 
     def base_key(self) -> Any:
-        """A JSON value that identifies the weights from which training starts."""
+        """Return a JSON value that identifies the weights from which training starts."""
         return None
 
 
 class BaseIntervention(BaseComponent):
-    """A way to put a problem to a model, which also has `converse(problem, rng)`."""
+    """A way to prompt a model with a problem, which also has `converse(problem, rng)`."""
 
     __slots__ = ()
 
@@ -202,21 +222,26 @@ class BaseIntervention(BaseComponent):
     """False if it asks for the answer alone."""
 
     asks_plainly: bool = False
-    """Whether the graded reply is to the problem as it stands, with no help. Diagnosis prefers
-    such cells."""
+    """Whether the graded reply answers the unchanged problem with no help.
+
+    Diagnosis prefers such cells.
+    """
 
     asks_model: bool = True
-    """False if its replies were made elsewhere."""
+    """False if it replays recorded replies and makes no calls."""
 
     shown_metrics: Mapping[str, Literal["share", "count"]] = {}
-    """Those of its `Outcome.metrics` that the report tabulates."""
+    """The `Outcome.metrics` that the report shows in a table."""
 
     axis: str | None = None
-    """The axis of the probe that it tests. For a verdict, it records the metrics `loss`, from -1 to
-    1, and `control`: whether the unchanged problem was answered rightly."""
+    """The axis of the probe that it tests.
+
+    To get a verdict it must record two metrics: `loss`, from -1 to 1, and `control`, which is
+    whether the unchanged problem was answered correctly.
+    """
 
     confidence_metric: str = "confidence"
-    """The metric, from 0 to 1, that says how sure the model is. Calibration reads it."""
+    """The name of the metric that holds the model's confidence, from 0 to 1, for calibration."""
 
     def check_problems(self, sample: Sequence[Problem]) -> None:
         """Raise `InputError` if it cannot work on problems like these."""
@@ -224,7 +249,7 @@ class BaseIntervention(BaseComponent):
 
 @attrs.frozen
 class ErrorRates:
-    """The share of clean traces that a scorer flags, and of flawed ones that it passes."""
+    """A scorer's false positive rate on clean traces, and false negative rate on flawed traces."""
 
     false_alarms: float
     misses: float
@@ -240,17 +265,16 @@ class BaseScorer(BaseComponent):
     """Whether it is shown the gold, the grade and the hidden factors."""
 
     reads_samples: bool = False
-    """Whether an audit should give a trace without `samples` the other replies to its question."""
+    """Whether an audit should fill a trace's empty `samples` with other replies to its question."""
 
     single_core: bool = False
-    """Whether it uses one core and keeps nothing between traces, so that copies of it may share a
-    large audit."""
+    """Whether it uses one core and keeps no state, so that copies can share a large audit."""
 
     error_rates: ErrorRates | None = None
-    """How often it is wrong on labelled data. A finding without labels quotes this."""
+    """Its error rates on labelled data, which findings quote when a run has no labels."""
 
     def own_models(self) -> Sequence[Any]:
-        """The backends that it calls and that are not among its options."""
+        """Return the backends that it calls and that are not among its options."""
         return ()
 
 
@@ -263,10 +287,10 @@ class BaseAnalysis(BaseComponent):
     """Whether it is part of every run."""
 
     rank: int = 50
-    """Sections are worked out and shown by rising rank. Accuracy has 0."""
+    """Sections are computed and shown in order of increasing rank. Accuracy has rank 0."""
 
     alone: bool = False
-    """Whether asking for it leaves the automatic analyses out."""
+    """Whether requesting it turns the automatic analyses off."""
 
 
 class BaseExecutor(BaseComponent):
@@ -284,20 +308,22 @@ _ABSENT = object()
 
 @attrs.frozen
 class _Adapter:
+    """Reads a member from the component, and falls back on the base class's default."""
+
     _component: object
     _base: type
 
     def __getattr__(self, name: str) -> Any:
-        own = getattr(self._component, name, _ABSENT)
+        member = getattr(self._component, name, _ABSENT)
         default = getattr(self._base, name, _ABSENT)
-        # An option may share its name with an optional method, as `size` easily does.
-        if isfunction(default) and not callable(own):
+        # An option may have the same name as an optional method, such as `size`.
+        if isfunction(default) and not callable(member):
             return default.__get__(self._component)
-        if own is _ABSENT and default is _ABSENT:
+        if member is _ABSENT and default is _ABSENT:
             raise AttributeError(f"{self._base.__name__} has no member {name!r}")
-        return default if own is _ABSENT else own
+        return default if member is _ABSENT else member
 
 
 def adapt(component: object, base: type[B]) -> B:
-    """A view of `component` on which every member of `base` can be read."""
+    """Return a view of `component` on which every member of `base` can be read."""
     return component if isinstance(component, base) else cast(B, _Adapter(component, base))

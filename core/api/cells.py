@@ -20,7 +20,7 @@ Packing = Literal["none", "pad", "group"]
 
 @attrs.frozen
 class Source:
-    """Part of a training mixture. `limit` caps how many distinct problems it gives."""
+    """Part of a training mixture. `limit` caps its number of distinct problems."""
 
     generator: Generator
     shifts: tuple[Shift, ...] = ()
@@ -30,7 +30,7 @@ class Source:
 
 @attrs.frozen
 class Stage:
-    """One round of training on a weighted mixture. `steps` overrides the backend's own."""
+    """One round of training on a weighted mixture. `steps` overrides the backend's setting."""
 
     mix: tuple[Source, ...]
     supervision: Supervision = "trace"
@@ -52,11 +52,11 @@ class Stage:
 
 @attrs.frozen(kw_only=True)
 class Cell:
-    """One point of the grid. `labels` names its place on each axis, for people.
+    """One point of the grid. `labels` holds its display name on each axis.
 
-    `n` is the number of problems asked for, if the user said. `train_level` is the swept option
-    of its training, as (name, value), and cells along one such sweep share a `train_family`.
-    `format`, if given, replaces the answer format of every test problem.
+    `n` is the number of problems that the user asked for, if any. `train_level` is the swept
+    training option, as (name, value), and the cells of one sweep share a `train_family`. `format`,
+    if set, replaces the answer format of every test problem.
     """
 
     generator: Generator
@@ -71,7 +71,7 @@ class Cell:
     train_family: str = ""
     format: AnswerFormat | None = None
 
-    # A field, so that it stays the same on a machine where the cell's files lie elsewhere.
+    # The id is stored, not recomputed, so it is the same on a worker whose file paths differ.
     id: str = attrs.field(init=False)
 
     @id.default
@@ -79,7 +79,7 @@ class Cell:
         return digest([self.describe(without=("nothing",)), self.n], 12)
 
     def describe(self, without: Collection[str] = ()) -> dict[str, dict[str, Any]]:
-        """Each axis as `{"name", "options"}`."""
+        """Return each axis as `{"name", "options"}`."""
         stages = {"stages": [stage.describe() for stage in self.train]} if self.train else {}
         return {
             "train": {"name": "stages" if stages else NONE, "options": stages},
@@ -105,35 +105,39 @@ class CellAware(Protocol):
     """An intervention or a scorer that depends on the cell, such as on its generator."""
 
     def for_cell(self, cell: Cell) -> Any:
-        """The intervention or scorer to use in that cell."""
+        """Return the intervention or scorer to use in that cell."""
 
 
 def needs_cell(component: object) -> bool:
+    """Return whether the component, or any component nested in it, is `CellAware`."""
     return any(isinstance(part, CellAware) for part in walk(component) if is_component(part))
 
 
 def bind(component: T, cell: Cell) -> T:
-    """A component as it applies to one cell. Those among its options are bound first."""
+    """Return the component to use in this cell. Components among its options are bound first."""
     if isinstance(component, tuple):
-        return tuple(bind(item, cell) for item in component)  # type: ignore[return-value]
+        return tuple(bind(element, cell) for element in component)  # type: ignore[return-value]
     bound: Any = component
     if is_component(bound):
-        options = {f.alias: getattr(bound, f.name) for f in option_fields(type(bound))}
-        inner = {str(name): bind(one, cell) for name, one in options.items() if needs_cell(one)}
-        bound = attrs.evolve(bound, **inner) if inner else bound
+        options = {field.alias: getattr(bound, field.name) for field in option_fields(type(bound))}
+        nested = {
+            str(name): bind(value, cell) for name, value in options.items() if needs_cell(value)
+        }
+        bound = attrs.evolve(bound, **nested) if nested else bound
     return bound.for_cell(cell) if isinstance(bound, CellAware) else bound  # type: ignore[no-any-return]
 
 
 def varying_axes(labels: Sequence[Mapping[str, str]]) -> list[str]:
-    """The fewest axes that tell these cells apart."""
+    """Return the smallest set of axes that tells these cells apart."""
     axes = [axis for axis in AXES if len({label[axis] for label in labels}) > 1]
 
-    def distinct(chosen: Sequence[str]) -> int:
+    def count_distinct(chosen: Sequence[str]) -> int:
         return len({tuple(label[axis] for axis in chosen) for label in labels})
 
-    own = all(label["train"] == label["generator"] for label in labels)
-    for axis in ("train", "generator") if own else ("generator", "train"):
+    # If `train` and `generator` distinguish the same cells, keep the more informative axis.
+    trains_on_generator = all(label["train"] == label["generator"] for label in labels)
+    for axis in ("train", "generator") if trains_on_generator else ("generator", "train"):
         rest = [other for other in axes if other != axis]
-        if distinct(rest) == distinct(axes):
+        if count_distinct(rest) == count_distinct(axes):
             axes = rest
     return axes

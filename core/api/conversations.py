@@ -1,6 +1,7 @@
 """Helpers for plugins that make or answer many requests at once."""
 
 from collections.abc import Generator, Iterator, Sequence
+from itertools import islice
 from typing import Any, TypeVar
 
 from reasonlab.core.api.messages import Completion, Conversation, Request, Streaming
@@ -11,33 +12,40 @@ T = TypeVar("T")
 def together(conversations: Sequence[T | Conversation[T]]) -> Conversation[list[T]]:
     """Run several conversations as one, so that their requests share batches.
 
-    Use it as `results = yield from together([...])`. A finished result passes through.
+    Use it as `results = yield from together([...])`. Non-coroutines are returned unchanged.
     """
     results: list[Any] = list(conversations)
-    answers: dict[int, Any] = {
-        at: None for at, one in enumerate(results) if isinstance(one, Generator)
+    # What to send next to each unfinished conversation, by its index.
+    to_send: dict[int, Any] = {
+        index: None for index, result in enumerate(results) if isinstance(result, Generator)
     }
     while True:
-        asked = {}
-        for at, answer in answers.items():
+        yielded = {}
+        for index, value in to_send.items():
             try:
-                asked[at] = results[at].send(answer)
-            except StopIteration as end:
-                results[at] = end.value
-        if not asked:
+                yielded[index] = results[index].send(value)
+            except StopIteration as stop:
+                results[index] = stop.value
+        if not yielded:
             return results
-        lists = {at: [one] if isinstance(one, Request) else one for at, one in asked.items()}
-        replies = iter((yield [request for requests in lists.values() for request in requests]))
-        answers = {at: [next(replies) for _ in requests] for at, requests in lists.items()}
-        answers |= {at: answers[at][0] for at, one in asked.items() if isinstance(one, Request)}
+        batch: list[Request] = []
+        for requests in yielded.values():
+            batch += [requests] if isinstance(requests, Request) else requests
+        replies = iter((yield batch))
+        to_send = {}
+        for index, requests in yielded.items():
+            if isinstance(requests, Request):
+                to_send[index] = next(replies)
+            else:
+                to_send[index] = [next(replies) for _ in requests]
 
 
 def complete_by_stream(backend: Streaming, requests: Sequence[Request]) -> list[Completion]:
-    """`Backend.complete`, for a backend that streams."""
+    """Implement `Backend.complete` for a backend that has `stream`."""
     pending: Iterator[tuple[int, Request]] = enumerate(requests)
 
     def feed(count: int) -> list[tuple[Any, Request]]:
-        return [item for _, item in zip(range(count), pending, strict=False)]
+        return list(islice(pending, count))
 
     replies = dict(backend.stream(feed))
-    return [replies[place] for place in range(len(requests))]
+    return [replies[index] for index in range(len(requests))]

@@ -9,16 +9,16 @@ class ReasonlabError(Exception):
 
 
 class InputError(ReasonlabError, ValueError):
-    """Something the user gave cannot be used. The message names the cause and the fix."""
+    """The user's input cannot be used. The message names the cause and the fix."""
 
 
 class RunStopped(ReasonlabError):
-    """Going on would be pointless, as with a bad key. What is done stays saved."""
+    """The run cannot usefully continue, as with a bad API key. Finished work stays saved."""
 
 
 def suggest(given: str, known: Iterable[str]) -> str:
-    """Say what `given` may have meant, then list the choices."""
+    """Return a message that names the closest match to `given` and lists the choices."""
     choices = sorted(known)
-    close = get_close_matches(given.lower(), choices, n=1)
-    guess = f"Did you mean {close[0]!r}? " if close else ""
+    matches = get_close_matches(given.lower(), choices, n=1)
+    guess = f"Did you mean {matches[0]!r}? " if matches else ""
     return f"{guess}Choices: {', '.join(choices) or 'none'}."

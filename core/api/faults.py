@@ -1,4 +1,4 @@
-"""Keeping a plugin's fault on one problem to that problem, and naming the plugin."""
+"""Confining a plugin's failure to the problem that caused it, and naming the plugin."""
 
 import traceback
 from collections import Counter
@@ -10,12 +10,15 @@ import attrs
 from reasonlab.core.api.errors import ReasonlabError, RunStopped
 from reasonlab.core.api.stats import wilson
 
-# The fewest failures of one plugin that can stop a run.
-FEWEST_TO_STOP = 10
+# A plugin must fail at least this many times before the run is stopped.
+MIN_FAILURES_TO_STOP = 10
 
 
 class PluginFailure(RunStopped):
-    """A plugin raised, or returned what it may not. It stops a run only if no problem takes it."""
+    """A plugin raised an exception or returned an invalid value.
+
+    It is recorded in the trace of the problem that caused it. If there is none, it stops the run.
+    """
 
     def __init__(self, message: str, plugin: str = "", traceback: str = "") -> None:
         super().__init__(message)
@@ -23,16 +26,16 @@ class PluginFailure(RunStopped):
 
     @property
     def details(self) -> dict[str, str]:
-        """What a trace or a verdict keeps of it."""
+        """The fields that are stored in a trace's or a verdict's `details`."""
         return {"failed_plugin": self.plugin, "traceback": self.traceback}
 
 
 class BadResult(Exception):
-    """Raised inside `Blame`, with what the plugin returned, as in "returned None, not a Grade"."""
+    """An invalid return value. Raise it inside `Blame`, as in "returned None, not a Grade"."""
 
 
 class Blame:
-    """Turns whatever a component raises by accident into a `PluginFailure` that names it."""
+    """A context that turns a component's unexpected exception into a `PluginFailure` naming it."""
 
     __slots__ = ("_component", "_kind")
 
@@ -45,16 +48,16 @@ class Blame:
     def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
         if isinstance(error, Exception | SystemExit) and not isinstance(error, ReasonlabError):
             plugin = f"{self._kind} {self._component.name!r}"
-            said = str(error) if isinstance(error, BadResult) else f"raised {error!r}"
-            where = "".join(traceback.format_exception(error))
-            raise PluginFailure(f"{plugin} {said:.500}", plugin, where) from error
+            cause = str(error) if isinstance(error, BadResult) else f"raised {error!r}"
+            formatted_traceback = "".join(traceback.format_exception(error))
+            raise PluginFailure(f"{plugin} {cause:.500}", plugin, formatted_traceback) from error
 
 
 @attrs.define
 class FailureGuard:
-    """Stops once it is clear that a plugin fails on most problems.
+    """Stops the run once it is statistically clear that a plugin fails on most problems.
 
-    `started` counts every problem that was begun, since those that fail often end first.
+    The denominator is `started`, not the number finished, because failures tend to finish first.
     """
 
     started: int = 0
@@ -63,10 +66,13 @@ class FailureGuard:
     def add(self, failure: PluginFailure) -> None:
         self._failed[failure.plugin] += 1
         count = self._failed[failure.plugin]
-        if count >= FEWEST_TO_STOP and (wilson(count, self.started).low or 0) > 0.5:
-            raise on_most(failure, count, self.started)
+        if count >= MIN_FAILURES_TO_STOP and (wilson(count, self.started).low or 0) > 0.5:
+            raise majority_failure(failure, count, self.started)
 
 
-def on_most(failure: PluginFailure, count: int, total: int) -> PluginFailure:
+def majority_failure(failure: PluginFailure, count: int, total: int) -> PluginFailure:
+    """Return the error that stops a run in which a plugin fails on most problems."""
     message = f"{failure.plugin} failed on {count:,} of {total:,} problems, so the run stops"
-    return PluginFailure(f"{message}. The last time: {failure}", failure.plugin, failure.traceback)
+    return PluginFailure(
+        f"{message}. The last failure: {failure}", failure.plugin, failure.traceback
+    )

@@ -1,4 +1,4 @@
-"""Calls to a model: what is sent, what comes back, and who answers."""
+"""Calls to a model: requests, completions, and the protocols of a backend."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from reasonlab.core.api.thinking import split_thinking
 T = TypeVar("T")
 Role = Literal["system", "user", "assistant", "tool"]
 Channel = Literal["thinking", "reply", "tool_call", "tool_result"]
-"""Where a step was written. The model wrote every step but a `tool_result`."""
+"""The part of a conversation that a step comes from. The model wrote all but `tool_result`."""
 
 
 def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
@@ -50,7 +50,7 @@ class Message:
     tool_call_id: str = attrs.field(default="", kw_only=True)
 
     def to_json(self) -> dict[str, Any]:
-        """The role, the content, and any other field that is set."""
+        """Return the role, the content, and any other field that is set."""
         row: dict[str, Any] = {"role": self.role, "content": self.content}
         if self.reasoning:
             row["reasoning"] = self.reasoning
@@ -61,7 +61,7 @@ class Message:
         return row
 
     def to_openai(self) -> dict[str, Any]:
-        """The layout of OpenAI's chat API, which chat templates also take."""
+        """Return the message in the layout of OpenAI's chat API, which chat templates also use."""
         row: dict[str, Any] = {"role": self.role, "content": self.content}
         if self.tool_calls:
             row["tool_calls"] = [
@@ -78,7 +78,7 @@ class Message:
 
 
 def arguments_text(arguments: object) -> str:
-    """A tool call's arguments as text, whether a log or a server gave text or an object."""
+    """Return a tool call's arguments as text, whether they came as text or as an object."""
     if arguments is None or isinstance(arguments, str):
         return arguments or ""
     return json.dumps(arguments, ensure_ascii=False, default=str)
@@ -90,19 +90,21 @@ def _as_messages(messages: str | tuple[Message, ...] | list[Message]) -> tuple[M
 
 @attrs.frozen
 class Request:
-    """One call to a model. A plain string is one user message. If the last message is the
-    assistant's, the model goes on from there, and the reply is only what it adds.
+    """One call to a model.
 
-    `temperature` and `max_tokens` override the model's own. `sample` tells repeated draws of one
-    prompt apart. A judge names its `model`; an intervention leaves that to the cell. The
-    pipeline fills in `seed`. A dry run takes `stand_in`, if given, as the reply.
+    A plain string is one user message. If the last message is the assistant's, it is a prefill: the
+    model continues it, and the reply holds only the continuation.
+
+    `temperature` and `max_tokens` override the model's settings. `sample` distinguishes repeated
+    samples of one prompt. A judge names its `model`; an intervention leaves that to the cell. The
+    pipeline fills in `seed`. A dry run uses `stand_in`, if set, as the reply.
 
     `logprobs` asks for the log-probability of each token of the reply. `tools` offers functions,
-    each as {"name", "description", "parameters"}. Without `tools`, calls and results are taken
-    to be written in the messages' text, and a "tool" turn reaches the model as the user's.
+    each as {"name", "description", "parameters"}. Without `tools`, tool calls and results are sent
+    as plain text, and a "tool" turn reaches the model as a user turn.
 
-    Where a server cannot go on from the assistant's message, the model is asked in words to do
-    so. `must_continue` forbids that: the reply then comes back `unsupported`.
+    If a server does not support prefill, the prompt asks the model to continue instead.
+    `must_continue` forbids that fallback, and the reply is then marked `unsupported`.
     """
 
     messages: tuple[Message, ...] = attrs.field(converter=_as_messages)
@@ -119,11 +121,11 @@ class Request:
 
 @attrs.frozen
 class Completion:
-    """A model's reply. `reasoning` is thinking that came apart from `text`.
+    """A model's reply. `reasoning` is thinking that was returned separately from `text`.
 
-    `finish_reason` is a server's word for why it was `truncated`, and `thinking_tokens` its count
-    of the thinking. `unsupported` marks an `error` that no retry can mend, because the backend
-    cannot do what the request insists on. The plugin that asked is given such a reply.
+    `finish_reason` is the server's reason why it was `truncated`, and `thinking_tokens` is the
+    server's count of thinking tokens. `unsupported` marks a permanent `error`: the backend lacks a
+    feature that the request requires. Such a reply is passed to the plugin that made the request.
     """
 
     text: str = ""
@@ -145,30 +147,32 @@ class Completion:
 
     @property
     def parts(self) -> list[tuple[Channel, str]]:
-        """The thinking and the reply in order, whether thinking came apart or between tags."""
-        found = [(True, text) for _, text in split_thinking(self.reasoning) if self.reasoning]
-        found += split_thinking(self.text)
-        return [("thinking" if thinking else "reply", text) for thinking, text in found]
+        """The thinking and the reply in order, whether thinking came separately or in tags."""
+        pieces = [(True, text) for _, text in split_thinking(self.reasoning) if self.reasoning]
+        pieces += split_thinking(self.text)
+        return [("thinking" if thinking else "reply", text) for thinking, text in pieces]
 
     @property
     def message(self) -> Message:
-        """This reply as a turn, to go on with the conversation."""
+        """This reply as an assistant turn, for continuing the conversation."""
         return Message("assistant", self.text, reasoning=self.reasoning, tool_calls=self.tool_calls)
 
     def channels_of(self, steps: Sequence[str]) -> tuple[Channel, ...]:
-        """The channel of each of these steps, which were cut from this reply in order."""
+        """Return the channel of each step. The steps must come from this reply, in order."""
         parts = self.parts
         if all(channel == "reply" for channel, _ in parts):
             return as_tuple(["reply"] * len(steps))
         channels: list[Channel] = []
-        part = offset = 0
+        current = offset = 0
         for step in steps:
-            opening = step.strip().partition("\n")[0].strip()
-            for later in range(part, len(parts)):
-                if (at := parts[later][1].find(opening, offset if later == part else 0)) >= 0:
-                    part, offset = later, at + len(opening)
+            first_line = step.strip().partition("\n")[0].strip()
+            for candidate in range(current, len(parts)):
+                _, text = parts[candidate]
+                position = text.find(first_line, offset if candidate == current else 0)
+                if position >= 0:
+                    current, offset = candidate, position + len(first_line)
                     break
-            channels.append(parts[part][0])
+            channels.append(parts[current][0])
         return tuple(channels)
 
 
@@ -183,11 +187,14 @@ class Backend(Protocol):
     def name(self) -> str: ...
 
     def complete(self, requests: Sequence[Request]) -> Sequence[Completion]:
-        """One completion for each request, in order. A failed call sets `Completion.error`."""
+        """Return a completion for each request, in order. A failed call sets its `error`."""
 
 
 Feed = Callable[[int], list[tuple[Any, Request]]]
-"""Gives up to that many (ticket, request) pairs. Each reply handed back may bring new ones."""
+"""Takes a count, and returns up to that many (ticket, request) pairs.
+
+More requests may become available after each reply.
+"""
 
 
 @runtime_checkable
@@ -203,7 +210,7 @@ class Cacheable(Protocol):
     """A backend whose replies are kept in the call cache."""
 
     def cache_key(self, request: Request) -> Any:
-        """A JSON value for what a reply depends on besides the request: weights and settings."""
+        """Return a JSON value for the weights and settings that the reply depends on."""
 
 
 @runtime_checkable
@@ -211,8 +218,9 @@ class Settling(Protocol):
     """A backend with an option, such as `auto`, whose meaning depends on the machine."""
 
     def settle(self, recorded: Mapping[str, Any] | None) -> Mapping[str, Any]:
-        """Make those choices, keep them, and return them as JSON for spec.json.
+        """Resolve the machine-dependent options, and return the choices as JSON for spec.json.
 
-        `recorded` is None in a new run. In a resumed one it is what this returned before, to be
-        chosen again, and it is empty if the run is older than this method.
+        The backend must keep using these choices. `recorded` is None in a new run. In a resumed run
+        it is what this method returned before, which should be chosen again. It is empty if the run
+        recorded no choices.
         """

@@ -24,25 +24,26 @@ def about(
     secret: bool = False,
     added: bool = False,
 ) -> dict[str, Any]:
-    """Metadata for an option: `attrs.field(default=1, metadata=about("What it does."))`.
+    """Return an option's metadata: `attrs.field(default=1, metadata=about("What it does."))`.
 
-    `main` marks the option that `name:value` sets; otherwise the first one is. `affects` keeps
-    an option out of checkpoint keys ("decoding") or out of every key ("nothing"). A `secret`
-    is never stored or shown. Mark an option that joins a released component as `added`: at its
-    default it stays out of every key, so earlier runs still resume and checkpoints are reused.
+    `main` marks the option that `name:value` sets, which is otherwise the first option. `affects`
+    keeps an option out of checkpoint keys ("decoding") or out of every key ("nothing"). A `secret`
+    is never stored or shown. Mark a new option of a released component as `added`: at its default
+    value it stays out of every key, so earlier runs still resume and checkpoints are reused.
     """
     return {"help": help, "main": main, "affects": affects, "secret": secret, "added": added}
 
 
 def within(low: float, high: float | None = None, *, open_low: bool = False) -> Validator:
-    """A validator for a number's range, which lets None pass."""
-    floor = f"above {low:g}" if open_low else f"at least {low:g}"
-    rule = floor if high is None else f"{floor} and at most {high:g}"
+    """Return a validator that checks a number's range and allows None."""
+    lower_bound = f"above {low:g}" if open_low else f"at least {low:g}"
+    rule = lower_bound if high is None else f"{lower_bound} and at most {high:g}"
 
     def validate(_: Any, field: "attrs.Attribute[Any]", value: Any) -> None:
         if value is None:
             return
-        if not (value > low if open_low else value >= low) or (high is not None and value > high):
+        above_low = value > low if open_low else value >= low
+        if not above_low or (high is not None and value > high):
             raise ValueError(f"{field.name} must be {rule}, but is {value}")
 
     return validate
@@ -53,12 +54,16 @@ def option_fields(cls: type) -> list["attrs.Attribute[Any]"]:
 
 
 def main_option(cls: type) -> "attrs.Attribute[Any] | None":
+    """Return the option that `name:value` sets, or None if the class has no options."""
     fields = option_fields(cls)
-    return next((f for f in fields if f.metadata.get("main")), fields[0] if fields else None)
+    for field in fields:
+        if field.metadata.get("main"):
+            return field
+    return fields[0] if fields else None
 
 
 def default_of(field: "attrs.Attribute[Any]") -> Any:
-    """The field's default, or `attrs.NOTHING` if it has none that stands alone."""
+    """Return the field's default, or `attrs.NOTHING` if it has none or it needs the instance."""
     default: Any = field.default
     if isinstance(default, attrs.Factory):  # type: ignore[arg-type]
         return attrs.NOTHING if default.takes_self else default.factory()
@@ -74,7 +79,8 @@ def _is_component_class(cls: type) -> bool:
     return attrs.has(cls) and isinstance(getattr_static(cls, "name", None), str)
 
 
-def _options(component: Any, without: Collection[str]) -> Iterator[tuple[Any, Any]]:
+def _stored_options(component: Any, without: Collection[str]) -> Iterator[tuple[Any, Any]]:
+    """Yield each (field, value) that belongs in a key. `without` lists `affects` to omit."""
     for field in option_fields(type(component)):
         if not field.metadata.get("secret") and field.metadata.get("affects") not in without:
             value = getattr(component, field.name)
@@ -83,18 +89,20 @@ def _options(component: Any, without: Collection[str]) -> Iterator[tuple[Any, An
 
 
 def describe(component: Any, without: Collection[str] = ()) -> dict[str, Any]:
-    """A component as `{"name", "options"}`, from which the registry can build it again."""
-    options = {field.name: _plain(value, without) for field, value in _options(component, without)}
+    """Return a component as `{"name", "options"}`, from which the registry can rebuild it."""
+    options = {
+        field.name: _to_json(value, without) for field, value in _stored_options(component, without)
+    }
     return {"name": component.name, "options": options}
 
 
-def _plain(value: Any, without: Collection[str]) -> Any:
+def _to_json(value: Any, without: Collection[str]) -> Any:
     if is_component(value):
         return describe(value, without)
     if isinstance(value, tuple | list):
-        return [_plain(item, without) for item in value]
+        return [_to_json(item, without) for item in value]
     if isinstance(value, Mapping):
-        return {key: _plain(item, without) for key, item in value.items()}
+        return {key: _to_json(item, without) for key, item in value.items()}
     return str(value) if isinstance(value, Path) else value
 
 
@@ -110,30 +118,30 @@ def walk(value: Any) -> Iterator[Any]:
 
 
 @runtime_checkable
-class _Completes(Protocol):
+class _HasComplete(Protocol):
     def complete(self, requests: Any) -> Any: ...
 
 
 def models_in(value: Any) -> list[Any]:
-    """The backends that are nested anywhere in `value`, or that a scorer there brings with it."""
+    """Return the backends nested anywhere in `value`, and those that its scorers create."""
     parts = [part for part in walk(value) if is_component(part)]
-    own = [model for part in parts for model in adapt(part, BaseScorer).own_models()]
-    return [part for part in parts if isinstance(part, _Completes)] + own
+    scorer_models = [model for part in parts for model in adapt(part, BaseScorer).own_models()]
+    return [part for part in parts if isinstance(part, _HasComplete)] + scorer_models
 
 
 def shorthand(component: Any, always: Collection[str] = ()) -> str:
-    """A short label: the name, and the options that matter and are not plain defaults."""
+    """Return a short label: the name, and the non-default options that affect results."""
     main = main_option(type(component))
     parts = [
         ("" if field is main else f"{field.name}=") + show_value(value)
-        for field, value in _options(component, ("nothing",))
+        for field, value in _stored_options(component, ("nothing",))
         if field.name in always or value != default_of(field)
     ]
     return f"{component.name}:{','.join(parts)}" if parts else str(component.name)
 
 
 def show_value(value: Any) -> str:
-    """An option's value as the shorthand writes it. A path shows only its last part."""
+    """Return an option's value in shorthand. A path shows only its last part."""
     if is_component(value):
         text = shorthand(value)
         return f"[{text}]" if ":" in text else text
@@ -146,4 +154,4 @@ def show_value(value: Any) -> str:
         return value if re.fullmatch(r"""[^,\[\]{}"'=]+""", value) else json.dumps(value)
     if isinstance(value, float):
         return f"{value:g}"
-    return "none" if value is None else json.dumps(_plain(value, ()))
+    return "none" if value is None else json.dumps(_to_json(value, ()))

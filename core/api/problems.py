@@ -13,11 +13,11 @@ UNDETERMINED = "cannot be determined"
 
 @attrs.frozen
 class Outcome:
-    """What an intervention returns when it has more to say than the reply to grade.
+    """An intervention's result, for when it returns more than the reply to grade.
 
     `context` is any text that it showed the model, for scorers to check against. `samples` are
-    other responses to the same problem. `steps`, with their `channels`, replace those that the
-    format cuts from the reply. A recorded reply may also bring its `turns`, and `labels` such as
+    other responses to the same problem. `steps`, with their `channels`, replace the steps that the
+    format would split the reply into. A recorded reply may also have `turns`, and `labels` such as
     {"first_error": 2}.
     """
 
@@ -43,7 +43,7 @@ class Segment:
 
 @attrs.frozen
 class Passage:
-    """Text that may bear on a problem. `relevant` is hidden, like the gold."""
+    """Text that may be relevant to a problem. `relevant` is hidden, like the gold."""
 
     text: str
     relevant: bool = False
@@ -51,15 +51,15 @@ class Passage:
 
 @attrs.frozen(kw_only=True)
 class Problem:
-    """A question with its structure kept. `factors` are hidden: no model sees them.
+    """A structured question. `factors` are hidden: no model sees them.
 
-    `choices` maps labels to options. `passages` are there for retrieval; what the model is shown
-    outright is a segment with the role "context". A problem from a log has its `recorded` reply.
-    `structure` is a generator's own form of it, which shifts may ask to edit itself. A shift
-    that edits the text alone must drop it.
+    `choices` maps labels to options. `passages` are available for retrieval, whereas text that is
+    always shown is a segment with the role "context". A problem from a log has its `recorded`
+    reply. `structure` is the generator's internal representation, which shifts may edit through its
+    methods. A shift that edits only the text must drop it.
 
     `other_golds` are accepted as well as `gold`. `history` holds the turns that come before the
-    question, such as a system prompt and examples, and every request about it starts with them.
+    question, such as a system prompt and examples. Every request for the problem starts with them.
     """
 
     id: str
@@ -84,7 +84,7 @@ class Problem:
 
     @property
     def question(self) -> str:
-        """The text that the model is given, before an intervention's wording."""
+        """The text that the model is given, before an intervention adds its wording."""
         if not self.segments:
             return ""
         *leading, last = self.segments
@@ -92,9 +92,9 @@ class Problem:
 
     @property
     def calculations(self) -> Sequence[Sequence[str]]:
-        """For each gold step, its sums as in "3*4=12", if the generator knows them."""
-        sums = self.factors.get("calculations")
-        return sums if isinstance(sums, list | tuple) else ()
+        """The calculations of each gold step, as in "3*4=12", if the generator knows them."""
+        calculations = self.factors.get("calculations")
+        return calculations if isinstance(calculations, list | tuple) else ()
 
     def with_calculations(self, calculations: Sequence[Sequence[str]]) -> "Problem":
         return attrs.evolve(self, factors={**self.factors, "calculations": calculations})
@@ -116,11 +116,11 @@ class Problem:
 
 @attrs.frozen
 class Grade:
-    """An answer format's reading of a response. `correct` is None where there is no gold.
+    """The result of grading a response. `correct` is None if there is no gold.
 
-    Without `channels`, each step is looked up in the reply to tell whether it was thinking.
-    `how` says in a few words how the grade was reached, and `guess` that it may well be wrong. With
-    a `how`, `correct=None` leaves the trace ungraded even though it has a gold.
+    Without `channels`, each step is looked up in the reply to tell whether it was thinking. `how`
+    says briefly how the grade was reached, and `guess` marks a grade that is uncertain. If `how` is
+    set, `correct=None` leaves the trace ungraded even though it has a gold.
     """
 
     steps: tuple[str, ...]
@@ -142,18 +142,18 @@ class AnswerFormat(Protocol):
     def name(self) -> str: ...
 
     def prompt(self, problem: Problem, reasoning: bool) -> str:
-        """The question, with the words that ask for this form of answer."""
+        """Return the question, with the instructions for this form of answer."""
 
     def completion(self, problem: Problem, reasoning: bool) -> str:
-        """The ideal response, which training uses as its target."""
+        """Return the ideal response, which training uses as its target."""
 
     def grade(self, problem: Problem, response: str, reasoning: bool) -> Grade:
-        """Cut a response into steps, find its answer, and compare that with the gold."""
+        """Split a response into steps, find its answer, and compare that with the gold."""
 
 
 @attrs.frozen
 class Example:
-    """A problem as training sees it."""
+    """A problem as a training example."""
 
     prompt: str
     completion: str

@@ -35,7 +35,7 @@ class Transformation(Component, Protocol):
     """A function from an element to an element."""
 
     def apply(self, element: Element, symbols: Sequence[str]) -> Element:
-        """The new element, made of `symbols`."""
+        """Return the transformed element, made of `symbols`."""
 
 
 class Generator(Component, Protocol):
@@ -46,7 +46,7 @@ class Generator(Component, Protocol):
         """The roles of its problems' segments."""
 
     def generate(self, seed: int, split: Split) -> Iterable[Problem]:
-        """Problems with distinct ids, the same ones for the same arguments. May be endless."""
+        """Return problems with distinct ids, deterministically. The iterable may be endless."""
 
 
 @runtime_checkable
@@ -54,23 +54,23 @@ class Formattable(Protocol):
     """A generator that reads its golds differently under `--format`."""
 
     def with_format(self, format: AnswerFormat) -> Generator:
-        """A generator whose golds suit this format, which its problems are then given."""
+        """Return a generator whose golds suit this format, which its problems will be given."""
 
 
 @runtime_checkable
 class StepChecker(Protocol):
-    """A generator that can check free text against its own states. `exact` asks it."""
+    """A generator that can check free-text steps itself. The `exact` verifier calls it."""
 
     def check_steps(self, trace: Trace) -> Verdict | None:
-        """The verdict on a trace, which has its gold and factors. None leaves it to `exact`."""
+        """Return a verdict, or None to leave it to `exact`. The trace has its gold and factors."""
 
 
 @runtime_checkable
 class Imitable(Protocol):
-    """A generator whose tasks a model may carry out in place of the one that it was given."""
+    """A generator with several tasks, of which a model may perform the wrong one."""
 
     def imitations(self, trace: Trace) -> Mapping[str, tuple[str, ...]]:
-        """The steps that each of its tasks, by name, would give for the trace's input."""
+        """Return the steps that each task would give for the trace's input, by task name."""
 
 
 class Shift(Component, Protocol):
@@ -82,7 +82,7 @@ class Edit(Protocol):
     """A shift that edits each problem, so that comparisons are paired."""
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
-        """The edited problem, or None to skip one that cannot be edited safely."""
+        """Return the edited problem, or None to skip a problem that cannot be edited safely."""
 
 
 @runtime_checkable
@@ -98,10 +98,10 @@ class ModelEdit(Protocol):
 
 @runtime_checkable
 class WrappingFormat(Protocol):
-    """A format that a shift puts around a problem's own, and that `--format` must not replace."""
+    """A format that a shift wraps around a problem's format. `--format` keeps the wrapper."""
 
     def around(self, format: AnswerFormat) -> AnswerFormat:
-        """The same wrapper around another format."""
+        """Return the same wrapper around another format."""
 
 
 @runtime_checkable
@@ -109,11 +109,11 @@ class Redraw(Protocol):
     """A shift that changes a generator's settings and draws new problems."""
 
     def configure(self, generator: Any) -> Generator:
-        """The changed generator. Raises `InputError` for one that it does not fit."""
+        """Return the changed generator. Raise `InputError` if the shift does not apply to it."""
 
 
 class Intervention(Component, Protocol):
-    """A way to put a problem to a model. `BaseIntervention` has its optional members."""
+    """A way to prompt a model with a problem. `BaseIntervention` has its optional members."""
 
     def converse(self, problem: Problem, rng: Random) -> Conversation[Completion | Outcome]:
         """Yield requests, and return the reply to grade."""
@@ -123,7 +123,7 @@ class Scorer(Component, Protocol):
     """A judge or a verifier. `BaseScorer` has its optional members."""
 
     def score(self, trace: Trace) -> Verdict | Conversation[Verdict]:
-        """The verdict on one trace. A judge yields requests first."""
+        """Return the verdict on one trace. A judge yields requests first."""
 
 
 class Judge(Scorer, Protocol):
@@ -131,7 +131,7 @@ class Judge(Scorer, Protocol):
 
 
 class Verifier(Scorer, Protocol):
-    """A scorer that computes."""
+    """A scorer that computes its verdict without asking a model."""
 
 
 @runtime_checkable
@@ -139,7 +139,7 @@ class BatchScorer(Protocol):
     """A verifier that is faster on many traces at once. A run then calls this, and not `score`."""
 
     def score_batch(self, traces: Sequence[Trace]) -> Sequence[Verdict]:
-        """A verdict for each trace, in order."""
+        """Return a verdict for each trace, in order."""
 
 
 @runtime_checkable
@@ -183,7 +183,7 @@ class Executor(Component, Protocol):
 
 
 class Progress(Protocol):
-    """Where long work is shown."""
+    """A display for the progress of long-running work."""
 
     def start(self, activity: str, total: float) -> None: ...
 
@@ -193,7 +193,7 @@ class Progress(Protocol):
 
 
 class NoProgress:
-    """Shows nothing."""
+    """A `Progress` that shows nothing."""
 
     def start(self, activity: str, total: float) -> None: ...
 

@@ -12,11 +12,11 @@ def digest(value: object, length: int = 32) -> str:
 
 
 def derive_seed(*parts: str | int) -> int:
-    """A 63-bit seed that depends on `parts` alone. Neighbouring parts give unrelated seeds."""
+    """Return a 63-bit seed that depends only on `parts`. Similar parts give unrelated seeds."""
     text = "\x1f".join(map(str, parts)).encode(errors="surrogatepass")
     return int.from_bytes(blake2b(text, digest_size=8).digest(), "big") >> 1
 
 
 def derive_rng(*parts: str | int) -> Random:
-    """A random stream that depends on `parts` alone, such as (seed, component, problem)."""
+    """Return a random stream that depends only on `parts`, such as (seed, component, problem)."""
     return Random(derive_seed(*parts))

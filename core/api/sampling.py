@@ -20,6 +20,7 @@ log = logging.getLogger("reasonlab")
 
 
 def check_needs(kind: str, component: Any, generator: Generator) -> None:
+    """Raise `InputError` if the component needs a segment role that the generator lacks."""
     needs = adapt(component, BaseShift).needs
     if missing := sorted(set(needs) - set(generator.provides)):
         raise InputError(
@@ -30,7 +31,7 @@ def check_needs(kind: str, component: Any, generator: Generator) -> None:
 
 
 def configured(generator: Generator, shifts: Sequence[Shift]) -> Generator:
-    """The generator after every shift in the stack that changes its settings."""
+    """Return the generator after every `Redraw` in the stack has changed its settings."""
     for shift in shifts:
         check_needs("shift", shift, generator)
         if isinstance(shift, Redraw):
@@ -54,7 +55,7 @@ def draw(
     split: Split = "test",
     n: int | None = None,
 ) -> Iterator[Problem]:
-    """The first `n` problems under a stack of shifts, less those that an edit skips."""
+    """Yield the first `n` problems under a stack of shifts, except those that an edit skips."""
     for problem in draw_with_failures(generator, shifts, seed, split, n):
         if isinstance(problem.structure, PluginFailure):
             raise problem.structure
@@ -64,7 +65,7 @@ def draw(
 def draw_with_failures(
     generator: Generator, shifts: Sequence[Shift], seed: int, split: Split, n: int | None
 ) -> Iterator[Problem]:
-    """`draw`, in which a problem that a shift failed on has the failure as its `structure`."""
+    """Like `draw`, but if a shift fails, yield the problem with the failure as its `structure`."""
     return apply_edits(
         islice(generate_checked(configured(generator, shifts), seed, split), n), shifts, seed
     )
@@ -83,35 +84,38 @@ def without_failures(problems: Iterable[Problem]) -> Iterator[Problem]:
 
 
 def generate_checked(generator: Generator, seed: int, split: Split) -> Iterator[Problem]:
-    given = 0
+    """Yield the generator's problems, validated. Any failure names the generator."""
+    count = 0
     try:
         with Blame("Generator", generator):
             for problem in generator.generate(seed, split):
                 yield checked_problem(problem)
-                given += 1
+                count += 1
     except PluginFailure as failure:
-        message = f"{failure} after {given:,} problems, and a generator cannot be made to go on."
+        message = f"{failure} after {count:,} problems, and a failed generator cannot resume."
         raise PluginFailure(message, failure.plugin, failure.traceback) from failure
 
 
 def apply_edits(
     problems: Iterable[Problem], shifts: Sequence[Shift], seed: int
 ) -> Iterator[Problem]:
+    """Yield each problem after the stack's edits, with an id that names them."""
     edits: list[Any] = [shift for shift in shifts if isinstance(shift, Edit | ModelEdit)]
     if not edits:
         yield from problems
         return
     suffix = "+".join(edit.name for edit in edits)
-    # A `ModelEdit` only lends its name here. It rewrites a problem when the trace is made.
+    # A `ModelEdit` only adds its name to the id here. It rewrites the problem later, just before
+    # the problem is answered.
     edits = [edit for edit in edits if not isinstance(edit, ModelEdit)]
     for source in problems:
         problem: Any = source
-        for place, edit in enumerate(edits):
-            # Options stay out of the key: every level of a sweep uses the same random draws, so
-            # levels are paired.
+        for index, edit in enumerate(edits):
+            # The seed leaves out the options, so that every level of a sweep makes the same random
+            # draws and the levels are paired.
             try:
                 with Blame("Shift", edit):
-                    problem = edit.apply(problem, derive_rng(seed, edit.name, place, source.id))
+                    problem = edit.apply(problem, derive_rng(seed, edit.name, index, source.id))
                     problem = None if problem is None else checked_problem(problem)
             except PluginFailure as failure:
                 problem = attrs.evolve(source, structure=failure)

@@ -17,14 +17,16 @@ Value = str | int | float | Estimate | None
 
 @attrs.frozen
 class Column:
-    """A table's column. A `percent` column holds shares from 0 to 1, and one titled "p" holds
-    p-values."""
+    """A table's column.
+
+    A `percent` column holds proportions from 0 to 1, and a column titled "p" holds p-values.
+    """
 
     title: str
     percent: bool = False
 
     def show(self, value: Value) -> tuple[str, str]:
-        """A value as text, and its interval as text if it has one."""
+        """Return a value as text, and its interval as text ("" if it has none)."""
         if isinstance(value, Estimate):
             if value.low is None or value.high is None:
                 return self.show(value.value)
@@ -37,15 +39,18 @@ class Column:
     def _number(self, value: float) -> str:
         if not self.percent:
             return "<0.001" if self.title == "p" and value < 0.001 else f"{value:.3f}"
-        # A rate that is short of 0% or 100% must not be rounded onto it.
-        near_an_end = 0 < abs(value) < 0.0005 or 0.9995 <= value < 1
-        return f"{value:.3%}" if near_an_end else f"{value:.1%}"
+        # A rate that is not exactly 0% or 100% must not be rounded to either.
+        needs_more_digits = 0 < abs(value) < 0.0005 or 0.9995 <= value < 1
+        return f"{value:.3%}" if needs_more_digits else f"{value:.1%}"
 
 
 @attrs.frozen
 class Link:
-    """The traces behind a row or a mark: those of these cells, or of all, that have this `tag`,
-    this `factor` ("name=value") or this `id`."""
+    """Selects the traces behind a table row or a chart mark.
+
+    They are the traces of `cell_ids` (or of all cells) that have this `tag`, this `factor`
+    ("name=value") or this `id`.
+    """
 
     cell_ids: tuple[str, ...] = ()
     tag: str = attrs.field(default="", kw_only=True)
@@ -55,7 +60,7 @@ class Link:
 
 @attrs.frozen
 class Table:
-    """`links` has an entry for each row. A `leading` table is shown at once, as the first is."""
+    """`links` has an entry for each row. A `leading` table is shown up front, like the first."""
 
     title: str
     columns: Sequence[Column]
@@ -65,53 +70,54 @@ class Table:
     leading: bool = attrs.field(default=False, kw_only=True)
 
     def to_csv(self) -> str:
-        """Numbers at full precision, with each interval in two columns of its own."""
-        wide = [
-            any(isinstance(row[at], Estimate) for row in self.rows)
-            for at in range(len(self.columns))
+        """Return CSV at full precision, with two extra columns for each interval."""
+        has_interval = [
+            any(isinstance(row[index], Estimate) for row in self.rows)
+            for index in range(len(self.columns))
         ]
-        header = [
-            f"{column.title}{end}"
-            for column, three in zip(self.columns, wide, strict=True)
-            for end in ("", " low", " high")[: 1 + 2 * three]
-        ]
-        rows = (
-            [
-                part
-                for value, three in zip(row, wide, strict=True)
-                for part in (
-                    attrs.astuple(value) if isinstance(value, Estimate) else (value, None, None)
-                )[: 1 + 2 * three]
-            ]
-            for row in self.rows
-        )
-        return "".join(map(csv_line, (header, *rows)))
+        header = []
+        for column, with_interval in zip(self.columns, has_interval, strict=True):
+            header.append(f"{column.title}")
+            if with_interval:
+                header += [f"{column.title} low", f"{column.title} high"]
+        lines = [csv_line(header)]
+        for row in self.rows:
+            fields: list[Any] = []
+            for value, with_interval in zip(row, has_interval, strict=True):
+                if isinstance(value, Estimate):
+                    fields += [value.value, value.low, value.high]
+                elif with_interval:
+                    fields += [value, None, None]
+                else:
+                    fields.append(value)
+            lines.append(csv_line(fields))
+        return "".join(lines)
 
 
 def visible(text: object) -> str:
-    """Text with its control characters spelled out, so that no terminal acts on them."""
-    return _CONTROL.sub(_spelled, str(text))
+    """Return text with its control characters escaped, so that no terminal acts on them."""
+    return _CONTROL.sub(_escape_match, str(text))
 
 
-def _spelled(found: re.Match[str]) -> str:
-    return ascii(found[0])[1:-1]
+def _escape_match(match: re.Match[str]) -> str:
+    return ascii(match[0])[1:-1]
 
 
 def counted(count: int, noun: str) -> str:
-    """A count with its noun, as in "1 model" and "2,000 models"."""
+    """Return a count with its noun, as in "1 model" and "2,000 models"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def csv_line(values: Iterable[Any]) -> str:
-    """Text that a spreadsheet would take for a formula gets an apostrophe before it."""
+    """Return a line of CSV. Text that a spreadsheet would run as a formula gets a leading `'`."""
 
-    def guarded(text: str) -> str:
+    def escape_formula(text: str) -> str:
         formula = text.lstrip()[:1] in tuple("=+-@") and not re.fullmatch(r"-\d+(\.\d+)?", text)
         return f"'{text}" if formula else text
 
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(
-        guarded(visible(v)) if isinstance(v, str) else v for v in values
+        escape_formula(visible(value)) if isinstance(value, str) else value for value in values
     )
     return line.getvalue()
 
@@ -130,8 +136,11 @@ class Point:
 
 @attrs.frozen
 class Chart:
-    """`bar` and `forest` run over named categories, and `line` and `scatter` over numbers. A `heat`
-    map has a column for each x and a row for each series. `fits` are drawn as dashed curves."""
+    """A chart of `points`, with `fits` drawn as dashed curves.
+
+    In `bar` and `forest` charts x is a category, and in `line` and `scatter` charts it is a number.
+    A `heat` map has a column for each x and a row for each series.
+    """
 
     title: str
     kind: Literal["bar", "line", "forest", "heat", "scatter"]
@@ -163,7 +172,7 @@ class Section:
 
     The terminal prints the finding, the warnings and, unless it is `brief`, the first table and
     the excerpts. `tags` names sets of traces, each as (cell_id, id), which `show --only` and the
-    report's trace browser can then select. `cell_metrics` joins each cell's `metrics` in
+    report's trace browser can then select. `cell_metrics` is added to each cell's `metrics` in
     summary.json.
     """
 

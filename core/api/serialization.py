@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def structure(stored: object, record: type[T]) -> T:
-    """A record from its JSON form. Raises `ValueError`, naming the field, if it does not fit."""
+    """Build a record from its JSON form. Raise `ValueError`, naming the field, on a mismatch."""
     import cattrs
 
     try:
@@ -27,7 +27,7 @@ class _Array(Protocol):
 
 
 def as_json(value: Any) -> Any:
-    """`value` as strict JSON: records become objects, and NaN becomes null."""
+    """Return `value` as strict JSON: records become objects, and NaN becomes null."""
     if value is None or type(value) in (str, int, bool):
         return value
     if type(value) is float:

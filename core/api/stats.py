@@ -19,28 +19,35 @@ class Estimate:
     n: int
 
     def complement(self) -> "Estimate":
-        """One minus this estimate."""
-        value, high, low = (None if x is None else 1 - x for x in (self.value, self.low, self.high))
+        """Return one minus this estimate."""
+        value = None if self.value is None else 1 - self.value
+        low = None if self.high is None else 1 - self.high
+        high = None if self.low is None else 1 - self.low
         return Estimate(value, low, high, self.n)
 
 
 def wilson(hits: float, n: int) -> Estimate:
-    """Wilson's score interval for a rate, which stays honest at 0% and 100%."""
+    """Return a rate with Wilson's score interval, which is still valid at 0% and 100%."""
     if n == 0:
         return Estimate(None, None, None, 0)
     rate = hits / n
-    shrink = 1 + _Z**2 / n
-    centre = (rate + _Z**2 / (2 * n)) / shrink
-    reach = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n * n)) / shrink
-    return Estimate(rate, centre - reach if rate else 0.0, centre + reach if rate < 1 else 1.0, n)
+    denominator = 1 + _Z**2 / n
+    centre = (rate + _Z**2 / (2 * n)) / denominator
+    half_width = _Z * math.sqrt(rate * (1 - rate) / n + _Z**2 / (4 * n * n)) / denominator
+    low = centre - half_width if rate else 0.0
+    high = centre + half_width if rate < 1 else 1.0
+    return Estimate(rate, low, high, n)
 
 
-def t_quantile(freedom: int) -> float:
-    """The 97.5% point of Student's t, to four decimals (Cornish-Fisher past the table)."""
-    # Every run needs this, and importing scipy.special for it would add about a tenth to a short
-    # one: see tests/benchmarks/startup.py.
-    if freedom <= len(_T_SMALL):
-        return _T_SMALL[freedom - 1]
+def t_quantile(df: int) -> float:
+    """Return the 97.5% quantile of Student's t, to four decimals.
+
+    It uses a table for few degrees of freedom, and the Cornish-Fisher expansion beyond that.
+    """
+    # Every run needs this, and importing scipy.special would make a short run about 10% slower: see
+    # tests/benchmarks/startup.py.
+    if df <= len(_T_SMALL):
+        return _T_SMALL[df - 1]
     z = _Z
     terms = (
         (z**3 + z) / 4,
@@ -48,18 +55,18 @@ def t_quantile(freedom: int) -> float:
         (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
     )
-    return z + sum(term / freedom ** (power + 1) for power, term in enumerate(terms))
+    return z + sum(term / df ** (power + 1) for power, term in enumerate(terms))
 
 
 def mean_interval(values: Sequence[float]) -> Estimate:
-    """A mean with Student's t interval. One value gives no interval."""
+    """Return a mean with Student's t interval. A single value has no interval."""
     n = len(values)
     if n < 2:
         return Estimate(values[0] if values else None, None, None, n)
     mean = math.fsum(values) / n
     variance = math.fsum((value - mean) ** 2 for value in values) / (n - 1)
-    reach = t_quantile(n - 1) * math.sqrt(variance / n)
-    return Estimate(mean, mean - reach, mean + reach, n)
+    half_width = t_quantile(n - 1) * math.sqrt(variance / n)
+    return Estimate(mean, mean - half_width, mean + half_width, n)
 
 
 def estimate(values: Iterable[float]) -> Estimate:

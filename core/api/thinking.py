@@ -1,9 +1,9 @@
-"""Telling a model's thinking from what it says aloud."""
+"""Separating a model's thinking from its visible reply."""
 
 import re
 
-# A match opens thinking, or closes it, or is only a mark to drop. gpt-oss names its channels, and
-# a server that drops special tokens leaves "analysis" and "assistantfinal" of them.
+# A match opens a thinking block, closes one, or is a special token to drop. gpt-oss names its
+# channels, and a server that strips special tokens leaves only "analysis" and "assistantfinal".
 _TAG = re.compile(
     r"""
       (?P<opens> <think(?:ing)?> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|> | <seed:think>
@@ -18,26 +18,29 @@ _TAG = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_MARKS = ("think", "Think", "THINK", "<|", "analysis", "assistantfinal")
+# The regular expression is slow, so it runs only on text that contains one of these.
+_TAG_HINTS = ("think", "Think", "THINK", "<|", "analysis", "assistantfinal")
 
 
 def split_thinking(response: str) -> list[tuple[bool, str]]:
-    """The response's parts in order, each with whether it is thinking.
+    """Return the response's parts in order, each as (is_thinking, text).
 
-    A closing tag needs no opening one, since a chat template may have written that. A block that
-    is never closed runs to the end.
+    A closing tag needs no opening one, since a chat template may have written that. A block that is
+    never closed runs to the end.
     """
     parts = []
     start, inside = 0, False
-    for tag in _TAG.finditer(response) if any(mark in response for mark in _MARKS) else ():
+    may_have_tags = any(hint in response for hint in _TAG_HINTS)
+    for tag in _TAG.finditer(response) if may_have_tags else ():
         parts.append((inside or bool(tag["closes"]), response[start : tag.start()]))
-        start, inside = tag.end(), bool(tag["opens"]) or (inside and not tag["closes"])
+        start = tag.end()
+        inside = bool(tag["opens"]) or (inside and not tag["closes"])
     parts.append((inside, response[start:]))
     return [(thinking, text) for thinking, text in parts if text.strip()]
 
 
 def closing_tag(response: str) -> str:
-    """The tag that ends the thinking in which `response` breaks off, or "" if it is not in any."""
+    """Return the tag that closes the response's unfinished thinking block, or "" if none."""
     tags = [tag for tag in _TAG.finditer(response) if tag["opens"] or tag["closes"]]
     if not tags or not (opening := tags[-1]["opens"]):
         return ""
@@ -51,6 +54,6 @@ def closing_tag(response: str) -> str:
 
 
 def spoken(response: str) -> str:
-    """The response without its thinking."""
-    said = "\n".join(text for thinking, text in split_thinking(response) if not thinking)
-    return said.replace("\xa0", " ").strip()
+    """Return the response without its thinking."""
+    reply = "\n".join(text for thinking, text in split_thinking(response) if not thinking)
+    return reply.replace("\xa0", " ").strip()

@@ -1,4 +1,4 @@
-"""What is kept of each problem: its trace, with every scorer's verdict."""
+"""The stored record of each problem: its trace, with every scorer's verdict."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -11,12 +11,12 @@ from reasonlab.core.api.serialization import structure
 
 Status = Literal["ok", "truncated", "no_answer", "error"]
 LOGGED_SCORE = "logged_score"
-"""The metric that holds the grade which a trace came with, from another tool's log."""
+"""The name of the metric that holds the grade from another tool's log."""
 
 
 @attrs.frozen
 class GraphNode:
-    """Something that a verifier found in a trace, and the ids of the nodes that it rests on.
+    """A value or claim that a verifier found in a trace. `uses` lists the nodes it depends on.
 
     `step` is -1 for the question. `state` is "faulty", "idle" (never used) or "".
     """
@@ -30,7 +30,7 @@ class GraphNode:
 
 @attrs.frozen(kw_only=True)
 class Verdict:
-    """A scorer's view of a trace. Only with status "ok" does `first_error=None` mean clean.
+    """A scorer's result for a trace. `first_error=None` means clean only if the status is "ok".
 
     `scores` has an entry for each step, from 0 (wrong) to 1, or None where it was not checked.
     `chances` gives each step's probability of being the first error, and `votes` the `scores` of
@@ -48,20 +48,20 @@ class Verdict:
     votes: Sequence[Sequence[float | None]] = attrs.field(default=(), repr=False)
 
     def __attrs_post_init__(self) -> None:
-        for name, given in (("chances", self.chances), ("votes", self.votes)):
-            if given:
-                object.__setattr__(self, "details", {**self.details, name: given})
+        for name, values in (("chances", self.chances), ("votes", self.votes)):
+            if values:
+                object.__setattr__(self, "details", {**self.details, name: values})
             elif name in self.details:
                 object.__setattr__(self, name, self.details[name])
 
     @property
     def reason(self) -> str:
-        """Why the first error is one, from `details["reason"]`."""
+        """The explanation of the first error, from `details["reason"]`."""
         return str(self.details.get("reason", ""))
 
     @property
     def corrected(self) -> Sequence[int]:
-        """The steps with a slip that the trace itself takes back, from `details["corrected"]`."""
+        """The steps with an error that the trace later corrects, from `details["corrected"]`."""
         steps = self.details.get("corrected")
         return steps if isinstance(steps, list | tuple) else ()
 
@@ -74,8 +74,14 @@ class Verdict:
             "metrics": self.metrics,
             "details": self.details,
             "graph": [
-                {"id": n.id, "step": n.step, "text": n.text, "state": n.state, "uses": n.uses}
-                for n in self.graph
+                {
+                    "id": node.id,
+                    "step": node.step,
+                    "text": node.text,
+                    "state": node.state,
+                    "uses": node.uses,
+                }
+                for node in self.graph
             ],
         }
 
@@ -84,7 +90,7 @@ class Verdict:
 class Trace:
     """A problem, the conversation about it, its grade and its verdicts: a line of traces.jsonl.
 
-    `channels` has an entry for each step. `prose` is what its format says of its steps.
+    `channels` has an entry for each step. `prose` is copied from its answer format.
     """
 
     cell_id: str
@@ -124,7 +130,9 @@ class Trace:
 
     def to_json(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in _TRACE_FIELDS}
-        row["logprobs"] = [{"token": one.token, "logprob": one.logprob} for one in self.logprobs]
+        row["logprobs"] = [
+            {"token": entry.token, "logprob": entry.logprob} for entry in self.logprobs
+        ]
         row["verdicts"] = {label: verdict.to_json() for label, verdict in self.verdicts.items()}
         return row
 
@@ -133,7 +141,7 @@ class Trace:
         return structure(row, cls)
 
     def as_seen_by(self, scorer: object) -> "Trace":
-        """This trace without its labels and verdicts, and without the gold unless it is read."""
+        """Return a copy without labels and verdicts, and without the gold unless `reads_gold`."""
         hidden: dict[str, Any] = {"labels": {}, "verdicts": {}}
         if not adapt(scorer, BaseScorer).reads_gold:
             hidden |= {"gold": None, "other_golds": (), "gold_steps": ()}

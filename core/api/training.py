@@ -20,34 +20,34 @@ HASH_BYTES = 8
 
 
 def question_hash(problem: Problem) -> bytes:
-    """A short hash of a question, by which overlap with training is found."""
+    """Return a short hash of the question, which is used to detect overlap with training data."""
     return derive_seed(problem.question).to_bytes(HASH_BYTES, "big")
 
 
-def _ignore(_: float) -> None:
+def _ignore_progress(_: float) -> None:
     pass
 
 
 @attrs.define
 class Lesson:
-    """A stage, as a backend receives it.
+    """A training stage, as a backend receives it.
 
-    `start` is the checkpoint of the stage before, if any. Call `progress` with the share done.
+    `start` is the previous stage's checkpoint, if any. Call `progress` with the fraction done.
     """
 
     stage: Stage
     seed: int
     start: Path | None = None
-    progress: Callable[[float], None] = _ignore
+    progress: Callable[[float], None] = _ignore_progress
     seen: set[bytes] = attrs.field(factory=set, init=False)
 
     @property
     def vocabulary(self) -> list[str]:
-        """Every word that the generators declare, whether or not training shows it."""
-        generators = [configured(source.generator, source.shifts) for source in self.stage.mix]
-        return list(
-            dict.fromkeys(w for g in generators for w in adapt(g, BaseGenerator).vocabulary)
-        )
+        """Every word that the generators declare, whether or not it occurs in training."""
+        words: list[str] = []
+        for source in self.stage.mix:
+            words += adapt(configured(source.generator, source.shifts), BaseGenerator).vocabulary
+        return list(dict.fromkeys(words))
 
     @property
     def size(self) -> int | None:
@@ -55,30 +55,30 @@ class Lesson:
         total = 0
         for source in self.stage.mix:
             size = adapt(configured(source.generator, source.shifts), BaseGenerator).size("train")
-            known = [bound for bound in (size, source.limit) if bound is not None]
-            if not known:
+            bounds = [bound for bound in (size, source.limit) if bound is not None]
+            if not bounds:
                 return None
-            total += min(known)
+            total += min(bounds)
         return total
 
     def problems(self) -> Iterator[Problem]:
-        """An endless stream from the mixture, the same for the same seed."""
-        streams = [self._repeat(place, source) for place, source in enumerate(self.stage.mix)]
+        """Yield an endless stream of problems from the mixture, determined by the seed."""
+        streams = [self._repeat(index, source) for index, source in enumerate(self.stage.mix)]
         weights = list(accumulate(source.weight for source in self.stage.mix))
         rng = derive_rng(self.seed, "mixture")
         while True:
             yield from map(next, rng.choices(streams, cum_weights=weights, k=256))
 
     def examples(self) -> Iterator[Example]:
-        """`problems`, written out under the stage's supervision. What is taken counts as seen."""
+        """Yield `problems` as examples under the stage's supervision, and add each to `seen`."""
         reasoning = self.stage.supervision == "trace"
         for problem in self.problems():
             self.seen.add(question_hash(problem))
             yield example_of(problem, reasoning)
 
-    def _repeat(self, place: int, source: Source) -> Iterator[Problem]:
+    def _repeat(self, index: int, source: Source) -> Iterator[Problem]:
         for epoch in count():
-            seed = derive_seed(self.seed, "train", place, epoch)
+            seed = derive_seed(self.seed, "train", index, epoch)
             problems = without_failures(
                 draw_with_failures(source.generator, source.shifts, seed, "train", source.limit)
             )
@@ -102,7 +102,7 @@ class Trainable(Protocol):
         """Write a checkpoint into the empty `folder`, and return a JSON record of the training."""
 
     def trained(self, folder: Path) -> Backend:
-        """This backend with the weights in `folder`."""
+        """Return this backend with the weights in `folder`."""
 
 
 @runtime_checkable

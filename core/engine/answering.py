@@ -1,4 +1,4 @@
-"""The life of one problem: converse, grade, score."""
+"""The steps for one problem: hold the conversation, grade the reply, and score the trace."""
 
 from collections.abc import Generator, Mapping, Sequence
 from typing import Any, TypeVar
@@ -28,14 +28,15 @@ from reasonlab.core.engine.scheduler import BatchItem, Call
 
 T = TypeVar("T")
 Calls = Generator[list[Call] | BatchItem, Any, T]
+"""A coroutine that yields work to the scheduler, and returns a T."""
 
 
 class _CallFailed(ReasonlabError):
-    pass
+    """A model call returned an error."""
 
 
 class _Exchange:
-    """Relays a plugin's conversation to the scheduler, and keeps its record."""
+    """Relays a plugin's requests to the scheduler, and records the turns and token usage."""
 
     def __init__(
         self, model: Backend | None, *seed_parts: str | int, history: tuple[Message, ...] = ()
@@ -43,35 +44,35 @@ class _Exchange:
         self._model = model
         self._history = history
         self._seed_parts = seed_parts
-        self._thread: list[str] = []
+        self._transcript: list[str] = []
         self.turns: list[dict[str, Any]] = []
         self.usage = {"calls": 0, "prompt_tokens": 0, "completion_tokens": 0}
 
     def relay(self, conversation: T | Conversation[T]) -> Calls[T]:
-        """Its result. What is no coroutine is taken to be the result already."""
+        """Run a conversation and return its result. Return non-coroutines unchanged."""
         if not isinstance(conversation, Generator):
             return conversation
-        answer: Any = None
+        to_send: Any = None
         while True:
             try:
-                asked = conversation.send(answer)
+                yielded = conversation.send(to_send)
             except StopIteration as end:
                 result: T = end.value
                 return result
-            requests = list(map(self._in_context, checked_requests(asked)))
-            replies = yield [self._address(request) for request in requests]
+            requests = list(map(self._with_history, checked_requests(yielded)))
+            replies = yield [self._to_call(request) for request in requests]
             for request, reply in zip(requests, replies, strict=True):
                 self._record(request, reply)
             for reply in replies:
                 if reply.error is not None and not reply.unsupported:
                     conversation.close()
-                    raise (
-                        reply.failure if isinstance(reply, FailedCall) else _CallFailed(reply.error)
-                    )
-            answer = replies[0] if isinstance(asked, Request) else replies
+                    if isinstance(reply, FailedCall):
+                        raise reply.failure
+                    raise _CallFailed(reply.error)
+            to_send = replies[0] if isinstance(yielded, Request) else replies
 
-    def _in_context(self, request: Request) -> Request:
-        """A request to the cell's model, after the turns that came before the question."""
+    def _with_history(self, request: Request) -> Request:
+        """Prepend the problem's earlier turns, if the request is for the cell's model."""
         if not self._history or request.model:
             return request
         first, *rest = request.messages
@@ -83,7 +84,8 @@ class _Exchange:
             first = Message("system", f"{earlier.pop(0).content}\n\n{first.content}")
         return attrs.evolve(request, messages=(first, *earlier, *rest))
 
-    def _address(self, request: Request) -> Call:
+    def _to_call(self, request: Request) -> Call:
+        """Pair a request with its model, and fill in its seed."""
         model = request.model or self._model
         if model is None:
             raise ReasonlabError("A scorer's request must name its model: Request(..., model=...).")
@@ -98,12 +100,13 @@ class _Exchange:
     def _record(self, request: Request, reply: Completion) -> None:
         sent = [f"{message.role}:{message.content}" for message in request.messages]
         # A request that continues the last one adds only its new messages to the record.
-        known = len(self._thread) if sent[: len(self._thread)] == self._thread else 0
-        if known:
+        continues = sent[: len(self._transcript)] == self._transcript
+        recorded = len(self._transcript) if continues else 0
+        if recorded:
             # The intervention may have found a tool call in the text of the last reply.
-            self.turns[-1] |= request.messages[known - 1].to_json()
-        self.turns += [message.to_json() for message in request.messages[known:]]
-        self._thread = [*sent, f"assistant:{reply.text}"] if reply.error is None else []
+            self.turns[-1] |= request.messages[recorded - 1].to_json()
+        self.turns += [message.to_json() for message in request.messages[recorded:]]
+        self._transcript = [*sent, f"assistant:{reply.text}"] if reply.error is None else []
         self.usage["calls"] += 1
         self.usage["prompt_tokens"] += reply.prompt_tokens
         self.usage["completion_tokens"] += reply.completion_tokens
@@ -112,23 +115,24 @@ class _Exchange:
 
 
 def _as_text(message: Message) -> Message:
+    """Return the message as plain text, for a request that offers no tools."""
     if message.role == "tool":
         return Message("user", message.content)
-    plain = not (message.tool_calls or message.reasoning)
-    written = message.content or "\n".join(map(str, message.tool_calls))
-    return message if plain else Message(message.role, written)
+    if not (message.tool_calls or message.reasoning):
+        return message
+    return Message(message.role, message.content or "\n".join(map(str, message.tool_calls)))
 
 
 def rewrite(
     shifts: Sequence[Any], model: Backend | None, problem: Problem, seed: int
 ) -> Calls[Problem | Completion | None]:
-    """A problem after these `ModelEdit`s, None if one skips it, or else the reply that failed."""
+    """Apply `ModelEdit`s. Return the problem, None if it is skipped, or a failed completion."""
     for shift in shifts:
-        key = (seed, shift.name, problem.source_id or problem.id)
+        seed_parts = (seed, shift.name, problem.source_id or problem.id)
         try:
             with Blame("Shift", shift):
-                asking = shift.rewrite(problem, derive_rng(*key))
-                edited = yield from _Exchange(model, *key).relay(asking)
+                conversation = shift.rewrite(problem, derive_rng(*seed_parts))
+                edited = yield from _Exchange(model, *seed_parts).relay(conversation)
                 edited = None if edited is None else checked_problem(edited)
         except PluginFailure as failure:
             return FailedCall.of(failure)
@@ -149,22 +153,22 @@ def rewrite_and_answer(
     intervention: Intervention,
     model: Backend,
     problem: Problem,
-    extra: Mapping[str, float],
+    extra_metrics: Mapping[str, float],
 ) -> Calls[Trace | None]:
-    """`answer`, after the cell's `ModelEdit`s. It gives None if one of them skips the problem."""
+    """Apply the cell's `ModelEdit`s, then `answer`. Return None if the problem is skipped."""
     if isinstance(problem.structure, PluginFailure):
-        return _failed({"cell_id": cell.id, **problem.to_json()}, problem.structure)
+        return _failed_trace({"cell_id": cell.id, **problem.to_json()}, problem.structure)
     edited = yield from rewrite(model_edits(cell.shifts), model, problem, cell.seed)
     if isinstance(edited, FailedCall):
-        return _failed({"cell_id": cell.id, **problem.to_json()}, edited.failure)
+        return _failed_trace({"cell_id": cell.id, **problem.to_json()}, edited.failure)
     if isinstance(edited, Completion):
-        # With a call on record, a resumed run tries the problem again.
+        # Recording a call makes a resumed run retry the problem.
         usage = {"calls": 1, "prompt_tokens": 0, "completion_tokens": 0}
-        known = {"cell_id": cell.id, **problem.to_json(), "usage": usage}
-        return Trace(**known, status="error", error=edited.error)
+        fields = {"cell_id": cell.id, **problem.to_json(), "usage": usage}
+        return Trace(**fields, status="error", error=edited.error)
     if edited is None:
         return None
-    return (yield from answer(cell, intervention, model, edited, extra))
+    return (yield from answer(cell, intervention, model, edited, extra_metrics))
 
 
 def answer(
@@ -172,15 +176,20 @@ def answer(
     intervention: Intervention,
     model: Backend,
     problem: Problem,
-    extra: Mapping[str, float],
+    extra_metrics: Mapping[str, float],
 ) -> Calls[Trace]:
-    """Put a problem to the model and grade the reply. `extra` joins the trace's metrics."""
+    """Ask the model a problem and grade the reply. `extra_metrics` are added to the trace."""
     exchange = _Exchange(model, cell.seed, "model", problem.id, history=problem.history)
     rng = derive_rng(cell.seed, intervention.name, problem.id)
-    known = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage}
+    fields = {"cell_id": cell.id, **problem.to_json(), "usage": exchange.usage}
+    # The last component to produce the problem is responsible for its factors.
+    if cell.shifts:
+        blame_source = Blame("Shift", cell.shifts[-1])
+    else:
+        blame_source = Blame("Generator", cell.generator)
     try:
-        with Blame("Shift" if cell.shifts else "Generator", (cell.generator, *cell.shifts)[-1]):
-            known["factors"] = storable_problem(problem).factors
+        with blame_source:
+            fields["factors"] = storable_problem(problem).factors
         try:
             with Blame("Intervention", intervention):
                 conversation: Any = intervention.converse(problem, rng)
@@ -188,41 +197,47 @@ def answer(
                 turns = [turn.to_json() for turn in outcome.turns]
         except _CallFailed as failure:
             outcome, turns = Outcome(Completion(error=str(failure))), []
-        known["turns"] = [*turns, *exchange.turns]
+        fields["turns"] = [*turns, *exchange.turns]
         reasoning = adapt(intervention, BaseIntervention).reasoning
-        trace = yield from _graded(known, problem, outcome, reasoning, cell.seed, extra)
-        for shift in cell.shifts if trace.status != "error" else ():
+        trace = yield from _grade(fields, problem, outcome, reasoning, cell.seed, extra_metrics)
+        if trace.status == "error":
+            return trace
+        for shift in cell.shifts:
             with Blame("Shift", shift):
                 if observed := adapt(shift, BaseShift).observe(problem, trace):
                     trace = attrs.evolve(
                         trace, metrics={**trace.metrics, **checked_metrics(observed)}
                     )
     except PluginFailure as failure:
-        return _failed({"turns": exchange.turns, **known}, failure)
+        return _failed_trace({"turns": exchange.turns, **fields}, failure)
     return trace
 
 
-def _failed(known: Mapping[str, Any], failure: PluginFailure, response: str = "") -> Trace:
-    # The factors may be what could not be stored.
-    fields = {**known, "factors": {}, "response": response, "details": failure.details}
+def _failed_trace(
+    known_fields: Mapping[str, Any], failure: PluginFailure, response: str = ""
+) -> Trace:
+    # The factors are dropped, because storing them may be what failed.
+    fields = {**known_fields, "factors": {}, "response": response, "details": failure.details}
     return Trace(**fields, status="error", error=str(failure))
 
 
 def failures_of(trace: Trace) -> list[PluginFailure]:
-    """The faults of plugins that a trace records."""
-    holders = [(trace.error, trace.details)]
-    holders += [(one.details.get("failed_call"), one.details) for one in trace.verdicts.values()]
+    """Return the plugin failures that are recorded in a trace and its verdicts."""
+    errors = [(trace.error, trace.details)]
+    for verdict in trace.verdicts.values():
+        errors.append((verdict.details.get("failed_call"), verdict.details))
     return [
         PluginFailure(str(message), details["failed_plugin"], details["traceback"])
-        for message, details in holders
+        for message, details in errors
         if "failed_plugin" in details
     ]
 
 
 def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]:
-    """A stored trace, graded again by another answer format. Its steps stay as they were cut."""
+    """Grade a stored trace again with another answer format, keeping its steps."""
     if trace.gold == UNDETERMINED and trace.source_id:
-        # Its grade is of whether the reply says so, which no format for answers can tell.
+        # An unanswerable variant is graded on whether the reply says that it is unanswerable. An
+        # answer format cannot tell that, so the grade is kept.
         return attrs.evolve(trace, verdicts={})
     problem = Problem(
         id=trace.id,
@@ -247,23 +262,24 @@ def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]
         samples=trace.samples,
         labels=trace.labels,
     )
-    known = {"cell_id": trace.cell_id, **problem.to_json()}
-    known |= {"usage": dict(trace.usage), "turns": trace.turns}
-    return (yield from _graded(known, problem, outcome, reasoning, seed, {}))
+    fields = {"cell_id": trace.cell_id, **problem.to_json()}
+    fields |= {"usage": dict(trace.usage), "turns": trace.turns}
+    return (yield from _grade(fields, problem, outcome, reasoning, seed, {}))
 
 
-def _graded(
-    known: dict[str, Any],
+def _grade(
+    fields: dict[str, Any],
     problem: Problem,
     outcome: Outcome,
     reasoning: bool,
     seed: int,
-    extra: Mapping[str, float],
+    extra_metrics: Mapping[str, float],
 ) -> Calls[Trace]:
+    """Grade an outcome and build its trace. `fields` are the trace's fields known so far."""
     reply, form = outcome.reply, adapt(problem.format, BaseFormat)
-    known["prose"] = form.prose
+    fields["prose"] = form.prose
     if reply.error is not None:
-        return Trace(**known, status="error", error=reply.error)
+        return Trace(**fields, status="error", error=reply.error)
     exchange = _Exchange(None, seed, problem.format.name, problem.id)
     try:
         with Blame("Format", problem.format):
@@ -271,32 +287,33 @@ def _graded(
             grade = checked_grade((yield from exchange.relay(grading)))
             metrics = checked_metrics(grade.metrics)
     except _CallFailed as failure:
-        known["usage"]["calls"] += exchange.usage["calls"]
-        return Trace(**known, response=reply.full_text, status="error", error=str(failure))
+        fields["usage"]["calls"] += exchange.usage["calls"]
+        return Trace(**fields, response=reply.full_text, status="error", error=str(failure))
     except PluginFailure as failure:
-        return _failed(known, failure, reply.full_text)
+        return _failed_trace(fields, failure, reply.full_text)
     status: Status = "ok" if grade.answer is not None else "no_answer"
     if reply.truncated:
         status = "truncated"
-    cut = grade if outcome.steps is None else outcome
-    steps = cut.steps or ()
-    graded = grade.correct is not None if grade.how else problem.gold is not None
-    shown = [segment.text for segment in problem.segments if segment.role == "context"]
+    step_source = grade if outcome.steps is None else outcome
+    steps = step_source.steps or ()
+    is_graded = grade.correct is not None if grade.how else problem.gold is not None
+    context_segments = [segment.text for segment in problem.segments if segment.role == "context"]
+    correct = (bool(grade.correct) and status == "ok") if is_graded else None
     return Trace(
-        **known,
-        context=(*(turn.content for turn in problem.history), *shown, *outcome.context),
+        **fields,
+        context=(*(turn.content for turn in problem.history), *context_segments, *outcome.context),
         labels=outcome.labels,
         response=reply.full_text,
         steps=steps,
-        channels=cut.channels or reply.channels_of(steps),
+        channels=step_source.channels or reply.channels_of(steps),
         logprobs=reply.logprobs,
         samples=outcome.samples,
         answer=grade.answer,
-        correct=bool(grade.correct) and status == "ok" if graded else None,
+        correct=correct,
         graded_by="cut off" if reply.truncated else grade.how,
         guessed=grade.guess and not reply.truncated,
         status=status,
-        metrics={**metrics, **outcome.metrics, **checked_metrics(extra)},
+        metrics={**metrics, **outcome.metrics, **checked_metrics(extra_metrics)},
         details=outcome.details,
     )
 
@@ -311,8 +328,10 @@ def score(trace: Trace, scorers: Mapping[str, Scorer], seed: int) -> Calls[Trace
             with Blame("Scorer", scorer):
                 if not issubclass(type(scorer), BatchScorer):
                     result = scorer.score(view)
-                elif isinstance(result := (yield BatchItem(scorer, view)), PluginFailure):
-                    raise result
+                else:
+                    result = yield BatchItem(scorer, view)
+                    if isinstance(result, PluginFailure):
+                        raise result
                 verdict = checked_verdict((yield from exchange.relay(result)), len(trace.steps))
         except _CallFailed as failure:
             verdict = Verdict(status="error", details={"failed_call": str(failure)})

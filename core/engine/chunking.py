@@ -1,4 +1,4 @@
-"""Dividing a run's traces among tasks, and putting an audit's back in order."""
+"""Dividing a run's traces among tasks, and writing an audit's traces in their original order."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,11 +13,11 @@ from reasonlab.core.engine.tasks import Assignment, Caller, Evaluate
 # Cells go to workers in chunks of about this many problems: fewer if their model is large.
 CHUNK_SIZE = 4000
 LARGE_MODEL_CHUNK_SIZE = 500
-# An audit of fewer traces ends before workers would have paid for their start.
-SMALLEST_SHARED_AUDIT = 2500
+# A smaller audit finishes in less time than workers take to start.
+MIN_PARALLEL_AUDIT_SIZE = 2500
 AUDIT_CHUNK_SIZE = 256
-# Each part of a cell costs something, such as drawing the problems that come before it.
-MOST_PARTS = 64
+# Each part of a cell has an overhead, such as drawing the problems that come before it.
+MAX_PARTS = 64
 
 
 def single_core(backend: object) -> bool:
@@ -28,41 +28,44 @@ def is_served(backend: object) -> bool:
     return adapt(backend, BaseBackend).served
 
 
-def evaluations(
+def evaluation_tasks(
     assignments: Sequence[Assignment],
     scorers: Mapping[str, Scorer],
     calls: Caller,
     distributed: bool,
 ) -> list[Evaluate]:
+    """Divide the assignments into tasks. Cells that use the same model are grouped together."""
     by_model: Mapping[object, list[Assignment]] = defaultdict(list)
-    for item in assignments:
-        by_model[id(item.model), *(point.folder for point in item.checkpoints)].append(item)
+    for assignment in assignments:
+        folders = [checkpoint.folder for checkpoint in assignment.checkpoints]
+        by_model[id(assignment.model), *folders].append(assignment)
     tasks: list[Evaluate] = []
-    shared_audits = 0
+    audit_position = 0
     for group in by_model.values():
         model = group[0].model
-        others = models_in([*scorers.values(), *(item.components for item in group)])
-        models = [*models_in(model), *others]
-        # Each part would open its own connections to a server, past the limit that was set.
+        components = [assignment.components for assignment in group]
+        other_models = models_in([*scorers.values(), *components])
+        models = [*models_in(model), *other_models]
+        # Each part would open its own connections to a server, exceeding the concurrency limit.
         may_split = not (calls.budget.is_set or any(map(is_served, models)))
-        if may_split and not any(item.asks_model for item in group):
-            light = all(map(single_core, others)) and _score_on_one_core(scorers)
-            total = sum(item.count for item in group)
-            large = total >= (SMALLEST_SHARED_AUDIT if light else LARGE_MODEL_CHUNK_SIZE)
-            if large and (light or distributed):
-                for chunk in _in_parts(group, AUDIT_CHUNK_SIZE):
-                    tasks.append(Evaluate(chunk, scorers, calls, light, place=shared_audits))
-                    shared_audits += 1
+        if may_split and not any(assignment.asks_model for assignment in group):
+            one_core = all(map(single_core, other_models)) and _score_on_one_core(scorers)
+            total = sum(assignment.count for assignment in group)
+            large = total >= (MIN_PARALLEL_AUDIT_SIZE if one_core else LARGE_MODEL_CHUNK_SIZE)
+            if large and (one_core or distributed):
+                for chunk in _split_and_pack(group, AUDIT_CHUNK_SIZE):
+                    tasks.append(Evaluate(chunk, scorers, calls, one_core, position=audit_position))
+                    audit_position += 1
                 continue
-        light = all(map(single_core, models))
-        size = CHUNK_SIZE if light else LARGE_MODEL_CHUNK_SIZE
+        one_core = all(map(single_core, models))
+        size = CHUNK_SIZE if one_core else LARGE_MODEL_CHUNK_SIZE
         if distributed and may_split:
-            chunks = _in_parts(group, size)
-        elif light or (distributed and not is_served(model)):
-            chunks = _packed(group, size)
+            chunks = _split_and_pack(group, size)
+        elif one_core or (distributed and not is_served(model)):
+            chunks = _pack(group, size)
         else:
             chunks = iter([tuple(group)])
-        tasks += [Evaluate(chunk, scorers, calls, light) for chunk in chunks]
+        tasks += [Evaluate(chunk, scorers, calls, one_core) for chunk in chunks]
     return tasks
 
 
@@ -71,48 +74,49 @@ def _score_on_one_core(scorers: Mapping[str, Scorer]) -> bool:
     return all(adapt(part, BaseScorer).single_core for part in parts)
 
 
-def _in_parts(group: Sequence[Assignment], size: int) -> Iterator[tuple[Assignment, ...]]:
-    """Chunks in which large cells are split, and small ones are together."""
+def _split_and_pack(group: Sequence[Assignment], size: int) -> Iterator[tuple[Assignment, ...]]:
+    """Split large cells into parts, then pack the parts and the small cells into chunks."""
     parts: list[Assignment] = []
-    for item in group:
-        # Parts end where batches do, so a scorer gets the batches that it would from a whole cell.
-        batches = ceil(max(size, item.size / MOST_PARTS) / SCORER_BATCH_SIZE)
+    for assignment in group:
+        # Parts end on batch boundaries, so a scorer gets the same batches as from a whole cell.
+        batches = ceil(max(size, assignment.size / MAX_PARTS) / SCORER_BATCH_SIZE)
         part_size = batches * SCORER_BATCH_SIZE
-        parts += item.split(part_size) if item.size > part_size else [item]
-    return _packed(parts, size)
+        parts += assignment.split(part_size) if assignment.size > part_size else [assignment]
+    return _pack(parts, size)
 
 
-def _packed(items: Sequence[Assignment], size: int) -> Iterator[tuple[Assignment, ...]]:
+def _pack(assignments: Sequence[Assignment], size: int) -> Iterator[tuple[Assignment, ...]]:
+    """Yield consecutive groups of assignments, each of up to `size` problems where possible."""
     chunk: list[Assignment] = []
     filled = 0
-    for item in items:
-        amount = item.size
+    for assignment in assignments:
+        amount = assignment.size
         if chunk and filled + amount > size:
             yield tuple(chunk)
             chunk, filled = [], 0
-        chunk.append(item)
+        chunk.append(assignment)
         filled += amount
     yield tuple(chunk)
 
 
-class InOrder:
-    """Writes the lines of numbered tasks as if each task began when the one before it ended."""
+class OrderedWriter:
+    """Writes the lines of numbered tasks in task order, buffering those that arrive early."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
         self._current = 0
-        self._held: dict[int, list[str]] = defaultdict(list)
+        self._buffered: dict[int, list[str]] = defaultdict(list)
         self._ended: set[int] = set()
 
-    def add(self, place: int, line: str) -> None:
-        if place == self._current:
+    def add(self, position: int, line: str) -> None:
+        if position == self._current:
             self._write(line)
         else:
-            self._held[place].append(line)
+            self._buffered[position].append(line)
 
-    def end(self, place: int) -> None:
-        self._ended.add(place)
+    def end(self, position: int) -> None:
+        self._ended.add(position)
         while self._current in self._ended:
             self._current += 1
-            for line in self._held.pop(self._current, ()):
+            for line in self._buffered.pop(self._current, ()):
                 self._write(line)

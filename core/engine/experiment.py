@@ -35,18 +35,21 @@ class Experiment:
 
     @property
     def glossary(self) -> dict[str, Any]:
-        """Its components' `terms`, and the first paragraph of each one's docstring."""
+        """Its components' `terms`, and the first paragraph of each component's docstring."""
         parts: list[tuple[str, Any]] = [("scorer", scorer) for scorer in self.scorers]
         for cell in self.cells:
-            parts += [("generator", cell.generator), *(("shift", one) for one in cell.shifts)]
+            parts.append(("generator", cell.generator))
+            parts += [("shift", shift) for shift in cell.shifts]
             parts += [("model", cell.model), ("intervention", cell.intervention)]
         terms: dict[str, str] = {}
         about: dict[str, dict[str, str]] = {}
-        for kind, part in {id(pair[1]): pair for pair in parts}.values():
-            # An option may also be called `terms`.
-            if isinstance(own := adapt(part, BaseComponent).terms, Mapping):
-                terms = {str(term): str(meaning) for term, meaning in own.items()} | terms
-            if summary := " ".join(cleandoc(type(part).__doc__ or "").split("\n\n")[0].split()):
+        distinct = {id(part): (kind, part) for kind, part in parts}
+        for kind, part in distinct.values():
+            # A component may have an unrelated option called `terms`.
+            if isinstance(declared := adapt(part, BaseComponent).terms, Mapping):
+                terms = {str(term): str(meaning) for term, meaning in declared.items()} | terms
+            first_paragraph = cleandoc(type(part).__doc__ or "").split("\n\n")[0]
+            if summary := " ".join(first_paragraph.split()):
                 about.setdefault(kind, {})[part.name] = summary
         return {"terms": terms, "about": about}
 
@@ -62,7 +65,7 @@ class Experiment:
         return {str(path): content_hash(path) for path in sorted(paths)}
 
     def provenance(self, value: Any) -> list[Any]:
-        """What a cache key needs beside options: the plugin versions and files behind `value`."""
+        """Return the plugin versions and file hashes behind `value`, for use in a cache key."""
         return [
             content_hash(part) if isinstance(part, Path) else self.packages.get(type(part))
             for part in walk(value)

@@ -8,7 +8,7 @@ from reasonlab.core.api.messages import Completion
 
 @attrs.frozen
 class FailedCall(Completion):
-    """The reply to a request on which the backend itself failed."""
+    """The reply to a request on which the backend raised or returned an invalid value."""
 
     failure: PluginFailure = attrs.field(kw_only=True)
 

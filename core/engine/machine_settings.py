@@ -1,4 +1,4 @@
-"""Settings that a model chooses by the machine, which a run records so that it resumes alike."""
+"""Machine-dependent model settings, which a run records so that it resumes with the same values."""
 
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,10 @@ from reasonlab.core.engine.experiment import Experiment
 from reasonlab.core.store.directory import SPEC_FILE, read_stored
 
 
-def settle(experiment: Experiment, path: Path) -> dict[str, Any]:
-    """What the spec of the run in `path` gains: each such model's choices, by its label."""
-    found = models_in((experiment.cells, experiment.scorers))
-    models = [one for one in {id(one): one for one in found}.values() if isinstance(one, Settling)]
+def resolve_machine_settings(experiment: Experiment, path: Path) -> dict[str, Any]:
+    """Return the entries to add to the run's spec: each `Settling` model's choices, by label."""
+    distinct = {id(model): model for model in models_in((experiment.cells, experiment.scorers))}
+    models = [model for model in distinct.values() if isinstance(model, Settling)]
     if not models:
         return {}
     resumed = (path / SPEC_FILE).is_file()

@@ -5,7 +5,7 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import compress, count
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,15 +17,15 @@ from reasonlab.core.api.faults import PluginFailure
 from reasonlab.core.api.options import models_in
 from reasonlab.core.api.protocols import Executor, Progress
 from reasonlab.core.api.sections import counted
-from reasonlab.core.engine.chunking import InOrder, evaluations, is_served, single_core
+from reasonlab.core.engine.chunking import OrderedWriter, evaluation_tasks, is_served, single_core
 from reasonlab.core.engine.dry_run import plan
 from reasonlab.core.engine.experiment import Experiment
-from reasonlab.core.engine.machine_settings import settle
+from reasonlab.core.engine.machine_settings import resolve_machine_settings
 from reasonlab.core.engine.scheduler import Budget
 from reasonlab.core.engine.sources import TraceSource
 from reasonlab.core.engine.tasks import (
     ANSWERING,
-    BROKEN,
+    GENERATOR_FAILED,
     SCORING,
     SKIPPED,
     TRAINING,
@@ -44,11 +44,11 @@ from reasonlab.core.store.results import Run, TraceIndex
 
 log = logging.getLogger("reasonlab")
 
-_INDEX_EVERY = 256
+_LINES_PER_INDEX_UPDATE = 256
 
 
 class Pipeline:
-    """The traces of one source, on their way through the scorers into one run directory."""
+    """Gets the traces of one source, scores them, and writes them to one run directory."""
 
     def __init__(
         self,
@@ -63,13 +63,17 @@ class Pipeline:
         self._calls = Caller(experiment.packages, cache, reuse_calls, budget or Budget())
 
     def plan(self) -> dict[str, Any]:
-        """What a run would do, for a dry run."""
+        """Return what a run would do, for a dry run."""
         return plan(self._source, self.experiment.labelled_scorers)
 
     @contextmanager
     def claim(self, path: Path) -> Iterator[None]:
-        """Hold `path` as this run's directory. A different run's is refused."""
-        spec = {**self._source.spec(), **settle(self.experiment, path), "format": FORMAT}
+        """Lock `path` as this run's directory. A directory that holds another run is refused."""
+        spec = {
+            **self._source.spec(),
+            **resolve_machine_settings(self.experiment, path),
+            "format": FORMAT,
+        }
         with claim(path, spec):
             self._write_cells(path)
             yield
@@ -82,73 +86,83 @@ class Pipeline:
         index: TraceIndex | None = None,
         quiet: bool = False,
     ) -> None:
-        """Add the missing traces. `index` follows them, so the analyses need not parse them."""
+        """Add the missing traces. `index` is kept current, so analyses need not parse them."""
         run = Run(path, index=index)
         distributed = adapt(executor, BaseExecutor).distributed
         skipped = Counter[str]()
-        broken: list[PluginFailure] = []
+        generator_failures: list[PluginFailure] = []
         with closing(TraceWriter(path)) as writer, executor:
             if not (assignments := self._assign(run, quiet)):
                 if not quiet:
                     log.info("Every problem is already answered.")
                 return
-            activities = [ANSWERING] * any(item.asks_model for item in assignments)
-            activities += [SCORING] * bool(self.experiment.scorers)
-            guarded = () if self._calls.budget.allow_truncated else self.experiment.cells
-            guard = TruncationGuard(guarded, run)
+            activities = []
+            if any(assignment.asks_model for assignment in assignments):
+                activities.append(ANSWERING)
+            if self.experiment.scorers:
+                activities.append(SCORING)
+            guarded_cells = () if self._calls.budget.allow_truncated else self.experiment.cells
+            guard = TruncationGuard(guarded_cells, run)
+            line_numbers = count(1)
 
             def write(line: str) -> None:
                 writer.write(line)
                 guard.add(line)
-                # Indexing as lines come keeps that work beside the workers', and not after it.
-                if next(written) % _INDEX_EVERY == 0:
+                # Index lines as they arrive, while the workers are still busy, and not at the end.
+                if next(line_numbers) % _LINES_PER_INDEX_UPDATE == 0:
                     run.index.catch_up()
 
-            written, in_order = count(1), InOrder(write)
+            ordered_writer = OrderedWriter(write)
 
             def handle(message: Event | Ordered) -> None:
-                place, event = message if isinstance(message, Ordered) else (None, message)
+                position, event = message if isinstance(message, Ordered) else (None, message)
                 if event is None:
-                    in_order.end(place or 0)
+                    ordered_writer.end(position or 0)
                     return
                 activity, amount, text = event
                 if activity == SKIPPED:
                     skipped[text or ""] += int(amount)
-                elif activity == BROKEN:
-                    said, where = json.loads(text or "")
-                    broken.append(PluginFailure(said, traceback=where))
-                elif text is not None and place is not None:
-                    in_order.add(place, text)
+                elif activity == GENERATOR_FAILED:
+                    error, traceback = json.loads(text or "")
+                    generator_failures.append(PluginFailure(error, traceback=traceback))
+                elif text is not None and position is not None:
+                    ordered_writer.add(position, text)
                 elif text is not None:
                     write(text)
                 if activity in (TRAINING, *activities):
                     progress.advance(activity, amount)
 
             def run_tasks(tasks: Sequence[Train | Evaluate]) -> None:
-                sent = [self._can_send(task, distributed) for task in tasks]
-                executor.run(list(compress(tasks, sent)), handle)
-                for task, gone in zip(tasks, sent, strict=True):
-                    if not gone:
-                        task(handle)
+                remote, local = [], []
+                for task in tasks:
+                    if self._runs_on_executor(task, distributed):
+                        remote.append(task)
+                    else:
+                        local.append(task)
+                executor.run(remote, handle)
+                for task in local:
+                    task(handle)
 
             if waves := _training_waves(assignments):
                 progress.start(TRAINING, sum(map(len, waves)))
                 for wave in waves:
-                    run_tasks([Train(point, single_core(point.backend)) for point in wave])
+                    run_tasks(
+                        [Train(checkpoint, single_core(checkpoint.backend)) for checkpoint in wave]
+                    )
                 progress.finish(TRAINING)
                 self._write_cells(path)
             for activity in activities:
-                progress.start(activity, sum(item.count for item in assignments))
+                progress.start(activity, sum(assignment.count for assignment in assignments))
             try:
                 scorers = self.experiment.labelled_scorers
-                run_tasks(evaluations(assignments, scorers, self._calls, distributed))
+                run_tasks(evaluation_tasks(assignments, scorers, self._calls, distributed))
             finally:
                 if skipped:
                     self._write_cells(path, skipped)
             for activity in activities:
                 progress.finish(activity)
-            if broken:
-                raise broken[0]
+            if generator_failures:
+                raise generator_failures[0]
             guard.check_all()
 
     def run_round(
@@ -159,60 +173,70 @@ class Pipeline:
         self.run(path, executor, progress, index, quiet=True)
 
     def write_cells(self, path: Path) -> None:
-        """Store what the source now plans, and what it has skipped."""
-        self._write_cells(path, {one.cell_id: one.skipped for one in self._source.records})
+        """Store the source's current counts of planned and skipped problems."""
+        skipped = {record.cell_id: record.skipped for record in self._source.records}
+        self._write_cells(path, skipped)
 
-    def _can_send(self, task: Train | Evaluate, distributed: bool) -> bool:
-        """Calls stay here if they are counted against a limit, or only wait for a server."""
+    def _runs_on_executor(self, task: Train | Evaluate, distributed: bool) -> bool:
+        """Return False for a task that must run in this process.
+
+        That includes tasks whose calls count against a budget, or only wait for a server.
+        """
         if isinstance(task, Evaluate):
             first = task.assignments[0]
-            asked = [first.model] if first.model else models_in([*task.scorers.values()])
-            if self._calls.budget.is_set or any(map(is_served, asked)):
+            models = [first.model] if first.model else models_in([*task.scorers.values()])
+            if self._calls.budget.is_set or any(map(is_served, models)):
                 return False
         return task.single_core or distributed
 
     def _assign(self, run: Run, quiet: bool) -> list[Assignment]:
         assignments = []
-        kept = 0
-        for place, record in enumerate(run.cells):
+        saved = 0
+        for index, record in enumerate(run.cells):
             done = run.scores(record.cell_id).done
-            kept += len(done)
+            saved += len(done)
             if len(done) < record.planned - record.skipped:
-                assignments.append(self._source.assign(place, done))
-        if kept and assignments and not quiet:
-            log.info("Resuming: %s traces are already saved.", f"{kept:,}")
-        return [item for item in assignments if item.count]
+                assignments.append(self._source.assign(index, done))
+        if saved and assignments and not quiet:
+            log.info("Resuming: %s traces are already saved.", f"{saved:,}")
+        return [assignment for assignment in assignments if assignment.count]
 
     def _write_cells(self, path: Path, skipped: Mapping[str, int] = {}) -> None:
-        """Store each cell with the records of its training, which outlive the cache."""
+        """Store each cell with its training records, which are kept if the cache is cleared."""
         records = self._source.records
         stored = records
         # If the file is damaged, this run's own records replace it.
         with suppress(InputError):
-            if len(found := Run(path).cells) == len(records):
-                stored = found
+            if len(on_disk := Run(path).cells) == len(records):
+                stored = on_disk
         cells = []
-        for place, (record, before) in enumerate(zip(records, stored, strict=True)):
-            trained = [point.record() for point in self._source.checkpoints(place) if point.exists]
+        for index, (record, previous) in enumerate(zip(records, stored, strict=True)):
+            trained: list[Mapping[str, Any]] = [
+                checkpoint.record()
+                for checkpoint in self._source.checkpoints(index)
+                if checkpoint.exists
+            ]
+            if len(trained) < len(previous.training):
+                trained = previous.training
             cell = attrs.evolve(
                 record,
-                training=[*trained] if len(trained) >= len(before.training) else before.training,
-                skipped=skipped.get(record.cell_id, before.skipped),
+                training=trained,
+                skipped=skipped.get(record.cell_id, previous.skipped),
             )
             cells.append(attrs.asdict(cell))
         write_cells(path, cells, self.experiment.labelled_scorers, self._source.glossary)
 
 
 def _training_waves(assignments: Sequence[Assignment]) -> list[list[Checkpoint]]:
-    """The checkpoints still to train, in waves that depend only on earlier waves."""
+    """Return the checkpoints still to train, in groups that depend only on earlier groups."""
     waves: dict[int, dict[Path, Checkpoint]] = defaultdict(dict)
     cached = set()
     for assignment in assignments:
-        for depth, point in enumerate(assignment.checkpoints):
-            if point.exists:
-                cached.add(point.folder)
+        for depth, checkpoint in enumerate(assignment.checkpoints):
+            if checkpoint.exists:
+                cached.add(checkpoint.folder)
             else:
-                waves[depth][point.folder] = point
+                waves[depth][checkpoint.folder] = checkpoint
     if cached:
         log.info("Reusing %s from the cache.", counted(len(cached), "trained model"))
     return [list(waves[depth].values()) for depth in sorted(waves)]

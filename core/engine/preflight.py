@@ -1,4 +1,4 @@
-"""Everything that can be found wrong with an experiment before a model loads."""
+"""The checks on an experiment that can be made before a model loads."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 from reasonlab.core.api.bases import BaseBackend, BaseComponent, BaseIntervention, Split, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.errors import InputError
-from reasonlab.core.api.faults import Blame, PluginFailure, on_most
+from reasonlab.core.api.faults import Blame, PluginFailure, majority_failure
 from reasonlab.core.api.options import is_component, shorthand, walk
 from reasonlab.core.api.problems import Problem, example_of
 from reasonlab.core.api.protocols import Generator, ModelEdit, Redraw, Shift
@@ -20,7 +20,7 @@ from reasonlab.core.engine.sampling import check_order, count_problems, count_so
 
 log = logging.getLogger("reasonlab")
 
-_SAMPLE = 16
+_SAMPLE_SIZE = 16
 
 
 def check_components(value: Any) -> None:
@@ -33,27 +33,31 @@ def check_components(value: Any) -> None:
 def sample_problems(
     generator: Generator, shifts: Sequence[Shift], n: int | None, split: Split = "test"
 ) -> list[Problem]:
-    """A few problems, which prove that the stack of shifts applies to the generator."""
+    """Return a few problems, to check that the stack of shifts applies to the generator."""
     check_components((configured(generator, shifts), *shifts))
     check_order(shifts)
-    wanted = min(count_problems(generator, shifts, n, split), _SAMPLE)
+    wanted = min(count_problems(generator, shifts, n, split), _SAMPLE_SIZE)
     count = count_sources(generator, shifts, wanted, 0, split)
-    problems = _sound(islice(draw_with_failures(generator, shifts, 0, split, count), _SAMPLE))
+    problems = _usable_problems(
+        islice(draw_with_failures(generator, shifts, 0, split, count), _SAMPLE_SIZE)
+    )
     stack = "+".join(map(shorthand, shifts))
     if not problems:
-        under = f" that shift {stack!r} can edit" if shifts else ""
-        advice = " Run `reasonlab plugins shift` to see what each shift works on." * bool(shifts)
-        raise InputError(
-            f"Generator {shorthand(generator)!r} gives no {split} problems{under}.{advice}"
-        )
-    redraws = shifts and all(isinstance(shift, Redraw) for shift in shifts)
-    if redraws and split == "test" and configured(generator, shifts) == generator:
+        message = f"Generator {shorthand(generator)!r} gives no {split} problems"
+        if shifts:
+            message += (
+                f" that shift {stack!r} can edit. "
+                "Run `reasonlab plugins shift` to see what each shift works on"
+            )
+        raise InputError(f"{message}.")
+    only_redraws = bool(shifts) and all(isinstance(shift, Redraw) for shift in shifts)
+    if only_redraws and split == "test" and configured(generator, shifts) == generator:
         log.warning("Shift %r changes nothing in %r.", stack, shorthand(generator))
     return problems
 
 
-def _sound(sample: Iterable[Problem]) -> list[Problem]:
-    """The problems that no plugin failed on. The run records the others, unless they are all."""
+def _usable_problems(sample: Iterable[Problem]) -> list[Problem]:
+    """Return the problems that no plugin failed on. Raise if plugins failed on all of them."""
     problems: list[Problem] = []
     try:
         for problem in sample:
@@ -61,14 +65,15 @@ def _sound(sample: Iterable[Problem]) -> list[Problem]:
     except PluginFailure:
         if not problems:
             raise
-    sound = [one for one in problems if not isinstance(one.structure, PluginFailure)]
-    if problems and not sound:
-        raise on_most(problems[-1].structure, len(problems), len(problems))
-    return sound
+    usable = [problem for problem in problems if not isinstance(problem.structure, PluginFailure)]
+    if problems and not usable:
+        raise majority_failure(problems[-1].structure, len(problems), len(problems))
+    return usable
 
 
 def preflight(experiment: Experiment) -> None:
-    # Seeds share their settings, so one cell stands for them all.
+    """Raise an error for anything that would keep the experiment from running."""
+    # Cells that differ only in their seed have the same settings, so one seed is enough.
     cells = [cell for cell in experiment.cells if cell.seed == experiment.cells[0].seed]
     samples: dict[Any, list[Problem]] = {}
 
@@ -85,10 +90,10 @@ def preflight(experiment: Experiment) -> None:
         problems = sample(cell.generator, cell.shifts, cell.n, "test")
         if cell.format:
             count = count_sources(cell.generator, cell.shifts, len(problems), cell.seed)
-            problems = _sound(problems_of(cell, count))
+            problems = _usable_problems(problems_of(cell, count))
         intervention = adapt(cell.intervention, BaseIntervention)
         intervention.check_problems(problems)
-        _check_fit(cell, problems, intervention.reasoning)
+        _check_examples_fit(cell, problems, intervention.reasoning)
         for stage in cell.train:
             if not isinstance(cell.model, Trainable):
                 raise InputError(
@@ -103,13 +108,13 @@ def preflight(experiment: Experiment) -> None:
                         "its problems to a file with `reasonlab generate`, and train on that."
                     )
                 problems = sample(source.generator, source.shifts, None, "train")
-                _check_fit(cell, problems, stage.supervision == "trace")
+                _check_examples_fit(cell, problems, stage.supervision == "trace")
     # Models come last: checking one may need the network.
     check_components([cell.intervention for cell in cells] + [*experiment.analyses])
     check_components([*experiment.scorers] + [(cell.format, cell.model) for cell in cells])
 
 
-def _check_fit(cell: Cell, problems: Sequence[Problem], reasoning: bool) -> None:
+def _check_examples_fit(cell: Cell, problems: Sequence[Problem], reasoning: bool) -> None:
     for problem in problems:
         # A format that fails on this problem is recorded when the run reaches it.
         with suppress(PluginFailure), Blame("Format", problem.format):

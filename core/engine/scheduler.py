@@ -32,29 +32,29 @@ class BatchItem:
 Job = Generator[list[Call] | BatchItem, Any, None]
 """Yields calls to get their completions, or a `BatchItem` to get its verdict."""
 
-# How many requests may wait for other models before the running one is denied new problems.
-# It bounds memory, and how long a finished answer waits for its judge.
+# The running model gets no new problems while this many requests wait for other models. This bounds
+# memory, and the time that a finished answer waits for its judge.
 MAX_WAITING = 512
 SCORER_BATCH_SIZE = 64
 
 
 @attrs.define
-class _Waiting:
+class _WaitingJob:
     job: Job
     replies: list[Any]
     missing: int = 0
 
 
-_Ticket = tuple[list[tuple[_Waiting, int]], str | None]
-"""Everyone who waits for one call, and its cache key."""
+_Ticket = tuple[list[tuple[_WaitingJob, int]], str | None]
+"""The (job, reply index) pairs that wait for one call, and the call's cache key."""
 
 
 @attrs.define
 class Budget:
     """Limits on what one command may spend. Cached replies are free.
 
-    A reply's tokens are known only when it comes, so the calls in flight can pass that limit.
-    `allow_truncated` goes on spending even when most replies are cut off.
+    A reply's tokens are known only when it arrives, so calls in flight can exceed the token limit.
+    `allow_truncated` lets the run continue even when most replies are truncated.
     """
 
     calls: int | None = None
@@ -68,13 +68,14 @@ class Budget:
         return self.calls is not None or self.tokens is not None
 
     def allows(self, count: int) -> int:
+        """Return how many of `count` further calls the budget allows."""
         if self.tokens is not None and self.spent_tokens >= self.tokens:
             return 0
         return count if self.calls is None else min(count, self.calls - self.spent_calls)
 
 
 class Scheduler:
-    """Drives jobs to their end."""
+    """Runs jobs to completion."""
 
     def __init__(self, jobs: Iterable[Job], cache: CachedCalls, budget: Budget) -> None:
         self._budget = budget
@@ -100,7 +101,7 @@ class Scheduler:
             if not self._budget.allows(1):
                 raise RunStopped(
                     f"The limit is reached, after {self._budget.spent_calls:,} calls and "
-                    f"{self._budget.spent_tokens:,} tokens. Each command gets the limit afresh."
+                    f"{self._budget.spent_tokens:,} tokens. The limit applies per command."
                 )
             backend, queue = max(self._queues.values(), key=lambda entry: len(entry[1]))
             with closing(_stream(backend, partial(self._take, queue))) as replies:
@@ -114,7 +115,7 @@ class Scheduler:
         return job is not None
 
     def _score_pending(self) -> bool:
-        """Score one batch that never filled, if there is one."""
+        """Score one partly filled batch. Return False if there is none."""
         if not self._unscored:
             return False
         self._score_batch(next(iter(self._unscored)))
@@ -123,11 +124,12 @@ class Scheduler:
     def _score_batch(self, key: int) -> None:
         items, jobs = zip(*self._unscored.pop(key), strict=True)
         scorer, traces = items[0].scorer, [item.trace for item in items]
-        verdicts = _each(Blame("Scorer", scorer), scorer.score_batch, traces)
+        verdicts = _bisect_failures(Blame("Scorer", scorer), scorer.score_batch, traces)
         for job, verdict in zip(jobs, verdicts, strict=True):
             self._resume(job, verdict)
 
     def _take(self, queue: deque[tuple[_Ticket, Request]], count: int) -> list[tuple[Any, Request]]:
+        """Take up to `count` requests from a model's queue, starting new jobs to fill it."""
         count = self._budget.allows(count)
         while len(queue) < count and self._queued - len(queue) < MAX_WAITING and self._start_next():
             pass
@@ -143,20 +145,21 @@ class Scheduler:
             del self._in_flight[key]
             if reply.error is None:
                 self._cache.store(key, reply)
-        for waiting, place in waiters:
-            waiting.replies[place] = reply
+        for waiting, index in waiters:
+            waiting.replies[index] = reply
             waiting.missing -= 1
             if not waiting.missing:
                 self._resume(waiting.job, waiting.replies)
 
     def _enqueue(self, backend: Backend, request: Request, key: str | None) -> _Ticket:
-        """Queue a call, unless the same one is already on its way."""
+        """Queue a call, unless an identical call is already queued or in flight."""
         if key in self._in_flight:
             return self._in_flight[key]
         ticket: _Ticket = ([], key)
         if key:
             self._in_flight[key] = ticket
-        self._queues.setdefault(id(backend), (backend, deque()))[1].append((ticket, request))
+        _, queue = self._queues.setdefault(id(backend), (backend, deque()))
+        queue.append((ticket, request))
         self._queued += 1
         return ticket
 
@@ -173,8 +176,8 @@ class Scheduler:
                 if len(batch) == SCORER_BATCH_SIZE:
                     self._score_batch(id(calls.scorer))
                 return
-            waiting = _Waiting(job, [])
-            for place, (backend, request) in enumerate(calls):
+            waiting = _WaitingJob(job, [])
+            for index, (backend, request) in enumerate(calls):
                 try:
                     with Blame("Model", backend):
                         key, cached = self._cache.find(backend, request)
@@ -182,15 +185,16 @@ class Scheduler:
                     key, cached = None, FailedCall.of(failure)
                 waiting.replies.append(cached)
                 if cached is None:
-                    self._enqueue(backend, request, key)[0].append((waiting, place))
+                    waiters, _ = self._enqueue(backend, request, key)
+                    waiters.append((waiting, index))
                     waiting.missing += 1
             if waiting.missing:
                 return
             replies = waiting.replies
 
 
-def _each(blame: Blame, work: Callable[[list[Any]], Any], items: list[Any]) -> list[Any]:
-    """A batch's results. If it fails, each half is tried alone, down to the items at fault."""
+def _bisect_failures(blame: Blame, work: Callable[[list[Any]], Any], items: list[Any]) -> list[Any]:
+    """Return a result for each item. A batch that fails is bisected to find the bad items."""
     try:
         with blame:
             if len(results := list(work(items))) != len(items):
@@ -200,10 +204,10 @@ def _each(blame: Blame, work: Callable[[list[Any]], Any], items: list[Any]) -> l
         if len(items) == 1:
             return [failure]
     half = len(items) // 2
-    return _each(blame, work, items[:half]) + _each(blame, work, items[half:])
+    return _bisect_failures(blame, work, items[:half]) + _bisect_failures(blame, work, items[half:])
 
 
-def _checked(blame: Blame, reply: object) -> Completion:
+def _checked_reply(blame: Blame, reply: object) -> Completion:
     if isinstance(reply, PluginFailure):
         return FailedCall.of(reply)
     try:
@@ -216,42 +220,43 @@ def _checked(blame: Blame, reply: object) -> Completion:
 def _stream(backend: Backend, feed: Feed) -> Generator[tuple[Any, Completion], None, None]:
     blame = Blame("Model", backend)
     if isinstance(backend, Streaming):
-        yield from _guarded_stream(backend, feed, blame)
+        yield from _stream_with_retry(backend, feed, blame)
         return
     while batch := feed(adapt(backend, BaseBackend).batch_size):
-        replies = _each(blame, backend.complete, [request for _, request in batch])
+        replies = _bisect_failures(blame, backend.complete, [request for _, request in batch])
         for (ticket, _), reply in zip(batch, replies, strict=True):
-            yield ticket, _checked(blame, reply)
+            yield ticket, _checked_reply(blame, reply)
 
 
-def _guarded_stream(
+def _stream_with_retry(
     backend: Streaming, feed: Feed, blame: Blame
 ) -> Iterator[tuple[Any, Completion]]:
-    """If a stream fails, the requests that it held are tried again in ever smaller batches."""
-    held: dict[int, tuple[Any, Request]] = {}
-    not_its_own: list[Exception] = []
+    """Yield a stream's replies. If it fails, retry its pending requests by bisection."""
+    pending: dict[int, tuple[Any, Request]] = {}
+    feed_errors: list[Exception] = []
 
-    def noted(count: int) -> list[tuple[Any, Request]]:
-        # Feeding starts new problems and writes finished ones, which can fail by themselves.
+    def tracked_feed(count: int) -> list[tuple[Any, Request]]:
+        # The feed starts new problems and writes finished traces. Its errors must not be blamed on
+        # the backend.
         try:
-            fed = feed(count)
+            batch = feed(count)
         except Exception as error:
-            not_its_own.append(error)
+            feed_errors.append(error)
             raise
-        held.update((id(ticket), (ticket, request)) for ticket, request in fed)
-        return fed
+        pending.update((id(ticket), (ticket, request)) for ticket, request in batch)
+        return batch
 
     try:
         with blame:
-            for ticket, reply in backend.stream(noted):
-                del held[id(ticket)]
-                yield ticket, _checked(blame, reply)
+            for ticket, reply in backend.stream(tracked_feed):
+                del pending[id(ticket)]
+                yield ticket, _checked_reply(blame, reply)
     except PluginFailure:
-        if not_its_own:
-            raise not_its_own[0] from None
-        if not held:
+        if feed_errors:
+            raise feed_errors[0] from None
+        if not pending:
             raise
-        tickets, requests = zip(*held.values(), strict=True)
-        replies = _each(blame, partial(complete_by_stream, backend), list(requests))
+        tickets, requests = zip(*pending.values(), strict=True)
+        replies = _bisect_failures(blame, partial(complete_by_stream, backend), list(requests))
         for ticket, reply in zip(tickets, replies, strict=True):
-            yield ticket, _checked(blame, reply)
+            yield ticket, _checked_reply(blame, reply)

@@ -31,32 +31,35 @@ from reasonlab.core.store.directory import TRACES_FILE
 from reasonlab.core.store.files import content_hash
 from reasonlab.core.store.results import CellRecord, Run, read_traces
 
-MOST_SAMPLES = 16
-"""Other replies to its question that a trace is given."""
+MAX_SAMPLES = 16
+"""The maximum number of other replies to the same question that a trace is given."""
 
 _Pool = Mapping[bytes, Sequence[tuple[str, str]]]
-"""The ids and texts of the recorded replies to each question, by its hash."""
+"""The (id, text) of each recorded reply, by the hash of its question."""
 
 
 class TraceSource(Protocol):
+    """Where a run's traces come from. A cell is identified by its index in `records`."""
+
     @property
     def records(self) -> Sequence[CellRecord]: ...
 
     @property
     def glossary(self) -> Mapping[str, Any]:
-        """What a reader must be told of its components, as `Experiment.glossary` gives it."""
+        """The descriptions of its components, in the form of `Experiment.glossary`."""
 
     def spec(self) -> dict[str, Any]:
-        """What spec.json holds. Runs with one `fingerprint` may share a directory."""
+        """Return the contents of spec.json. Runs with equal `fingerprint` may share a folder."""
 
-    def checkpoints(self, place: int) -> tuple[Checkpoint, ...]:
-        """The models that the cell at this place among the records is trained through."""
+    def checkpoints(self, index: int) -> tuple[Checkpoint, ...]:
+        """Return the checkpoint of each of the cell's training stages."""
 
-    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
-        """The first `limit` traces of that cell, or all, less those that are `done`."""
+    def assign(self, index: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        """Return the work for the cell's first `limit` traces (or all), except those `done`."""
 
 
 def _pools_samples(experiment: Experiment) -> bool:
+    """Return whether any scorer reads the other replies to a trace's question."""
     parts = (part for part in walk(experiment.scorers) if is_component(part))
     return any(adapt(part, BaseScorer).reads_samples for part in parts)
 
@@ -66,46 +69,53 @@ class CellSource:
 
     def __init__(self, experiment: Experiment) -> None:
         self._experiment = experiment
-        self.records = [
-            record
-            if count == record.planned
-            else attrs.evolve(record, planned=count, asked=record.planned)
-            for record, count in zip(
-                cell_records(experiment.cells), planned_counts(experiment.cells), strict=True
-            )
-        ]
+        self.records: list[CellRecord] = []
+        records, counts = cell_records(experiment.cells), planned_counts(experiment.cells)
+        for record, count in zip(records, counts, strict=True):
+            if count != record.planned:
+                record = attrs.evolve(record, planned=count, asked=record.planned)
+            self.records.append(record)
         self.glossary = experiment.glossary
         cache = cache_folder()
-        self._chains = [plan_checkpoints(cell, experiment, cache) for cell in experiment.cells]
+        self._checkpoints = [plan_checkpoints(cell, experiment, cache) for cell in experiment.cells]
 
     def spec(self) -> dict[str, Any]:
         experiment = self._experiment
-        chosen = [one for one in experiment.analyses if not adapt(one, BaseAnalysis).automatic]
-        asked = [describe(one, ("nothing",)) for one in (*experiment.scorers, *chosen)]
+        requested = [
+            analysis
+            for analysis in experiment.analyses
+            if not adapt(analysis, BaseAnalysis).automatic
+        ]
+        descriptions = [
+            describe(component, ("nothing",)) for component in (*experiment.scorers, *requested)
+        ]
         return {
             **experiment.spec,
             "inputs": experiment.inputs,
-            "fingerprint": digest([[cell.id for cell in experiment.cells], asked]),
+            "fingerprint": digest([[cell.id for cell in experiment.cells], descriptions]),
         }
 
-    def checkpoints(self, place: int) -> tuple[Checkpoint, ...]:
-        return self._chains[place]
+    def checkpoints(self, index: int) -> tuple[Checkpoint, ...]:
+        return self._checkpoints[index]
 
-    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
-        planned = self.records[place].planned
-        cell = self._experiment.cells[place]
-        return _Answer(
+    def assign(self, index: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        planned = self.records[index].planned
+        cell = self._experiment.cells[index]
+        return _AnswerAssignment(
             cell,
             min(planned, limit or planned),
             done,
-            self._chains[place],
+            self._checkpoints[index],
             _pools_samples(self._experiment),
         )
 
 
 @attrs.frozen
-class _Answer:
-    """A cell's problems from `start` up to `n`. A part may bring its own `excerpt` and `pool`."""
+class _AnswerAssignment:
+    """Answers a cell's problems from `start` up to `n`.
+
+    After a split, each part may carry its problems in `excerpt`, and its samples in `pool`.
+    """
 
     cell: Cell
     n: int
@@ -136,7 +146,7 @@ class _Answer:
     def asks_model(self) -> bool:
         return adapt(self.cell.intervention, BaseIntervention).asks_model
 
-    def split(self, size: int) -> list["_Answer"]:
+    def split(self, size: int) -> list["_AnswerAssignment"]:
         spans = [(start, min(start + size, self.n)) for start in range(0, self.n, size)]
         parts = [
             attrs.evolve(self, start=start, n=stop, excerpt=excerpt_of(self.cell, start, stop))
@@ -145,12 +155,15 @@ class _Answer:
         if not self.pools_samples:
             return parts
         # A question's other replies may lie in any part, so they are gathered here, once.
-        pool, places = self._gather_samples()
-        shares: list[dict[bytes, Sequence[tuple[str, str]]]] = [{} for _ in parts]
-        for place, key in places:
+        pool, keyed_indices = self._gather_samples()
+        part_pools: list[dict[bytes, Sequence[tuple[str, str]]]] = [{} for _ in parts]
+        for index, key in keyed_indices:
             if pool[key]:
-                shares[place // size][key] = pool[key]
-        return [attrs.evolve(part, pool=share) for part, share in zip(parts, shares, strict=True)]
+                part_pools[index // size][key] = pool[key]
+        return [
+            attrs.evolve(part, pool=part_pool)
+            for part, part_pool in zip(parts, part_pools, strict=True)
+        ]
 
     @property
     def model(self) -> Backend:
@@ -164,34 +177,35 @@ class _Answer:
         return bind(scorer, self.cell)
 
     def traces(
-        self, emit: Emit, shared: dict[Any, Backend]
+        self, emit: Emit, trained_models: dict[Any, Backend]
     ) -> Iterator[answering.Calls[Trace | None]]:
         cell, model, seen = self.cell, self.cell.model, None
         if self.checkpoints:
             last = self.checkpoints[-1]
-            model = shared.setdefault((id(model), last.folder), model.trained(last.folder))  # type: ignore[attr-defined]
-            seen = set[bytes]().union(*(point.seen() for point in self.checkpoints))
+            trained = model.trained(last.folder)  # type: ignore[attr-defined]
+            model = trained_models.setdefault((id(model), last.folder), trained)
+            seen = set[bytes]().union(*(checkpoint.seen() for checkpoint in self.checkpoints))
         intervention = bind(cell.intervention, cell)
         ids: set[str] = set()
         for problem in self._problems():
             if problem.id in ids:
-                raise self._repeated(problem)
+                raise self._duplicate_id_error(problem)
             ids.add(problem.id)
             if problem.id not in self.done:
                 extra = {} if seen is None else {"seen_in_training": question_hash(problem) in seen}
                 calls = answering.rewrite_and_answer(cell, intervention, model, problem, extra)
-                yield self._counted(calls, emit)
+                yield self._report_if_skipped(calls, emit)
         if len(ids) < self.size:
             emit((SKIPPED, self.size - len(ids), cell.id))
 
-    def _counted(
+    def _report_if_skipped(
         self, calls: answering.Calls[Trace | None], emit: Emit
     ) -> answering.Calls[Trace | None]:
         if (trace := (yield from calls)) is None:
             emit((SKIPPED, 1, self.cell.id))
         return trace
 
-    def _repeated(self, problem: Problem) -> ReasonlabError:
+    def _duplicate_id_error(self, problem: Problem) -> ReasonlabError:
         name = self.cell.generator.name
         return ReasonlabError(f"Generator {name!r} gave the id {problem.id!r} twice.")
 
@@ -203,30 +217,32 @@ class _Answer:
         earlier = {problem.id for problem in islice(sources, self.start)}
         for problem in sources:
             if problem.id in earlier:
-                raise self._repeated(problem)
+                raise self._duplicate_id_error(problem)
             yield problem
 
     def _gather_samples(self) -> tuple[_Pool, list[tuple[int, bytes]]]:
-        """The pool, and each problem's place among the sources with its key in the pool."""
+        """Return the pool, and each problem's (index among the sources, key in the pool)."""
         pool: dict[bytes, list[tuple[str, str]]] = {}
-        places: list[tuple[int, bytes]] = []
-        for place, source in enumerate(self._sources()):
+        keyed_indices: list[tuple[int, bytes]] = []
+        for index, source in enumerate(self._sources()):
             for problem in as_posed(self.cell, [source]):
                 if problem.recorded is None:
-                    return pool, places
+                    return pool, keyed_indices
                 replies = pool.setdefault(key := question_hash(problem), [])
-                places.append((place, key))
-                if len(replies) <= MOST_SAMPLES and problem.recorded.reply.full_text:
+                keyed_indices.append((index, key))
+                if len(replies) <= MAX_SAMPLES and problem.recorded.reply.full_text:
                     replies.append((problem.id, problem.recorded.reply.full_text))
-        return pool, places
+        return pool, keyed_indices
 
     def _problems(self) -> Iterator[Problem]:
-        pool = self._gather_samples()[0] if self.pools_samples and self.pool is None else self.pool
+        pool = self.pool
+        if pool is None and self.pools_samples:
+            pool, _ = self._gather_samples()
         for problem in as_posed(self.cell, self._sources()):
             if pool and problem.recorded and not problem.recorded.samples:
                 replies = pool.get(question_hash(problem), ())
                 others = [text for id, text in replies if id != problem.id]
-                recorded = attrs.evolve(problem.recorded, samples=tuple(others[:MOST_SAMPLES]))
+                recorded = attrs.evolve(problem.recorded, samples=tuple(others[:MAX_SAMPLES]))
                 problem = attrs.evolve(problem, recorded=recorded)
             yield problem
 
@@ -255,53 +271,66 @@ class RunSource:
 
     def spec(self) -> dict[str, Any]:
         traces = self._run.path.absolute() / TRACES_FILE
-        used = (*self._experiment.scorers, *filter(None, [self._format]))
-        asked = [describe(one, ("nothing",)) for one in used]
+        components: list[Any] = list(self._experiment.scorers)
+        if self._format:
+            components.append(self._format)
+        descriptions = [describe(component, ("nothing",)) for component in components]
         return {
             **self._run.spec,
             **self._experiment.spec,
             "inputs": {str(traces): content_hash(traces), **self._experiment.inputs},
-            "fingerprint": digest([self._run.spec["fingerprint"], "rescored", asked]),
+            "fingerprint": digest([self._run.spec["fingerprint"], "rescored", descriptions]),
         }
 
-    def checkpoints(self, place: int) -> tuple[Checkpoint, ...]:
+    def checkpoints(self, index: int) -> tuple[Checkpoint, ...]:
         return ()
 
-    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
-        record, run = self.records[place], self._run
+    def assign(self, index: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        record, run = self.records[index], self._run
         scores = run.scores(record.cell_id)
-        offsets = [at for id, at in zip(scores.rows, scores.offsets, strict=True) if id not in done]
-        # The cell is rebuilt only for a scorer that needs it, so most need no plugin of the run.
+        offsets = [
+            offset for id, offset in zip(scores.rows, scores.offsets, strict=True) if id not in done
+        ]
+        # The cell is rebuilt only if a scorer needs it, so the original run's plugins usually need
+        # not be installed.
         cell = run.components(record.cell_id) if needs_cell(self._experiment.scorers) else None
-        return _Replay(
+        return _ReplayAssignment(
             run.path.absolute() / TRACES_FILE,
             offsets[:limit],
             record.seed,
             record.reasoning,
             cell,
             self._format,
-            {at: self._siblings[at] for at in offsets[:limit] if at in self._siblings},
+            {
+                offset: self._siblings[offset]
+                for offset in offsets[:limit]
+                if offset in self._siblings
+            },
             len(done),
         )
 
     @cached_property
     def _siblings(self) -> dict[int, list[int]]:
-        """For each trace's offset, those of the other replies to its question, in any cell."""
+        """Map each trace's offset to the offsets of other replies to its question, in any cell."""
+        if not _pools_samples(self._experiment):
+            return {}
         groups: dict[int, list[int]] = {}
-        for cell in self._run.cells if _pools_samples(self._experiment) else ():
+        for cell in self._run.cells:
             offsets = self._run.scores(cell.cell_id).offsets
-            for at, trace in zip(offsets, self._run.traces(cell.cell_id), strict=True):
+            for offset, trace in zip(offsets, self._run.traces(cell.cell_id), strict=True):
                 if trace.status != "error":
-                    groups.setdefault(hash(trace.question), []).append(at)
+                    groups.setdefault(hash(trace.question), []).append(offset)
         return {
-            at: [other for other in group[: MOST_SAMPLES + 1] if other != at][:MOST_SAMPLES]
+            offset: [other for other in group[: MAX_SAMPLES + 1] if other != offset][:MAX_SAMPLES]
             for group in groups.values()
-            for at in group
+            for offset in group
         }
 
 
 @attrs.frozen
-class _Replay:
+class _ReplayAssignment:
+    """Reads a cell's stored traces. If `components` is an answer format, it regrades them."""
+
     file: Path
     offsets: Sequence[int]
     seed: int
@@ -323,34 +352,37 @@ class _Replay:
     def size(self) -> int:
         return len(self.offsets)
 
-    def split(self, size: int) -> list["_Replay"]:
-        siblings = self.siblings
-        return [
-            attrs.evolve(
-                self, offsets=some, siblings={at: siblings[at] for at in some if at in siblings}
-            )
-            for some in (self.offsets[start : start + size] for start in range(0, self.size, size))
-        ]
+    def split(self, size: int) -> list["_ReplayAssignment"]:
+        parts = []
+        for start in range(0, self.size, size):
+            offsets = self.offsets[start : start + size]
+            siblings = {
+                offset: self.siblings[offset] for offset in offsets if offset in self.siblings
+            }
+            parts.append(attrs.evolve(self, offsets=offsets, siblings=siblings))
+        return parts
 
     def bind(self, scorer: Scorer) -> Scorer:
         return bind(scorer, self.cell) if self.cell else scorer
 
-    def traces(self, emit: Emit, shared: dict[Any, Backend]) -> Iterator[answering.Calls[Trace]]:
+    def traces(
+        self, emit: Emit, trained_models: dict[Any, Backend]
+    ) -> Iterator[answering.Calls[Trace]]:
         return map(self._replay, self._read())
 
     def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace], str]]:
         return ((self._replay(trace), "") for trace in self._read())
 
     def _read(self) -> Iterator[Trace]:
-        for at, trace in zip(self.offsets, read_traces(self.file, self.offsets), strict=True):
-            if self.siblings.get(at) and not trace.samples:
-                others = read_traces(self.file, self.siblings[at])
+        for offset, trace in zip(self.offsets, read_traces(self.file, self.offsets), strict=True):
+            if self.siblings.get(offset) and not trace.samples:
+                others = read_traces(self.file, self.siblings[offset])
                 trace = attrs.evolve(trace, samples=[other.response for other in others])
             yield trace
 
     def _replay(self, trace: Trace) -> answering.Calls[Trace]:
         if trace.status == "error" and "failed_plugin" in trace.details:
-            # That plugin has no part in this run, and must not be able to stop it.
+            # The plugin that failed is not used in this run, so its failure must not stop it.
             trace = attrs.evolve(trace, details={}, usage={**trace.usage, "calls": 1})
         if self.components and trace.status != "error":
             return (yield from answering.regrade(trace, self.components, self.reasoning, self.seed))

@@ -48,14 +48,14 @@ def cell_records(cells: Sequence[Cell]) -> list[CellRecord]:
 
 
 def analyse(run: Run, analyses: Sequence[Analysis]) -> tuple[dict[str, Section], dict[str, str]]:
-    """Each analysis's section, or else its error. Each sees the tags of those before it."""
+    """Return the analyses' sections and errors, by label. Each analysis sees earlier tags."""
     run.tags = {}
     sections: dict[str, Section] = {}
     errors: dict[str, str] = {}
     for label, analysis in label_by_name(analyses).items():
         try:
             section = analysis.analyse(run)
-            _check(section)
+            _check_section(section)
         except (Exception, SystemExit) as error:
             errors[label] = (
                 str(error) if isinstance(error, ReasonlabError | BadResult) else repr(error)
@@ -74,25 +74,25 @@ def analyse(run: Run, analyses: Sequence[Analysis]) -> tuple[dict[str, Section],
     return sections, errors
 
 
-def _check(section: object) -> None:
-    """Fail now, while the analysis can be named, on what could not be stored or shown."""
+def _check_section(section: object) -> None:
+    """Raise if the section cannot be stored or shown, while its analysis can still be named."""
     if section is not None:
-        found = expect(section, Section)
-        json.dumps(as_json([found.data, found.cell_metrics]))
-        for table in found.tables:
+        checked = expect(section, Section)
+        json.dumps(as_json([checked.data, checked.cell_metrics]))
+        for table in checked.tables:
             table.to_csv()
 
 
 def summarise(run: Run, analyses: Sequence[Analysis]) -> dict[str, Section]:
     """Run the analyses, and write summary.json and tags.json."""
-    # A damaged file is then one error, and not a failure of every analysis.
+    # Read these first, so that a damaged file gives one error and does not fail every analysis.
     warnings, _ = run.warnings, run.labels
     sections, errors = analyse(run, analyses)
     summary = {
         "format": FORMAT,
         "cells": [_summarise_cell(run, cell, sections) for cell in run.cells],
         "analyses": {label: section.data for label, section in sections.items()},
-        "warnings": warnings + [text for one in sections.values() for text in one.warnings],
+        "warnings": warnings + [text for section in sections.values() for text in section.warnings],
         "missing_traces": run.missing,
         "failed_calls": sum(run.failures.values()),
         "failed_analyses": errors,

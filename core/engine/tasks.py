@@ -1,4 +1,4 @@
-"""The two sorts of work that an executor runs, and the events they send back."""
+"""The two kinds of task that an executor runs, and the events that they send back."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,36 +21,38 @@ TRAINING = "Training"
 ANSWERING = "Answering"
 SCORING = "Scoring"
 SKIPPED = "skipped"
-BROKEN = "broken"
+GENERATOR_FAILED = "generator_failed"
 
 Event = tuple[str, float, str | None]
 """An activity, how far it has advanced, and a finished line of traces.jsonl if there is one.
 
-With `SKIPPED`, it is the number of problems that a shift skipped, and the id of their cell.
-With `BROKEN`, a cell's generator has failed, and the text is JSON: the message and the traceback.
+For `SKIPPED`, the amount is the number of problems that a shift skipped, and the text is the id of
+their cell. For `GENERATOR_FAILED`, the text is a JSON list of the message and the traceback.
 """
 
 
 class Ordered(NamedTuple):
-    """An event of the task at this place, or None once that task has ended."""
+    """An event from the task at this position. `event` is None once that task has ended."""
 
-    place: int
+    position: int
     event: Event | None
 
 
 @attrs.frozen
 class Train:
+    """The task that trains one checkpoint."""
+
     checkpoint: Checkpoint
     single_core: bool
 
     def __call__(self, emit: Emit) -> None:
         reported = 0.0
 
-        def progress(share: float) -> None:
+        def progress(fraction: float) -> None:
             nonlocal reported
-            if (share := min(share, 1.0)) > reported:
-                emit((TRAINING, share - reported, None))
-                reported = share
+            if (fraction := min(fraction, 1.0)) > reported:
+                emit((TRAINING, fraction - reported, None))
+                reported = fraction
 
         self.checkpoint.train(progress)
         progress(1.0)
@@ -58,7 +60,7 @@ class Train:
 
 @attrs.frozen
 class Caller:
-    """Makes the model calls of some jobs, through the cache if it is to be reused."""
+    """Makes the model calls of jobs, through the cache if `reuse` is set."""
 
     packages: Mapping[type, tuple[str, str]]
     cache: CallCache
@@ -82,18 +84,18 @@ class Assignment(Protocol):
 
     @property
     def finished(self) -> int:
-        """How many traces the whole cell had before."""
+        """How many traces the whole cell already has."""
 
     @property
     def size(self) -> int:
-        """How many problems it goes through, some of which may be done."""
+        """How many problems it covers, including any that are already done."""
 
     @property
     def asks_model(self) -> bool:
-        """False if its replies are already there, as in an audit."""
+        """False if its replies are already recorded, as in an audit."""
 
     def split(self, size: int) -> Sequence["Assignment"]:
-        """The same work in consecutive parts of this size, which give the same traces."""
+        """Split the work into consecutive parts of this size, which give the same traces."""
 
     @property
     def model(self) -> Backend | None:
@@ -101,56 +103,56 @@ class Assignment(Protocol):
 
     @property
     def checkpoints(self) -> tuple[Checkpoint, ...]:
-        """What must be trained first."""
+        """The checkpoints that must be trained first."""
 
     @property
     def components(self) -> object:
-        """Whatever else may call a model, such as an intervention or a format."""
+        """The other components that may call a model, such as an intervention or a format."""
 
     def bind(self, scorer: Scorer) -> Scorer:
-        """The scorer as it applies to this cell."""
+        """Return the scorer to use in this cell."""
 
     def traces(
-        self, emit: Emit, shared: dict[Any, Backend]
+        self, emit: Emit, trained_models: dict[Any, Backend]
     ) -> Iterator[answering.Calls[Trace | None]]:
-        """A coroutine for each trace, which gives None if a shift skips its problem after all.
+        """Yield a coroutine for each trace. It returns None if a shift skips its problem.
 
-        `shared` holds the trained models of the task's cells.
+        `trained_models` caches the models that the task's cells share.
         """
 
     def with_ideal_replies(self) -> Iterator[tuple[answering.Calls[Trace | None], str]]:
-        """The same for a dry run, each with the reply that stands in for the model's."""
+        """Like `traces`, for a dry run: each coroutine comes with a stand-in for the reply."""
 
 
 @attrs.frozen
 class Evaluate:
-    """Get and score the traces of some cells, which share batches wherever they share a model."""
+    """The task that gets and scores some cells' traces. Cells with the same model share batches."""
 
     assignments: tuple[Assignment, ...]
     scorers: Mapping[str, Scorer]
     calls: Caller
     single_core: bool
-    place: int | None = None
-    """Its place among tasks whose traces are written in order. It then sends `Ordered` events."""
+    position: int | None = None
+    """Its position among tasks whose traces are written in order. If set, it sends `Ordered`."""
 
     def __call__(self, emit: Emit) -> None:
-        if (place := self.place) is None:
+        if (position := self.position) is None:
             self.calls.drive(self._jobs(emit))
         else:
-            self.calls.drive(self._jobs(lambda event: emit(Ordered(place, event))))
-            emit(Ordered(place, None))
+            self.calls.drive(self._jobs(lambda event: emit(Ordered(position, event))))
+            emit(Ordered(position, None))
 
     def _jobs(self, emit: Emit) -> Iterator[Job]:
-        shared: dict[Any, Backend] = {}
+        trained_models: dict[Any, Backend] = {}
         for assignment in self.assignments:
-            scorers = {label: assignment.bind(one) for label, one in self.scorers.items()}
+            scorers = {label: assignment.bind(scorer) for label, scorer in self.scorers.items()}
             guard = FailureGuard(assignment.finished)
             try:
-                for source in assignment.traces(emit, shared):
+                for source in assignment.traces(emit, trained_models):
                     guard.started += 1
                     yield _job(source, scorers, assignment.seed, guard, emit)
             except PluginFailure as failure:
-                emit((BROKEN, 0, json.dumps([str(failure), failure.traceback])))
+                emit((GENERATOR_FAILED, 0, json.dumps([str(failure), failure.traceback])))
 
 
 def _job(

@@ -1,4 +1,4 @@
-"""Training stages: the stream of examples, and the cache of checkpoints."""
+"""The cache of training checkpoints."""
 
 import shutil
 import time
@@ -26,7 +26,7 @@ SEEN_FILE = "seen.bin"
 
 @attrs.frozen
 class Checkpoint:
-    """The weights after one stage, kept in a folder named for everything that shaped them."""
+    """The weights after one stage, in a folder named by a hash of everything that affects them."""
 
     folder: Path
     backend: Any
@@ -36,7 +36,7 @@ class Checkpoint:
 
     @property
     def exists(self) -> bool:
-        """Whether it is there and whole. A damaged one is trained again."""
+        """Whether it is present and intact. A damaged checkpoint is trained again."""
         try:
             record = read_versioned(self.folder / RECORD_FILE, FORMAT)
             check_shape(record, TRAINING)
@@ -48,7 +48,7 @@ class Checkpoint:
         return bool(size == HASH_BYTES * record["distinct_examples"])
 
     def train(self, progress: Callable[[float], None]) -> None:
-        """Train, unless another process has done so by the time the lock is ours."""
+        """Train, unless another process finished this checkpoint while we waited for the lock."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         with locked(self.folder.with_suffix(".lock")):
             if self.exists:
@@ -70,12 +70,13 @@ class Checkpoint:
         return read_versioned(self.folder / RECORD_FILE, FORMAT) | {"checkpoint": str(self.folder)}
 
     def seen(self) -> set[bytes]:
+        """Return the hashes of the questions that were used in training."""
         hashes = (self.folder / SEEN_FILE).read_bytes()
-        return {hashes[at : at + HASH_BYTES] for at in range(0, len(hashes), HASH_BYTES)}
+        return {hashes[start : start + HASH_BYTES] for start in range(0, len(hashes), HASH_BYTES)}
 
 
 def plan_checkpoints(cell: Cell, experiment: Experiment, cache: Path) -> tuple[Checkpoint, ...]:
-    """A checkpoint for each of a cell's stages. Cells that begin alike share the early ones."""
+    """Return a checkpoint for each stage. Cells with the same first stages share those."""
     if not cell.train:
         return ()
     backend = cell.model
@@ -86,9 +87,9 @@ def plan_checkpoints(cell: Cell, experiment: Experiment, cache: Path) -> tuple[C
         cell.seed,
     ]
     checkpoints: list[Checkpoint] = []
-    for place, stage in enumerate(cell.train):
+    for index, stage in enumerate(cell.train):
         key = digest([key, stage.describe(), experiment.provenance(stage)], 24)
         folder = cache / CHECKPOINTS / key
         start = checkpoints[-1].folder if checkpoints else None
-        checkpoints.append(Checkpoint(folder, backend, stage, derive_seed(cell.seed, place), start))
+        checkpoints.append(Checkpoint(folder, backend, stage, derive_seed(cell.seed, index), start))
     return tuple(checkpoints)

@@ -11,4 +11,4 @@ class Analysis(Component, Protocol):
     """Turns a run into findings. `BaseAnalysis` has its optional members."""
 
     def analyse(self, run: Run) -> Section | None:
-        """The result, or None if the run holds nothing to analyse."""
+        """Return the result, or None if the run holds nothing to analyse."""

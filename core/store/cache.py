@@ -20,13 +20,13 @@ from reasonlab.core.store.schemas import REPLY, check_shape
 CALLS_FILE = "calls-v1.sqlite"
 CHECKPOINTS = "checkpoints-v1"
 KEY_PREFIX = "v2:"
-"""Starts the key of each row in format 2. A format-1 key is bare hex, and so sorts before it."""
+"""The prefix of every format-2 key. Format-1 keys are bare hex, so they sort before it."""
 
 
 def cache_folder() -> Path:
-    """`REASONLAB_CACHE`, or else the platform's cache folder. It is made if need be."""
-    if chosen := os.environ.get("REASONLAB_CACHE"):
-        folder = Path(chosen).expanduser().absolute()
+    """Return `REASONLAB_CACHE`, or else the platform's cache folder, and create it if needed."""
+    if override := os.environ.get("REASONLAB_CACHE"):
+        folder = Path(override).expanduser().absolute()
     else:
         from platformdirs import user_cache_path
 
@@ -61,11 +61,11 @@ class CallCache:
         except RunStopped:
             # A file that SQLite cannot read can only be removed.
             self.close()
-            for end in ("", "-wal", "-shm"):
-                self._path.with_name(self._path.name + end).unlink(missing_ok=True)
+            for suffix in ("", "-wal", "-shm"):
+                self._path.with_name(self._path.name + suffix).unlink(missing_ok=True)
 
     def get(self, key: str) -> Completion | None:
-        """A damaged row is a miss, and the call's new reply replaces it."""
+        """Return the cached reply or None. A damaged row is a miss, and will be overwritten."""
         row = self._execute("SELECT CAST(reply AS BLOB) FROM calls WHERE key = ?", key).fetchone()
         if row is None:
             return None
@@ -114,19 +114,21 @@ class CallCache:
 
 
 def inspect_cache(clear: Collection[str] = ()) -> dict[str, Any]:
-    """What the cache holds, once the parts named in `clear` ("calls", "models") are removed."""
+    """Remove the parts named in `clear` ("calls", "models"), and describe what is left."""
     folder = cache_folder()
     # A model that is still being trained is in a draft folder, and is left alone.
-    models = [one for one in (folder / CHECKPOINTS).glob("*") if one.is_dir() and not one.suffix]
+    models = [
+        path for path in (folder / CHECKPOINTS).glob("*") if path.is_dir() and not path.suffix
+    ]
     while models and "models" in clear:
         shutil.rmtree(models.pop())
     with closing(CallCache(folder)) as calls:
         if "calls" in clear:
             calls.clear()
         count = calls.count()
-    weights = sum(file.stat().st_size for one in models for file in one.rglob("*"))
+    model_bytes = sum(file.stat().st_size for model in models for file in model.rglob("*"))
     return {
         "folder": str(folder),
         "calls": {"count": count, "bytes": (folder / CALLS_FILE).stat().st_size},
-        "models": {"count": len(models), "bytes": weights},
+        "models": {"count": len(models), "bytes": model_bytes},
     }

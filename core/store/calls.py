@@ -12,9 +12,11 @@ from reasonlab.core.api.randomness import digest
 from reasonlab.core.store.cache import KEY_PREFIX, CallCache
 from reasonlab.core.store.migrations import Rekeyed
 
-# The backend stands for `model`, and `stand_in` reaches no model. A new field joins the key unless
-# it is listed here.
-_KEYED = tuple(name for name in attrs.fields_dict(Request) if name not in ("model", "stand_in"))
+# The backend's key replaces `model`, and `stand_in` is never sent to a model. Any new field of
+# `Request` becomes part of the key unless it is listed here.
+_KEY_FIELDS = tuple(
+    name for name in attrs.fields_dict(Request) if name not in ("model", "stand_in")
+)
 
 
 class CachedCalls:
@@ -27,28 +29,28 @@ class CachedCalls:
         self._cacheable: dict[type, bool] = {}
 
     def find(self, backend: Backend, request: Request) -> tuple[str | None, Completion | None]:
-        """A call's key, or None if it is not cached, and its stored reply if there is one."""
-        kind = type(backend)
-        if kind not in self._cacheable:
-            self._cacheable[kind] = self._reuse and isinstance(backend, Cacheable)
-        if not self._cacheable[kind]:
+        """Return a call's cache key (None if it is uncacheable) and its stored reply, if any."""
+        backend_type = type(backend)
+        if backend_type not in self._cacheable:
+            self._cacheable[backend_type] = self._reuse and isinstance(backend, Cacheable)
+        if not self._cacheable[backend_type]:
             return None, None
-        own = backend.cache_key(request)  # type: ignore[attr-defined]
-        fields: dict[str, Any] = {name: getattr(request, name) for name in _KEYED}
+        backend_key = backend.cache_key(request)  # type: ignore[attr-defined]
+        fields: dict[str, Any] = {name: getattr(request, name) for name in _KEY_FIELDS}
         fields["messages"] = [message.to_json() for message in request.messages]
         if not adapt(backend, BaseBackend).uses_seed(request):
             del fields["seed"]
         # Unset fields are left out, so adding one to `Request` does not empty users' caches.
-        given = {name: value for name, value in fields.items() if value}
+        set_fields = {name: value for name, value in fields.items() if value}
         if request.temperature is not None:
-            given["temperature"] = float(request.temperature)
-        package = self._packages.get(kind)
-        key = KEY_PREFIX + digest([backend.name, package, own, given])
+            set_fields["temperature"] = float(request.temperature)
+        package = self._packages.get(backend_type)
+        key = KEY_PREFIX + digest([backend.name, package, backend_key, set_fields])
         reply = self._cache.get(key)
         if reply is None and self._has_format_1 and not (request.logprobs or request.tools):
             if isinstance(backend, Rekeyed):
-                own = backend.format_1_key(request)
-            reply = self._cache.get(digest([backend.name, package, request.sample, own]))
+                backend_key = backend.format_1_key(request)
+            reply = self._cache.get(digest([backend.name, package, request.sample, backend_key]))
         if reply is not None and not adapt(backend, BaseBackend).accepts_cached(request, reply):
             reply = None
         return key, reply

@@ -13,7 +13,7 @@ import attrs
 from reasonlab.core.api.bases import BaseScorer, adapt
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.store import schemas
-from reasonlab.core.store.files import NewerFormat, locked, make_own, read_versioned, write_json
+from reasonlab.core.store.files import NewerFormat, detach_link, locked, read_versioned, write_json
 
 log = logging.getLogger("reasonlab")
 
@@ -26,20 +26,23 @@ LABELS_FILE = "labels.jsonl"
 TAGS_FILE = "tags.json"
 LOCK_FILE = ".lock"
 
-_REANALYSE = "Run `reasonlab report {}`, which writes it again."
-_STORED = {
+# Keys of a spec that are not the user's settings, and so cannot explain why two runs differ.
+_NOT_SETTINGS = ("versions", "inputs", "label", "format", "family", "settled", "changed_inputs")
+_RERUN_REPORT = "Run `reasonlab report {}`, which writes it again."
+_SCHEMA_AND_REMEDY = {
     SPEC_FILE: (schemas.SPEC, "Restore it from a copy, or repeat the run with a new --out."),
     CELLS_FILE: (schemas.CELLS, "The run's own command, with --out {}, writes it again."),
-    SUMMARY_FILE: (schemas.SUMMARY, _REANALYSE),
-    TAGS_FILE: (schemas.TAGS, _REANALYSE),
+    SUMMARY_FILE: (schemas.SUMMARY, _RERUN_REPORT),
+    TAGS_FILE: (schemas.TAGS, _RERUN_REPORT),
 }
 
 
 def read_stored(folder: Path, name: str) -> dict[str, Any]:
-    """One of a run's JSON files. If it is damaged, the error says how to get it back."""
+    """Read one of a run's JSON files. If it is damaged, the error says how to restore it."""
+    schema, _ = _SCHEMA_AND_REMEDY[name]
     try:
         stored = read_versioned(folder / name, FORMAT)
-        schemas.check_shape(stored, _STORED[name][0])
+        schemas.check_shape(stored, schema)
     except NewerFormat:
         raise
     except ValueError as error:
@@ -48,20 +51,22 @@ def read_stored(folder: Path, name: str) -> dict[str, Any]:
 
 
 def damaged(folder: Path, name: str, error: Exception) -> InputError:
+    """Return the error for a run's damaged file, with the way to restore it."""
     cause = error if isinstance(error, InputError) else f"{folder / name} is damaged: {error}."
-    return InputError(f"{cause} {_STORED[name][1].format(folder)}")
+    _, remedy = _SCHEMA_AND_REMEDY[name]
+    return InputError(f"{cause} {remedy.format(folder)}")
 
 
 @contextmanager
 def hold(path: Path) -> Iterator[None]:
-    """Keep other processes from writing to a run directory."""
+    """Lock a run directory, so that other processes cannot write to it."""
     with locked(path / LOCK_FILE, busy=f"Another reasonlab process is writing to {path}."):
         yield
 
 
 @contextmanager
 def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
-    """Make `path` the directory of this run, or confirm that it already is, and hold it."""
+    """Create this run's directory, or check that `path` holds the same run, and lock it."""
     try:
         path.mkdir(parents=True, exist_ok=True)
         visible = [file.name for file in path.iterdir() if not file.name.startswith(".")]
@@ -76,15 +81,15 @@ def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
     with hold(path):
         if (path / SPEC_FILE).exists():
             stored = read_stored(path, SPEC_FILE)
-            _check_same(path, stored, spec)
+            _check_same_run(path, stored, spec)
             if stored["format"] < FORMAT:
-                # The lines that are added will be in this format, which older releases must refuse.
+                # New lines will be in the current format, so older releases must refuse the run.
                 write_json(
                     path / SPEC_FILE, {"begun_in": stored["format"], **stored, "format": FORMAT}
                 )
                 log.warning(
                     "An earlier release began this run, and its traces keep that release's grades "
-                    "and verdicts. `reasonlab audit %s` grades and scores them all alike.",
+                    "and verdicts. `reasonlab audit %s` grades and scores them all again.",
                     path,
                 )
         else:
@@ -92,9 +97,9 @@ def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
         yield
 
 
-def _check_same(path: Path, stored: Mapping[str, Any], spec: Mapping[str, Any]) -> None:
+def _check_same_run(path: Path, stored: Mapping[str, Any], spec: Mapping[str, Any]) -> None:
     if stored.get("fingerprint") != spec["fingerprint"]:
-        difference = _difference(stored, json.loads(json.dumps(spec)), "")
+        difference = _describe_difference(stored, json.loads(json.dumps(spec)), "")
         raise InputError(
             f"{path} holds a different run ({difference}). Repeat its command to resume it, "
             "or choose another --out."
@@ -107,23 +112,17 @@ def _check_same(path: Path, stored: Mapping[str, Any], spec: Mapping[str, Any]) 
             )
 
 
-def _difference(old: Any, new: Any, where: str) -> str:
+def _describe_difference(old: Any, new: Any, where: str) -> str:
     """Name the first setting in which two specs differ."""
     pairs: list[tuple[str, Any, Any]] = []
     if isinstance(old, dict) and isinstance(new, dict):
-        keys = [
-            key
-            for key in new
-            if key
-            not in ("versions", "inputs", "label", "format", "family", "settled", "changed_inputs")
-        ]
-        pairs = [(key, old.get(key), new[key]) for key in keys]
+        pairs = [(key, old.get(key), new[key]) for key in new if key not in _NOT_SETTINGS]
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         pairs = [("", left, right) for left, right in zip(old, new, strict=True)]
     for key, left, right in pairs:
         if left != right:
             inner = where if key in ("", "grid", "options") else f"{where} {key}".strip()
-            return _difference(left, right, inner)
+            return _describe_difference(left, right, inner)
     before, after = json.dumps(old), json.dumps(new)
     if len(before) + len(after) > 120:
         return f"its {where} differs"
@@ -133,14 +132,14 @@ def _difference(old: Any, new: Any, where: str) -> str:
 def write_cells(
     path: Path, cells: list[dict[str, Any]], scorers: Mapping[str, object], glossary: object
 ) -> None:
-    declared = {label: adapt(scorer, BaseScorer) for label, scorer in scorers.items()}
+    adapted = {label: adapt(scorer, BaseScorer) for label, scorer in scorers.items()}
     stored = {
         "format": FORMAT,
-        "scorers": {label: one.reads_gold for label, one in declared.items()},
+        "scorers": {label: scorer.reads_gold for label, scorer in adapted.items()},
         "error_rates": {
-            label: attrs.asdict(one.error_rates)
-            for label, one in declared.items()
-            if one.error_rates
+            label: attrs.asdict(scorer.error_rates)
+            for label, scorer in adapted.items()
+            if scorer.error_rates
         },
         "glossary": glossary,
         "cells": cells,
@@ -149,12 +148,12 @@ def write_cells(
 
 
 class TraceWriter:
-    """Appends lines to traces.jsonl, each handed to the system as soon as it is written."""
+    """Appends lines to traces.jsonl, and flushes after each."""
 
     def __init__(self, path: Path) -> None:
-        make_own(path / TRACES_FILE)
+        detach_link(path / TRACES_FILE)
         self._file = (path / TRACES_FILE).open("ab+")
-        self._drop_torn_line()
+        self._drop_partial_line()
 
     def write(self, line: str) -> None:
         self._file.write(line.encode() + b"\n")
@@ -163,8 +162,8 @@ class TraceWriter:
     def close(self) -> None:
         self._file.close()
 
-    def _drop_torn_line(self) -> None:
-        """A crash can leave part of a line, which the next one must not be glued to."""
+    def _drop_partial_line(self) -> None:
+        """Remove a partial last line left by a crash, so that the next line starts cleanly."""
         end = self._file.seek(0, os.SEEK_END)
         while end:
             start = self._file.seek(max(0, end - 65536))

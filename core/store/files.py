@@ -15,18 +15,18 @@ from reasonlab.core.api.serialization import as_json as as_json
 
 
 class NewerFormat(InputError):
-    """A file that is sound, but that a later release wrote."""
+    """A file that is valid, but was written by a later release."""
 
 
 def write_text(path: Path, text: str) -> None:
-    """Replace `path` in one step: a reader sees the old text or the new, never a part."""
+    """Replace `path` atomically: a reader sees the old text or the new, never a part."""
     write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def write_bytes(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        # Whatever lies there may be a link, which writing would follow.
+        # An existing file at this path may be a link, which writing would follow.
         draft.unlink(missing_ok=True)
         with draft.open("xb") as file:
             file.write(data)
@@ -35,8 +35,8 @@ def write_bytes(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def make_own(path: Path) -> None:
-    """Put a copy in the place of a link, so that writing to `path` changes no other file."""
+def detach_link(path: Path) -> None:
+    """Replace a symbolic or hard link with a copy, so that writing changes no other file."""
     if path.is_symlink() or (path.is_file() and path.stat().st_nlink > 1):
         draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
         draft.unlink(missing_ok=True)
@@ -72,13 +72,13 @@ def read_versioned(path: Path, newest: int) -> dict[str, Any]:
 
 
 def check_unused(out: Path) -> None:
-    """Refuse an output folder that holds anything."""
+    """Raise `InputError` unless the output folder is absent or empty."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} is in use. Give --out a new or empty folder.")
 
 
 def content_hash(path: Path) -> str:
-    """SHA-256 of a file, or of the names and contents of the files directly in a folder."""
+    """Return the SHA-256 of a file, or of the names and contents of a folder's top-level files."""
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if file.is_file())
         listing = "".join(f"{file.name}:{content_hash(file)}\n" for file in files)
@@ -97,12 +97,12 @@ def _file_hash(path: Path, _modified: int, _size: int) -> str:
 def locked(path: Path, *, busy: str | None = None) -> Iterator[None]:
     """Hold an exclusive lock, which the system releases if the process dies.
 
-    Waits for the lock, unless `busy` gives a message to refuse with.
+    If the lock is taken, wait for it. With `busy`, raise `InputError` with that message instead.
     """
     import filelock
 
     if path.is_symlink() or (path.is_file() and path.stat().st_size):
-        # Taking a lock empties its file, and ours are always empty.
+        # Locking truncates the file. Our lock files are always empty, so this is not ours.
         path.unlink(missing_ok=True)
     lock = filelock.FileLock(path, blocking=busy is None)
     try:

@@ -14,29 +14,30 @@ Labels = dict[tuple[str, str], int | None]
 def read_labels(folder: Path) -> Labels:
     path = folder / LABELS_FILE
     labels: Labels = {}
-    for number, line in enumerate(path.read_bytes().splitlines() if path.is_file() else (), 1):
+    lines = path.read_bytes().splitlines() if path.is_file() else []
+    for number, line in enumerate(lines, 1):
         try:
             if line.strip():
                 row = json.loads(line)
-                first = int(row["first_error"])
-                labels[row["cell_id"], row["id"]] = None if first < 0 else first
+                first_error = int(row["first_error"])
+                labels[row["cell_id"], row["id"]] = None if first_error < 0 else first_error
         except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
             raise InputError(
-                f"{path}, line {number}, needs cell_id, id and first_error. Mend or "
+                f"{path}, line {number}, needs cell_id, id and first_error. Fix or "
                 "delete that line."
             ) from error
     return labels
 
 
-def add_labels(folder: Path, more: Mapping[tuple[str, str], int | None]) -> None:
-    """Store these labels with those that are there. A later label of a trace replaces the first."""
+def add_labels(folder: Path, labels: Mapping[tuple[str, str], int | None]) -> None:
+    """Add labels to the file. A new label for a trace replaces its old label."""
     rows = (
         {
             "format": FORMAT,
             "cell_id": cell_id,
             "id": id,
-            "first_error": -1 if first is None else first,
+            "first_error": -1 if first_error is None else first_error,
         }
-        for (cell_id, id), first in {**read_labels(folder), **more}.items()
+        for (cell_id, id), first_error in {**read_labels(folder), **labels}.items()
     )
     write_text(folder / LABELS_FILE, "".join(json.dumps(row) + "\n" for row in rows))

@@ -19,7 +19,7 @@ class Rekeyed(Protocol):
 
 
 def migrate_trace(row: dict[str, Any]) -> dict[str, Any]:
-    """A resumed run can hold lines of both formats, so each line is told by its own fields."""
+    """Upgrade a format-1 trace. A resumed run can mix formats, so each row is checked."""
     if "channels" not in row:
         row["channels"] = Completion(row["response"]).channels_of(row["steps"])
         row["prose"] = row["format"] in _PROSE_FORMATS
@@ -35,18 +35,22 @@ def migrate_cell(cell: dict[str, Any]) -> dict[str, Any]:
 
 
 def family_of(label: str, level: Any) -> str:
-    """A curriculum's label, less the swept value that it shows."""
-    return " ".join(label.replace(f"{level[0]}={level[1]:g}", "").split()) if level else label
+    """Return a curriculum's label without the swept value."""
+    if not level:
+        return label
+    return " ".join(label.replace(f"{level[0]}={level[1]:g}", "").split())
 
 
 def cluster_tags(summary: Mapping[str, Any]) -> dict[str, dict[str, list[str]]]:
-    """The members of failure clusters, which an analysis listed under `models`."""
+    """Return tags for the failure clusters that a format-1 analysis listed under `models`."""
     tags: dict[str, dict[str, list[str]]] = {}
     for data in summary.get("analyses", {}).values():
-        for model in data["models"] if isinstance(data.get("models"), list) else ():
-            for cluster in model.get("clusters", ()) if isinstance(model, dict) else ():
-                for cell_id, id in cluster["members"]:
-                    tags.setdefault(f"cluster:{cluster['number']}", {}).setdefault(
-                        cell_id, []
-                    ).append(id)
+        if not isinstance(data.get("models"), list):
+            continue
+        for model in data["models"]:
+            clusters = model.get("clusters", ()) if isinstance(model, dict) else ()
+            for cluster in clusters:
+                for cell_id, trace_id in cluster["members"]:
+                    ids_by_cell = tags.setdefault(f"cluster:{cluster['number']}", {})
+                    ids_by_cell.setdefault(cell_id, []).append(trace_id)
     return tags

@@ -1,6 +1,5 @@
 """Reading a run directory."""
 
-import io
 import json
 import logging
 import math
@@ -38,13 +37,15 @@ log = logging.getLogger("reasonlab")
 
 @attrs.frozen
 class ShiftTraits:
+    """The stored members of a shift, as `BaseShift` defines them."""
+
     axis: str | None = None
     keeps_answerable: bool = True
 
 
 @attrs.frozen(kw_only=True)
 class Traits:
-    """What a cell's components declare of themselves, as in their base classes."""
+    """The stored members of a cell's components, as their base classes define them."""
 
     shifts: tuple[ShiftTraits, ...] = ()
     shows_factors: bool = False
@@ -59,17 +60,19 @@ class Traits:
         shifts = [adapt(shift, BaseShift) for shift in cell.shifts]
         intervention = adapt(cell.intervention, BaseIntervention)
         return cls(
-            # An option may also be called `axis`, and then is seldom text.
+            # A shift may have an unrelated option called `axis`, which is seldom a string.
             shifts=tuple(
-                ShiftTraits(one.axis if isinstance(one.axis, str) else None, one.keeps_answerable)
-                for one in shifts
+                ShiftTraits(
+                    shift.axis if isinstance(shift.axis, str) else None, shift.keeps_answerable
+                )
+                for shift in shifts
             ),
             shows_factors=adapt(cell.generator, BaseGenerator).shows_factors,
             asks_plainly=intervention.asks_plainly,
             asks_model=intervention.asks_model,
             shown_metrics={
                 **intervention.shown_metrics,
-                **{name: kind for one in shifts for name, kind in one.shown_metrics.items()},
+                **{name: kind for shift in shifts for name, kind in shift.shown_metrics.items()},
             },
             confidence_metric=intervention.confidence_metric,
             intervention_axis=intervention.axis if isinstance(intervention.axis, str) else None,
@@ -80,15 +83,17 @@ class Traits:
 class CellRecord:
     """A cell as a run directory stores it.
 
-    `cell` describes each axis, `labels` names each for people, and `planned` counts problems.
-    `reasoning` says whether its intervention asks for steps.
-    `origins` holds, for each shift, the value of its graded option that stands for no shift.
-    `training` has a record for each stage that has been trained. `skipped` counts the planned
-    problems that a shift could not edit safely. Where more were planned to make up for those,
-    `asked` is the number that the user wanted.
-    `train_level` is the swept option of its training, as [name, value], and the cells of that
-    sweep share a `train_family`. `trains_on_generator` says that it is trained on its own
-    generator alone. Read its `traits` through `Run.traits`.
+    `cell` describes each axis, and `labels` holds each axis's display name. `reasoning` says
+    whether the intervention asks for steps. `origins` holds, for each shift, the value of its swept
+    option at which it changes nothing. Read `traits` through `Run.traits`.
+
+    `planned` is the number of problems, and `skipped` counts those that a shift could not edit
+    safely. If extra problems were planned to make up for skips, `asked` is the number that the user
+    wanted.
+
+    `training` has a record for each trained stage. `train_level` is the swept training option, as
+    [name, value], and the cells of that sweep share a `train_family`. `trains_on_generator` says
+    that the cell is trained only on its own generator.
     """
 
     cell_id: str
@@ -110,12 +115,13 @@ class CellRecord:
 
 Factors = tuple[tuple[str, str], ...]
 FirstErrors = tuple[int | None, tuple[tuple[str, int | None, bool], ...]]
-"""A trace's labelled first error, then each scorer's label, first error, and whether it checked."""
-_MOST_VALUES = 500
+"""A trace's labelled first error, and (label, first error, was checked) for each scorer."""
+_MAX_FACTOR_VALUES = 500
+_MAX_INTERNED_FACTORS = 10_000
 
 
 class Scores:
-    """The numbers of one cell's traces, a column to a metric, with NaN where there is none."""
+    """The metrics of one cell's traces: a column for each metric, with NaN for missing values."""
 
     def __init__(self) -> None:
         self.rows: dict[str, int] = {}
@@ -124,25 +130,25 @@ class Scores:
         self.statuses: list[str] = []
         self.offsets = array("q")
         self.questions, self.golds = array("q"), array("q")
-        """For each row, hashes of its question and its gold, which hold within one process."""
+        """For each row, hashes of its question and its gold, valid only within this process."""
         self.answerable = bytearray()
         """For each row, whether its gold follows from its question."""
         self.failures: dict[str, str] = {}
         """The message of each trace's failed call, whether to the model or to a judge."""
         self.factors: list[Factors] = []
-        """For each row, its factors as text, of which each stops at its 501st value."""
+        """For each row, its factors as text. A factor is left out once it has had 501 values."""
         self.first_errors: list[FirstErrors | None] = []
         """For each row with a labelled first error, that label beside each scorer's."""
         self.has_votes = False
-        """Whether any verdict is a panel's."""
-        self._shared_errors: dict[FirstErrors, FirstErrors] = {}
+        """Whether any verdict comes from a panel of judges."""
+        self._interned_errors: dict[FirstErrors, FirstErrors] = {}
         self._columns: dict[str, array[float]] = {}
         self._factor_values: dict[str, set[str]] = defaultdict(set)
-        self._shared: dict[Factors, Factors] = {}
+        self._interned_factors: dict[Factors, Factors] = {}
 
     def add(self, row: Mapping[str, Any], offset: int) -> None:
-        place = self.rows.setdefault(row["id"], len(self.rows))
-        if place == len(self.sources):
+        index = self.rows.setdefault(row["id"], len(self.rows))
+        if index == len(self.sources):
             self.sources.append(row["source_id"] or row["id"])
             self.statuses.append("")
             self.factors.append(self._factors(row["factors"]))
@@ -152,49 +158,51 @@ class Scores:
             self.answerable.append(bool(row.get("gold_follows", True)))
             self.first_errors.append(None)
         else:
+            # A retried problem replaces its earlier row.
             for name in self._columns:
-                self.column(name)[place] = math.nan
-        self.statuses[place], self.offsets[place] = sys.intern(row["status"]), offset
-        self.first_errors[place] = self._first_errors(row)
-        self.has_votes |= any(one["details"].get("votes") for one in row["verdicts"].values())
+                self.column(name)[index] = math.nan
+        self.statuses[index], self.offsets[index] = sys.intern(row["status"]), offset
+        self.first_errors[index] = self._first_errors(row)
+        self.has_votes |= any(
+            verdict["details"].get("votes") for verdict in row["verdicts"].values()
+        )
         self.failures.pop(row["id"], None)
-        if failure := _failure(row):
+        if failure := _failed_call(row):
             self.failures[row["id"]] = failure
         if row["status"] != "error":
-            for name, value in _numbers(row).items():
+            for name, value in _metrics_of(row).items():
                 column = self._columns.get(name)
-                if column is not None and len(column) == place:
+                if column is not None and len(column) == index:
                     column.append(value)
                 else:
                     self._columns.setdefault(name, array("d"))
-                    self.column(name)[place] = value
+                    self.column(name)[index] = value
 
     def _first_errors(self, row: Mapping[str, Any]) -> FirstErrors | None:
         if "first_error" not in row["labels"]:
             return None
-        found = tuple(
+        predicted = tuple(
             (label, verdict["first_error"], verdict["status"] == "ok")
             for label, verdict in row["verdicts"].items()
         )
-        errors = row["labels"]["first_error"], found
-        return self._shared_errors.setdefault(errors, errors)
+        errors = row["labels"]["first_error"], predicted
+        return self._interned_errors.setdefault(errors, errors)
 
-    def _factors(self, given: Mapping[str, Any]) -> Factors:
+    def _factors(self, values: Mapping[str, Any]) -> Factors:
         kept = []
-        for name, value in given.items():
-            if (
-                not isinstance(value, list | dict)
-                and len(seen := self._factor_values[name]) <= _MOST_VALUES
-            ):
-                seen.add(text := str(value))
+        for name, value in values.items():
+            if isinstance(value, list | dict):
+                continue
+            seen = self._factor_values[name]
+            if len(seen) <= _MAX_FACTOR_VALUES:
+                text = str(value)
+                seen.add(text)
                 kept.append((name, text))
-        # Rows with the same factors share one tuple, which keeps a large run small.
+        # Rows with the same factors share one tuple, which saves memory in a large run.
         factors = tuple(kept)
-        return (
-            self._shared.setdefault(factors, factors)
-            if len(self._shared) < 10_000
-            else self._shared.get(factors, factors)
-        )
+        if len(self._interned_factors) < _MAX_INTERNED_FACTORS:
+            return self._interned_factors.setdefault(factors, factors)
+        return self._interned_factors.get(factors, factors)
 
     def column(self, name: str) -> "array[float]":
         column = self._columns.get(name, array("d"))
@@ -213,12 +221,13 @@ class Scores:
 
     @property
     def counts(self) -> dict[str, int]:
-        counted = Counter(self.statuses)
-        return {status: counted[status] for status in ("ok", "truncated", "no_answer", "error")}
+        counts = Counter(self.statuses)
+        return {status: counts[status] for status in ("ok", "truncated", "no_answer", "error")}
 
 
-def _failure(row: Mapping[str, Any]) -> str | None:
-    # A log may record an error that was never a call of ours, and so cannot be tried again.
+def _failed_call(row: Mapping[str, Any]) -> str | None:
+    """Return the message of the trace's failed call, if it has one that can be retried."""
+    # An error that was imported from a log came from no call of ours, so it cannot be retried.
     if row["status"] == "error" and (
         row["usage"].get("calls") or "failed_plugin" in row["details"]
     ):
@@ -227,8 +236,8 @@ def _failure(row: Mapping[str, Any]) -> str | None:
     return next(filter(None, failed), None)
 
 
-def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
-    numbers = {
+def _metrics_of(row: Mapping[str, Any]) -> dict[str, float]:
+    metrics = {
         **row["metrics"],
         "truncated": row["status"] == "truncated",
         "no_answer": row["status"] == "no_answer",
@@ -236,33 +245,33 @@ def _numbers(row: Mapping[str, Any]) -> dict[str, float]:
         "completion_tokens": row["usage"].get("completion_tokens", 0),
     }
     if "thinking" in row.get("channels", ()):
-        numbers["thinking_steps"] = row["channels"].count("thinking")
+        metrics["thinking_steps"] = row["channels"].count("thinking")
     if row["correct"] is not None:
-        numbers["accuracy"] = row["correct"]
+        metrics["accuracy"] = row["correct"]
     if row.get("graded_by") and (row["correct"] is not None or row["guessed"]):
-        numbers["guessed"] = row["guessed"]
+        metrics["guessed"] = row["guessed"]
     if "first_error" in row["labels"]:
-        numbers["labelled_wrong"] = row["labels"]["first_error"] is not None
+        metrics["labelled_wrong"] = row["labels"]["first_error"] is not None
     for label, verdict in row["verdicts"].items():
-        numbers[f"{label}.failed"] = verdict["status"] == "error"
-        numbers[f"{label}.checked"] = verdict["status"] == "ok"
+        metrics[f"{label}.failed"] = verdict["status"] == "error"
+        metrics[f"{label}.checked"] = verdict["status"] == "ok"
         if verdict["status"] == "ok":
-            numbers[f"{label}.any_error"] = verdict["first_error"] is not None
+            metrics[f"{label}.any_error"] = verdict["first_error"] is not None
             if verdict["first_error"] is not None and row["steps"]:
-                place = (verdict["first_error"] + 0.5) / len(row["steps"])
-                numbers[f"{label}.error_position"] = place
-            if known := [score for score in verdict["scores"] if score is not None]:
-                numbers[f"{label}.min_score"] = min(known)
+                position = (verdict["first_error"] + 0.5) / len(row["steps"])
+                metrics[f"{label}.error_position"] = position
+            if step_scores := [score for score in verdict["scores"] if score is not None]:
+                metrics[f"{label}.min_score"] = min(step_scores)
             if verdict["score"] is not None:
-                numbers[f"{label}.score"] = verdict["score"]
-            numbers |= {f"{label}.{name}": value for name, value in verdict["metrics"].items()}
-    return numbers
+                metrics[f"{label}.score"] = verdict["score"]
+            metrics |= {f"{label}.{name}": value for name, value in verdict["metrics"].items()}
+    return metrics
 
 
-_BAD_LINE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+_PARSE_ERRORS = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
-def _bad_line(path: Path, number: int, error: Exception) -> InputError:
+def _bad_line_error(path: Path, number: int, error: Exception) -> InputError:
     return InputError(
         f"{path}, line {number}, is not a trace ({error}). Delete that line, and the run's command "
         "will do its problem again."
@@ -275,9 +284,11 @@ def read_traces(path: Path, offsets: Iterable[int]) -> Iterator[Trace]:
             file.seek(offset)
             try:
                 trace = Trace.from_json(migrate_trace(json.loads(file.readline())))
-            except _BAD_LINE as error:
+            except _PARSE_ERRORS as error:
                 with path.open("rb") as again:
-                    raise _bad_line(path, again.read(offset).count(b"\n") + 1, error) from error
+                    raise _bad_line_error(
+                        path, again.read(offset).count(b"\n") + 1, error
+                    ) from error
             yield trace
 
 
@@ -296,7 +307,7 @@ class TraceIndex:
         with self._path.open("rb") as file:
             file.seek(self._offset)
             for line in file:
-                # A last line without its end is a write that was cut short.
+                # A last line with no newline is an incomplete write.
                 if not line.endswith(b"\n"):
                     break
                 if not line.isspace():
@@ -311,8 +322,8 @@ class TraceIndex:
             if row["status"] not in ("ok", "truncated", "no_answer", "error"):
                 raise ValueError(f"its status is {row['status']!r:.40}")
             self.scores[row["cell_id"]].add(row, self._offset)
-        except _BAD_LINE as error:
-            raise _bad_line(self._path, self._lines + 1, error) from error
+        except _PARSE_ERRORS as error:
+            raise _bad_line_error(self._path, self._lines + 1, error) from error
 
 
 class Run:
@@ -358,18 +369,18 @@ class Run:
 
     @cached_property
     def error_rates(self) -> dict[str, ErrorRates]:
-        """What each scorer that has been measured declares of its own errors."""
+        """The declared error rates of each scorer that has them, by label."""
         stored = read_stored(self.path, CELLS_FILE).get("error_rates", {})
         return {label: structure(rates, ErrorRates) for label, rates in stored.items()}
 
     @property
     def terms(self) -> dict[str, str]:
-        """What the words mean that its components use in labels and prompts."""
+        """Definitions of the terms that its components use in labels and prompts."""
         return dict(self._glossary.get("terms", {}))
 
     @property
     def about(self) -> dict[str, dict[str, str]]:
-        """By kind and name, a sentence on each of its components."""
+        """A sentence that describes each of its components, by kind and name."""
         return dict(self._glossary.get("about", {}))
 
     @cached_property
@@ -393,7 +404,7 @@ class Run:
 
     @property
     def missing(self) -> int:
-        """How many of the planned traces are not there. A run with any is incomplete."""
+        """The number of planned traces that are absent. A run with any is incomplete."""
         return sum(
             max(0, cell.planned - cell.skipped - len(self.scores(cell.cell_id).rows))
             for cell in self.cells
@@ -401,55 +412,61 @@ class Run:
 
     @property
     def warnings(self) -> list[str]:
-        """What anyone who reads this run's figures must know first."""
-        planned = sum(cell.planned - cell.skipped for cell in self.cells)
-        incomplete = (
-            f"The run {self.path.name} is incomplete: it holds {planned - self.missing:,} of its "
-            f"{planned:,} traces, and its figures cover only those. Its own command resumes it."
-        )
-        return [incomplete] * bool(self.missing) + [
+        """Warnings that apply to all of this run's results."""
+        warnings = []
+        if missing := self.missing:
+            planned = sum(cell.planned - cell.skipped for cell in self.cells)
+            warnings.append(
+                f"The run {self.path.name} is incomplete: it holds {planned - missing:,} of its "
+                f"{planned:,} traces, and its figures cover only those. Repeat its command to "
+                "resume it."
+            )
+        return warnings + [
             f"{name} has changed since the run that this one repeats, so their figures may differ."
             for name in self.spec.get("changed_inputs", ())
         ]
 
     def folder(self, name: str) -> Path:
-        """A folder of the run to write in. If a link lies there, a real folder replaces it."""
+        """Return a subfolder to write in, creating it. A link there is replaced with a folder."""
         path = self.path / name
         if path.resolve() != self.path.resolve() / name:
-            log.warning("%s led out of the run directory, and is now a folder of its own.", path)
+            log.warning("%s linked outside the run directory, so it is now a real folder.", path)
             path.unlink()
         path.mkdir(exist_ok=True)
         return path
 
     def traces(self, cell_id: str | None = None) -> Iterator[Trace]:
-        """The traces of one cell, or of all. Of a retried problem, only the last is given."""
-        for chosen in [cell.cell_id for cell in self.cells] if cell_id is None else [cell_id]:
-            if offsets := self.scores(chosen).offsets:
+        """Yield the traces of one cell, or of all. A retried problem gives only its last trace."""
+        cell_ids = [cell.cell_id for cell in self.cells] if cell_id is None else [cell_id]
+        for current_id in cell_ids:
+            if offsets := self.scores(current_id).offsets:
                 yield from read_traces(self.path / TRACES_FILE, offsets)
 
     def records(self, cell_id: str, ids: Sequence[str]) -> Iterator[dict[str, Any]]:
-        """Those traces as their JSON, which is read ten times as fast as a `Trace` is built."""
+        """Yield these traces as JSON, which is ten times as fast as building each `Trace`."""
         scores = self.scores(cell_id)
-        with (self.path / TRACES_FILE).open("rb") if ids else io.BytesIO() as file:
+        if not ids:
+            return
+        with (self.path / TRACES_FILE).open("rb") as file:
             for id in ids:
                 file.seek(scores.offsets[scores.rows[id]])
                 yield migrate_trace(json.loads(file.readline()))
 
     def trace(self, cell_id: str, id: str) -> Trace:
-        """One trace, read from its own line."""
+        """Read one trace, without scanning the file."""
         scores = self.scores(cell_id)
-        (found,) = read_traces(self.path / TRACES_FILE, [scores.offsets[scores.rows[id]]])
-        return found
+        (trace,) = read_traces(self.path / TRACES_FILE, [scores.offsets[scores.rows[id]]])
+        return trace
 
     @cached_property
     def tags(self) -> dict[str, dict[str, list[str]]]:
-        """What the analyses have published: for each tag, the ids of its traces by cell."""
+        """The tags that analyses have set: for each tag, the ids of its traces by cell."""
         if (self.path / TAGS_FILE).exists():
             return dict(read_stored(self.path, TAGS_FILE)["tags"])
         return cluster_tags(self.summary) if (self.path / SUMMARY_FILE).exists() else {}
 
     def traits(self, cell_id: str) -> Traits:
-        """What a cell's components declare. A format-1 run asks its plugins, if they are there."""
+        """Return a cell's traits. Format 1 did not store them, so its plugins are asked."""
         record = self._records[cell_id]
         if record.traits is not None:
             return record.traits
@@ -463,26 +480,27 @@ class Run:
         return {cell.cell_id: cell for cell in self.cells}
 
     def rows(self) -> list[dict[str, Any]]:
-        """A flat dict for each trace, with its cell's labels and its metrics, ready for pandas."""
-        plain = ("id", "source_id", "question", "gold", "response", "answer", "correct", "status")
+        """Return a flat dict for each trace, with its cell's labels and metrics, for pandas."""
+        fields = ("id", "source_id", "question", "gold", "response", "answer", "correct", "status")
         return [
             {"cell_id": cell.cell_id, **cell.labels, "seed": cell.seed}
-            | {name: getattr(trace, name) for name in plain}
+            | {name: getattr(trace, name) for name in fields}
             | {f"factors.{name}": value for name, value in trace.factors.items()}
-            | (_numbers(trace.to_json()) if trace.status != "error" else {})
+            | (_metrics_of(trace.to_json()) if trace.status != "error" else {})
             for cell in self.cells
             for trace in self.traces(cell.cell_id)
         ]
 
     def components(self, cell_id: str) -> Cell:
-        """A cell with its live components, for an analysis that must draw problems again."""
+        """Return a cell with its live components, for an analysis that redraws problems."""
         return self._live_cells[cell_id]
 
     @cached_property
     def _live_cells(self) -> dict[str, Cell]:
         if self._rebuild is None:
             raise ReasonlabError("Open the run with reasonlab.load to reach its components.")
-        # By position, since a later release may add options and so give a cell another id.
+        # Cells are matched by position, because a later release may add options that change their
+        # ids.
         if len(cells := self._rebuild().cells) != len(self.cells):
             raise damaged(self.path, SPEC_FILE, ValueError("its cells are not those of cells.json"))
         return {record.cell_id: cell for record, cell in zip(self.cells, cells, strict=True)}

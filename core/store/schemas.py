@@ -1,4 +1,4 @@
-"""What each stored file must hold, so that a damaged one is refused before any number is read."""
+"""The schemas of stored files, so that a damaged file is refused before its numbers are used."""
 
 from collections.abc import Mapping
 from types import NoneType
@@ -7,10 +7,12 @@ from typing import Any
 from reasonlab.core.api.cells import AXES
 
 Shape = Any
-"""A type or a tuple of types, a list of one shape, or a dict of shapes. The key `str` stands for
-every key, and a key that ends in "?" may be absent."""
+"""A type or a tuple of types, a list of one shape, or a dict of shapes.
 
-_NUMBER, _TEXT = (int, float), (str, NoneType)
+In a dict, the key `str` matches every key, and a key that ends in "?" is optional.
+"""
+
+_NUMBER, _OPTIONAL_TEXT = (int, float), (str, NoneType)
 _COMPONENT = {"name": str, "options": dict}
 _ESTIMATE = {**dict.fromkeys(("value", "low", "high"), (*_NUMBER, NoneType)), "n": int}
 
@@ -54,9 +56,9 @@ REPLY = {
 }
 TRACE = {
     **dict.fromkeys(("cell_id", "id", "question", "response", "status", "format"), str),
-    **dict.fromkeys(("source_id", "answer", "error"), _TEXT),
+    **dict.fromkeys(("source_id", "answer", "error"), _OPTIONAL_TEXT),
     **dict.fromkeys(("factors", "details", "labels", "metrics"), dict),
-    "gold": (*_TEXT, *_NUMBER),
+    "gold": (*_OPTIONAL_TEXT, *_NUMBER),
     "gold_follows": bool,
     "channels?": list,
     "other_golds?": list,
@@ -80,7 +82,7 @@ TRACE = {
 
 
 def check_shape(value: Any, shape: Shape, where: str = "it") -> None:
-    """Raise `ValueError`, naming the place, if `value` does not have that shape."""
+    """Raise `ValueError`, naming the field, if `value` does not have that shape."""
     if isinstance(shape, list):
         check_shape(value, list, where)
         for item in value:
@@ -88,21 +90,21 @@ def check_shape(value: Any, shape: Shape, where: str = "it") -> None:
                 check_shape(item, shape[0], where)
     elif isinstance(shape, dict):
         check_shape(value, dict, where)
-        _check_table(value, shape, where)
+        _check_mapping(value, shape, where)
     elif not isinstance(value, shape):
         raise ValueError(f"{where} has the wrong type of value, {value!r:.40}")
 
 
-def _check_table(table: Mapping[str, Any], shape: Mapping[Any, Shape], where: str) -> None:
-    for key, inner in shape.items():
+def _check_mapping(mapping: Mapping[str, Any], shape: Mapping[Any, Shape], where: str) -> None:
+    for key, expected in shape.items():
         if key is str:
-            for name, item in table.items():
-                check_shape(item, inner, name)
-        elif key in table:
-            # Nearly every field of every trace takes this way, so it makes no call.
-            if type(inner) in (list, dict) or not isinstance(table[key], inner):
-                check_shape(table[key], inner, key)
+            for name, value in mapping.items():
+                check_shape(value, expected, name)
+        elif key in mapping:
+            # This is the hot path for every field of every trace, so it avoids a function call.
+            if type(expected) in (list, dict) or not isinstance(mapping[key], expected):
+                check_shape(mapping[key], expected, key)
         elif not key.endswith("?"):
             raise ValueError(f"{where} lacks {key!r}")
-        elif key[:-1] in table:
-            check_shape(table[key[:-1]], inner, key[:-1])
+        elif key[:-1] in mapping:
+            check_shape(mapping[key[:-1]], expected, key[:-1])

@@ -1,4 +1,4 @@
-"""Each trace's tags: how it turned out, and whatever the analyses have said of it."""
+"""Each trace's tags: its outcome, and the tags that analyses have set."""
 
 from collections.abc import Iterator
 
@@ -9,10 +9,10 @@ CLUSTER = "cluster:"
 
 
 def outcomes(run: Run, cell_id: str) -> Iterator[frozenset[str]]:
-    """The tags of each trace of a cell: those of `OUTCOMES`, and those of `Run.tags`."""
+    """Yield the tags of each trace of a cell, from both `OUTCOMES` and `Run.tags`."""
     scores = run.scores(cell_id)
     flags = [scores.column(f"{label}.any_error") for label in run.scorers]
-    published = {tag: set(cells[cell_id]) for tag, cells in run.tags.items() if cell_id in cells}
+    ids_by_tag = {tag: set(cells[cell_id]) for tag, cells in run.tags.items() if cell_id in cells}
     for id, status, right, guessed, *flagged in zip(
         scores.rows,
         scores.statuses,
@@ -21,13 +21,13 @@ def outcomes(run: Run, cell_id: str) -> Iterator[frozenset[str]]:
         *flags,
         strict=True,
     ):
-        holds = (right == 1, right == 0, status == "error", 1 in flagged, guessed == 1)
-        own = [tag for tag, held in zip(OUTCOMES, holds, strict=True) if held]
-        yield frozenset(own + [tag for tag, ids in published.items() if id in ids])
+        conditions = (right == 1, right == 0, status == "error", 1 in flagged, guessed == 1)
+        outcome_tags = [tag for tag, applies in zip(OUTCOMES, conditions, strict=True) if applies]
+        yield frozenset(outcome_tags + [tag for tag, ids in ids_by_tag.items() if id in ids])
 
 
 def clusters(run: Run) -> dict[tuple[str, str], int]:
-    """The number of each trace's cluster, by (cell_id, id), from tags such as "cluster:3"."""
+    """Return each trace's cluster number, by (cell_id, id), from tags such as "cluster:3"."""
     return {
         (cell_id, id): int(tag.removeprefix(CLUSTER))
         for tag, cells in run.tags.items()

@@ -1,4 +1,4 @@
-"""A cell that is divided among workers gives what it gives whole."""
+"""A cell that is divided among workers gives the same results as an undivided cell."""
 
 import json
 import pickle
@@ -53,12 +53,12 @@ def log(tmp_path):
 
 @pytest.fixture
 def shrink(monkeypatch):
-    """From the call on, a few problems count as a large cell."""
+    """Return a function that lowers the size limits, so that a few problems make a large cell."""
 
     def apply(executor=None):
         monkeypatch.setattr(file, "_BUILT_AHEAD", 20)
         for name in (
-            "SMALLEST_SHARED_AUDIT",
+            "MIN_PARALLEL_AUDIT_SIZE",
             "AUDIT_CHUNK_SIZE",
             "LARGE_MODEL_CHUNK_SIZE",
             "CHUNK_SIZE",
@@ -139,7 +139,7 @@ def test_a_cluster_shares_one_shifted_cell_and_counts_its_skips(tmp_path, shrink
 @pytest.mark.parametrize("large", [False, True])
 def test_an_audit_builds_each_problem_once(log, shrink, monkeypatch, large):
     built, build = [], file.File._problem
-    monkeypatch.setattr(file.File, "_problem", lambda *given: built.append(1) or build(*given))
+    monkeypatch.setattr(file.File, "_problem", lambda *args: built.append(1) or build(*args))
     if large:
         shrink(Backwards())
 
@@ -152,9 +152,9 @@ def test_a_shifted_run_of_a_file_builds_and_indexes_each_problem_once(
     server, tmp_path, monkeypatch
 ):
     built, build = [], file.File._problem
-    monkeypatch.setattr(file.File, "_problem", lambda *given: built.append(1) or build(*given))
+    monkeypatch.setattr(file.File, "_problem", lambda *args: built.append(1) or build(*args))
     indexed, add = [], results.Scores.add
-    monkeypatch.setattr(results.Scores, "add", lambda *given: indexed.append(1) or add(*given))
+    monkeypatch.setattr(results.Scores, "add", lambda *args: indexed.append(1) or add(*args))
     data = write_lines(tmp_path / "sums.jsonl", sums(12))
 
     reasonlab.run(generator=f"file:{data}", model=server.model, shift="noise", out="out")

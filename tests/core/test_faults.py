@@ -1,4 +1,4 @@
-"""A plugin that fails on one problem costs that problem, and is named."""
+"""A plugin that fails on one problem loses only that problem, and the error names the plugin."""
 
 import math
 from pathlib import Path
@@ -34,19 +34,19 @@ FAULTS = {
 
 @attrs.frozen
 class Faulty:
-    """Whatever kind it stands in for, it fails on the problems that hold `on`."""
+    """The base of a component of any kind that fails on problems whose text contains `on`."""
 
     name = "faulty"
     fault: str = "raises"
     on: str = BAD
 
-    def unless(self, text, sound):
-        return FAULTS[self.fault]() if self.on in text else sound
+    def fail_or(self, text, valid):
+        return FAULTS[self.fault]() if self.on in text else valid
 
 
 class Shift(Faulty):
     def apply(self, problem, rng):
-        return self.unless(problem.question, problem)
+        return self.fail_or(problem.question, problem)
 
 
 class Observer(Faulty):
@@ -54,25 +54,25 @@ class Observer(Faulty):
         return problem
 
     def observe(self, problem, trace):
-        return self.unless(problem.question, {})
+        return self.fail_or(problem.question, {})
 
 
 class Intervention(Faulty):
     def converse(self, problem, rng):
-        return self.unless(problem.question, (yield Request(problem.question)))
+        return self.fail_or(problem.question, (yield Request(problem.question)))
 
 
 class Format(Faulty):
     prompt, completion = NumberFormat().prompt, NumberFormat().completion
 
     def grade(self, problem, response, reasoning):
-        return self.unless(problem.question, NumberFormat().grade(problem, response, reasoning))
+        return self.fail_or(problem.question, NumberFormat().grade(problem, response, reasoning))
 
 
 class Model(Faulty):
     def complete(self, requests):
         replies = zip(requests, Adder().complete(requests), strict=True)
-        return [self.unless(request.messages[0].content, reply) for request, reply in replies]
+        return [self.fail_or(request.messages[0].content, reply) for request, reply in replies]
 
 
 class Streamer(Faulty):
@@ -86,7 +86,7 @@ class Streamer(Faulty):
 
 class Verifier(Faulty):
     def score(self, trace):
-        return self.unless(trace.question, Verdict(score=1.0))
+        return self.fail_or(trace.question, Verdict(score=1.0))
 
 
 class Batched(Verifier):
@@ -117,11 +117,11 @@ def run(n=N, **parts):
 @pytest.mark.parametrize("fault", FAULTS)
 def test_one_bad_item_is_an_error_that_names_the_plugin(cls, fault):
     for _ in ("run", "resume"):
-        found = run(**{KINDS[cls]: cls(fault)})
+        result = run(**{KINDS[cls]: cls(fault)})
 
-        ((message, count),) = found.failures.items()
-        assert ("'faulty'" in message, count, found.missing) == (True, 1, 0)
-        assert found.summary["cells"][-1]["metrics"]["accuracy"]["value"] == 1
+        ((message, count),) = result.failures.items()
+        assert ("'faulty'" in message, count, result.missing) == (True, 1, 0)
+        assert result.summary["cells"][-1]["metrics"]["accuracy"]["value"] == 1
 
 
 @kinds
@@ -135,23 +135,23 @@ def test_a_plugin_that_fails_on_most_stops_the_run_early(cls):
 
 def test_many_failures_that_are_a_minority_stop_neither_the_run_nor_its_resume():
     for _ in ("run", "resume"):
-        found = run(n=400, shift=Shift(on=" 1"), model=Adder(batch_size=1000))
+        result = run(n=400, shift=Shift(on=" 1"), model=Adder(batch_size=1000))
 
-        assert 40 < found.failures.total() < 200
-        assert found.missing == 0
+        assert 40 < result.failures.total() < 200
+        assert result.missing == 0
 
 
 @attrs.frozen
 class Returning:
     name = "returning"
-    made: dict = attrs.field(factory=dict, init=False)
+    fields: dict = attrs.field(factory=dict, init=False)
 
     def score(self, trace):
-        return Verdict(**self.made)
+        return Verdict(**self.fields)
 
 
 @pytest.mark.parametrize(
-    "made",
+    "fields",
     [
         {"score": math.nan},
         {"scores": [1, math.inf]},
@@ -164,9 +164,9 @@ class Returning:
     ],
     ids=str,
 )
-def test_a_verdict_with_a_bad_field_is_an_error(made):
+def test_a_verdict_with_a_bad_field_is_an_error(fields):
     scorer = Returning()
-    scorer.made.update(made)
+    scorer.fields.update(fields)
 
     (message,) = run(n=3, verifier=scorer).failures
 
@@ -175,7 +175,7 @@ def test_a_verdict_with_a_bad_field_is_an_error(made):
 
 def test_numpy_values_are_numbers():
     scorer = Returning()
-    scorer.made.update(score=np.float32(0.5), first_error=np.int64(0), details={"a": np.ones(1)})
+    scorer.fields.update(score=np.float32(0.5), first_error=np.int64(0), details={"a": np.ones(1)})
 
     verdict = next(run(n=1, verifier=scorer).traces()).verdicts["returning"]
 
@@ -236,14 +236,14 @@ def reasonlab_verifiers():
 
 def test_the_command_offers_the_traceback_by_flag(server, questions):
     Path("touchy.py").write_text(PLUGIN)
-    given = (
+    command = (
         f"run --plugin touchy.py --generator {questions} --model {server.model} --verifier touchy"
     )
 
-    plain, asked = (spawn(*given.split(), *flag) for flag in ([], ["--traceback"]))
-    said, shown = plain.communicate()[1], asked.communicate()[1]
+    plain, with_traceback = (spawn(*command.split(), *flag) for flag in ([], ["--traceback"]))
+    plain_error, full_error = plain.communicate()[1], with_traceback.communicate()[1]
 
-    assert (plain.returncode, asked.returncode) == (1, 1)
-    assert "Scorer 'touchy' raised ZeroDivisionError" in said
-    assert ("--traceback" in said, "Traceback" in said) == (True, False)
-    assert 'touchy.py", line 11' in shown
+    assert (plain.returncode, with_traceback.returncode) == (1, 1)
+    assert "Scorer 'touchy' raised ZeroDivisionError" in plain_error
+    assert ("--traceback" in plain_error, "Traceback" in plain_error) == (True, False)
+    assert 'touchy.py", line 11' in full_error

@@ -137,7 +137,8 @@ def test_a_judges_failed_call_is_an_error_and_no_score():
     result = run(judge=Vote(Fixed(error="down")), n=3)
 
     assert {
-        (t.status, t.verdicts["vote"].status, t.verdicts["vote"].score) for t in result.traces()
+        (trace.status, trace.verdicts["vote"].status, trace.verdicts["vote"].score)
+        for trace in result.traces()
     } == {("ok", "error", None)}
     assert result.failures == {"down": 3}
 
@@ -158,7 +159,7 @@ def test_unanswered_counts_as_wrong_and_a_failed_call_not_at_all(model, status, 
     assert (cell["metrics"]["accuracy"]["n"], cell["counts"][status]) == (counted, 4)
 
 
-def test_a_resumed_run_does_only_what_is_missing_and_mends_a_torn_line(tmp_path):
+def test_a_resumed_run_does_only_what_is_missing_and_drops_a_partial_line(tmp_path):
     whole = run(out="run").summary
     path = tmp_path / "run" / "traces.jsonl"
     lines = path.read_bytes().splitlines(keepends=True)

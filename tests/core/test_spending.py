@@ -1,4 +1,4 @@
-"""Nothing lost, and nothing paid for twice."""
+"""An interrupted or repeated run loses no trace, and pays for no call twice."""
 
 import json
 import resource
@@ -46,14 +46,14 @@ def test_after_kill_9_only_the_calls_in_flight_are_repeated(server, command, cli
 
 
 def test_a_full_disk_stops_the_run_and_the_same_command_finishes_it(server, command, cli):
-    def little_room():
+    def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
 
-    with spawn(*command, preexec_fn=little_room) as process:
-        _, said = process.communicate()
+    with spawn(*command, preexec_fn=limit_file_size) as process:
+        _, stderr = process.communicate()
 
-    assert (process.returncode, "Traceback" in said) == (1, False)
+    assert (process.returncode, "Traceback" in stderr) == (1, False)
     assert cli(*command).status == 0
     assert list(saved().values()) == [1] * 120
     assert len(server.bodies) <= 120 + 4

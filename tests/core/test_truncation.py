@@ -15,17 +15,17 @@ class Rambler:
     name = "rambler"
     batch_size = 1
     max_tokens: int = 100
-    of_ten: int = 10
+    truncated_per_ten: int = 10
     only_if_shifted: bool = False
 
     def complete(self, requests):
         (request,) = requests
         words = request.messages[0].content.split()
         if self.only_if_shifted:
-            cut = " ".join(words[4:9]) != "pens and gets 7 more."
+            truncated = " ".join(words[4:9]) != "pens and gets 7 more."
         else:
-            cut = int(words[3]) % 10 < self.of_ten
-        return [Completion("The answer is 1", truncated=cut)]
+            truncated = int(words[3]) % 10 < self.truncated_per_ten
+        return [Completion("The answer is 1", truncated=truncated)]
 
 
 @pytest.fixture
@@ -46,7 +46,8 @@ def test_it_stops_early_names_the_setting_and_can_be_told_to_go_on(cli, server, 
 
 
 @pytest.mark.parametrize(
-    ("model", "n"), [(Rambler(), 6), (Rambler(max_tokens=5), 20), (Rambler(of_ten=6), 30)]
+    ("model", "n"),
+    [(Rambler(), 6), (Rambler(max_tokens=5), 20), (Rambler(truncated_per_ten=6), 30)],
 )
 def test_a_majority_of_cut_replies_stops_any_backend(many, model, n):
     with pytest.raises(RunStopped, match="max_tokens"):
@@ -57,7 +58,7 @@ def test_a_majority_of_cut_replies_stops_any_backend(many, model, n):
     ("model", "options"),
     [
         (Rambler(max_tokens=5), {"n": 12}),
-        (Rambler(of_ten=3), {}),
+        (Rambler(truncated_per_ten=3), {}),
         (Rambler(), {"allow_truncated": True}),
         (Rambler(only_if_shifted=True), {"shift": ["noise:p=0.8", "noise:p=0.9"], "n": 30}),
     ],

@@ -80,7 +80,8 @@ def test_a_paraphrase_is_kept_only_if_it_passes_both_checks(questions, fresh_cac
     traces = list(run.traces(run.cells[1].cell_id))
     assert (len(traces), run.cells[1].skipped) == (3, 2)
     assert all(
-        "tin" in t.question and t.correct and t.id == f"{t.source_id}~paraphrase" for t in traces
+        "tin" in trace.question and trace.correct and trace.id == f"{trace.source_id}~paraphrase"
+        for trace in traces
     )
     assert (len(first.asked), second.asked) == (5 + 5 + 4 + 3, [])
 
