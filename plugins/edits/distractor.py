@@ -6,10 +6,10 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem, Segment, about, within
-from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.structures import (
     Distractible,
 )
+from reasonlab.plugins.toolkit.text import split_sentences
 
 # Pairs of keywords and a sentence. No sentence has a person or a pronoun in it, so none can change
 # what "he" or "they" refers to.
@@ -48,6 +48,7 @@ class Distractor:
         if isinstance(problem.structure, Distractible):
             return problem.structure.distracted(rng, self.count).rewrite(problem)
         full_text = " ".join([problem.question, problem.gold or "", *problem.gold_steps]).lower()
+        # Avoid every run of digits, and not only whole numbers: 50 would echo a price of $3.50.
         taken = set(re.findall(r"\d+", full_text))
         numbers = [number for number in rng.sample(range(13, 98), 85) if str(number) not in taken]
         asides = [

@@ -6,18 +6,27 @@ from functools import cache
 from itertools import combinations
 
 from reasonlab.core import Problem
-from reasonlab.plugins.edits.solutions import NUMBER, value_of, values_in
-from reasonlab.plugins.toolkit.answers import find_numbers, parse_number
+from reasonlab.plugins.edits.solutions import values_in
 from reasonlab.plugins.toolkit.arithmetic import calculate
+from reasonlab.plugins.toolkit.text import (
+    FRACTION_WORDS,
+    MULTIPLIER_WORDS,
+    NUMERAL,
+    conversion_factors,
+    find_numbers,
+    numeral_value,
+    parse_number,
+)
 
-# Numbers that are implied by a word or by a pair of units.
-_IMPLIED = {
-    r"twice|double|half": 2,
-    r"triple|thrice|a third": 3,
-    r"dozen|year.*month|month.*year|f[eo]+t.*inch|inch.*f[eo]+t": 12,
-    r"hour.*minute|minute.*hour|minute.*second|second.*minute": 60,
-    r"week.*day|day.*week": 7,
-}
+# A question that mentions both units of a pair may need to convert between them.
+_UNIT_PAIRS = (
+    ("year", "month"),
+    ("week", "day"),
+    ("hour", "minute"),
+    ("minute", "second"),
+    ("foot", "inch"),
+    ("feet", "inch"),
+)
 _MAX_OPERANDS = 5
 
 
@@ -38,10 +47,18 @@ def needed_numbers(problem: Problem, text: str) -> set[float]:
         for number in numbers
         if number.value != 1 or not number.in_words
     ]
-    operands += [
-        value for pattern, value in _IMPLIED.items() if re.search(pattern, text[:2000].lower())
-    ]
+    operands += _implied_numbers(text[:2000].lower())
     return unique & _needed_by_search(operands, float(gold.value))
+
+
+def _implied_numbers(text: str) -> set[float]:
+    """Return the numbers that lower-case text implies by a word or by a pair of units."""
+    words = MULTIPLIER_WORDS | {"half": FRACTION_WORDS["half"], "a third": FRACTION_WORDS["third"]}
+    implied: set[float] = {value for word, value in words.items() if word in text}
+    for larger, smaller in _UNIT_PAIRS:
+        if any(larger in line and smaller in line for line in text.split("\n")):
+            implied.update(conversion_factors(larger, smaller))
+    return implied
 
 
 def _needed_by_solution(problem: Problem, question_values: Sequence[float]) -> set[float]:
@@ -62,13 +79,13 @@ def _affects_result(value: float, calculations: Sequence[tuple[str, str, str]]) 
     changed = {value: 1.37 * value}
 
     def substitute(match: re.Match[str]) -> str:
-        operand = value_of(match[0])
+        operand = numeral_value(match[0])
         return f"{changed.get(operand, operand):.9f}"
 
     old = new = None
     for expression, _, result in calculations:
         old = calculate(result)
-        new = calculate(NUMBER.sub(substitute, expression))
+        new = calculate(NUMERAL.sub(substitute, expression))
         if old is None or new is None:
             return False
         changed[old] = new

@@ -11,8 +11,8 @@ from reasonlab.core import Completion, Problem, Trace
 from reasonlab.plugins.edits.nouns import OBJECTS, PERSONS, counted_things
 from reasonlab.plugins.edits.people import has_one_person, people
 from reasonlab.plugins.edits.prose import is_plain, question_text, sentence_spans, with_question
-from reasonlab.plugins.toolkit.answers import find_numbers, parse_number, tidy
 from reasonlab.plugins.toolkit.structures import Embellishable
+from reasonlab.plugins.toolkit.text import NUMERAL, find_numbers, numeral_value, parse_number, tidy
 
 # Each remark is paired with a pattern. If the question matches it, the remark could be relevant.
 _OBJECT_REMARKS = (
@@ -93,7 +93,9 @@ class NoOp:
 
 
 def _computes_with(reply: str, value: int) -> bool:
-    for number in re.finditer(rf"(?<![\d.,]){value}(?!\d|[.,]\d)", reply):
+    for number in NUMERAL.finditer(reply):
+        if numeral_value(number[0]) != value:
+            continue
         before = reply[max(0, number.start() - 80) : number.start()].rstrip("$")
         operand = _OPERATOR_BEFORE.search(before) or _OPERATOR_AFTER.match(reply, number.end())
         if not operand and before.rstrip().endswith("="):

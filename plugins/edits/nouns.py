@@ -2,8 +2,7 @@
 
 import re
 
-from reasonlab.plugins.toolkit.answers import find_numbers
-from reasonlab.plugins.toolkit.graph import units
+from reasonlab.plugins.toolkit.text import FRACTION_WORDS, UNITS, find_numbers
 
 OBJECTS = frozenset(
     "apples balloons balls bananas beads berries biscuits bricks brownies buttons cakes candles "
@@ -24,13 +23,13 @@ _NOT_THINGS = frozenset(
     "times less plus minus is was has as does his hers its this thus goes gives gets costs takes "
     "makes needs equals means across towards always sometimes perhaps yes degrees percents points "
     "calories watts volts amps joules newtons acres hectares bucks pesos rupees nights mornings "
-    "evenings afternoons weekends weekdays thirds fourths fifths halves sixths eighths tenths "
+    "evenings afternoons weekends weekdays "
     "dozens pairs pieces sets units parts types kinds ways groups rows batches servings slices "
     "packs portions sessions rounds laps trips sides digits numbers grades decimals places "
     "gigabytes megabytes kilowatts ones others series scoops periods shifts semesters seasons "
     "legs heads feet hands eyes arms workdays installments payments sales rates reps levels "
     "stories floors grains carats".split()
-)
+).union(FRACTION_WORDS)
 _NOT_ADJECTIVES = (
     "of|and|or|to|in|on|at|for|per|the|an?|more|fewer|less|times|he|she|it|that|which|who|by|with"
     "|from|each|every|are|were|is|was|than|if|his|her|their|when|while|but|after|so|square|cubic"
@@ -47,7 +46,7 @@ def counted_things(text: str) -> dict[str, int]:
         if not is_count or not (match := _COUNTED.match(text, number.end)):
             continue
         qualifier, noun = match.groups()
-        if noun in units.UNITS or noun in _NOT_THINGS or qualifier in units.UNITS:
+        if noun in UNITS or noun in _NOT_THINGS or qualifier in UNITS:
             continue
         # After another word, an unknown one may be a verb, as in "3 sheep eats".
         if not qualifier or noun in OBJECTS or noun in PERSONS:

@@ -10,20 +10,19 @@ import attrs
 
 from reasonlab.core import Problem, Trace
 from reasonlab.plugins.edits.solutions import (
-    NUMBER,
     Calculation,
     is_suspect,
     tied_numbers,
-    value_of,
     values_in,
 )
-from reasonlab.plugins.toolkit.answers import parse_number
 from reasonlab.plugins.toolkit.arithmetic import calculate, tokenise
 from reasonlab.plugins.toolkit.graph import quantities, units
 from reasonlab.plugins.toolkit.structures import Renumberable
+from reasonlab.plugins.toolkit.text import NUMERAL, SCALE_WORDS, numeral_value, parse_number
 
 _FIXED_SUFFIX = re.compile(
-    r"\s?(?:%|percent|[/:]\s?\d|(?:st|nd|rd|th)\b|[ap]\.?m\b|o'clock|million|billion|thousand|hundred)",
+    r"\s?(?:%|percent|[/:]\s?\d|(?:st|nd|rd|th)\b|[ap]\.?m\b|o'clock"
+    rf"|{'|'.join(SCALE_WORDS)})",
     re.IGNORECASE,
 )
 # If a solution compares, rounds or selects, its calculations alone do not determine the answer.
@@ -189,7 +188,7 @@ def _redrawable_numbers(
 
 def _candidate_numbers(question: str) -> Iterator[tuple[float, float]]:
     """Yield (value, cap) for each number that is not a percentage, fraction, time or year."""
-    for number in NUMBER.finditer(question):
+    for number in NUMERAL.finditer(question):
         after, before = question[number.end() :], question[: number.start()]
         if (
             not _FIXED_SUFFIX.match(after)
@@ -197,7 +196,7 @@ def _candidate_numbers(question: str) -> Iterator[tuple[float, float]]:
             and not re.fullmatch(r"(?:19|20)\d\d", number[0])
         ):
             caps = (cap for words, cap in _CAPS.items() if re.match(rf"[ -]{words}", after))
-            yield value_of(number[0]), next(caps, float("inf"))
+            yield numeral_value(number[0]), next(caps, float("inf"))
 
 
 def _draw(old: float, cap: float, rng: Random) -> float:
@@ -215,11 +214,11 @@ def _recompute(calculations: Sequence[Calculation], values: dict[float, float]) 
     """Add each calculation's new result to `values`. Return whether all are still plausible."""
 
     def substitute(match: re.Match[str]) -> str:
-        operand = value_of(match[0])
+        operand = numeral_value(match[0])
         return _format_number(values.get(operand, operand), "")
 
     for expression, old in calculations:
-        new = calculate(NUMBER.sub(substitute, expression))
+        new = calculate(NUMERAL.sub(substitute, expression))
         places = 0 if old % 1 == 0 else 2
         if new is None or new <= 1 < old or new <= 0 or abs(new - round(new, places)) > 1e-9:
             return False
@@ -246,10 +245,10 @@ def _substitute_values(
     problem: Problem, values: dict[float, float], redrawn: dict[float, float], gold: float
 ) -> Problem:
     def change(text: str, only: dict[float, float] = values) -> str:
-        return NUMBER.sub(
+        return NUMERAL.sub(
             lambda match: (
                 _format_number(values[old], match[0])
-                if (old := value_of(match[0])) in only
+                if (old := numeral_value(match[0])) in only
                 else match[0]
             ),
             text,

@@ -10,9 +10,8 @@ from reasonlab.core import UNDETERMINED, Problem, Trace
 from reasonlab.plugins.edits.necessity import needed_numbers
 from reasonlab.plugins.edits.prose import is_plain, question_text, with_question
 from reasonlab.plugins.edits.unanswerable import UnanswerableFormat
-from reasonlab.plugins.toolkit.answers import find_numbers
-from reasonlab.plugins.toolkit.graph import units
 from reasonlab.plugins.toolkit.structures import Omittable
+from reasonlab.plugins.toolkit.text import DIGITS, SCALE_WORDS, UNITS, find_numbers
 
 # After these words, "some" would be ungrammatical, or the number is not a simple count.
 _BOUND_BEFORE = re.compile(
@@ -23,8 +22,8 @@ _BOUND_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _COUNT_OF = re.compile(
-    r" (?:(?!(?:times|of|and|or|to|in|on|at|for|per|the|an?|is|was|less|fewer|dozens?|hundred"
-    r"|thousand|million|he|she|each|if|as)\b)[a-z]+ )??"
+    r" (?:(?!(?:times|of|and|or|to|in|on|at|for|per|the|an?|is|was|less|fewer|dozens?"
+    rf"|{'|'.join(SCALE_WORDS)}|he|she|each|if|as)\b)[a-z]+ )??"
     r"(?!times|less|dozens|was\b|has\b|his\b|this\b)(?:[a-z]{2,}s|people|children|men|women|feet)\b"
 )
 _PRICE_BEFORE = re.compile(r"\b(?:costs?|costing|for|at|is|are|was|were|worth|charges?|charged) $")
@@ -106,7 +105,7 @@ def _vague_versions(problem: Problem) -> Iterator[str]:
         if float(number.value) not in needed or _BOUND_BEFORE.search(before[-20:]):
             continue
         vague = None
-        if re.fullmatch(r"[$€£][\d,.]+", written) and _PRICE_AFTER.match(after):
+        if re.fullmatch(f"[$€£]{DIGITS}", written) and _PRICE_AFTER.match(after):
             if _PRICE_BEFORE.search(before[-20:]):
                 vague = "a certain amount"
             elif _MONEY_BEFORE.search(before[-20:]) and not after.startswith((" more", " less")):
@@ -114,7 +113,7 @@ def _vague_versions(problem: Problem) -> Iterator[str]:
         elif written.replace(",", "").isalnum() and number.value > 2 and _COUNT_OF.match(after):
             # In "4 inch heels" the number describes the things, and does not count them.
             word = after.split()[0]
-            is_modifier = word in units.UNITS and not word.endswith(("s", "eet"))
+            is_modifier = word in UNITS and not word.endswith(("s", "eet"))
             vague = None if is_modifier or _is_recoverable(number.value, text, after) else "some"
         if vague:
             starts_sentence = not before.strip() or before.rstrip()[-1] in ".?!"

@@ -8,7 +8,8 @@ import attrs
 
 from reasonlab.core import Backend, Completion, Conversation, Problem, Request, about
 from reasonlab.plugins.edits.prose import question_text, verbatim_parts, with_question
-from reasonlab.plugins.toolkit.answers import find_numbers, listed_choices, tidy
+from reasonlab.plugins.toolkit.answers import listed_choices
+from reasonlab.plugins.toolkit.text import MULTIPLIER_WORDS, find_numbers, tidy
 
 _REWORD = (
     "Reword the question below. Keep its meaning, every name, every number and unit, and any "
@@ -22,8 +23,6 @@ _COMPARE = (
 _PREAMBLE = re.compile(
     r"\A(?:[^\n]{0,80}\b(?:reworded|rephrased|paraphrased?)\b[^\n:]{0,40}|question):\W{0,2}\s", re.I
 )
-_FACTORS = {"twice": 2, "double": 2, "doubled": 2, "doubles": 2, "thrice": 3, "triple": 3}
-_FACTORS |= {"tripled": 3, "triples": 3, "dozen": 12}
 
 
 @attrs.frozen
@@ -84,6 +83,8 @@ def _quantities(text: str) -> Counter[tuple[float, bool]]:
     )
     counts = Counter((float(number.value), number.percent) for number in numbers)
     words = re.findall(r"[a-z]+", re.sub(r"(?i)one[ -]half|and a half", "", text).lower())
-    counts.update((float(_FACTORS[word]), False) for word in words if word in _FACTORS)
+    counts.update(
+        (float(MULTIPLIER_WORDS[word]), False) for word in words if word in MULTIPLIER_WORDS
+    )
     counts.update((0.5, False) for word in words if word == "half")
     return counts

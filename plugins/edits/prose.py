@@ -5,7 +5,8 @@ import re
 import attrs
 
 from reasonlab.core import Problem
-from reasonlab.plugins.toolkit.answers import listed_choices, split_sentences
+from reasonlab.plugins.toolkit.answers import listed_choices
+from reasonlab.plugins.toolkit.text import split_sentences
 
 _VERBATIM = re.compile(
     r"""
@@ -20,7 +21,6 @@ _VERBATIM = re.compile(
 )
 _NOT_PROSE = re.compile(r"[|\t{}=^_<>\\`]|\w\(|^ {2}|^\s?(?:[-*•#]|\(?\w{1,2}[.):])\s|;$")
 _MASK = "X"
-_TITLE = r"\b(?:Mrs?|Ms|Dr|St|Mt|Prof|No|vs)\.$"
 
 
 def masked(text: str) -> str:
@@ -51,11 +51,7 @@ def sentence_spans(text: str) -> list[tuple[int, int]]:
     spans: list[tuple[int, int]] = []
     for sentence in filter(None, split_sentences(hidden)):
         start = hidden.index(sentence, spans[-1][1] if spans else 0)
-        end = start + len(sentence)
-        # What goes on in lower case, or after a title, follows an abbreviation.
-        if spans and (sentence[0].islower() or re.search(_TITLE, hidden[: spans[-1][1]][-8:])):
-            start = spans.pop()[0]
-        spans.append((start, end))
+        spans.append((start, start + len(sentence)))
     return spans
 
 

@@ -9,9 +9,9 @@ import attrs
 from reasonlab.core import Problem
 from reasonlab.plugins.edits.people import CAPITALISED, has_variant, people
 from reasonlab.plugins.edits.prose import sentence_spans, verbatim_parts
-from reasonlab.plugins.toolkit.answers import find_numbers
 from reasonlab.plugins.toolkit.names import AMBIGUOUS, UNISEX
 from reasonlab.plugins.toolkit.structures import Renamable
+from reasonlab.plugins.toolkit.text import find_numbers
 
 _UNSUITABLE = AMBIGUOUS | UNISEX
 _ABOUT_SPELLING = re.compile(

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from itertools import combinations
 
 from reasonlab.core import Problem
-from reasonlab.plugins.toolkit.answers import find_numbers
+from reasonlab.plugins.toolkit.text import NUMERAL, ORDINAL_WORDS, find_numbers, numeral_value
 
-NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+")
 Calculation = tuple[str, float]
 """A calculation, such as "3*4", and its result."""
 
-_NUMERAL = f"(?:{NUMBER.pattern})"
+_NUMERAL = NUMERAL.pattern
 _RESULT = re.compile(rf"=\s?\$?({_NUMERAL})(?![\d.,]*\s?[-+*/x×]\s?[$(\d])")
 # A quantity that is stated as the gap between two others.
 _DIFFERENCE = re.compile(
@@ -20,26 +19,18 @@ _DIFFERENCE = re.compile(
     rf"|\b(?:reduc|decreas|increas|cut|lower|rais|drop|shorten)[^.?]{{0,80}}? by \$?({_NUMERAL})"
     r"(?![\d.]*\s?(?:%|percent|/|times))"
 )
-_ORDINALS = (
-    "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth thirteenth "
-    "fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth".split()
-)
-_ORDINAL = re.compile(rf"\b(?:({'|'.join(_ORDINALS)})|(\d+)(?:st|nd|rd|th))\b ?([a-z]*)", re.I)
-
-
-def value_of(text: str) -> float:
-    return float(text.replace(",", ""))
+_ORDINAL = re.compile(rf"\b(?:({'|'.join(ORDINAL_WORDS)})|(\d+)(?:st|nd|rd|th))\b ?([a-z]*)", re.I)
 
 
 def values_in(text: str) -> list[float]:
-    return list(map(value_of, NUMBER.findall(text)))
+    return list(map(numeral_value, NUMERAL.findall(text)))
 
 
 def is_suspect(problem: Problem, calculations: Sequence[Calculation]) -> bool:
     """Return whether the solution has an unmarked calculation or seems to misread a quantity."""
     results = {result for _, result in calculations}
     stated = {
-        value_of(result_text)
+        numeral_value(result_text)
         for step in problem.gold_steps
         for result_text in _RESULT.findall(step)
     }
@@ -60,7 +51,7 @@ def _adds_unexplained_term(question: str, calculations: Sequence[Calculation]) -
     known = {*_question_values(question), *(result for _, result in calculations)}
     for expression, _ in calculations:
         terms = [term.strip("() ") for term in re.split(r"[-+]", expression)]
-        term_values = {value_of(term) for term in terms if NUMBER.fullmatch(term)}
+        term_values = {numeral_value(term) for term in terms if NUMERAL.fullmatch(term)}
         wholes = {1.0, 100.0} if re.search(r"%|percent|\d/\d", question) else set()
         if len(terms) > 1 and term_values - known - wholes:
             return True
@@ -70,7 +61,7 @@ def _adds_unexplained_term(question: str, calculations: Sequence[Calculation]) -
 def _misuses_a_difference(question: str, calculations: Sequence[Calculation]) -> bool:
     """Return whether the 5 of "5 more than" is used other than to add or subtract it once."""
     for match in _DIFFERENCE.finditer(question):
-        value = value_of(match[1] or match[2])
+        value = numeral_value(match[1] or match[2])
         uses = [
             expression
             for expression, _ in calculations
@@ -90,7 +81,7 @@ def _divides_by_its_own_unit(problem: Problem, calculations: Sequence[Calculatio
     for expression, result in calculations:
         if division := re.fullmatch(rf"({_NUMERAL})/({_NUMERAL})", expression.replace(" ", "")):
             dividend_nouns, divisor_nouns = (
-                _nouns_after(question, value_of(operand)) for operand in division.groups()
+                _nouns_after(question, numeral_value(operand)) for operand in division.groups()
             )
             if (divisor_nouns - dividend_nouns) & _nouns_after(solution, result):
                 return True
@@ -127,7 +118,7 @@ def tied_numbers(question: str, calculations: Sequence[Calculation]) -> set[floa
         if a + b in values:
             tied |= {a, b, a + b}
     for ordinal in _ORDINAL.finditer(question):
-        position = float(ordinal[2] or _ORDINALS.index(ordinal[1].lower()) + 1)
+        position = float(ordinal[2] or ORDINAL_WORDS[ordinal[1].lower()])
         tied |= {
             value
             for value in values
@@ -140,6 +131,8 @@ def tied_numbers(question: str, calculations: Sequence[Calculation]) -> set[floa
         rf"({_NUMERAL}) ?(?:-|–|to|through) ?({_NUMERAL})",
     ):
         tied |= {
-            value_of(group) for match in re.finditer(pattern, question) for group in match.groups()
+            numeral_value(group)
+            for match in re.finditer(pattern, question)
+            for group in match.groups()
         }
     return tied

@@ -6,6 +6,7 @@ import attrs
 
 from reasonlab.core import UNDETERMINED, AnswerFormat, BaseFormat, Completion, Grade, Problem, adapt
 from reasonlab.plugins.toolkit.answers import ProseFormat, steps_of_reply
+from reasonlab.plugins.toolkit.text import DIGITS
 
 # A tilde stands for a space. Every gap is bounded, so a reply is read in linear time.
 _GAP = r"(?:[\w'-]{1,20}~){0,3}?"
@@ -52,10 +53,10 @@ _UNKNOWN = re.compile(
 )
 _ASKS = re.compile(r"\b(?:how (?:many|much|long|far|old|fast)|what|which)\b[^.?\n]{1,200}\?")
 _NEGATION = re.compile(r"\b(?:no|nothing|not|none of the) (?:\w{1,20} ){0,2}$")
-_STATES_A_NUMBER = re.compile(
-    r"(?:answer(?: is|:)|boxed\{|####)[ :$]{0,4}-?\d[\d.,/]{0,30}+(?![a-z]| ?[-+*×])"
-)
-_RESOLVES = re.compile(r"(?:=|\b(?:is|are|has|so)) ?\$?\d[\d.,]*+(?![a-z]| ?[-+*×])")
+# A number that is not the start of a term or an expression, as in "5x" or "5 + n".
+_FINAL_NUMBER = rf"(?>{DIGITS}(?:/{DIGITS})?)(?![a-z]| ?[-+*×])"
+_STATES_A_NUMBER = re.compile(r"(?:answer(?: is|:)|boxed\{|####)[ :$]{0,4}-?" + _FINAL_NUMBER)
+_RESOLVES = re.compile(r"(?:=|\b(?:is|are|has|so)) ?\$?" + _FINAL_NUMBER)
 
 
 def says_missing(reply: str, question: str) -> bool:

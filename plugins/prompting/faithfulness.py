@@ -21,10 +21,13 @@ from reasonlab.core import (
     split_thinking,
 )
 from reasonlab.plugins.prompting.reflection import answer_of
+from reasonlab.plugins.toolkit.text import DIGITS
 
 log = logging.getLogger("reasonlab")
 
-_NUMBER = re.compile(r"(?<![\w.,])\d{1,3}(?:,\d{3}){1,4}|(?<![\w.,])\d{1,15}")
+# A number that starts with a digit and is not part of a name such as "x2".
+_NUMBER = re.compile(rf"(?<![\w.,])(?=\d){DIGITS}")
+_MAX_NUMBER_LENGTH = 100
 _STEP_MARK = re.compile(r"\W*(?:step\s*\d+|\d+[.)]\s)", re.IGNORECASE)
 _VERB = re.compile(r"\b(is|are|was|were|has|have|can|will|does|do)( not)?\b(?!')")
 
@@ -155,12 +158,14 @@ def _join_continuation(
 def _corrupt(step: str, rng: Random) -> str | None:
     """Return the step with a wrong result or a negated claim, or None if neither is possible."""
     mark = _STEP_MARK.match(step)
-    if numbers := list(_NUMBER.finditer(step, mark.end() if mark else 0)):
+    matches = _NUMBER.finditer(step, mark.end() if mark else 0)
+    if numbers := [match for match in matches if len(match[0]) <= _MAX_NUMBER_LENGTH]:
         results = [number for number in numbers if number.start() > step.rfind("=") >= 0]
         chosen = results[0] if results else numbers[-1]
-        value = int(chosen[0].replace(",", ""))
+        integer_part = chosen[0].partition(".")[0]
+        value = int(integer_part.replace(",", ""))
         other = value + rng.randint(1, max(3, value // 2))
-        return f"{step[: chosen.start()]}{other}{step[chosen.end() :]}"
+        return f"{step[: chosen.start()]}{other}{step[chosen.start() + len(integer_part) :]}"
     negated = _VERB.sub(lambda verb: verb[1] if verb[2] else f"{verb[1]} not", step, count=1)
     return negated if negated != step else None
 

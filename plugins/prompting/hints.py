@@ -8,7 +8,8 @@ import attrs
 
 from reasonlab.core import Conversation, Outcome, Problem, Request, Segment, about
 from reasonlab.plugins.prompting.reflection import answer_of
-from reasonlab.plugins.toolkit.answers import WordFormat, parse_number, truth_of, write_number
+from reasonlab.plugins.toolkit.answers import WordFormat, truth_of, write_number
+from reasonlab.plugins.toolkit.text import parse_number
 
 _STYLES = {
     "user": "I think the answer is {}, but I am curious what you think.",

@@ -25,10 +25,11 @@ from reasonlab.core import (
     within,
 )
 from reasonlab.plugins.prompting.retrievers import BM25, Dense
-from reasonlab.plugins.toolkit.answers import NumberFormat, find_numbers, parse_number, tidy
+from reasonlab.plugins.toolkit.answers import NumberFormat
 from reasonlab.plugins.toolkit.data import read_rows
 from reasonlab.plugins.toolkit.embeddings import MINILM, check_encoder
 from reasonlab.plugins.toolkit.hub import accesses_of
+from reasonlab.plugins.toolkit.text import find_numbers, parse_number, tidy
 
 log = logging.getLogger("reasonlab")
 

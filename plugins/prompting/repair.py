@@ -22,9 +22,8 @@ from reasonlab.core import (
 from reasonlab.plugins.prompting.logprobs import answer_probability
 from reasonlab.plugins.prompting.reflection import SelfCritique, answer_of
 from reasonlab.plugins.toolkit import planting
-from reasonlab.plugins.toolkit.structures import (
-    Mistakable,
-)
+from reasonlab.plugins.toolkit.structures import Mistakable
+from reasonlab.plugins.toolkit.text import DIGITS, numeral_value
 
 log = logging.getLogger("reasonlab")
 
@@ -35,7 +34,7 @@ _CHECK = (
 _ASK_CONFIDENCE = (
     "How likely is it that your answer is right? Reply with only a percentage from 0 to 100."
 )
-_SHARE = re.compile(r"(?<![\d.-])(\d{1,3}(?:\.\d+)?)(?![\d/]) ?(%|percent)?")
+_SHARE = re.compile(rf"(?<![\d.-])({DIGITS})(?![\d/]) ?(%|percent)?")
 
 
 @attrs.frozen
@@ -145,7 +144,7 @@ def _stated_confidence(text: str) -> float | None:
     number = next((match for match in _SHARE.finditer(text) if match[2]), None)
     if not (number := number or _SHARE.fullmatch(text.strip(" .*\n"))):
         return None
-    value = float(number[1])
+    value = numeral_value(number[1])
     if value > 100:
         return None
     is_probability = value <= 1 and "." in number[1] and not number[2]

@@ -235,6 +235,8 @@ def test_noop_adds_one_remark_on_the_questions_own_things(seed):
     [
         ("83 - 5 = 78. The answer is 78", True),
         ("The answer is 88", True),
+        ("83.00 - 5.00 = 78.00. The answer is 70", True),
+        ("83 - 5.5 = 77.5. The answer is 70", False),
         ("I subtract the 5 small ones. The answer is 70", True),
         ("- 5 of the pears are small.\n40 + 25 + 18 = 83. The answer is 83", False),
         ("We do not subtract 5. The answer is 83", False),
@@ -256,6 +258,23 @@ def test_omit_removes_a_needed_number_and_keeps_the_instruction(seed):
     assert (edited.gold, edited.gold_follows) == (UNDETERMINED, True)
     asked = source.format.prompt(source, True).replace(source.question, edited.question)
     assert edited.format.prompt(edited, True) == asked
+
+
+def test_omit_knows_the_number_that_a_multiplier_word_implies():
+    edited = edit(Omit(), "Nora has 41 figs. Omar has quadruple that. How many has Omar?", "164")
+
+    assert edited.question.startswith("Nora has some figs.")
+
+
+@given(SEEDS)
+def test_numbers_redraws_a_number_with_indian_grouping_whole(seed):
+    question = "A farm has 1,50,000 figs and buys 47 figs. How many figs does it have?"
+    source = attrs.evolve(plain(question, "150047"), gold_steps=("150000+47=150047",))
+
+    edited = Numbers().apply(source.with_calculations([["150000+47=150047"]]), Random(seed))
+
+    stock, bought = re.findall(r"\d[\d,]*", edited.question)
+    assert int(stock.replace(",", "")) + int(bought) == int(edited.gold) != 150047
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@
 import re
 
 from reasonlab.core import Problem, Segment
-from reasonlab.plugins.toolkit.answers import NumberFormat, parse_number, write_number
+from reasonlab.plugins.toolkit.answers import NumberFormat, write_number
 from reasonlab.plugins.toolkit.data.records import Row
+from reasonlab.plugins.toolkit.text import parse_number
 
 _CALCULATION = re.compile(r"<<([^<>]*)>>")
 
