@@ -22,8 +22,9 @@ from reasonlab.plugins.toolkit.stats import (
     is_edited,
     point,
 )
+from reasonlab.plugins.toolkit.text import DIGITS, numeral_value
 
-_MODEL_SIZE = re.compile(r"(?<![\d.x])(\d+(?:\.\d+)?)([MmBb])(?![a-zA-Z])")
+_MODEL_SIZE = re.compile(rf"(?<![\d.x])({DIGITS})([MmBb])(?![a-zA-Z])")
 _MAX_NAMED = 4
 _NOTE = (
     "d is the difference in standard deviations. "
@@ -228,7 +229,7 @@ def model_size(condition: Condition) -> float | None:
         str(condition.axes["model"]["options"].get("model", "")).rsplit("/", 1)[-1]
     )
     if size:
-        return float(size[1]) / (1000 if size[2] in "Mm" else 1)
+        return numeral_value(size[1]) / (1000 if size[2] in "Mm" else 1)
     # A fine-tuned model's record counts only the weights that were trained.
     records = (
         condition.cells[0].training if "model" not in condition.axes["model"]["options"] else []

@@ -8,16 +8,11 @@ from itertools import islice
 import attrs
 
 from reasonlab.core import BaseAnalysis, Chart, Column, Run, Section, Table, Trace, about, estimate
-from reasonlab.plugins.toolkit.answers import (
-    find_numbers,
-    parse_number,
-    split_sentences,
-    statements,
-    tidy,
-)
+from reasonlab.plugins.toolkit.answers import statements
 from reasonlab.plugins.toolkit.backtracking import is_backtrack
 from reasonlab.plugins.toolkit.rules import Parsed
 from reasonlab.plugins.toolkit.stats import conditions, point
+from reasonlab.plugins.toolkit.text import find_numbers, parse_number, split_sentences, tidy
 
 _RESULT_CUE = re.compile(r"(?:[=≈]|\b(?:is|be|are|equals|gives|get|gets|has|makes|of))\W{0,4}$")
 _HEDGED = re.compile(r"\b(?:if|would|maybe|might|could|or|whether|suppose)\b|\?", re.IGNORECASE)

@@ -17,9 +17,9 @@ from reasonlab.plugins.report.browser import CHUNK_SIZE, MAX_BYTES, MAX_TRACES, 
 from reasonlab.plugins.report.maths import MAX_FORMULAS, Typesetter
 from reasonlab.plugins.report.opening import examples
 from reasonlab.plugins.report.thresholds import thresholds
-from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.graph import MOST_NODES
 from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
+from reasonlab.plugins.toolkit.text import split_sentences
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("saving", "tables", "threshold", "graph", "trace", "store", "traces")

@@ -8,7 +8,7 @@ import pytest
 
 import reasonlab
 from reasonlab.core import Completion, Problem, Segment
-from reasonlab.plugins.analyses.effects import _finding
+from reasonlab.plugins.analyses.effects import _finding, model_size
 from reasonlab.plugins.toolkit.answers import NumberFormat
 from reasonlab.plugins.toolkit.stats.inference import paired
 
@@ -195,3 +195,13 @@ def test_the_detectable_change_is_of_the_measure_that_the_finding_names():
 
 def test_a_score_from_0_to_1_cannot_fall_by_more_than_1():
     assert paired([1, 1, 1], [0, 0, 0.5]).difference.low == -1
+
+
+@pytest.mark.parametrize(
+    ("name", "billions"),
+    [("Qwen/Qwen2.5-0.5B", 0.5), ("Llama-3-8B", 8), ("SmolLM2-135M", 0.135), ("Mix-8x7B", None)],
+)
+def test_a_models_size_is_read_from_its_name(name, billions):
+    condition = SimpleNamespace(axes={"model": {"options": {"model": name}}})
+
+    assert model_size(condition) == billions
