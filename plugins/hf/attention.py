@@ -1,10 +1,10 @@
-"""Attention over the paged cache. The model's own code runs everything else.
+"""Attention over the paged KV cache. The model's own code runs everything else.
 
-The model sees one long row with no padding: the newest tokens of each running reply, then the
-prompts of new ones.
+The model sees one long sequence with no padding: the newest tokens of each running reply, then the
+prompts of new replies.
 
-Shapes: N running rows, W most tokens of a running row, H query heads, G key heads, R = W * H / G,
-P pages, S places in the longest row's pages, T tokens in the step, D head width.
+Shapes: N running rows, W maximum new tokens in a running row, H query heads, G key heads, R = W * H
+/ G, P pages, S slots in the longest row's pages, T tokens in the step, D head width.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,9 +27,9 @@ _UNSUPPORTED = ("softcap", "s_aux", "position_bias", "head_mask")
 
 @attrs.frozen
 class Span:
-    """A row's share of a step: it has `start` tokens cached in `pages`, and adds those to `end`.
+    """One row's part of a step: `start` tokens are cached in `pages`, and it extends to `end`.
 
-    A new row copies its first `start` tokens from the earlier span `donor`.
+    A new row copies its first `start` tokens from the earlier span whose index is `donor`.
     """
 
     pages: Sequence[int]
@@ -37,10 +37,11 @@ class Span:
     end: int
     donor: int | None = None
 
-    def places(self, start: int, end: int) -> list[int]:
-        """Where the cache holds these tokens, counted through all its pages."""
+    def slots(self, start: int, end: int) -> list[int]:
+        """Return the cache slots of these tokens, numbered across all pages."""
         return [
-            self.pages[at // PAGE_SIZE] * PAGE_SIZE + at % PAGE_SIZE for at in range(start, end)
+            self.pages[position // PAGE_SIZE] * PAGE_SIZE + position % PAGE_SIZE
+            for position in range(start, end)
         ]
 
 
@@ -55,30 +56,31 @@ class Step:
     def attend(
         self, module: object, q: Tensor, k: Tensor, v: Tensor, scale: float, window: int | None
     ) -> Tensor:
-        """q (H, T, D) with k and v (G, T, D), to (T, H, D)."""
+        """Return the attention output (T, H, D) for q (H, T, D), and k and v (G, T, D)."""
         self._cache.saw_window |= window is not None
-        # A large model's layers lie on several devices.
+        # A large model's layers may be on several devices.
         if q.device not in self._indices:
             self._indices[q.device] = _Indices(self._spans, self._running, self._offsets, q.device)
-        index = self._indices[q.device]
+        indices = self._indices[q.device]
         keys, values = self._cache.layer(module, (k, v))
         for cache, states in ((keys, k), (values, v)):
-            by_place = cache.transpose(1, 2)
-            by_place[index.written] = states.transpose(0, 1).to(cache.dtype)
-            if index.copies:
-                by_place[index.copies[0]] = by_place[index.copies[1]]
-        outputs = [_decode(index, q, keys, values, scale, window)] if self._running else []
-        for at in range(self._running, len(self._spans)):
-            span, new = self._spans[at], slice(self._offsets[at], self._offsets[at + 1])
-            seen = [k[:, new], v[:, new]]
-            for which, cache in enumerate((keys, values) if span.start else ()):
-                prefix = cache.transpose(1, 2)[index.prefix(at)].transpose(0, 1)
-                seen[which] = torch.cat([prefix.to(q.dtype), seen[which]], 1)
-            mask = index.prefill_mask(at, window) if span.start or window else None
+            by_slot = cache.transpose(1, 2)
+            by_slot[indices.written] = states.transpose(0, 1).to(cache.dtype)
+            if indices.copies:
+                by_slot[indices.copies[0]] = by_slot[indices.copies[1]]
+        outputs = [_decode(indices, q, keys, values, scale, window)] if self._running else []
+        for row in range(self._running, len(self._spans)):
+            span, new = self._spans[row], slice(self._offsets[row], self._offsets[row + 1])
+            context = [k[:, new], v[:, new]]
+            if span.start:
+                for side, cache in enumerate((keys, values)):
+                    prefix = cache.transpose(1, 2)[indices.prefix(row)].transpose(0, 1)
+                    context[side] = torch.cat([prefix.to(q.dtype), context[side]], 1)
+            mask = indices.prefill_mask(row, window) if span.start or window else None
             output = F.scaled_dot_product_attention(
                 q[None, :, new],
-                seen[0][None],
-                seen[1][None],
+                context[0][None],
+                context[1][None],
                 mask,
                 is_causal=mask is None,
                 scale=scale,
@@ -89,30 +91,30 @@ class Step:
 
 
 def _decode(
-    index: "_Indices", q: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
+    indices: "_Indices", q: Tensor, keys: Tensor, values: Tensor, scale: float, window: int | None
 ) -> Tensor:
-    (N, W), H, G = index.queries.shape, len(q), keys.shape[1]
-    # The query heads that share a key head stand in for a sequence of queries.
-    grouped = q[:, index.queries].view(G, H // G, N, W, -1).permute(2, 0, 3, 1, 4).flatten(2, 3)
-    visible = index.decode_mask(window, H // G)
+    (N, W), H, G = indices.queries.shape, len(q), keys.shape[1]
+    # Query heads that share a key head are treated as one sequence of queries.
+    grouped = q[:, indices.queries].view(G, H // G, N, W, -1).permute(2, 0, 3, 1, 4).flatten(2, 3)
+    visible = indices.decode_mask(window, H // G)
     if q.is_cpu:
-        by_page = (grouped.float() * scale).index_select(0, index.owners(len(keys)))
-        scores = page_scores(by_page, keys.mT).index_select(0, index.table.flatten())
+        by_page = (grouped.float() * scale).index_select(0, indices.owners(len(keys)))
+        scores = page_scores(by_page, keys.mT).index_select(0, indices.table.flatten())
         scores = scores.unflatten(0, (N, -1)).permute(0, 2, 3, 1, 4).flatten(3)  # (N, G, R, S)
         weights = scores.masked_fill_(~visible, -torch.inf).softmax(-1)
-        # A weighted lookup reads half precision as it lies, and skips the padding.
-        rows, offsets, kept = index.bags(weights.shape)
-        shares = weights.flatten().index_select(0, kept).to(values.dtype)
+        # embedding_bag reads half precision without converting it, and skips the padding.
+        rows, offsets, kept = indices.bags(weights.shape)
+        kept_weights = weights.flatten().index_select(0, kept).to(values.dtype)
         output = F.embedding_bag(
-            rows, values.flatten(0, 2), offsets, mode="sum", per_sample_weights=shares
+            rows, values.flatten(0, 2), offsets, mode="sum", per_sample_weights=kept_weights
         ).to(q.dtype)
     else:
-        k, v = (cache.transpose(0, 1)[:, index.table].flatten(2, 3) for cache in (keys, values))
+        k, v = (cache.transpose(0, 1)[:, indices.table].flatten(2, 3) for cache in (keys, values))
         output = F.scaled_dot_product_attention(
             grouped, k.transpose(0, 1), v.transpose(0, 1), visible, scale=scale
         )
     output = output.reshape(N, G, W, H // G, -1).transpose(1, 2).reshape(N * W, H, -1)
-    return output if W == 1 else output[index.real]
+    return output if W == 1 else output[indices.unpadded]
 
 
 class _Indices:
@@ -123,93 +125,108 @@ class _Indices:
     ) -> None:
         self._spans, self._running, self._device = spans, spans[:running], device
         self._offsets = offsets
-        self._made: dict[tuple[Any, ...], Any] = {}
-        self.written = self._split([at for s in spans for at in s.places(s.start, s.end)])
+        self._memo: dict[tuple[Any, ...], Any] = {}
+        self.written = self._pages_and_offsets(
+            [slot for span in spans for slot in span.slots(span.start, span.end)]
+        )
         targets, sources = [], []
         for span in spans:
             if span.donor is not None:
-                targets += span.places(0, span.start)
-                sources += self._origin(spans[span.donor], span.start)
-        self.copies = (self._split(targets), self._split(sources)) if targets else None
+                targets += span.slots(0, span.start)
+                sources += self._source_slots(spans[span.donor], span.start)
+        self.copies = (
+            (self._pages_and_offsets(targets), self._pages_and_offsets(sources))
+            if targets
+            else None
+        )
 
-    def _origin(self, span: Span, length: int) -> list[int]:
-        """Where a span's first tokens lie before this step's copies are made."""
+    def _source_slots(self, span: Span, length: int) -> list[int]:
+        """Return the slots that hold a span's first tokens before this step's copies are made."""
         if span.donor is None:
-            return span.places(0, length)
-        borrowed = self._origin(self._spans[span.donor], min(length, span.start))
-        return borrowed + span.places(span.start, length)
+            return span.slots(0, length)
+        borrowed = self._source_slots(self._spans[span.donor], min(length, span.start))
+        return borrowed + span.slots(span.start, length)
 
     def _tensor(self, numbers: Sequence[Any]) -> Tensor:
         return torch.tensor(numbers, dtype=torch.long, device=self._device)
 
-    def _split(self, places: Sequence[int]) -> tuple[Tensor, Tensor]:
-        tensor = self._tensor(places)
+    def _pages_and_offsets(self, slots: Sequence[int]) -> tuple[Tensor, Tensor]:
+        tensor = self._tensor(slots)
         return tensor // PAGE_SIZE, tensor % PAGE_SIZE
 
-    def _once(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Any:
-        if key not in self._made:
-            self._made[key] = make()
-        return self._made[key]
+    def _memoized(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Any:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
 
     @cached_property
-    def _within(self) -> Tensor:
-        """(N, W): each query's place among its row's new tokens. Short rows repeat their last."""
+    def _query_columns(self) -> Tensor:
+        """(N, W): each query's index in its row's new tokens. Short rows repeat their last."""
         counts = [span.end - span.start for span in self._running]
-        return self._tensor([[min(at, n - 1) for at in range(max(counts))] for n in counts])
+        return self._tensor(
+            [[min(column, count - 1) for column in range(max(counts))] for count in counts]
+        )
 
     @cached_property
     def _positions(self) -> Tensor:
-        return self._within + self._tensor([span.start for span in self._running])[:, None]
+        return self._query_columns + self._tensor([span.start for span in self._running])[:, None]
 
     @cached_property
     def queries(self) -> Tensor:
-        return self._within + self._tensor(self._offsets[: len(self._running)])[:, None]
+        return self._query_columns + self._tensor(self._offsets[: len(self._running)])[:, None]
 
     @cached_property
-    def real(self) -> Tensor:
-        """Which of the N * W queries are no repeats."""
-        columns = torch.arange(self._within.shape[1], device=self._device)
-        return (self._within == columns).flatten().nonzero()[:, 0]
+    def unpadded(self) -> Tensor:
+        """The indices of the N * W queries that are not padding."""
+        columns = torch.arange(self._query_columns.shape[1], device=self._device)
+        return (self._query_columns == columns).flatten().nonzero()[:, 0]
 
     @cached_property
     def table(self) -> Tensor:
         """(N, S / PAGE_SIZE): each running row's pages, padded with page 0."""
-        most = max(len(span.pages) for span in self._running)
-        return self._tensor([[*s.pages, *[0] * (most - len(s.pages))] for s in self._running])
+        max_pages = max(len(span.pages) for span in self._running)
+        return self._tensor(
+            [[*span.pages, *[0] * (max_pages - len(span.pages))] for span in self._running]
+        )
 
     def owners(self, pages: int) -> Tensor:
-        """(P,): the running row that each page belongs to, or row 0."""
+        """Return the running row that owns each page, or row 0 if none does: (P,)."""
 
         def make() -> Tensor:
             owner = {page: row for row, span in enumerate(self._running) for page in span.pages}
             return self._tensor([owner.get(page, 0) for page in range(pages)])
 
-        owners: Tensor = self._once(("owners",), make)
+        owners: Tensor = self._memoized(("owners",), make)
         return owners
 
-    def prefix(self, at: int) -> Any:
-        span = self._spans[at]
-        return self._once(("prefix", at), lambda: self._split(span.places(0, span.start)))
+    def prefix(self, row: int) -> Any:
+        span = self._spans[row]
+        return self._memoized(
+            ("prefix", row), lambda: self._pages_and_offsets(span.slots(0, span.start))
+        )
 
-    def prefill_mask(self, at: int, window: int | None) -> Any:
-        span = self._spans[at]
+    def prefill_mask(self, row: int, window: int | None) -> Any:
+        span = self._spans[row]
         positions = range(span.start, span.end)
-        return self._once(
-            ("prefill", at, window), lambda: _visible(self._tensor(positions), span.end, window)
+        return self._memoized(
+            ("prefill", row, window), lambda: _visible(self._tensor(positions), span.end, window)
         )
 
     def decode_mask(self, window: int | None, repeats: int) -> Any:
-        """(N, 1, R, S)"""
+        """Return the slots that each running query may attend to: (N, 1, R, S)."""
 
         def make() -> Tensor:
             positions = self._positions.repeat_interleave(repeats, 1)[:, None]
             return _visible(positions, self.table.shape[1] * PAGE_SIZE, window)
 
-        return self._once(("decode", window, repeats), make)
+        return self._memoized(("decode", window, repeats), make)
 
     def bags(self, shape: torch.Size) -> Any:
-        """For weights (N, G, R, S): the rows of the flattened values that each query sums, where
-        each query's rows begin, and where their weights lie."""
+        """Return the indices with which `embedding_bag` applies weights (N, G, R, S).
+
+        These are the rows of the flattened values that each query sums, the offset at which each
+        query's rows begin, and the indices of their weights.
+        """
 
         def make() -> tuple[Tensor, Tensor, Tensor]:
             N, G, R, S = shape
@@ -220,12 +237,12 @@ class _Indices:
             rows = (pages * PAGE_SIZE + torch.arange(PAGE_SIZE)).view(N, G, 1, S).expand(shape)
             return rows.flatten()[kept], lengths.cumsum(0) - lengths, kept
 
-        return self._once(("bags", *shape), make)
+        return self._memoized(("bags", *shape), make)
 
 
 def _visible(positions: Tensor, length: int, window: int | None) -> Tensor:
-    behind = positions[..., None] - torch.arange(length, device=positions.device)
-    return (behind >= 0) & (behind < (window or length))
+    distance = positions[..., None] - torch.arange(length, device=positions.device)
+    return (distance >= 0) & (distance < (window or length))
 
 
 def _attention(

@@ -1,4 +1,4 @@
-"""The `hf` backend. torch and transformers load when the first request comes."""
+"""The `hf` backend. torch and transformers are imported at the first request."""
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,7 +29,7 @@ class HuggingFace(HuggingFaceOptions):
     """A language model from the Hugging Face hub or a folder, with any peft adapter.
 
     Decoding is greedy unless `temperature` is set, whatever the model's own generation settings
-    say. Given training stages, it fine-tunes first.
+    say. If the spec has training stages, the model is fine-tuned first.
     """
 
     name = "hf"
@@ -64,8 +64,10 @@ class HuggingFace(HuggingFaceOptions):
         return self._key(request, self.precision)
 
     def format_1_key(self, request: Request) -> list[Any]:
-        former = "float32" if self.device_type == "cpu" else self.stored_type
-        return self._key(request, self.dtype if self.precision == former else self.precision)
+        format_1_dtype = "float32" if self.device_type == "cpu" else self.stored_type
+        return self._key(
+            request, self.dtype if self.precision == format_1_dtype else self.precision
+        )
 
     def _key(self, request: Request, dtype: str) -> list[Any]:
         limit, temperature = self.decoding(request)
@@ -97,16 +99,18 @@ class HuggingFace(HuggingFaceOptions):
     def train(self, lesson: Lesson, folder: Path) -> Mapping[str, Any]:
         from reasonlab.plugins.hf.finetune import finetune
 
-        return finetune(self._at(lesson.start) if lesson.start else self, lesson, folder)
+        return finetune(
+            self._with_checkpoint(lesson.start) if lesson.start else self, lesson, folder
+        )
 
     def trained(self, folder: Path) -> Backend:
-        return self._at(folder)
+        return self._with_checkpoint(folder)
 
     def export(self, checkpoint: Path, target: Path) -> None:
-        """A checkpoint is already what `save_pretrained` wrote."""
+        """Copy the checkpoint, which is already in the format of `save_pretrained`."""
         shutil.copytree(checkpoint, target, dirs_exist_ok=True)
 
-    def _at(self, folder: Path) -> "HuggingFace":
+    def _with_checkpoint(self, folder: Path) -> "HuggingFace":
         if self.tune == "full":
             tuned = attrs.evolve(self, model=folder, revision=None, adapter=None)
         else:

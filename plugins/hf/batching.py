@@ -11,11 +11,11 @@ from reasonlab.plugins.hf.attention import Span, Step
 from reasonlab.plugins.hf.paging import PagedCache
 from reasonlab.plugins.hf.rows import Row, extend
 
-# Prompts join a step until it holds this many tokens, which bounds its activations.
-_STEP_TOKENS = 4096
-# On a CPU, this many keep them in its cache.
-_CPU_STEP_TOKENS = 320
-# A step of this many tokens costs little more than a step of one, so drafts fill it up.
+# Prompts join a step until it holds this many tokens, which limits the memory for activations.
+_MAX_STEP_TOKENS = 4096
+# On a CPU, the activations of this many tokens fit in its cache.
+_MAX_CPU_STEP_TOKENS = 320
+# A step of this many tokens costs little more than a single token, so draft tokens fill it up.
 _FREE_TOKENS = 64
 _CPU_FREE_TOKENS = 16
 
@@ -24,8 +24,9 @@ _CPU_FREE_TOKENS = 16
 class Runnable:
     """A model that is ready to decode.
 
-    `cache_dtype` is that of its keys and values, if it is not that of its activations. Past
-    `rope_limit` tokens, its position embeddings depend on the longest row in the batch.
+    `ends` are its end-of-sequence tokens. `cache_dtype` is the dtype of its keys and values, if
+    that differs from its activations'. Past `rope_limit` tokens, its position embeddings depend on
+    the longest row in the batch.
     """
 
     model: Any
@@ -34,13 +35,13 @@ class Runnable:
     rope_limit: int | None = None
 
 
-def _shared_length(first: list[int], second: list[int]) -> int:
-    unequal = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
-    return next(unequal, min(len(first), len(second)))
+def _common_prefix_length(first: list[int], second: list[int]) -> int:
+    mismatches = (index for index, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(mismatches, min(len(first), len(second)))
 
 
 class ContinuousBatch:
-    """Rows leave as they finish and new ones take their place, so no step is wasted on padding."""
+    """Continuous batching: new rows replace finished ones, so nothing is spent on padding."""
 
     def __init__(self, runnable: Runnable) -> None:
         self._runnable = runnable
@@ -49,7 +50,7 @@ class ContinuousBatch:
         self._running = 0
 
     def advance(self) -> list[Row]:
-        """Run one step, and hand back the rows that leave the batch."""
+        """Run one step, and return the rows that leave the batch."""
         logits, drafts = self.forward()
         extend(self.rows[: self._running], logits, self._runnable.ends, drafts)
         limit = self._runnable.rope_limit
@@ -65,42 +66,42 @@ class ContinuousBatch:
         return leaving
 
     def forward(self) -> tuple[Tensor, list[list[int]]]:
-        """The logits and drafts of every running row, and of the new rows that fit in the step."""
+        """Return the logits and drafts of the running rows, and of the new rows that fit."""
         model, running = self._runnable.model, self._running
         on_cpu = model.device.type == "cpu"
-        spare = (_CPU_FREE_TOKENS if on_cpu else _FREE_TOKENS) // len(self.rows) - 1
+        max_draft = (_CPU_FREE_TOKENS if on_cpu else _FREE_TOKENS) // len(self.rows) - 1
         drafts = [
-            row.draft(0 if self._runnable.rope_limit else spare) for row in self.rows[:running]
+            row.draft(0 if self._runnable.rope_limit else max_draft) for row in self.rows[:running]
         ]
         spans = [
             Span(row.pages, len(row.tokens) - 1, len(row.tokens) + len(draft))
             for row, draft in zip(self.rows, drafts, strict=False)
         ]
-        total = 0
-        for at, row in enumerate(self.rows[running:], running):
-            if total > (_CPU_STEP_TOKENS if on_cpu else _STEP_TOKENS):
+        prefill_tokens = 0
+        for index, row in enumerate(self.rows[running:], running):
+            if prefill_tokens > (_MAX_CPU_STEP_TOKENS if on_cpu else _MAX_STEP_TOKENS):
                 break
             prompt = row.tokens[:-1]
-            shared = [_shared_length(prompt, other.tokens) for other in self.rows[:at]]
+            shared = [_common_prefix_length(prompt, other.tokens) for other in self.rows[:index]]
             start = max(shared, default=0)
             row.pages = []
             spans.append(
                 Span(row.pages, start, len(row.tokens), shared.index(start) if start else None)
             )
             drafts.append([])
-            total += len(row.tokens) - start
+            prefill_tokens += len(row.tokens) - start
         tokens: list[int] = []
         positions: list[int] = []
-        kept: list[int] = []
+        logit_indices: list[int] = []
         for row, span, draft in zip(self.rows, spans, drafts, strict=False):
             self.cache.reserve(row, span.end)
             tokens += row.tokens[span.start :] + draft
             positions += range(span.start, span.end)
-            kept += range(len(tokens) - len(draft) - 1, len(tokens))
+            logit_indices += range(len(tokens) - len(draft) - 1, len(tokens))
         output = model(
             input_ids=torch.tensor([tokens], device=model.device),
             position_ids=torch.tensor([positions], device=model.device),
-            logits_to_keep=torch.tensor(kept),
+            logits_to_keep=torch.tensor(logit_indices),
             use_cache=False,
             step=Step(self.cache, spans, running),
         )
@@ -127,18 +128,20 @@ class PaddedBatch:
         def stop(*_: Any, **__: Any) -> Tensor:
             return torch.tensor([row.finished for row in rows], device=device)
 
-        # The tightest limit, so that no padded row runs past the model's positions.
+        # Use the smallest limit, so that no padded row exceeds the model's context.
         steps = min(row.prompt_length + row.limit - len(row.tokens) for row in rows)
         if limit and (room := limit + 1 - max(len(row.tokens) for row in rows)) > 0:
             steps = min(steps, room)
         # A model's own settings, such as a repetition penalty, must not steer the reply.
-        first = getattr(model.generation_config, "decoder_start_token_id", None)
+        start_token = getattr(model.generation_config, "decoder_start_token_id", None)
         model.generation_config = transformers.GenerationConfig(
-            pad_token_id=0, decoder_start_token_id=first
+            pad_token_id=0, decoder_start_token_id=start_token
         )
         if model.config.is_encoder_decoder:
             inputs = _padded([row.tokens[: row.prompt_length] for row in rows], device, left=False)
-            replies = _padded([[first, *r.tokens[r.prompt_length :]] for r in rows], device)
+            replies = _padded(
+                [[start_token, *row.tokens[row.prompt_length :]] for row in rows], device
+            )
             inputs |= {f"decoder_{name}": tensor for name, tensor in replies.items()}
             steps = max(row.prompt_length + row.limit - len(row.tokens) for row in rows)
         else:
@@ -155,12 +158,16 @@ class PaddedBatch:
         return leaving
 
 
-def _padded(lines: list[list[Any]], device: torch.device, left: bool = True) -> dict[str, Tensor]:
-    def pad(line: list[int]) -> list[int]:
-        gap = [0] * (max(map(len, lines)) - len(line))
-        return gap + line if left else line + gap
+def _padded(
+    sequences: list[list[Any]], device: torch.device, left: bool = True
+) -> dict[str, Tensor]:
+    def pad(sequence: list[int]) -> list[int]:
+        padding = [0] * (max(map(len, sequences)) - len(sequence))
+        return padding + sequence if left else sequence + padding
 
     return {
-        "input_ids": torch.tensor([pad(line) for line in lines], device=device),
-        "attention_mask": torch.tensor([pad([1] * len(line)) for line in lines], device=device),
+        "input_ids": torch.tensor([pad(sequence) for sequence in sequences], device=device),
+        "attention_mask": torch.tensor(
+            [pad([1] * len(sequence)) for sequence in sequences], device=device
+        ),
     }

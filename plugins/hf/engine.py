@@ -22,9 +22,9 @@ from reasonlab.plugins.toolkit.devices import out_of_memory, pick_device
 
 log = logging.getLogger("reasonlab")
 
-# A model and its judge take turns, so two stay loaded. A sweep over models frees the older ones.
-_KEPT = 2
-# How far a layer's output may move through rounding alone, by the type of its arithmetic.
+# A model and its judge take turns, so two stay loaded. The least recently used is freed.
+_MAX_LOADED_MODELS = 2
+# The relative error that rounding alone may cause in a layer's output, by dtype.
 _TOLERANCES = {"float32": 1e-4, "float16": 2.5e-2, "bfloat16": 2.5e-2, "int8": 5e-2}
 
 
@@ -44,7 +44,7 @@ def load(options: HuggingFaceOptions) -> Loaded:
         [options.base_key(), options.precision, options.device, options.trust_remote_code]
     )
     if key not in _loaded:
-        while len(_loaded) >= _KEPT:
+        while len(_loaded) >= _MAX_LOADED_MODELS:
             del _loaded[next(iter(_loaded))]
         _loaded[key] = _prepare(options)
     _loaded[key] = _loaded.pop(key)
@@ -58,16 +58,16 @@ def _prepare(options: HuggingFaceOptions) -> Loaded:
     if not packed and precision == "int8":
         raise InputError(f"{options.model} cannot run in int8. Leave out `dtype`.")
     # A CPU has no fast float16 arithmetic, and such weights lose nothing in float32.
-    widened = device.type == "cpu" and precision == "float16" and options.dtype == "auto"
-    model, tokenizer = packed or _load_merged(options, "float32" if widened else precision)
+    upcast = device.type == "cpu" and precision == "float16" and options.dtype == "auto"
+    model, tokenizer = packed or _load_merged(options, "float32" if upcast else precision)
     if device.type == "cpu":
         _governor.watch(model)
-    exact = precision == "float32" or (precision == "float16" and (packed or widened))
+    computes_in_float32 = precision == "float32" or (precision == "float16" and (packed or upcast))
     with torch.inference_mode():
-        paged = enable_paging(model, _TOLERANCES["float32" if exact else precision])
+        paged = enable_paging(model, _TOLERANCES["float32" if computes_in_float32 else precision])
     if not paged:
         log.info("%s runs through transformers' `generate`, which is slower.", options.model)
-    # float16 holds bfloat16's keys too, and is fine enough for the scores that are read from it.
+    # float16 can hold a bfloat16 model's keys too, and is precise enough for attention scores.
     cache_dtype = torch.float16 if packed and precision != "float32" else None
     ends = loading.end_tokens(model, tokenizer)
     runnable = Runnable(model, ends, cache_dtype, loading.rope_limit(model.config))
@@ -82,17 +82,17 @@ def _load_merged(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
 
 
 def _load_packed(options: HuggingFaceOptions) -> tuple[Any, Any] | None:
-    """The model with packed layers, or None if its own code needs the ordinary ones."""
-    # The checkpoint is mapped as it is stored, and each layer is converted in turn. An adapter's
-    # small changes would be rounded away if they were merged into half precision.
+    """Return the model with packed layers, or None if its code needs the ordinary layers."""
+    # The checkpoint is memory-mapped in its stored dtype, and converted a layer at a time. An
+    # adapter needs float32, since merging into half precision would round its changes away.
     dtype = "float32" if options.weights[1] else options.stored_type
     model, tokenizer = _load_merged(options, dtype)
     packing.pack(model, options.precision)
-    trial = torch.tensor([[5, 9, 4]])
-    inputs = {"decoder_input_ids": trial} if model.config.is_encoder_decoder else {}
+    test_ids = torch.tensor([[5, 9, 4]])
+    inputs = {"decoder_input_ids": test_ids} if model.config.is_encoder_decoder else {}
     try:
         with torch.inference_mode():
-            model(input_ids=trial, **inputs)
+            model(input_ids=test_ids, **inputs)
     except (RuntimeError, IndexError, ValueError, AttributeError):
         log.debug("Packed layers do not fit this model.", exc_info=True)
         return None
@@ -105,18 +105,18 @@ def stream(options: HuggingFaceOptions, feed: Feed) -> Iterator[tuple[Any, Compl
     batch, size = loaded.batch(loaded.runnable), options.batch_size
     waiting: deque[Row] = deque()
     while True:
-        fed = feed(max(0, size - len(batch.rows) - len(waiting)))
-        for ticket, request in fed:
-            row = _start(options, loaded, ticket, request)
-            if fault := _fault(loaded, row, request):
-                yield ticket, Completion(error=fault)
+        new_requests = feed(max(0, size - len(batch.rows) - len(waiting)))
+        for ticket, request in new_requests:
+            row = _new_row(options, loaded, ticket, request)
+            if error := _request_error(loaded, row, request):
+                yield ticket, Completion(error=error)
             else:
                 waiting.append(row)
-        busy = bool(fed or waiting)
+        busy = bool(new_requests or waiting)
         while waiting and len(batch.rows) < size:
             row = waiting.popleft()
             if limit and len(row.tokens) > limit:
-                yield row.ticket, _finish(loaded, _run_alone(options, loaded, row))
+                yield row.ticket, _to_completion(loaded, _run_alone(options, loaded, row))
             else:
                 batch.rows.append(row)
         if not batch.rows:
@@ -125,17 +125,17 @@ def stream(options: HuggingFaceOptions, feed: Feed) -> Iterator[tuple[Any, Compl
             return
         if (leaving := _advance(options, batch)) is None:
             size = len(batch.rows) // 2
-            log.warning("Out of memory: going on with a batch of %d.", size)
-            # The rows keep their tokens, and their cache is built again from those.
+            log.warning("Out of memory: continuing with a batch of %d.", size)
+            # The rows keep their tokens, from which their KV cache is rebuilt.
             leaving, batch = batch.rows, loaded.batch(loaded.runnable)
         waiting.extendleft(row for row in leaving if not row.finished)
         for row in leaving:
             if row.finished:
-                yield row.ticket, _finish(loaded, row)
+                yield row.ticket, _to_completion(loaded, row)
 
 
 def _advance(options: HuggingFaceOptions, batch: ContinuousBatch | PaddedBatch) -> list[Row] | None:
-    """The rows that leave after a step, or None if a smaller batch is needed."""
+    """Run a step and return the rows that leave, or None if the batch ran out of memory."""
     try:
         with torch.inference_mode():
             return batch.advance()
@@ -151,7 +151,7 @@ def _advance(options: HuggingFaceOptions, batch: ContinuousBatch | PaddedBatch) 
 
 
 def _run_alone(options: HuggingFaceOptions, loaded: Loaded, row: Row) -> Row:
-    """Finish a row that is long enough to change its neighbours' position embeddings."""
+    """Finish a row by itself, since its length would change other rows' position embeddings."""
     batch = loaded.batch(loaded.runnable)
     batch.rows.append(row)
     while batch.rows:
@@ -159,21 +159,20 @@ def _run_alone(options: HuggingFaceOptions, loaded: Loaded, row: Row) -> Row:
     return row
 
 
-def _fault(loaded: Loaded, row: Row, request: Request) -> str | None:
+def _request_error(loaded: Loaded, row: Row, request: Request) -> str | None:
     if not row.tokens or row.limit <= 0:
-        fault = "does not fit the model's context" if row.tokens else "is empty"
-        return f"a prompt of {len(row.tokens)} tokens {fault}"
+        reason = "does not fit the model's context" if row.tokens else "is empty"
+        return f"a prompt of {len(row.tokens)} tokens {reason}"
     if loaded.runnable.model.config.is_encoder_decoder and request.messages[-1].role == "assistant":
         return "an encoder-decoder model cannot continue a reply"
     return None
 
 
-def _start(options: HuggingFaceOptions, loaded: Loaded, ticket: Any, request: Request) -> Row:
+def _new_row(options: HuggingFaceOptions, loaded: Loaded, ticket: Any, request: Request) -> Row:
     tokens, opening = prompts.encode(options, loaded.tokenizer, request.messages)
     limit, temperature = options.decoding(request)
-    if context := getattr(
-        loaded.runnable.model.config.get_text_config(), "max_position_embeddings", None
-    ):
+    config = loaded.runnable.model.config.get_text_config()
+    if context := getattr(config, "max_position_embeddings", None):
         limit = min(limit, context - len(tokens))
     rng = Random(request.seed)
     row = Row(ticket, tokens, len(tokens), limit, temperature, options.top_p, rng, opening)
@@ -181,7 +180,7 @@ def _start(options: HuggingFaceOptions, loaded: Loaded, ticket: Any, request: Re
     return row
 
 
-def _finish(loaded: Loaded, row: Row) -> Completion:
+def _to_completion(loaded: Loaded, row: Row) -> Completion:
     reply = row.tokens[row.prompt_length :]
     # Special tokens stay, since some models mark their thinking with them.
     text = loaded.tokenizer.decode(

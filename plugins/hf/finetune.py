@@ -15,7 +15,7 @@ from reasonlab.core import Example, InputError, Lesson, Message, RunStopped
 from reasonlab.plugins.hf import loading, prompts
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 
-_RATES = {"lora": 1e-3, "full": 1e-4}
+_LEARNING_RATES = {"lora": 1e-3, "full": 1e-4}
 _IGNORED = -100
 _CHECK_EXAMPLES = 256
 
@@ -23,20 +23,20 @@ _CHECK_EXAMPLES = 256
 def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[str, Any]:
     with torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
-        base, tokenizer = loading.load_base(options, _training_type(options))
+        base, tokenizer = loading.load_base(options, _training_dtype(options))
         if base.config.is_encoder_decoder:
             raise InputError(f"Model 'hf' fine-tunes decoders, but {options.model} has an encoder.")
         end = loading.end_tokens(base, tokenizer)[:1]
         model = _trainable(options, base).train()
         weights = [weight for weight in model.parameters() if weight.requires_grad]
         steps = lesson.stage.steps or options.steps
-        rate = options.learning_rate or _RATES[options.tune]
+        rate = options.learning_rate or _LEARNING_RATES[options.tune]
         optimizer = torch.optim.AdamW(weights, rate, weight_decay=0.01, fused=True)
         schedule = transformers.get_cosine_schedule_with_warmup(optimizer, steps // 10, steps)
-        lines = _lines(options, tokenizer, lesson.examples(), end)
+        tokenized = _tokenize(options, tokenizer, lesson.examples(), end)
         losses = []
         for step in range(1, steps + 1):
-            logits, targets = _predict(model, list(islice(lines, options.train_batch)))
+            logits, targets = _predict(model, list(islice(tokenized, options.train_batch)))
             loss = F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten())
             losses.append([step, float(f"{loss.item():.4g}")])
             if not math.isfinite(losses[-1][1]):
@@ -47,7 +47,7 @@ def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[
             schedule.step()
             optimizer.zero_grad()
             lesson.progress(step / steps)
-    right = _check(model.eval(), lines, options.train_batch)
+    matches = _exact_matches(model.eval(), tokenized, options.train_batch)
     model.save_pretrained(folder)
     if options.tune == "full":
         tokenizer.save_pretrained(folder)
@@ -55,13 +55,13 @@ def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[
         "steps": steps,
         "examples": steps * options.train_batch,
         "parameters": sum(weight.numel() for weight in weights),
-        "accuracy": sum(right) / len(right),
-        "checked": len(right),
+        "accuracy": sum(matches) / len(matches),
+        "checked": len(matches),
         "loss": losses[:: math.ceil(steps / 100)],
     }
 
 
-def _training_type(options: HuggingFaceOptions) -> str:
+def _training_dtype(options: HuggingFaceOptions) -> str:
     # In half precision, the small updates of full tuning would be rounded away.
     if options.tune == "full" or options.dtype == "int8":
         return "float32"
@@ -86,41 +86,46 @@ def _trainable(options: HuggingFaceOptions, base: Any) -> Any:
     return peft.get_peft_model(base, config)
 
 
-_Line = tuple[list[int], list[int]]
+_TokenizedExample = tuple[list[int], list[int]]
 
 
-def _lines(
+def _tokenize(
     options: HuggingFaceOptions, tokenizer: Any, examples: Iterator[Example], end: list[int]
-) -> Iterator[_Line]:
-    """Each example's prompt, exactly as testing will send it, and its completion."""
-    gap = "" if prompts.uses_chat(options, tokenizer) else " "
+) -> Iterator[_TokenizedExample]:
+    """Yield the tokens of each example's prompt, exactly as in testing, and of its completion."""
+    separator = "" if prompts.uses_chat(options, tokenizer) else " "
     for example in examples:
         prompt, opening = prompts.encode(options, tokenizer, [Message("user", example.prompt)])
-        # A template that opens the thinking leaves the model to close it, or it never answers.
+        # If the template opens a thinking tag, the model must learn to close it before answering.
         closing = f"\n{prompts.CLOSING_TAGS[opening]}\n\n" if opening else ""
-        completion = tokenizer(closing + gap + example.completion, add_special_tokens=False)
+        completion = tokenizer(closing + separator + example.completion, add_special_tokens=False)
         yield prompt, completion.input_ids + end
 
 
-def _predict(model: Any, lines: list[_Line]) -> tuple[Tensor, Tensor]:
-    """Logits and targets from the first completion token on. Padding on the right needs no mask."""
-    longest = max(len(prompt) + len(completion) for prompt, completion in lines)
+def _predict(model: Any, tokenized: list[_TokenizedExample]) -> tuple[Tensor, Tensor]:
+    """Return the logits and targets from the first completion token on.
+
+    The padding is on the right, so it needs no attention mask.
+    """
+    longest = max(len(prompt) + len(completion) for prompt, completion in tokenized)
     tokens, labels = [], []
-    for prompt, completion in lines:
-        gap = longest - len(prompt) - len(completion)
-        tokens.append(prompt + completion + [0] * gap)
-        labels.append([_IGNORED] * len(prompt) + completion + [_IGNORED] * gap)
-    kept = longest - min(len(prompt) for prompt, _ in lines)
+    for prompt, completion in tokenized:
+        padding = longest - len(prompt) - len(completion)
+        tokens.append(prompt + completion + [0] * padding)
+        labels.append([_IGNORED] * len(prompt) + completion + [_IGNORED] * padding)
+    logit_count = longest - min(len(prompt) for prompt, _ in tokenized)
     inputs = torch.tensor(tokens, device=model.device)[:, :-1]
-    logits = model(input_ids=inputs, logits_to_keep=kept, use_cache=False).logits
-    return logits[:, -kept:], torch.tensor(labels, device=model.device)[:, -kept:]
+    logits = model(input_ids=inputs, logits_to_keep=logit_count, use_cache=False).logits
+    return logits[:, -logit_count:], torch.tensor(labels, device=model.device)[:, -logit_count:]
 
 
-def _check(model: Any, lines: Iterator[_Line], batch: int) -> list[bool]:
-    """Exact match on the next examples of the stream, which have not been trained on."""
-    right: list[bool] = []
+def _exact_matches(
+    model: Any, tokenized: Iterator[_TokenizedExample], batch_size: int
+) -> list[bool]:
+    """Return whether the model gets each of the next, unseen examples exactly right."""
+    matches: list[bool] = []
     with torch.inference_mode():
-        while len(right) < _CHECK_EXAMPLES:
-            logits, targets = _predict(model, list(islice(lines, batch)))
-            right += ((logits.argmax(-1) == targets) | (targets == _IGNORED)).all(-1).tolist()
-    return right
+        while len(matches) < _CHECK_EXAMPLES:
+            logits, targets = _predict(model, list(islice(tokenized, batch_size)))
+            matches += ((logits.argmax(-1) == targets) | (targets == _IGNORED)).all(-1).tolist()
+    return matches

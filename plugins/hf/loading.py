@@ -19,22 +19,22 @@ _ONE_GPU_SHARE = 0.7
 
 
 def load_base(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
-    """The model without its adapter, on its devices, and the tokenizer."""
+    """Return the model, on its devices and without its adapter, and its tokenizer."""
     base, _ = options.weights
     device = pick_device(options.device)
     source = {"revision": base.revision, "trust_remote_code": options.trust_remote_code}
     if base.revision is None or any(base.config.parent.glob("*.safetensors")):
-        # Nothing will be downloaded, so a bar would only tear through the run's own.
+        # Nothing will be downloaded, so this progress bar would only disrupt the run's.
         transformers.logging.disable_progress_bar()
     try:
         config = transformers.AutoConfig.from_pretrained(base.name, **source)
         tokenizer = transformers.AutoTokenizer.from_pretrained(base.name, **source)
         auto = _auto_class(config)
-        places: Any = None if device.type == "cpu" else {"": device}
+        device_map: Any = None if device.type == "cpu" else {"": device}
         if _needs_every_gpu(options, auto, config, device, dtype):
-            places = "balanced"
+            device_map = "balanced"
         model, report = auto.from_pretrained(
-            base.name, dtype=dtype, device_map=places, output_loading_info=True, **source
+            base.name, dtype=dtype, device_map=device_map, output_loading_info=True, **source
         )
     except ImportError as error:
         raise InputError(
@@ -47,13 +47,13 @@ def load_base(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"{base.name} lacks {len(missing)} of its weights, such as {missing[0]}, and would "
-            "answer with random ones. Check that it is a whole causal language model."
+            "answer with random ones. Check that it is a complete causal language model."
         )
     return model.eval(), tokenizer
 
 
 def _auto_class(config: Any) -> Any:
-    """The loader for a decoder, an encoder with a decoder, or a decoder that also takes images."""
+    """Return the loader for a decoder, an encoder-decoder or a vision-language model."""
     if (
         config.is_encoder_decoder
         and type(config) in transformers.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING
@@ -73,13 +73,13 @@ def _needs_every_gpu(
     if device.type != "cuda" or device.index is not None or torch.cuda.device_count() < 2:
         return False
     with torch.device("meta"):
-        outline = auto.from_config(config, trust_remote_code=options.trust_remote_code)
-    size = outline.num_parameters() * getattr(torch, dtype).itemsize
+        empty_model = auto.from_config(config, trust_remote_code=options.trust_remote_code)
+    size = empty_model.num_parameters() * getattr(torch, dtype).itemsize
     return bool(size > _ONE_GPU_SHARE * torch.cuda.mem_get_info(device)[0])
 
 
 def with_adapter(model: Any, adapter: Located, trainable: bool = False) -> Any:
-    """A peft model. An adapter whose weights do not all find their place is refused."""
+    """Return the model with a peft adapter, whose weights must all match the model's layers."""
     import peft
 
     try:
@@ -93,17 +93,19 @@ def with_adapter(model: Any, adapter: Located, trainable: bool = False) -> Any:
             adapted = peft.PeftModel.from_pretrained(
                 model, adapter.name, revision=adapter.revision, is_trainable=trainable
             )
-            wanted = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
+            expected = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
     except (OSError, ValueError, RuntimeError) as error:
         reason = " ".join(str(error).split())[:300]
         raise InputError(f"The adapter {adapter.name} does not fit the model: {reason}") from error
-    unused = {key for key in stored.keys() - wanted.keys() if ".lora_" in key}
-    if misfits := sorted(wanted.keys() - stored.keys() | unused):
+    unused = {key for key in stored.keys() - expected.keys() if ".lora_" in key}
+    if mismatched := sorted(expected.keys() - stored.keys() | unused):
         raise InputError(
-            f"The adapter {adapter.name} does not fit the model: {len(misfits)} weights are "
-            f"missing or have no place, such as {misfits[0]}. Use the base it was trained on."
+            f"The adapter {adapter.name} does not fit the model: {len(mismatched)} weights are "
+            f"missing or unexpected, such as {mismatched[0]}. Use the base it was trained on."
         )
-    if not trainable and not any(w.any() for key, w in stored.items() if "lora_A" not in key):
+    if not trainable and not any(
+        weight.any() for key, weight in stored.items() if "lora_A" not in key
+    ):
         log.warning("The adapter %s is untrained: it changes no output.", adapter.name)
     return adapted
 
@@ -118,15 +120,15 @@ def end_tokens(model: Any, tokenizer: Any) -> list[int]:
 
 
 def rope_limit(config: Any) -> int | None:
-    """The length past which LongRoPE and dynamic NTK rescale the positions of a whole batch."""
+    """Return the length past which LongRoPE or dynamic NTK rescales a whole batch's positions."""
     config = config.get_text_config()
     rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
     limits = []
-    for one in (rope, *(value for value in rope.values() if isinstance(value, dict))):
-        kind = one.get("rope_type") or one.get("type")
+    for parameters in (rope, *(value for value in rope.values() if isinstance(value, dict))):
+        kind = parameters.get("rope_type") or parameters.get("type")
         if kind == "longrope":
             original = "original_max_position_embeddings"
-            limits.append(one.get(original) or getattr(config, original))
+            limits.append(parameters.get(original) or getattr(config, original))
         elif kind == "dynamic":
             limits.append(config.max_position_embeddings)
     return min(limits, default=None)

@@ -31,7 +31,7 @@ class HuggingFaceOptions:
     max_tokens: int = attrs.field(
         default=512,
         validator=within(1),
-        metadata=about("Most tokens in a reply.", affects="decoding"),
+        metadata=about("Maximum tokens in a reply.", affects="decoding"),
     )
     temperature: float = attrs.field(
         default=0.0, validator=within(0), metadata=about("0 is greedy.", affects="decoding")
@@ -39,7 +39,9 @@ class HuggingFaceOptions:
     top_p: float = attrs.field(
         default=1.0,
         validator=within(0, 1, open_low=True),
-        metadata=about("Sample among the likeliest tokens with this mass.", affects="decoding"),
+        metadata=about(
+            "Sample from the likeliest tokens with this total probability.", affects="decoding"
+        ),
     )
     system: str | None = attrs.field(default=None, metadata=about("A system message."))
     chat: bool = attrs.field(
@@ -51,8 +53,8 @@ class HuggingFaceOptions:
     dtype: Literal["auto", "float32", "bfloat16", "float16", "int8"] = attrs.field(
         default="auto",
         metadata=about(
-            "`auto` is the checkpoint's own, or what a CPU runs best in its place. `int8` is the "
-            "fastest on an x86 CPU."
+            "`auto` is the checkpoint's dtype, or a substitute if the CPU is slow at that. `int8` "
+            "is the fastest on an x86 CPU."
         ),
     )
     device: str = attrs.field(
@@ -66,7 +68,9 @@ class HuggingFaceOptions:
     batch_size: int = attrs.field(
         default=64,
         validator=within(1),
-        metadata=about("Most replies in progress. Halved if memory runs out.", affects="nothing"),
+        metadata=about(
+            "Maximum replies in progress. Halved if memory runs out.", affects="nothing"
+        ),
     )
     trust_remote_code: bool = attrs.field(
         default=False, metadata=about("Run Python code that comes with the model.")
@@ -86,10 +90,10 @@ class HuggingFaceOptions:
     learning_rate: float | None = attrs.field(
         default=None,
         validator=within(0, open_low=True),
-        metadata=about("Training: the peak rate. Default: 1e-3 for lora, 1e-4 for full."),
+        metadata=about("Training: the peak learning rate. Default: 1e-3 for lora, 1e-4 for full."),
     )
     settled: dict[str, str] = attrs.field(factory=dict, init=False, eq=False, repr=False)
-    """What `dtype` stands for in the current run, by the kind of device."""
+    """The dtype that the current run uses on each type of device."""
 
     @cached_property
     def stored_type(self) -> str:
@@ -101,7 +105,7 @@ class HuggingFaceOptions:
 
     @property
     def precision(self) -> str:
-        """The type that runs."""
+        """The dtype that the model runs in, with `auto` resolved."""
         if self.device_type not in self.settled:
             best = best_type(self.stored_type, self.device_type)
             self.settled[self.device_type] = best if self.dtype == "auto" else self.dtype
@@ -109,19 +113,19 @@ class HuggingFaceOptions:
 
     @cached_property
     def weights(self) -> tuple[Located, Located | None]:
-        """The model and its adapter. An adapter given as the model brings its own base."""
-        found = hub.locate(self.model, self.revision, (MODEL_CONFIG, ADAPTER_CONFIG))
+        """The base model and its adapter. If `model` is an adapter, its config names the base."""
+        located = hub.locate(self.model, self.revision, (MODEL_CONFIG, ADAPTER_CONFIG))
         if self.adapter:
             base = hub.locate(self.model, self.revision, (MODEL_CONFIG,))
             return base, hub.locate(self.adapter, None, (ADAPTER_CONFIG,))
-        if found.is_adapter:
-            return hub.locate(hub.base_of(found), None, (MODEL_CONFIG,)), found
-        return found, None
+        if located.is_adapter:
+            return hub.locate(hub.base_of(located), None, (MODEL_CONFIG,)), located
+        return located, None
 
     def base_key(self) -> list[list[str]]:
-        return [found.identity for found in self.weights if found]
+        return [located.identity for located in self.weights if located]
 
     def decoding(self, request: Request) -> tuple[int, float]:
-        """A request's token limit and temperature."""
+        """Return a request's token limit and temperature."""
         temperature = self.temperature if request.temperature is None else request.temperature
         return request.max_tokens or self.max_tokens, temperature

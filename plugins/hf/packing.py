@@ -1,6 +1,7 @@
-"""Linear layers whose weights are laid out once for an x86 CPU's kernels, in any precision.
+"""Linear layers whose weights are prepacked for an x86 CPU's kernels, in any precision.
 
-With the few rows of a decoding step, reading and laying out a weight is most of a product's cost.
+A decoding step has few rows, so reading and rearranging the weights would otherwise be most of the
+cost of a matrix product.
 """
 
 import ctypes
@@ -16,12 +17,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# The most inputs that one Hadamard matrix mixes.
+# The size of the largest Hadamard matrix.
 _BLOCK_SIZE = 128
 # Inputs get seven bits, since with eight the 16-bit sums of a CPU without VNNI overflow.
 _INPUT_LEVELS = 63
-# Weights are rounded this many at a time, which stay in the CPU's cache.
+# Weights are quantized this many at a time, so that they stay in the CPU's cache.
 _CHUNK_SIZE = 1 << 17
+# Parameters of glibc's mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -34,7 +36,7 @@ class _Packed(nn.Module):
 
 
 class _OneDNNLinear(_Packed):
-    """float32 or bfloat16 throughout."""
+    """Weights and arithmetic both in float32, or both in bfloat16."""
 
     def __init__(self, linear: nn.Linear, dtype: torch.dtype) -> None:
         super().__init__(linear, dtype)
@@ -70,18 +72,19 @@ def _packed_hadamard(size: int) -> Any:
 
 
 def _rotated(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row of `x` after a rotation, and the largest magnitude in it."""
+    """Return `x` after a Hadamard rotation, and the largest magnitude in each row."""
     size = math.gcd(x.shape[-1], _BLOCK_SIZE)
     blocks, matrix = x.reshape(-1, size).float(), _packed_hadamard(size)
     rotated = torch.ops.mkldnn._linear_pointwise(blocks, matrix, None, "none", [], "").view(x.shape)
-    most = torch.maximum(rotated.amax(-1, keepdim=True), -rotated.amin(-1, keepdim=True))
-    return rotated, most.clamp_(min=1e-20)
+    largest = torch.maximum(rotated.amax(-1, keepdim=True), -rotated.amin(-1, keepdim=True))
+    return rotated, largest.clamp_(min=1e-20)
 
 
 class _LastInput:
-    """Queries, keys and values come from one input, which is rotated once for all three.
+    """Caches the latest rotated input, which the query, key and value layers share.
 
-    With VNNI, oneDNN is the faster and takes integers. Without, fbgemm is, and rounds them itself.
+    With VNNI, oneDNN is faster, and takes integer inputs. Without it, fbgemm is faster, and
+    quantizes the inputs itself.
     """
 
     def __init__(self) -> None:
@@ -101,11 +104,11 @@ class _LastInput:
 
 
 class _Int8Linear(_Packed):
-    """Integer weights with a scale for each output, and integer inputs with one for each token.
+    """int8 weights with a scale for each output, and integer inputs with a scale for each token.
 
-    A language model has a few inputs that are hundreds of times the others, which would round all
-    others to zero. Rotating the inputs and the weights alike spreads those out, and leaves the
-    product as it was (QuaRot, arXiv:2404.00456).
+    A language model has a few outlier activations, hundreds of times larger than the rest, which
+    would make the rest round to zero. Applying the same rotation to inputs and weights spreads the
+    outliers out and leaves the product unchanged (QuaRot, arXiv:2404.00456).
     """
 
     def __init__(self, linear: nn.Linear, shared: _LastInput) -> None:
@@ -114,8 +117,8 @@ class _Int8Linear(_Packed):
         weight = torch.empty(linear.weight.shape, dtype=torch.int8)
         scales = torch.empty(len(weight), 1)
         count = max(1, _CHUNK_SIZE // weight.shape[1])
-        for at in range(0, len(weight), count):
-            part = slice(at, at + count)
+        for first_row in range(0, len(weight), count):
+            part = slice(first_row, first_row + count)
             rows, scale = _rotated(linear.weight.detach()[part])
             weight[part], scales[part] = rows.mul_(127 / scale).round_(), scale
         steps, zeros = scales[:, 0] / 127, torch.zeros(len(weight), dtype=torch.long)
@@ -130,8 +133,8 @@ class _Int8Linear(_Packed):
         scaled, scale = self._shared.scaled(x)
         inputs = scaled, 1 / _INPUT_LEVELS, _INPUT_LEVELS + 1
         if self._shared.vnni:
-            plain: Any = None, 1.0, 0, torch.float32, "none", [], ""
-            product = torch.ops.onednn.qlinear_pointwise(*inputs, *self._packed, *plain)
+            no_post_ops: Any = None, 1.0, 0, torch.float32, "none", [], ""
+            product = torch.ops.onednn.qlinear_pointwise(*inputs, *self._packed, *no_post_ops)
         else:
             fbgemm = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32
             product = fbgemm(*inputs, self._packed)
@@ -140,42 +143,44 @@ class _Int8Linear(_Packed):
 
 
 def pack(model: Any, precision: str) -> None:
-    """Swap in packed layers. All else computes in float32, unless `precision` is bfloat16."""
+    """Replace linear layers with packed ones. Other layers use float32, or bfloat16 if asked."""
     dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
-    uses = Counter(w.data_ptr() for _, w in model.named_parameters(remove_duplicate=False))
+    uses = Counter(
+        weight.data_ptr() for _, weight in model.named_parameters(remove_duplicate=False)
+    )
     shared = _LastInput()
 
-    def swap(place: tuple[nn.Module, str]) -> None:
-        linear = getattr(*place)
+    def swap(location: tuple[nn.Module, str]) -> None:
+        linear = getattr(*location)
         if precision == "int8":
-            setattr(*place, _Int8Linear(linear, shared))
+            setattr(*location, _Int8Linear(linear, shared))
         elif precision == "float16":
-            setattr(*place, _HalfLinear(linear))
+            setattr(*location, _HalfLinear(linear))
         else:
-            setattr(*place, _OneDNNLinear(linear, dtype))
+            setattr(*location, _OneDNNLinear(linear, dtype))
         if uses[linear.weight.data_ptr()] == 1:
             _release(linear.weight)
 
-    places = [
+    locations = [
         (parent, name)
         for parent in model.modules()
         for name, child in parent.named_children()
         if type(child) is nn.Linear
     ]
     # The largest layer goes first, while there is most room for its copy in float32.
-    places.sort(key=lambda place: -getattr(*place).weight.numel())
+    locations.sort(key=lambda location: -getattr(*location).weight.numel())
     with warnings.catch_warnings(), ThreadPoolExecutor(min(4, torch.get_num_threads())) as pool:
         warnings.filterwarnings("ignore", ".*quantized tensor")
-        list(pool.map(swap, places))
+        list(pool.map(swap, locations))
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
-        # glibc would keep the gaps that the temporary copies leave between the packed weights.
+        # Release the gaps that the temporary copies left between the packed weights.
         libc.malloc_trim(0)
-        # From here on it should keep what is freed, or every layer's activations fault in afresh.
+        # From now on keep freed memory, or every layer's activations cause new page faults.
         libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
     for module in model.modules():
         if type(module) is nn.Embedding and module.weight.dtype != dtype:
-            # A table is only looked up, so it keeps its smaller type.
+            # An embedding table is only indexed, so it keeps its smaller dtype.
             module.register_forward_hook(lambda _module, _input, output: output.to(dtype))
         else:
             for weight in module.parameters(recurse=False):
@@ -184,9 +189,10 @@ def pack(model: Any, precision: str) -> None:
 
 
 def _release(weight: Tensor) -> None:
-    """Give a discarded weight's memory back.
+    """Return a discarded weight's memory to the system.
 
-    A checkpoint is mapped as one file, whose pages stay resident until its last tensor goes.
+    A checkpoint is mapped as one file, whose pages would stay resident until its last tensor is
+    freed.
     """
     if sys.platform == "linux" and weight.is_contiguous():
         start = -(-weight.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE

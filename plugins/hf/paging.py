@@ -1,6 +1,6 @@
 """A paged cache of keys and values: each reply holds only the pages that it has filled.
 
-Shapes: P pages, G key heads, D head width.
+Shapes: P pages, G key heads, T new tokens, D head width.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ class PagedCache:
     """For each layer, keys and values of shape (P, G, PAGE_SIZE, D).
 
     The pages in use are always the first `used`, so attention can read them as one block. On a
-    CPU, each page of keys lies transposed in memory, as `page_scores` reads it.
+    CPU, each page of keys is stored transposed, which is how `page_scores` reads it.
     """
 
     def __init__(self, dtype: torch.dtype | None) -> None:
@@ -28,43 +28,46 @@ class PagedCache:
         self._cleared: dict[int, int] = {}
 
     def reserve(self, row: Row, length: int) -> None:
-        """Give a row pages for that many tokens."""
+        """Give a row enough pages for `length` tokens."""
         while len(row.pages) * PAGE_SIZE < length:
             row.pages.append(self.used)
             self.used += 1
 
     def release(self, finished: Sequence[Row], running: Sequence[Row]) -> None:
-        """Take back the pages of finished rows, and fill the holes with the last pages."""
+        """Free the pages of finished rows, and move the last pages into the holes."""
         freed = [page for row in finished for page in row.pages]
         self.used -= len(freed)
         holes = [page for page in freed if page < self.used]
         targets, sources = list(holes), []
         for row in running:
-            for place, page in enumerate(row.pages):
+            for index, page in enumerate(row.pages):
                 if page >= self.used:
                     sources.append(page)
-                    row.pages[place] = holes.pop(0)
-        for pair in self._layers.values() if sources else ():
+                    row.pages[index] = holes.pop(0)
+        if not sources:
+            return
+        for pair in self._layers.values():
             for tensor in pair:
                 tensor[targets] = tensor[sources]
 
     def layer(self, module: object, states: Sequence[Tensor]) -> list[Tensor]:
-        """A layer's keys and values. `states` are its newest ones, each (G, tokens, D)."""
+        """Return a layer's cached keys and values. `states` are its newest, each (G, T, D)."""
         key = id(module)
         if key not in self._layers:
             self._layers[key] = [
-                s.new_empty(0, len(s), PAGE_SIZE, s.shape[-1], dtype=self._dtype) for s in states
+                state.new_empty(0, len(state), PAGE_SIZE, state.shape[-1], dtype=self._dtype)
+                for state in states
             ]
         pair, cleared = self._layers[key], self._cleared.get(key, 0)
-        for which, old in enumerate(pair):
+        for side, old in enumerate(pair):
             if len(old) < self.used:
-                # Growing copies, so there is room to spare. A CPU commits it only once it is used.
+                # Growing needs a copy, so allocate extra. A CPU commits memory only when used.
                 spare = 3 * self.used if old.is_cpu else self.used // 4
-                pair[which] = _empty_like(old, self.used + spare, old.is_cpu and which == 0)
-                pair[which][:cleared] = old[:cleared]
+                pair[side] = _empty_like(old, self.used + spare, old.is_cpu and side == 0)
+                pair[side][:cleared] = old[:cleared]
             if cleared < self.used:
-                # A mask hides the unwritten places, but would not hide a NaN among them.
-                pair[which][cleared : self.used] = 0
+                # Zero the unwritten slots, since the mask would not hide a NaN in them.
+                pair[side][cleared : self.used] = 0
         self._cleared[key] = max(cleared, self.used)
         return [tensor[: self.used] for tensor in pair]
 

@@ -1,4 +1,4 @@
-"""Which type a model runs in on this machine. torch is imported only when that is asked."""
+"""Choosing the dtype that a model runs in on this machine. torch is imported only if needed."""
 
 import json
 from pathlib import Path
@@ -9,18 +9,18 @@ _HALF = ("bfloat16", "float16")
 
 
 def stored_type(config: Path) -> str:
-    """The type of a checkpoint's weights, as its config.json gives it."""
+    """Return the dtype of a checkpoint's weights, from its config.json."""
     try:
         settings = json.loads(config.read_bytes())
-        tables = (settings, settings.get("text_config") or {})
-        named = (table.get(key) for table in tables for key in ("dtype", "torch_dtype"))
-        return next((name for name in named if name in _HALF), "float32")
+        sections = (settings, settings.get("text_config") or {})
+        dtypes = (section.get(key) for section in sections for key in ("dtype", "torch_dtype"))
+        return next((name for name in dtypes if name in _HALF), "float32")
     except (ValueError, AttributeError) as error:
         raise InputError(f"{config} is not a model's configuration: {error}.") from error
 
 
 def can_pack(precision: str) -> bool:
-    """Whether this CPU, and this build of torch, have fast kernels for that type."""
+    """Return whether this CPU and this build of torch have fast kernels for a dtype."""
     import torch
 
     if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
@@ -33,7 +33,7 @@ def can_pack(precision: str) -> bool:
 
 
 def best_type(stored: str, device: str) -> str:
-    """What `auto` stands for. It never rounds the weights of a float32 checkpoint."""
+    """Return the dtype that `auto` resolves to. A float32 checkpoint is never rounded."""
     if device != "cpu" or stored == "float32":
         return stored
     return next((name for name in (stored, "float16") if can_pack(name)), "float32")

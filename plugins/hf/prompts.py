@@ -29,15 +29,15 @@ def uses_chat(options: HuggingFaceOptions, tokenizer: Any) -> bool:
 def encode(
     options: HuggingFaceOptions, tokenizer: Any, messages: Sequence[Message]
 ) -> tuple[list[int], str]:
-    """A prompt's tokens, and the opening of the reply if the chat template writes one."""
+    """Return a prompt's tokens, and the thinking tag that the chat template opens, if any."""
     if options.system and messages[0].role != "system":
         messages = [Message("system", options.system), *messages]
     if not uses_chat(options, tokenizer):
         return tokenizer(_as_plain_text(messages)).input_ids, ""
-    begun = messages[-1] if messages[-1].role == "assistant" else None
-    if begun:
+    partial_reply = messages[-1] if messages[-1].role == "assistant" else None
+    if partial_reply:
         messages = messages[:-1]
-    turns = [{"role": message.role, "content": _said(message)} for message in messages]
+    turns = [{"role": message.role, "content": _without_channels(message)} for message in messages]
     try:
         text = tokenizer.apply_chat_template(
             turns, tokenize=False, add_generation_prompt=True, **options.template
@@ -49,15 +49,15 @@ def encode(
     opening = next((tag for tag in CLOSING_TAGS if text.rstrip().endswith(tag)), "")
     if messages and messages[-1].content and text.endswith(messages[-1].content):
         opening = ""
-    if begun:
-        channels = _CHANNEL in str(tokenizer.chat_template)
-        text, opening = text + _prefill(begun, opening, channels), ""
-    # The template has already written any opening token.
+    if partial_reply:
+        uses_channels = _CHANNEL in str(tokenizer.chat_template)
+        text, opening = text + _prefill(partial_reply, opening, uses_channels), ""
+    # The template has already written any beginning-of-sequence token.
     return tokenizer(text, add_special_tokens=False).input_ids, opening
 
 
 def without_empty_thinking(reply: str, opening: str) -> str:
-    """A model that closes its template's tag at once has not thought."""
+    """Return the reply with the template's opening tag, or with no tags if it closes at once."""
     if not opening:
         return reply
     closed = re.match(rf"\s*{re.escape(CLOSING_TAGS[opening])}\s*", reply)
@@ -65,13 +65,15 @@ def without_empty_thinking(reply: str, opening: str) -> str:
 
 
 def _as_plain_text(messages: Sequence[Message]) -> str:
-    """Without a template, a reply runs on from its prompt, as the model wrote it."""
-    gaps = ["" if not at or m.role == "assistant" else "\n\n" for at, m in enumerate(messages)]
-    return "".join(gap + message.content for gap, message in zip(gaps, messages, strict=True))
+    """Join messages with blank lines, except that a reply directly follows its prompt."""
+    return "".join(
+        message.content if index == 0 or message.role == "assistant" else f"\n\n{message.content}"
+        for index, message in enumerate(messages)
+    )
 
 
-def _said(message: Message) -> str:
-    """An earlier turn. gpt-oss's template refuses one that still holds its channel tokens."""
+def _without_channels(message: Message) -> str:
+    """Return a turn's content without channel tokens, which gpt-oss's template rejects."""
     if _CHANNEL not in message.content:
         return message.content
     parts = Completion(message.content).parts
@@ -79,12 +81,12 @@ def _said(message: Message) -> str:
     return "\n".join(kept).replace(_CHANNEL, "")
 
 
-def _prefill(begun: Message, opening: str, channels: bool) -> str:
-    """The start of a reply in the model's own marks, less the tag that its template wrote."""
-    text = begun.content
-    if begun.reasoning:
-        text = f"<think>{begun.reasoning}" + (f"</think>\n{text}" if text else "")
-    if channels and text.startswith("<think>"):
+def _prefill(partial_reply: Message, opening: str, uses_channels: bool) -> str:
+    """Return a prefill in the model's own thinking tags, without the tag its template wrote."""
+    text = partial_reply.content
+    if partial_reply.reasoning:
+        text = f"<think>{partial_reply.reasoning}" + (f"</think>\n{text}" if text else "")
+    if uses_channels and text.startswith("<think>"):
         return _ANALYSIS + text.removeprefix("<think>").replace("</think>", _FINAL, 1)
     if opening and text.startswith("<think>"):
         return text.removeprefix("<think>").replace("</think>", CLOSING_TAGS[opening], 1)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from reasonlab.core import RunStopped
 
-# The lengths of the phrases that are looked up to guess how a reply goes on.
+# The n-gram lengths for prompt lookup decoding, which drafts tokens from earlier text.
 _NGRAMS = (4, 3, 2)
 
 
@@ -27,67 +27,67 @@ class Row:
     opening: str = ""
     ended: bool = False
     logprobs: list[float] | None = None
-    """Of each token of the reply, before any temperature, if they were asked for."""
+    """The log-probability of each reply token at temperature 1, or None if not requested."""
     pages: list[int] = attrs.field(factory=list)
-    _followers: dict[tuple[int, ...], int] = attrs.field(factory=dict, init=False)
+    _ngram_ends: dict[tuple[int, ...], int] = attrs.field(factory=dict, init=False)
     _indexed: int = attrs.field(default=0, init=False)
 
     @property
     def finished(self) -> bool:
         return self.ended or len(self.tokens) - self.prompt_length >= self.limit
 
-    def draft(self, most: int) -> list[int]:
-        """Guess the next tokens: those that followed the latest phrase when it last occurred."""
-        most = min(most, self.prompt_length + self.limit - len(self.tokens) - 1)
-        if most <= 0:
+    def draft(self, max_tokens: int) -> list[int]:
+        """Guess the next tokens: those that followed the latest n-gram when it last occurred."""
+        max_tokens = min(max_tokens, self.prompt_length + self.limit - len(self.tokens) - 1)
+        if max_tokens <= 0:
             return []
         for end in range(self._indexed, len(self.tokens)):
             for n in _NGRAMS:
-                self._followers[tuple(self.tokens[max(0, end - n) : end])] = end
+                self._ngram_ends[tuple(self.tokens[max(0, end - n) : end])] = end
         self._indexed = len(self.tokens)
         for n in _NGRAMS:
-            if at := self._followers.get(tuple(self.tokens[-n:])):
-                # A short phrase is weak evidence.
-                return self.tokens[at : at + min(most, 2 * (n - 1))]
+            if start := self._ngram_ends.get(tuple(self.tokens[-n:])):
+                # A short n-gram is weak evidence.
+                return self.tokens[start : start + min(max_tokens, 2 * (n - 1))]
         return []
 
 
 def extend(
     rows: list[Row], logits: Tensor, ends: list[int], drafts: list[list[int]] | None = None
 ) -> None:
-    """Give each unfinished row its next token, and one more for each right token of its draft.
+    """Append each unfinished row's next token, and one more for each accepted draft token.
 
-    `logits` has a line for each row, followed by a line for each token of that row's draft.
+    `logits` has an entry for each row, followed by an entry for each token of that row's draft.
     """
-    highest, best = (part.tolist() for part in logits.max(-1))
-    at = 0
+    max_logits, greedy_tokens = (part.tolist() for part in logits.max(-1))
+    offset = 0
     for row, draft in zip(rows, drafts or [[]] * len(rows), strict=True):
-        for line, guess in enumerate([*draft, None], at):
+        for index, guess in enumerate([*draft, None], offset):
             if row.finished:
                 break
-            if not math.isfinite(highest[line]):
+            if not math.isfinite(max_logits[index]):
                 raise RunStopped(
                     "The model's logits are not finite, so its replies would be noise. Its numbers "
                     "may overflow this type: try dtype=float32. If that fails too, its weights "
                     "are damaged."
                 )
-            token = _sample(row, logits[line]) if row.temperature else best[line]
+            token = _sample(row, logits[index]) if row.temperature else greedy_tokens[index]
             row.tokens.append(token)
             if row.logprobs is not None:
-                row.logprobs.append(logits[line].float().log_softmax(-1)[token].item())
+                row.logprobs.append(logits[index].float().log_softmax(-1)[token].item())
             row.ended = token in ends
             if token != guess:
                 break
-        at += len(draft) + 1
+        offset += len(draft) + 1
 
 
 def _sample(row: Row, logits: Tensor) -> int:
     logits = logits.float().cpu().double()
-    chances = ((logits - logits.max()) / row.temperature).softmax(-1)
+    probabilities = ((logits - logits.max()) / row.temperature).softmax(-1)
     if row.top_p == 1:
-        totals = chances.cumsum(-1)
-        return int((totals <= row.rng.random() * totals[-1]).sum())
-    chances, order = chances.sort(descending=True, stable=True)
-    totals = chances.cumsum(-1)
-    totals = totals[totals - chances < row.top_p]
-    return int(order[(totals <= row.rng.random() * totals[-1]).sum()])
+        cumulative = probabilities.cumsum(-1)
+        return int((cumulative <= row.rng.random() * cumulative[-1]).sum())
+    probabilities, order = probabilities.sort(descending=True, stable=True)
+    cumulative = probabilities.cumsum(-1)
+    cumulative = cumulative[cumulative - probabilities < row.top_p]
+    return int(order[(cumulative <= row.rng.random() * cumulative[-1]).sum()])

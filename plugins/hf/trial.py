@@ -15,24 +15,28 @@ from reasonlab.plugins.hf.rows import Row
 
 log = logging.getLogger("reasonlab")
 
-# The second prompt joins while the first decodes, and borrows all but its last token from it.
+# The second prompt joins while the first decodes, and shares all but its last token with it.
 _PROMPTS = [5, 9, 4, 7, 8, 6], [5, 9, 3]
 
 
 def enable_paging(model: Any, tolerance: float) -> bool:
     """Switch a model to paged attention, if a trial shows that it gives the model's own results."""
     config = model.config.get_text_config()
-    kinds = set(getattr(config, "layer_types", None) or ())
+    layer_types = set(getattr(config, "layer_types", None) or ())
     if model.config.is_encoder_decoder or not getattr(model, "_supports_attention_backend", False):
         return False
-    if kinds - {"full_attention", "sliding_attention"}:
+    if layer_types - {"full_attention", "sliding_attention"}:
         return False
-    windowed = "sliding_attention" in kinds if kinds else getattr(config, "sliding_window", None)
-    own = model.config._attn_implementation
+    windowed = (
+        "sliding_attention" in layer_types
+        if layer_types
+        else getattr(config, "sliding_window", None)
+    )
+    original_attention = model.config._attn_implementation
     # The lowest ids are often special tokens, whose huge activations would dwarf any error.
     stride = max(1, config.vocab_size // 100)
     prompts = [[stride * token for token in prompt] for prompt in _PROMPTS]
-    references = [_own_states(model, prompt) for prompt in prompts]
+    references = [_reference_states(model, prompt) for prompt in prompts]
     try:
         model.set_attn_implementation(ATTENTION)
         batch = ContinuousBatch(Runnable(model))
@@ -40,15 +44,15 @@ def enable_paging(model: Any, tolerance: float) -> bool:
         if all(error < tolerance for error in errors) and (batch.cache.saw_window or not windowed):
             return True
         log.debug("Paged attention differs from the model's own, by layer: %s.", errors)
-    # A model's own code can refuse in any way. It then runs through `generate`.
+    # A model's code may raise any kind of error here. It then runs through `generate`.
     except Exception:
         log.debug("Paged attention does not fit this model.", exc_info=True)
-    model.set_attn_implementation(own)
+    model.set_attn_implementation(original_attention)
     return False
 
 
-def _own_states(model: Any, tokens: list[int]) -> list[Tensor]:
-    """Each layer's output for a prompt, and then the logits."""
+def _reference_states(model: Any, tokens: list[int]) -> list[Tensor]:
+    """Return each layer's output for a prompt, followed by the logits."""
     states: list[Tensor] = []
 
     def record(state: Tensor) -> Tensor:
@@ -63,10 +67,10 @@ def _own_states(model: Any, tokens: list[int]) -> list[Tensor]:
 def _paged_errors(
     model: Any, batch: ContinuousBatch, prompts: list[list[int]], references: list[list[Tensor]]
 ) -> list[float]:
-    """The relative error of each layer and of the logits, in a step that decodes and prefills.
+    """Return the relative error of each layer and the logits, in a step that decodes and prefills.
 
-    Every layer starts from the model's own input to it. Otherwise one rounding that falls the
-    other way grows with each layer, to a tenth of the logits in int8, and looks like a fault.
+    Every layer is given its reference input. Otherwise a single rounding difference grows with each
+    layer, up to a tenth of the logits in int8, and looks like a bug.
     """
     prefilled = (state[..., :-1, :] for state in references[0])
     batch.rows.append(Row(None, prompts[0][:-1], 0, 1))
@@ -75,9 +79,9 @@ def _paged_errors(
     errors: list[float] = []
 
     def compare(state: Tensor) -> Tensor:
-        own = torch.cat([states[len(errors)][..., -1:, :] for states in references], -2)
-        errors.append(float((state.float() - own.float()).norm() / own.float().norm()))
-        return own
+        expected = torch.cat([states[len(errors)][..., -1:, :] for states in references], -2)
+        errors.append(float((state.float() - expected.float()).norm() / expected.float().norm()))
+        return expected
 
     batch.rows[0].tokens.append(prompts[0][-1])
     batch.rows.append(Row(None, prompts[1], 0, 1))
@@ -88,7 +92,7 @@ def _paged_errors(
 
 
 def _after_each_layer(model: Any, change: Callable[[Tensor], Tensor]) -> ExitStack:
-    """A context in which each layer's hidden states pass through `change`."""
+    """Return a context in which each layer's hidden states pass through `change`."""
 
     def hook(_layer: nn.Module, _inputs: Any, output: Any) -> Any:
         return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])

@@ -27,9 +27,13 @@ def _uses_the_gpu():
 def test_hf_takes_the_checkpoints_type_and_samples_as_the_cpu_does(tmp_path):
     make(tmp_path / "full")
     make(tmp_path / "half", dtype="bfloat16")
-    requests = [Request(p, seed=at, temperature=1.0, max_tokens=80) for at, p in enumerate(PROMPTS)]
+    requests = [
+        Request(p, seed=seed, temperature=1.0, max_tokens=80) for seed, p in enumerate(PROMPTS)
+    ]
 
-    on_gpu, on_cpu = (texts(HuggingFace("full", device=one), requests) for one in ("cuda", "cpu"))
+    on_gpu, on_cpu = (
+        texts(HuggingFace("full", device=device), requests) for device in ("cuda", "cpu")
+    )
 
     assert on_gpu == on_cpu
     assert engine.load(HuggingFace("half")).runnable.model.dtype == torch.bfloat16

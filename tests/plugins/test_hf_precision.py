@@ -52,7 +52,7 @@ def test_int8_gives_the_same_products_with_and_without_vnni():
     with_vnni, without = packing._LastInput(), packing._LastInput()
     without.vnni = False
 
-    first, second = (packing._Int8Linear(linear, one)(x) for one in (with_vnni, without))
+    first, second = (packing._Int8Linear(linear, shared)(x) for shared in (with_vnni, without))
 
     assert torch.allclose(first, second, atol=5e-3)
 
@@ -127,7 +127,9 @@ def types_run(tmp_path, monkeypatch):
     def run(best, out, **flags):
         used = []
         monkeypatch.setattr(options, "best_type", lambda *_: best)
-        monkeypatch.setattr(engine, "load", lambda one: used.append(one.precision) or load(one))
+        monkeypatch.setattr(
+            engine, "load", lambda backend: used.append(backend.precision) or load(backend)
+        )
         model = "hf:model,max_tokens=4,device=cpu"
         reasonlab.run(generator="alchemy", model=model, n=4, out=out, progress=False, **flags)
         return set(used)
