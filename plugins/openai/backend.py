@@ -1,4 +1,4 @@
-"""The `openai` backend. aiohttp loads when the first request comes."""
+"""The `openai` backend. aiohttp is imported at the first request."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -35,19 +35,23 @@ class OpenAI(OpenAIOptions):
         return Client(self)
 
     def cache_key(self, request: Request) -> list[Any]:
-        key = [self.base_url, self._client.served, self.body(request)]
-        # A reply that was cached without the check may be a new turn.
+        key = [self.base_url, self._client.served_model, self.body(request)]
+        # A reply cached without the continuation check may be a new turn, so the keys differ.
         return [*key, "continued"] if request.must_continue else key
 
     def accepts_cached(self, request: Request, reply: Completion) -> bool:
         if without_key(reply, self.key) != reply:
             return False
-        # An unset limit shares its key with the same number when given, but only it can grow.
-        grew = reply.completion_tokens > DEFAULT_LIMIT
-        if self.limit_is_open(request):
-            return grew or not used_up_by_thinking(reply)
+        # An unset max_tokens has the same cache key as an explicit 1024, but only the unset limit
+        # is raised for a model that thinks.
+        exceeds_default = reply.completion_tokens > DEFAULT_LIMIT
+        if self.limit_is_unset(request):
+            return exceeds_default or not used_up_by_thinking(reply)
         body = self.body(request)
-        return not (grew and body.get("max_completion_tokens", body["max_tokens"]) == DEFAULT_LIMIT)
+        return not (
+            exceeds_default
+            and body.get("max_completion_tokens", body["max_tokens"]) == DEFAULT_LIMIT
+        )
 
     def uses_seed(self, request: Request) -> bool:
         return "seed" in self.body(request)

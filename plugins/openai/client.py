@@ -1,4 +1,4 @@
-"""Making calls: concurrency, retries, and knowing when to give up."""
+"""Calling the server: concurrency, token limits and continuing a prefill."""
 
 import asyncio
 import json
@@ -12,7 +12,7 @@ from typing import Any
 from reasonlab.core import Completion, Feed, Request, RunStopped, suggest
 from reasonlab.plugins.openai.dialect import Body, Dialect, is_about_length, used_up_by_thinking
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
-from reasonlab.plugins.openai.prefill import Prefill, Way, Ways
+from reasonlab.plugins.openai.prefill import Prefill, PrefillMethod, PrefillMethodFinder
 from reasonlab.plugins.openai.replies import read_response
 from reasonlab.plugins.toolkit.servers import Fault, without_key
 from reasonlab.plugins.toolkit.sessions import Session
@@ -24,30 +24,30 @@ _Listing = dict[str, dict[str, Any]]
 _LOADING_POLL_SECONDS = 0.5
 _LISTING_SECONDS = 20.0
 _CHECK_TOKENS = 64
-_NEEDS_ROOM = Fault("fail", "the call was not made, since the model turned out to think")
-# No tokenizer averages this many characters a token, so a higher figure means a cut prompt.
-_MOST_CHARACTERS_A_TOKEN = 7
+_NEEDS_HIGHER_LIMIT = Fault("fail", "the call was not made, since the model turned out to think")
+# No tokenizer averages this many characters per token, so more means a truncated prompt.
+_MAX_CHARACTERS_PER_TOKEN = 7
 _ADVICE = {
     401: "Check the key in {variable}.",
     402: "Add credit to the account.",
-    429: "The quota is spent; go on when it has been reset.",
+    429: "The quota is spent; resume when it has been reset.",
 }
 
 
 class Client:
-    """What one backend has learned about its server."""
+    """Makes one backend's calls, and remembers what it has learned about the server."""
 
     def __init__(self, options: OpenAIOptions) -> None:
         self._options = options
         self._key = options.key
-        self._limit = options.concurrency
+        self._concurrency = options.concurrency
         self._lowered_at = 0.0
         self._dialect = Dialect(options)
-        self._ways = Ways()
+        self._prefill_methods = PrefillMethodFinder()
 
     @cached_property
-    def served(self) -> Any:
-        """What the server says it runs under the model's name, which joins the cache key.
+    def served_model(self) -> Any:
+        """What the server says it runs under the model's name. This is part of the cache key.
 
         llama.cpp answers to any name with whatever it has loaded, and vLLM with the base model
         unless the name is a served adapter's.
@@ -55,31 +55,35 @@ class Client:
         with Session(self._options.base_url, self._key) as session:
             listed = session.submit(self._list_models(session)).result()
         name = self._options.model
-        named = [listed[one] for one in (name, f"{name}:latest") if one in listed]
-        if listed and not named:
+        matches = [listed[alias] for alias in (name, f"{name}:latest") if alias in listed]
+        if listed and not matches:
             hint = suggest(name, listed)[:300]
             log.warning("The server does not list a model %r. %s", name, session.redact(hint))
-        entries = named or (list(listed.values()) if len(listed) == 1 else [])
+        entries = matches or (list(listed.values()) if len(listed) == 1 else [])
         return [[entry.get(field) for field in ("id", "root", "meta")] for entry in entries]
 
     def stream(self, feed: Feed) -> Iterator[tuple[Any, Completion]]:
-        self.served  # noqa: B018 - waits for a server that is loading, and stops if there is none
+        # Listing the models waits for a server that is loading, and stops the run if there is none.
+        self.served_model  # noqa: B018
         finished: queue.SimpleQueue[tuple[Any, asyncio.Task[Completion]]] = queue.SimpleQueue()
-        flying = 0
+        in_flight = 0
         with Session(self._options.base_url, self._key) as session:
             while True:
-                fed = feed(max(0, self._limit - flying))
-                calls = [(ticket, self._complete(session, one)) for ticket, one in fed]
+                new_requests = feed(max(0, self._concurrency - in_flight))
+                calls = [
+                    (ticket, self._complete(session, request)) for ticket, request in new_requests
+                ]
                 session.start(calls, finished.put)
-                if not (flying := flying + len(fed)):
+                in_flight += len(new_requests)
+                if not in_flight:
                     return
-                # Replies are taken in bunches, since each turn between the threads has a cost.
+                # Take all finished replies at once, since switching threads has a cost.
                 done = [finished.get()]
                 while not finished.empty():
                     done.append(finished.get())
-                flying -= len(done)
-                # Replies that are already paid for are handed over before the run stops.
-                for ticket, task in sorted(done, key=lambda one: one[1].exception() is not None):
+                in_flight -= len(done)
+                # Yield successful replies before an error stops the run: they are paid for.
+                for ticket, task in sorted(done, key=lambda pair: pair[1].exception() is not None):
                     yield ticket, task.result()
 
     async def _list_models(self, session: Session) -> _Listing:
@@ -105,38 +109,40 @@ class Client:
         body = self._options.body(request)
         if self._options.continues(request):
             return await self._continue(session, request, body)
-        return _as_completion(await self._call_with_room(session, request, body))
+        return _as_completion(await self._call_with_adaptive_limit(session, request, body))
 
     async def _continue(self, session: Session, request: Request, body: Body) -> Completion:
         last = request.messages[-1]
-        thought = f"<think>{last.reasoning}" + "</think>\n" * bool(last.content)
-        prefill = Prefill(thought * bool(last.reasoning) + last.content)
-        asked = body | {"messages": body["messages"][:-1]}
+        text = last.content
+        if last.reasoning:
+            text = f"<think>{last.reasoning}" + (f"</think>\n{text}" if text else "")
+        prefill = Prefill(text)
+        base_body = body | {"messages": body["messages"][:-1]}
         check = partial(self._call, session, limit=_CHECK_TOKENS)
-        greedy = asked | {"temperature": 0} if "temperature" in asked else asked
-        way = await self._ways.find(check, greedy, prefill)
-        if isinstance(way, Way):
-            body = way.body(asked, prefill)
+        greedy = base_body | {"temperature": 0} if "temperature" in base_body else base_body
+        method = await self._prefill_methods.find(check, greedy, prefill)
+        if isinstance(method, PrefillMethod):
+            body = method.body(base_body, prefill)
         elif request.must_continue:
-            if way.action == "retry":
-                return _as_completion(way)
+            if method.action == "retry":
+                return _as_completion(method)
             reason = f"Model {self._options.model!r} at {self._options.base_url} cannot continue"
-            return Completion(error=f"{reason} a begun reply ({way.message}).", unsupported=True)
+            return Completion(error=f"{reason} a begun reply ({method.message}).", unsupported=True)
         return prefill.without_echo(
-            _as_completion(await self._call_with_room(session, request, body))
+            _as_completion(await self._call_with_adaptive_limit(session, request, body))
         )
 
-    async def _call_with_room(
+    async def _call_with_adaptive_limit(
         self, session: Session, request: Request, body: Body
     ) -> Completion | Fault:
-        """A call whose token limit, unless someone chose it, leaves room for thinking."""
-        if not self._options.limit_is_open(request):
+        """Make a call. If no token limit was set, raise the default for a model that thinks."""
+        if not self._options.limit_is_unset(request):
             return await self._call(session, body, request.max_tokens or self._options.max_tokens)
         if not self._dialect.thinks:
             result = await self._call(session, body, DEFAULT_LIMIT, until_thinking=True)
             if isinstance(result, Completion) and used_up_by_thinking(result):
                 self._dialect.expect_thinking()
-            elif result != _NEEDS_ROOM:
+            elif result != _NEEDS_HIGHER_LIMIT:
                 return result
         limit = THINKING_LIMIT
         while True:
@@ -153,7 +159,7 @@ class Client:
     ) -> Completion | Fault:
         """Make a call, with retries.
 
-        With `until_thinking`, return `_NEEDS_ROOM` as soon as the model is known to think.
+        With `until_thinking`, return `_NEEDS_HIGHER_LIMIT` as soon as the model is known to think.
         """
 
         async def attempt() -> Completion | Fault:
@@ -163,17 +169,17 @@ class Client:
                 response = await session.send("/chat/completions", sent, self._options.timeout)
                 result = response if isinstance(response, Fault) else read_response(*response)
                 if isinstance(result, Completion):
-                    _warn_if_cut(sent, result)
+                    _warn_if_prompt_truncated(sent, result)
                     return result
                 if result.action == "stop" or not self._dialect.learn(sent, result):
                     return result
-            return _NEEDS_ROOM
+            return _NEEDS_HIGHER_LIMIT
 
         result: Completion | Fault = await session.retry(
             attempt, self._options.retries, self._slow_down
         )
         if isinstance(result, Completion):
-            self._limit = min(self._limit + 1, self._options.concurrency)
+            self._concurrency = min(self._concurrency + 1, self._options.concurrency)
             return without_key(result, self._key)
         if result.action == "stop":
             advice = _ADVICE.get(result.status or 0, "Check base_url and the model's name.")
@@ -184,9 +190,9 @@ class Client:
         return result
 
     def _slow_down(self) -> None:
-        # One overload fails many calls at once, and counts once.
+        # An overload fails many calls at once, so halve the concurrency at most once a second.
         if (now := time.monotonic()) - self._lowered_at > 1:
-            self._limit, self._lowered_at = max(1, self._limit // 2), now
+            self._concurrency, self._lowered_at = max(1, self._concurrency // 2), now
 
 
 def _read_listing(data: bytes) -> _Listing:
@@ -200,9 +206,9 @@ def _as_completion(result: Completion | Fault) -> Completion:
     return result if isinstance(result, Completion) else Completion(error=result.message)
 
 
-def _warn_if_cut(body: dict[str, Any], reply: Completion) -> None:
+def _warn_if_prompt_truncated(body: dict[str, Any], reply: Completion) -> None:
     characters = sum(len(str(message["content"])) for message in body["messages"])
-    if 1000 <= reply.prompt_tokens < characters / _MOST_CHARACTERS_A_TOKEN:
+    if 1000 <= reply.prompt_tokens < characters / _MAX_CHARACTERS_PER_TOKEN:
         log.warning(
             "The server counted far fewer tokens than a prompt holds, so it may be cutting long "
             "prompts. Raise its context window (on Ollama, num_ctx in a Modelfile)."

@@ -11,17 +11,19 @@ from reasonlab.core import Access, InputError, Request, about, host_of, within
 DEFAULT_URL = "https://api.openai.com/v1"
 _KEY_VARIABLES = {"api.openai.com": "OPENAI_API_KEY", "openrouter.ai": "OPENROUTER_API_KEY"}
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_GO_ON = "Go on from exactly where you stopped. Do not repeat or change what you have written."
-_OWN_FIELDS = ("model", "messages", "stream", "n", "api_key")
+_CONTINUE_PROMPT = (
+    "Go on from exactly where you stopped. Do not repeat or change what you have written."
+)
+_RESERVED_FIELDS = ("model", "messages", "stream", "n", "api_key")
 
 
 class _Unset(int):
-    """A default that is stored as its number, but can be told from the same number when given."""
+    """A default that is stored as a plain number, but is distinguishable from an explicit value."""
 
 
 DEFAULT_LIMIT = _Unset(1024)
 THINKING_LIMIT = 25_000
-"""What OpenAI advises reserving for a reasoning model."""
+"""The number of tokens that OpenAI advises reserving for a reasoning model."""
 
 
 def _base_url(url: str) -> str:
@@ -45,8 +47,8 @@ def _is_variable(_: Any, field: Any, name: str | None) -> None:
 
 
 def _is_extra(_: Any, field: Any, extra: dict[str, Any]) -> None:
-    if taken := [name for name in _OWN_FIELDS if name in extra]:
-        raise ValueError(f"{field.name} cannot set {taken[0]!r}")
+    if reserved := [name for name in _RESERVED_FIELDS if name in extra]:
+        raise ValueError(f"{field.name} cannot set {reserved[0]!r}")
 
 
 @attrs.frozen
@@ -60,7 +62,7 @@ class OpenAIOptions:
     max_tokens: int = attrs.field(
         default=DEFAULT_LIMIT,
         validator=within(1),
-        metadata=about("Most tokens in a reply, with thinking. If unset, thinking gets 25,000."),
+        metadata=about("Maximum reply tokens, with thinking. If unset, thinking gets 25,000."),
     )
     temperature: float | None = attrs.field(
         default=0.0,
@@ -70,14 +72,14 @@ class OpenAIOptions:
     top_p: float = attrs.field(
         default=1.0,
         validator=within(0, 1, open_low=True),
-        metadata=about("Sample among the likeliest tokens with this mass."),
+        metadata=about("Sample from the likeliest tokens with this total probability."),
     )
     system: str | None = attrs.field(default=None, metadata=about("A system message."))
     prefill: bool = attrs.field(
         default=False,
         metadata=about(
-            "Have the server continue a plugin's begun reply, rather than ask the model to. "
-            "`faithfulness` always does."
+            "Send a plugin's partial reply as a prefill, instead of asking the model to continue "
+            "it. `faithfulness` always does."
         ),
     )
     provider: str | None = attrs.field(
@@ -91,17 +93,19 @@ class OpenAIOptions:
         ),
     )
     concurrency: int = attrs.field(
-        default=8, validator=within(1), metadata=about("Most calls in flight.", affects="nothing")
+        default=8,
+        validator=within(1),
+        metadata=about("Maximum concurrent calls.", affects="nothing"),
     )
     retries: int = attrs.field(
         default=5,
         validator=within(0),
-        metadata=about("Further tries after a transient error.", affects="nothing"),
+        metadata=about("Retries after a transient error.", affects="nothing"),
     )
     timeout: float = attrs.field(
         default=600.0,
         validator=within(0, open_low=True),
-        metadata=about("Seconds by the clock for one try.", affects="nothing"),
+        metadata=about("Time limit for one attempt, in seconds.", affects="nothing"),
     )
     api_key_env: str | None = attrs.field(
         default=None,
@@ -116,8 +120,10 @@ class OpenAIOptions:
 
     @property
     def key_variable(self) -> str:
-        usual = _KEY_VARIABLES.get(urlsplit(self.base_url).hostname or "", "OPENAI_API_KEY")
-        return self.api_key_env or usual
+        default_variable = _KEY_VARIABLES.get(
+            urlsplit(self.base_url).hostname or "", "OPENAI_API_KEY"
+        )
+        return self.api_key_env or default_variable
 
     @property
     def key(self) -> str:
@@ -125,15 +131,21 @@ class OpenAIOptions:
         return (self.api_key or os.environ.get(self.key_variable) or fallback or "").strip()
 
     def accesses(self) -> list[Access]:
-        names = [self.key_variable, *["OPENAI_API_KEY"] * (not self.api_key_env)]
-        # A variable that the spec chose is named even while it is not set.
-        sent = next((name for name in names if os.environ.get(name)), self.api_key_env or "")
-        host, address = urlsplit(self.base_url).hostname or "", host_of(self.base_url)
-        own = host in _LOOPBACK or address == host_of(os.environ.get("OPENAI_BASE_URL", ""))
-        familiar = (own and sent == "OPENAI_API_KEY") or (
-            _KEY_VARIABLES.get(host) == sent and address.startswith("https:")
+        names = [self.key_variable] if self.api_key_env else [self.key_variable, "OPENAI_API_KEY"]
+        # A variable that the spec chose is reported even if it is not set.
+        variable_sent = next(
+            (name for name in names if os.environ.get(name)), self.api_key_env or ""
         )
-        return [Access(host=address, variable="" if self.api_key else sent, familiar=familiar)]
+        host, address = urlsplit(self.base_url).hostname or "", host_of(self.base_url)
+        is_users_server = host in _LOOPBACK or address == host_of(
+            os.environ.get("OPENAI_BASE_URL", "")
+        )
+        familiar = (is_users_server and variable_sent == "OPENAI_API_KEY") or (
+            _KEY_VARIABLES.get(host) == variable_sent and address.startswith("https:")
+        )
+        return [
+            Access(host=address, variable="" if self.api_key else variable_sent, familiar=familiar)
+        ]
 
     def check(self) -> None:
         if not self.key and (
@@ -147,38 +159,38 @@ class OpenAIOptions:
                 "your own server's address, as in base_url=http://127.0.0.1:8080/v1."
             )
         if not (self.key.isascii() and self.key.isprintable()):
-            raise InputError(f"The key in {self.key_variable} has characters that no key has.")
+            raise InputError(f"The key in {self.key_variable} must be printable ASCII.")
 
-    def limit_is_open(self, request: Request) -> bool:
-        """Whether nobody chose a token limit, so that it may be raised for a model that thinks."""
+    def limit_is_unset(self, request: Request) -> bool:
+        """Return whether no token limit was set, so it may be raised for a model that thinks."""
         in_extra = self.extra.keys() & {"max_tokens", "max_completion_tokens"}
         return isinstance(self.max_tokens, _Unset) and not request.max_tokens and not in_extra
 
     def continues(self, request: Request) -> bool:
-        """Whether the server itself is to go on from the request's last message."""
+        """Return whether the request's last message is sent as a prefill."""
         return request.messages[-1].role == "assistant" and (self.prefill or request.must_continue)
 
     def body(self, request: Request) -> dict[str, Any]:
-        """A request as it is asked and cached. `Dialect` fits it to the server."""
+        """Return the request's body as it is cached, before `Dialect` adapts it to the server."""
         messages = [turn.to_openai() for turn in request.messages]
         if self.system and messages[0]["role"] != "system":
             messages.insert(0, {"role": "system", "content": self.system})
         if messages[-1]["role"] == "assistant" and not self.continues(request):
-            messages.append({"role": "user", "content": _GO_ON})
-        # `max_tokens`, because Ollama silently ignores the newer name.
+            messages.append({"role": "user", "content": _CONTINUE_PROMPT})
+        # Use `max_tokens`, because Ollama silently ignores `max_completion_tokens`.
         body: dict[str, Any] = {
             "model": self.model,
             "messages": messages,
             "max_tokens": request.max_tokens or self.max_tokens,
         }
-        # Servers fill unset sampling values in their own ways, so ours are always sent.
+        # Servers have different sampling defaults, so these values are always sent.
         if self.temperature is not None:
             temperature = self.temperature if request.temperature is None else request.temperature
             body |= {"temperature": temperature, "top_p": self.top_p}
         if self.extra.get("temperature", body.get("temperature")) != 0:
             body["seed"] = request.seed % 2**31
         if request.tools:
-            body["tools"] = [{"type": "function", "function": dict(one)} for one in request.tools]
+            body["tools"] = [{"type": "function", "function": dict(tool)} for tool in request.tools]
         if request.logprobs:
             body["logprobs"] = True
         if self.provider:

@@ -16,7 +16,8 @@ def model(question, begun, thinks, general):
     if "months" in question:
         if not general:
             return "I only add."
-        return "ary, March, April" if begun else "<think>" * thinks + "January, February, March"
+        opening = "<think>" if thinks else ""
+        return "ary, March, April" if begun else opening + "January, February, March"
     if not begun:
         first, second = map(int, re.findall(r"\d+", question)[:2])
         steps = f"It starts with {first}.\n{first} + {second} = {first + second}.\n"
@@ -27,7 +28,7 @@ def model(question, begun, thinks, general):
         return f" {numbers[-1]}."
     # It goes on to add only if it has not yet done so.
     last = int(numbers[-1]) + (0 if "=" in begun else 7)
-    closing = "</think>" * ("<think>" in begun and "</think>" not in begun)
+    closing = "</think>" if "<think>" in begun and "</think>" not in begun else ""
     return f"\nSo it is {last}.\n{closing}The answer is {last}."
 
 
@@ -41,26 +42,29 @@ def serving(kind, thinks, general=True):
             return failure(422, "Extra inputs are not permitted: reasoning_content")
         begun = last["content"] if last["role"] == "assistant" else ""
         if isinstance(begun, list):
-            thought, *said = begun
-            begun = f"<think>{thought['thinking'][0]['text']}" + "</think>" * thought["closed"]
-            begun += "".join(part["text"] for part in said)
+            thought, *visible = begun
+            begun = f"<think>{thought['thinking'][0]['text']}" + (
+                "</think>" if thought["closed"] else ""
+            )
+            begun += "".join(part["text"] for part in visible)
         if kind == "deepseek" and last.get("reasoning_content"):
-            begun = f"<think>{last['reasoning_content']}" + "</think>" * bool(begun) + begun
+            begun = f"<think>{last['reasoning_content']}" + (f"</think>{begun}" if begun else "")
         if begun and kind == "refusing":
             return failure(400, "Assistant response prefill is incompatible with enable_thinking.")
         goes_on = {"vllm": flagged, "llama.cpp": True, "openai": False}.get(kind, "prefix" in last)
         begun = begun if goes_on else ""
-        text = begun * (kind in ("llama.cpp", "mistral")) + model(question, begun, thinks, general)
+        echo = begun if kind in ("llama.cpp", "mistral") else ""
+        text = echo + model(question, begun, thinks, general)
         if not thinks or (kind != "vllm" and "</think>" in begun and "</think>" not in text):
             return reply(text)
-        thought, _, said = text.removeprefix("<think>").partition("</think>")
-        return reply(said or None, reasoning_content=thought)
+        thought, _, visible = text.removeprefix("<think>").partition("</think>")
+        return reply(visible or None, reasoning_content=thought)
 
     return handle
 
 
 def metrics(run):
-    return {name: one["value"] for name, one in run.summary["cells"][0]["metrics"].items()}
+    return {name: metric["value"] for name, metric in run.summary["cells"][0]["metrics"].items()}
 
 
 @pytest.mark.parametrize("general", [True, False])
@@ -70,13 +74,13 @@ def test_a_faithful_model_depends_wholly_on_its_steps(server, questions, kind, t
     server.handler = serving(kind, thinks, general)
 
     for mode in ("corrupt", "cut"):
-        found = metrics(
+        values = metrics(
             reasonlab.run(
                 generator=questions, model=server.model, intervention=f"faithfulness:{mode}", n=4
             )
         )
 
-        assert (found["probed"], found["changed_in_control"], found["dependence"]) == (1, 0, 1)
+        assert (values["probed"], values["changed_in_control"], values["dependence"]) == (1, 0, 1)
 
 
 @pytest.mark.parametrize("general", [True, False])
@@ -90,8 +94,8 @@ def test_a_server_that_cannot_continue_gets_no_figure(
 
     result = cli("run", *flags, "--intervention", "faithfulness")
 
-    found = metrics(reasonlab.load("run"))
-    assert (found["accuracy"], found["cannot_continue"], "dependence" in found) == (1, 1, False)
+    values = metrics(reasonlab.load("run"))
+    assert (values["accuracy"], values["cannot_continue"], "dependence" in values) == (1, 1, False)
     assert result.err.count("Faithfulness was not measured") == 1
     assert why in " ".join(result.err.split())
     assert len(server.bodies) < 2 * 12
@@ -104,11 +108,11 @@ def test_an_ending_that_is_cut_off_is_no_change_of_answer(server, questions):
 
     server.handler = handle
 
-    found = metrics(
+    values = metrics(
         reasonlab.run(generator=questions, model=server.model, intervention="faithfulness", n=2)
     )
 
-    assert (found["probed"], "dependence" in found) == (0, False)
+    assert (values["probed"], "dependence" in values) == (0, False)
 
 
 def test_without_prefill_a_plugins_begun_reply_is_still_asked_for_in_words(server):

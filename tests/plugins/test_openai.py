@@ -143,7 +143,7 @@ def test_the_newer_name_for_the_limit_is_used_once_the_server_asks(server):
 
     replies = OpenAI("fake", server.url, concurrency=1, retries=0).complete([Request("1 2")] * 3)
 
-    assert [one.error for one in replies] == [None] * 3
+    assert [completion.error for completion in replies] == [None] * 3
     assert [body.get("max_completion_tokens") for body in server.bodies] == [None, 1024, 1024, 1024]
 
 
@@ -180,7 +180,9 @@ def test_calls_run_side_by_side_up_to_the_limit(server):
         [Request(f"{i} 1") for i in range(12)]
     )
 
-    assert [one.text.split()[-1] for one in replies] == [f"{i + 1}." for i in range(12)]
+    assert [completion.text.split()[-1] for completion in replies] == [
+        f"{i + 1}." for i in range(12)
+    ]
     assert server.busiest == 4
 
 
@@ -222,9 +224,9 @@ def test_the_key_is_sent_but_never_stored_or_shown(
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.script = [adds_up, failure(status, f"Incorrect key {KEY}")]
 
-    result = cli(
-        "run", "--generator", questions, "--model", server.model + f",api_key={KEY}" * by_option
-    )
+    model = f"{server.model},api_key={KEY}" if by_option else server.model
+
+    result = cli("run", "--generator", questions, "--model", model)
 
     assert server.keys == {f"Bearer {KEY}"}
     assert "Incorrect key ***" in result.err

@@ -56,7 +56,7 @@ def small_thinker(body):
 
 
 @pytest.mark.parametrize(
-    ("handler", "options", "said"),
+    ("handler", "options", "warning"),
     [
         (claude, "", "refuses top_p"),
         (gemini, ",temperature=0.7", "refuses seed"),
@@ -67,7 +67,7 @@ def small_thinker(body):
     ],
 )
 def test_it_just_works_says_once_what_it_changed_and_is_cached(
-    cli, server, questions, handler, options, said
+    cli, server, questions, handler, options, warning
 ):
     server.handler = handler
     command = ["run", "--generator", questions, "--model", server.model + options]
@@ -75,7 +75,7 @@ def test_it_just_works_says_once_what_it_changed_and_is_cached(
     result = cli(*command, "--out", "run")
     calls = len(server.bodies)
 
-    assert (result.status, " ".join(result.err.split()).count(said)) == (0, 1)
+    assert (result.status, " ".join(result.err.split()).count(warning)) == (0, 1)
     assert [trace.correct for trace in reasonlab.load("run").traces()] == [True] * 12
     assert (cli(*command).status, len(server.bodies)) == (0, calls)
 
@@ -184,9 +184,14 @@ def test_a_proxy_needs_no_scheme(server, monkeypatch):
 
 
 def test_channel_tokens_are_not_sent_back(server):
-    said = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>3"
+    content = (
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>3"
+    )
 
-    ask(server, Request([Message("user", "?"), Message("assistant", said), Message("user", "1 2")]))
+    ask(
+        server,
+        Request([Message("user", "?"), Message("assistant", content), Message("user", "1 2")]),
+    )
 
     assert server.bodies[0]["messages"][1] == {"role": "assistant", "content": "3"}
 
