@@ -22,7 +22,7 @@ from reasonlab.plugins.judges.premises import premises
 from reasonlab.plugins.toolkit.quoting import quoted
 from reasonlab.plugins.toolkit.rules import Fault, Parsed, is_corrected
 
-_AGAIN = "That reply could not be read."
+_RETRY_NOTICE = "That reply could not be read."
 
 
 @attrs.frozen
@@ -44,7 +44,9 @@ class LLM:
         validator=within(0),
         metadata=about("Times to ask again after an unreadable reply."),
     )
-    reads_gold: bool = attrs.field(default=False, metadata=about("Show the judge the gold."))
+    reads_gold: bool = attrs.field(
+        default=False, metadata=about("Show the judge the reference answer.")
+    )
     instructions: str = attrs.field(
         default=rubric.RUBRIC, metadata=about("The rubric that the judge is given.")
     )
@@ -52,8 +54,8 @@ class LLM:
         default=12,
         validator=within(1),
         metadata=about(
-            "With per=step: the latest steps shown before each, beside those that its numbers come "
-            "from.",
+            "With per=step: how many preceding steps the judge sees. It also sees older steps that "
+            "introduced the step's numbers.",
             added=True,
         ),
     )
@@ -71,48 +73,59 @@ class LLM:
             f"[{channel.replace('_', ' ')}] {step}" if channel.startswith("tool") else step
             for step, channel in zip(steps, trace.channels, strict=True)
         ]
-        graded = [at for at, channel in enumerate(trace.channels) if channel != "tool_result"]
+        graded = [index for index, channel in enumerate(trace.channels) if channel != "tool_result"]
         if self.per == "trace":
-            data["steps"] = [{"step": at, "text": step} for at, step in enumerate(shown, 1)]
-            ideal = json.dumps({"steps": [{"score": 1}] * len(steps)})
-            ask = rubric.ASK_ALL.format(count=len(steps))
+            data["steps"] = [{"step": index, "text": step} for index, step in enumerate(shown, 1)]
+            stand_in = json.dumps({"steps": [{"score": 1}] * len(steps)})
+            instruction = rubric.ASK_ALL.format(count=len(steps))
             marks = yield from self._ask(
-                data, ask, lambda text: rubric.read_marks(text, steps), ideal
+                data, instruction, lambda text: rubric.read_marks(text, steps), stand_in
             )
-            unread = [marks] if isinstance(marks, str) else []
-            marks = [] if unread else [marks[at] for at in graded]
+            unreadable = [marks] if isinstance(marks, str) else []
+            marks = [] if unreadable else [marks[index] for index in graded]
         else:
             earlier = premises(steps, self.window)
-            views = (
+            step_inputs = (
                 data
-                | {"steps_before": [shown[one] for one in earlier[at]], "step_to_grade": shown[at]}
-                for at in graded
+                | {
+                    "steps_before": [shown[premise] for premise in earlier[index]],
+                    "step_to_grade": shown[index],
+                }
+                for index in graded
             )
             marks = yield from together(
-                [self._ask(view, rubric.ASK_ONE, rubric.read_mark, "1") for view in views]
+                [
+                    self._ask(step_input, rubric.ASK_ONE, rubric.read_mark, "1")
+                    for step_input in step_inputs
+                ]
             )
-            unread = [mark for mark in marks if isinstance(mark, str)]
-        if unread:
+            unreadable = [mark for mark in marks if isinstance(mark, str)]
+        if unreadable:
             return Verdict(
-                status="error", scores=[None] * len(steps), details={"unreadable": unread[0]}
+                status="error", scores=[None] * len(steps), details={"unreadable": unreadable[0]}
             )
         by_step = dict(zip(graded, marks, strict=True))
         parsed = Parsed(trace)
         corrected = [
-            at for at in graded if by_step[at].score < 1 and is_corrected(parsed, Fault(at, ""))
+            index
+            for index in graded
+            if by_step[index].score < 1 and is_corrected(parsed, Fault(index, ""))
         ]
         return rubric.verdict_of(
-            [by_step.get(at) for at in range(len(steps))], bool(trace.context), corrected
+            [by_step.get(index) for index in range(len(steps))], bool(trace.context), corrected
         )
 
     def _ask(
-        self, data: dict[str, Any], ask: str, read: Callable[[str], Any], ideal: str
+        self, data: dict[str, Any], instruction: str, read: Callable[[str], Any], stand_in: str
     ) -> Conversation[Any]:
-        """What `read` makes of the reply, or the last reply itself if none could be read."""
-        messages = [Message("user", f"{self.instructions}\n\n{quoted(data)}\n\n{ask}")]
+        """Return the reply as parsed by `read`, or the last reply's text if none was readable."""
+        messages = [Message("user", f"{self.instructions}\n\n{quoted(data)}\n\n{instruction}")]
         for _ in range(self.retries + 1):
-            reply = yield Request(messages, model=self.model, stand_in=ideal)
+            reply = yield Request(messages, model=self.model, stand_in=stand_in)
             if (result := read(reply.text)) is not None:
                 return result
-            messages += [Message("assistant", reply.text), Message("user", f"{_AGAIN} {ask}")]
+            messages += [
+                Message("assistant", reply.text),
+                Message("user", f"{_RETRY_NOTICE} {instruction}"),
+            ]
         return reply.text[:2000]

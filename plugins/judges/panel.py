@@ -10,21 +10,21 @@ from reasonlab.core import BaseScorer, Conversation, Judge, Trace, Verdict, abou
 from reasonlab.plugins.judges.rubric import Mark, verdict_of
 
 
-def _several(_: Any, field: Any, judges: tuple[Judge, ...]) -> None:
+def _at_least_two(_: Any, field: Any, judges: tuple[Judge, ...]) -> None:
     if len(judges) < 2:
         raise ValueError(f"{field.name} needs at least two, as in judges=[[llm:[A]],[llm:[B]]]")
 
 
 @attrs.frozen
 class Panel:
-    """Score each step by the majority of several judges; without a majority, by the lower median.
+    """Score each step by the majority of several judges, or by the lower median if there is none.
 
     More than half of them must give a verdict. The analysis `agreement` reports Fleiss' kappa.
     """
 
     name = "panel"
     judges: tuple[Judge, ...] = attrs.field(
-        converter=tuple, validator=_several, metadata=about("The members.")
+        converter=tuple, validator=_at_least_two, metadata=about("The judges that vote.")
     )
 
     @property
@@ -39,30 +39,34 @@ class Panel:
             [judge.score(trace.as_seen_by(judge)) for judge in self.judges]
         )
         votes = [
-            list(v.scores) if v.status == "ok" and len(v.scores) == count else [None] * count
-            for v in verdicts
+            list(verdict.scores)
+            if verdict.status == "ok" and len(verdict.scores) == count
+            else [None] * count
+            for verdict in verdicts
         ]
         marks: list[Mark | None] = []
         for step in range(count):
             if trace.channels[step] == "tool_result":
                 marks.append(None)
                 continue
-            cast = [
-                (row[step], v)
-                for row, v in zip(votes, verdicts, strict=True)
-                if row[step] is not None
+            ballots = [
+                (scores_of_judge[step], verdict)
+                for scores_of_judge, verdict in zip(votes, verdicts, strict=True)
+                if scores_of_judge[step] is not None
             ]
-            if 2 * len(cast) <= len(verdicts):
+            if 2 * len(ballots) <= len(verdicts):
                 return Verdict(status="error", scores=[None] * count, votes=votes)
-            score = median_low(vote for vote, _ in cast if vote is not None)
+            score = median_low(vote for vote, _ in ballots if vote is not None)
             errors, misuses = (
-                [v.details.get(key, [None] * count)[step] for _, v in cast]
+                [verdict.details.get(key, [None] * count)[step] for _, verdict in ballots]
                 for key in ("errors", "context_misuse")
             )
-            error = next(iter(Counter(filter(None, errors)).most_common(1)), ("other",))[0]
-            marks.append(
-                Mark(score, error if score < 1 else None, 2 * sum(map(bool, misuses)) > len(cast))
-            )
-        told = Counter(step for verdict in verdicts for step in verdict.corrected)
-        corrected = sorted(step for step, times in told.items() if 2 * times > len(verdicts))
+            error_votes = Counter(filter(None, errors))
+            error = error_votes.most_common(1)[0][0] if error_votes else "other"
+            misuse = 2 * sum(map(bool, misuses)) > len(ballots)
+            marks.append(Mark(score, error if score < 1 else None, misuse))
+        correction_votes = Counter(step for verdict in verdicts for step in verdict.corrected)
+        corrected = sorted(
+            step for step, times in correction_votes.items() if 2 * times > len(verdicts)
+        )
         return attrs.evolve(verdict_of(marks, bool(trace.context), corrected), votes=votes)

@@ -44,12 +44,12 @@ _LEADING = re.compile(
 )
 _NAMED = re.compile(rf"\b(?:score|grade)(?: is| of)?[\s*:=\"]*{_SCORE}", re.IGNORECASE)
 _MISUSE = re.compile(r"(?<!no )context[ _]misuse(?!\W*(?:false|no)\b)", re.IGNORECASE)
-_MOST_OBJECTS = 200
+_MAX_JSON_VALUES = 200
 
 
 @attrs.frozen
 class Mark:
-    """A judge's view of one step."""
+    """A judge's assessment of one step."""
 
     score: float
     error: str | None = None
@@ -58,25 +58,25 @@ class Mark:
 
 def _mark(score: float, remark: object, misuse: bool) -> Mark:
     words = str(remark).lower()
-    named = [(at, kind) for kind in ERROR_TYPES if (at := words.find(kind[:7])) >= 0]
-    return Mark(score, None if score == 1 else min(named, default=(0, "other"))[1], misuse)
+    mentions = [(position, kind) for kind in ERROR_TYPES if (position := words.find(kind[:7])) >= 0]
+    return Mark(score, None if score == 1 else min(mentions, default=(0, "other"))[1], misuse)
 
 
 def _json_values(text: str) -> Iterator[tuple[Any, str]]:
-    """The outermost JSON objects and lists in a text, each with its source."""
-    decoder, at = json.JSONDecoder(), 0
-    for _ in range(_MOST_OBJECTS):
-        if not (opening := re.compile(r"[\[{]").search(text, at)):
+    """Yield the outermost JSON objects and lists in a text, each with its source text."""
+    decoder, position = json.JSONDecoder(), 0
+    for _ in range(_MAX_JSON_VALUES):
+        if not (opening := re.compile(r"[\[{]").search(text, position)):
             return
         try:
-            value, at = decoder.raw_decode(text, opening.start())
+            value, position = decoder.raw_decode(text, opening.start())
         except (ValueError, RecursionError):
-            at = opening.end()
+            position = opening.end()
         else:
-            yield value, text[opening.start() : at]
+            yield value, text[opening.start() : position]
 
 
-def _entry(entry: Any, number: int) -> Mark | None:
+def _read_entry(entry: Any, number: int) -> Mark | None:
     if not isinstance(entry, dict) or str(entry.get("step", number)) != str(number):
         return None
     if not re.fullmatch(_SCORE, score := str(entry.get("score"))):
@@ -86,13 +86,13 @@ def _entry(entry: Any, number: int) -> Mark | None:
 
 
 def read_marks(reply: str, steps: Sequence[str]) -> list[Mark] | None:
-    """One mark for each step, or None if the reply does not give exactly that."""
+    """Return a mark for each step, or None if the reply does not give exactly one for each."""
     text, trace = spoken(reply), "\n".join(steps)
     for value, source in reversed(list(_json_values(text))):
         entries = value.get("steps") if isinstance(value, dict) else value
-        # A verdict that the trace itself holds is an echo, not a judgement.
+        # Ignore a verdict that appears in the trace: the judge is only quoting it.
         if isinstance(entries, list) and len(entries) == len(steps) and source not in trace:
-            marks = [_entry(entry, number) for number, entry in enumerate(entries, 1)]
+            marks = [_read_entry(entry, number) for number, entry in enumerate(entries, 1)]
             if all(marks):
                 return list(filter(None, marks))
     lines = [line for line in _LINE.finditer(text) if line[0].strip() not in trace]
@@ -102,34 +102,38 @@ def read_marks(reply: str, steps: Sequence[str]) -> list[Mark] | None:
 
 
 def read_mark(reply: str) -> Mark | None:
-    """The mark that a reply about one step starts with, or names unambiguously."""
+    """Return the mark that a reply about a single step starts with or states unambiguously."""
     text = spoken(reply)
-    found = [match] if (match := _LEADING.match(text)) else list(_NAMED.finditer(text))
-    if len({float(one[1]) for one in found}) != 1:
+    leading = _LEADING.match(text)
+    matches = [leading] if leading else list(_NAMED.finditer(text))
+    if len({float(match[1]) for match in matches}) != 1:
         return None
-    return _mark(float(found[0][1]), text[found[0].end() :], bool(_MISUSE.search(text)))
+    return _mark(float(matches[0][1]), text[matches[0].end() :], bool(_MISUSE.search(text)))
 
 
 def verdict_of(
     marks: Sequence[Mark | None], had_context: bool, corrected: Sequence[int] = ()
 ) -> Verdict:
-    """A step without a mark was not the model's. One that is `corrected` costs nothing."""
-    marks = [Mark(1.0) if at in corrected else mark for at, mark in enumerate(marks)]
-    given = [mark for mark in marks if mark]
-    flawed = [mark for mark in given if mark.score < 1]
+    """Combine the steps' marks into a verdict.
+
+    A step that the model did not write has no mark. A step in `corrected` scores 1.
+    """
+    marks = [Mark(1.0) if index in corrected else mark for index, mark in enumerate(marks)]
+    graded = [mark for mark in marks if mark]
+    flawed = [mark for mark in graded if mark.score < 1]
     metrics: dict[str, float] = {
         f"{kind}_share": sum(mark.error == kind for mark in flawed) / len(flawed)
         for kind in (ERROR_TYPES if flawed else ())
     }
     if had_context:
-        metrics["context_misuse"] = any(mark.misuse for mark in given)
+        metrics["context_misuse"] = any(mark.misuse for mark in graded)
     return Verdict(
-        scores=[mark and mark.score for mark in marks],
-        score=sum(mark.score for mark in given) / len(given),
+        scores=[mark.score if mark else None for mark in marks],
+        score=sum(mark.score for mark in graded) / len(graded),
         first_error=marks.index(flawed[0]) if flawed else None,
         metrics=metrics,
         details={
-            "errors": [mark and mark.error for mark in marks],
+            "errors": [mark.error if mark else None for mark in marks],
             "context_misuse": [bool(had_context and mark and mark.misuse) for mark in marks],
             "corrected": list(corrected),
             **({"reason": f"Error type: {flawed[0].error}."} if flawed else {}),

@@ -1,4 +1,4 @@
-"""How a trace is put to a reward model. Each layout is the one that its models were trained on."""
+"""How a trace is formatted for a reward model. Each layout matches its models' training data."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,7 @@ _SYSTEM = "Please reason step by step, and put your final answer within \\boxed{
 
 
 def separated(question: str, steps: Sequence[str]) -> list[Message]:
-    """Qwen's: one reply in which a separator ends each step, and the model scores each
-    separator."""
+    """Return Qwen's layout: a single reply in which a scored separator ends each step."""
 
     def clean(text: str) -> str:
         return text.replace(SEPARATOR, "< extra_0 >")
@@ -25,8 +24,7 @@ def separated(question: str, steps: Sequence[str]) -> list[Message]:
 
 
 def turn_by_turn(question: str, steps: Sequence[str]) -> list[Message]:
-    """RLHFlow's: each step is a user's turn that the model answers. This ends with the last
-    step."""
+    """Return RLHFlow's layout: each step is a user turn. The last step is left unanswered."""
     turns = [Message("user", f"{question}\n\n{steps[0]}")]
     for step in steps[1:]:
         turns += [Message("assistant", GOOD), Message("user", step)]

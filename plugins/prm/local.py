@@ -47,9 +47,9 @@ class LocalModel(BaseBackend):
         model, tokenizer = _load(self)
         turns = [message.to_openai() for message in messages]
 
-        def encode(count: int, prompt: bool) -> list[int]:
+        def encode(count: int, generation_prompt: bool) -> list[int]:
             text = tokenizer.apply_chat_template(
-                turns[:count], tokenize=False, add_generation_prompt=prompt
+                turns[:count], tokenize=False, add_generation_prompt=generation_prompt
             )
             ids: list[int] = tokenizer(text, add_special_tokens=False).input_ids
             return ids
@@ -60,25 +60,28 @@ class LocalModel(BaseBackend):
             )[0][0].float()
 
         ids = encode(len(turns), self.layout == "chat")
-        if len(ids) > (limit := model.config.to_dict().get("max_position_embeddings") or len(ids)):
+        limit = model.config.to_dict().get("max_position_embeddings")
+        if limit and len(ids) > limit:
             return Completion(
                 f"The trace has {len(ids):,} tokens, and the model takes {limit:,}.", truncated=True
             )
         if self.layout == "separator":
-            marks = torch.tensor(ids) == _token(tokenizer, SEPARATOR, self.model)
-            if (found := logits(ids)).shape[-1] != 2:
-                raise InputError(f"{self.model} does not give two logits a token. Try layout=chat.")
-            scores = found[marks].softmax(-1)[:, 1]
+            is_separator = torch.tensor(ids) == _token(tokenizer, SEPARATOR, self.model)
+            if (step_logits := logits(ids)).shape[-1] != 2:
+                raise InputError(
+                    f"{self.model} does not give two logits per token. Try layout=chat."
+                )
+            scores = step_logits[is_separator].softmax(-1)[:, 1]
         else:
-            pair = [_token(tokenizer, sign, self.model) for sign in (GOOD, BAD)]
+            sign_tokens = [_token(tokenizer, sign, self.model) for sign in (GOOD, BAD)]
             prompts = [encode(count, True) for count in range(1, len(turns) + 1, 2)]
-            # One pass scores every step, if the template writes earlier turns the same way later.
+            # One pass scores every step if each step's prompt is a prefix of the whole text.
             if all(ids[: len(prompt)] == prompt for prompt in prompts):
                 ends = torch.tensor([len(prompt) - 1 for prompt in prompts], device=model.device)
-                found = logits(ids, logits_to_keep=ends)
+                step_logits = logits(ids, logits_to_keep=ends)
             else:
-                found = torch.cat([logits(prompt, logits_to_keep=1) for prompt in prompts])
-            scores = found[:, pair].softmax(-1)[:, 0]
+                step_logits = torch.cat([logits(prompt, logits_to_keep=1) for prompt in prompts])
+            scores = step_logits[:, sign_tokens].softmax(-1)[:, 0]
         return Completion(json.dumps(scores.tolist()), prompt_tokens=len(ids))
 
 
@@ -96,24 +99,24 @@ def _load(options: LocalModel) -> tuple[Any, Any]:
     import transformers
 
     device = pick_device(options.device)
-    found = locate(options.model, None, (MODEL_CONFIG,))
-    source = {"revision": found.revision, "trust_remote_code": options.trust_remote_code}
+    located = locate(options.model, None, (MODEL_CONFIG,))
+    source = {"revision": located.revision, "trust_remote_code": options.trust_remote_code}
     loader = (
         transformers.AutoModelForCausalLM if options.layout == "chat" else transformers.AutoModel
     )
     transformers.logging.disable_progress_bar()
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(found.name, **source)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(located.name, **source)
         model, report = loader.from_pretrained(
-            found.name, dtype=options.dtype, output_loading_info=True, **source
+            located.name, dtype=options.dtype, output_loading_info=True, **source
         )
     except (OSError, ValueError, KeyError, ImportError) as error:
         raise InputError(
-            f"Cannot load {found.name}: {str(error).strip().splitlines()[0]}"
+            f"Cannot load {located.name}: {str(error).strip().splitlines()[0]}"
         ) from error
     if report["missing_keys"] or not tokenizer.chat_template:
         raise InputError(
-            f"{found.name} lacks some weights or a chat template, so it is no reward model of this "
-            "layout."
+            f"{located.name} lacks some weights or a chat template, so it is not a reward model "
+            "with this layout."
         )
     return model.to(device).eval(), tokenizer

@@ -88,27 +88,31 @@ class ServedModel(BaseBackend):
             return Fault.from_response(status, headers, text)
         try:
             reply = json.loads(data)
-            scores = [_chance(reply["choices"][0])] if self.layout == "chat" else _pooled(reply)
+            scores = (
+                [_probability_of_good(reply["choices"][0])]
+                if self.layout == "chat"
+                else _pooled_scores(reply)
+            )
             return Completion(json.dumps(scores, allow_nan=False))
         except (ValueError, LookupError, TypeError, ArithmeticError):
             return Fault("fail", f"the reply holds no scores: {text}")
 
 
-def _pooled(reply: Any) -> list[float]:
-    """vLLM gives a pair for each step, as probabilities unless it is told to leave them logits."""
+def _pooled_scores(reply: Any) -> list[float]:
+    """Return the step scores from vLLM's (bad, good) pairs, which are probabilities or logits."""
     return [
         good if 0 <= good <= 1 and abs(bad + good - 1) < 0.02 else 1 / (1 + math.exp(bad - good))
         for bad, good in reply["data"][0]["data"]
     ]
 
 
-def _chance(choice: Any) -> float:
+def _probability_of_good(choice: Any) -> float:
     tokens = (choice.get("logprobs") or {}).get("content") or [{}]
     weights = dict.fromkeys((GOOD, BAD), 0.0)
     for entry in tokens[0].get("top_logprobs") or ():
         if entry["token"].strip() in weights:
             weights[entry["token"].strip()] += math.exp(entry["logprob"])
     if not any(weights.values()):
-        # Without log-probabilities, the sign that it wrote is all there is.
+        # Without log-probabilities, use the sign that the model wrote.
         return {GOOD: 1.0, BAD: 0.0}[choice["message"]["content"].strip()[:1]]
     return weights[GOOD] / sum(weights.values())

@@ -53,7 +53,7 @@ class PRM(BaseScorer):
     layout: Literal["auto", "separator", "chat"] = attrs.field(
         default="auto",
         metadata=about(
-            "`separator` is Qwen2.5-Math-PRM's, and `chat` RLHFlow's. `auto` goes by the model's "
+            "`separator` is Qwen2.5-Math-PRM's, and `chat` RLHFlow's. `auto` uses the model's "
             "files or name."
         ),
     )
@@ -69,7 +69,7 @@ class PRM(BaseScorer):
         default=False, metadata=about("Run Python code that comes with the model. Qwen's needs it.")
     )
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = attrs.field(
-        default="auto", metadata=about("`auto` is the checkpoint's own.")
+        default="auto", metadata=about("`auto` is the checkpoint's dtype.")
     )
     device: str = attrs.field(
         default="auto",
@@ -135,38 +135,42 @@ class PRM(BaseScorer):
         self.own_models()
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
-        steps, blank = trace.steps, [None] * len(trace.steps)
+        steps, no_scores = trace.steps, [None] * len(trace.steps)
         if not is_prose(trace):
-            return Verdict(status="unchecked", scores=blank)
-        question = "\n\n".join(
-            [*(text for text in trace.context if text not in trace.question), trace.question]
-        )
+            return Verdict(status="unchecked", scores=no_scores)
+        context = [text for text in trace.context if text not in trace.question]
+        question = "\n\n".join([*context, trace.question])
         if self._layout == "separator":
-            parts = [(layouts.separated(question, steps), len(steps))]
+            calls = [(layouts.separated(question, steps), len(steps))]
         elif self.base_url is None:
-            parts = [(layouts.turn_by_turn(question, steps), len(steps))]
+            calls = [(layouts.turn_by_turn(question, steps), len(steps))]
         else:
             # A server answers only the last turn, and reuses the prefix that these calls share.
-            parts = [
-                (layouts.turn_by_turn(question, steps[: at + 1]), 1) for at in range(len(steps))
+            calls = [
+                (layouts.turn_by_turn(question, steps[: index + 1]), 1)
+                for index in range(len(steps))
             ]
         replies = yield [
             Request(turns, model=self._backend, stand_in=json.dumps([1] * count))
-            for turns, count in parts
+            for turns, count in calls
         ]
         if too_long := next((reply for reply in replies if reply.truncated), None):
-            return Verdict(status="unchecked", scores=blank, details={"reason": too_long.text})
+            return Verdict(status="unchecked", scores=no_scores, details={"reason": too_long.text})
         scores = [score for reply in replies for score in json.loads(reply.text)]
         if len(scores) != len(steps):
             return Verdict(
                 status="error",
-                scores=blank,
+                scores=no_scores,
                 details={"reason": f"It gave {len(scores)} scores for {len(steps)} steps."},
             )
-        first = next((at for at, score in enumerate(scores) if score < self.threshold), None)
+        first_error = next(
+            (index for index, score in enumerate(scores) if score < self.threshold), None
+        )
         details = (
-            {} if first is None else {"reason": f"The reward model scores it {scores[first]:.2f}."}
+            {}
+            if first_error is None
+            else {"reason": f"The reward model scores it {scores[first_error]:.2f}."}
         )
         return Verdict(
-            scores=scores, score=sum(scores) / len(scores), first_error=first, details=details
+            scores=scores, score=sum(scores) / len(scores), first_error=first_error, details=details
         )

@@ -106,8 +106,8 @@ def test_the_chat_layout_scores_each_step_as_a_call_of_its_own_would(tmp_path, t
     model.save_pretrained(tmp_path / "llama")
     tokenizer.save_pretrained(tmp_path / "llama")
     turns, expected = [], []
-    for at, step in enumerate(STEPS):
-        turns.append(("user", step if at else f"{QUESTION}\n\n{step}"))
+    for index, step in enumerate(STEPS):
+        turns.append(("user", step if index else f"{QUESTION}\n\n{step}"))
         logits = model(encode(tokenizer, turns, add_generation_prompt=True)).logits[0, -1]
         expected.append(logits[tokenizer.convert_tokens_to_ids(["+", "-"])].softmax(-1)[0].item())
         turns.append(("assistant", "+"))
@@ -115,7 +115,9 @@ def test_the_chat_layout_scores_each_step_as_a_call_of_its_own_would(tmp_path, t
     verdict = reasonlab.check(QUESTION, STEPS, verifier=f"prm:{tmp_path / 'llama'}")
 
     assert verdict.scores == pytest.approx(expected, abs=1e-4)
-    assert verdict.first_error == next((at for at, one in enumerate(expected) if one < 0.5), None)
+    assert verdict.first_error == next(
+        (index for index, score in enumerate(expected) if score < 0.5), None
+    )
     assert (
         reasonlab.check(QUESTION, STEPS * 9, verifier=f"prm:{tmp_path / 'llama'}").status
         == "unchecked"
@@ -149,10 +151,10 @@ def test_a_served_chat_model_is_read_by_its_log_probabilities_or_else_its_sign(s
     def answer(body):
         if len(body["messages"]) > 1:
             return reply("-" if "15" in body["messages"][-1]["content"] else "+")
-        status, said = reply("+")
+        status, response = reply("+")
         top = [{"token": "+", "logprob": math.log(0.6)}, {"token": "-", "logprob": math.log(0.2)}]
-        said["choices"][0]["logprobs"] = {"content": [{"top_logprobs": top}]}
-        return status, said
+        response["choices"][0]["logprobs"] = {"content": [{"top_logprobs": top}]}
+        return status, response
 
     server.handler = answer
 
