@@ -1,4 +1,4 @@
-"""The `scratch` backend. torch loads when there is something to compute."""
+"""The `scratch` backend. torch is imported only to train or run a model."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -40,7 +40,7 @@ class Scratch(ScratchOptions):
             )
         if reply + 1 > self.max_tokens:
             raise InputError(
-                f"A right reply takes {reply + 1} tokens, and model 'scratch' may write "
+                f"A correct reply takes {reply + 1} tokens, and model 'scratch' may write "
                 f"{self.max_tokens}. Use shorter problems, or scratch:max_tokens={2 * reply}."
             )
 

@@ -13,7 +13,7 @@ from reasonlab.plugins.scratch.vocabulary import END, PAD, Vocabulary
 
 IGNORED = -100
 Line = tuple[list[int], list[int]]
-"""A line's tokens, and the same with IGNORED where no loss is taken."""
+"""A sequence's tokens, and its labels: the same tokens, with IGNORED where no loss applies."""
 
 
 @attrs.frozen
@@ -39,13 +39,13 @@ def lines(examples: Iterator[Example], vocabulary: Vocabulary, context: int) -> 
 
 
 def pack(source: Iterator[Line], packing: str, context: int) -> Iterator[Line]:
-    """`pad` fills each line to the context. `group` joins lines and cuts them at the context."""
+    """Yield packed lines: `pad` pads each to the context, and `group` joins and cuts them."""
     if packing == "none":
         yield from source
     elif packing == "pad":
         for tokens, labels in source:
-            filler = [PAD] * (context - len(tokens))
-            yield tokens + filler, labels + filler
+            padding = [PAD] * (context - len(tokens))
+            yield tokens + padding, labels + padding
     else:
         tokens, labels = [], []
         for more_tokens, more_labels in source:
@@ -53,7 +53,7 @@ def pack(source: Iterator[Line], packing: str, context: int) -> Iterator[Line]:
             labels += more_labels
             if len(tokens) >= context:
                 yield tokens[:context], labels[:context]
-                # What is cut off has lost its prompt, so its completion cannot be predicted.
+                # The remainder has lost its prompt, so its completion cannot be predicted.
                 tokens = tokens[context:]
                 labels = [IGNORED] * len(tokens)
 
@@ -69,5 +69,5 @@ def take_batch(source: Iterator[Line], size: int, whole_line: bool, device: torc
         labels = np.where(np.arange(1, longest) < lengths[:, None], tokens[:, 1:], IGNORED)
     skip = int((labels != IGNORED).any(0).argmax())
     arrays = (tokens[:, :-1], labels[:, skip:], answers[:, skip:])
-    inputs, targets, marks = (torch.from_numpy(array.copy()).to(device) for array in arrays)
-    return Batch(inputs, targets, marks, skip)
+    inputs, targets, answer_mask = (torch.from_numpy(array.copy()).to(device) for array in arrays)
+    return Batch(inputs, targets, answer_mask, skip)

@@ -1,6 +1,6 @@
 """The forward pass of a narrow model on a CPU, with a column for each row of the batch.
 
-With heads eight numbers wide, attention kernels spend their time on setting up each row. With
+With a head width of eight, attention kernels spend their time on setting up each row. With
 the batch as the last axis, attention is a few long vector operations instead.
 Shapes: B rows, S tokens so far, C width, H heads, D = C / H, V vocabulary size.
 """
@@ -14,21 +14,22 @@ from torch import Tensor
 
 from reasonlab.plugins.scratch.network import NORM_EPS, Transformer
 
-_WIDEST = 64
+_MAX_WIDTH = 64
 
 
-def suits(network: Transformer) -> bool:
+def supports(network: Transformer) -> bool:
     shape = network.shape
     plain = shape.arch == "gpt" and shape.lean and shape.positions == "learned"
-    return plain and shape.width <= _WIDEST and network.tok_emb.weight.is_cpu
+    return plain and shape.width <= _MAX_WIDTH and network.tok_emb.weight.is_cpu
 
 
 class Columns:
-    """One batch's pass, a token at a time, with its keys and values."""
+    """Decodes one batch a token at a time, and holds its KV cache."""
 
     def __init__(self, network: Any) -> None:
         shape = self._shape = network.shape
-        # Whatever writes to the stream is centred once here, so that no norm needs a mean.
+        # Centre every weight that writes to the residual stream, so no norm needs to subtract a
+        # mean.
         self._tok_emb, self._pos_emb = (
             _centred(table.T) for table in (network.tok_emb.weight, network.pos_emb)
         )
@@ -43,23 +44,25 @@ class Columns:
         self._offset = (network.tok_emb.weight @ network.norm.bias)[:, None]
         self._mean = torch.full((1, shape.width), 1 / shape.width)
         self._memory = torch.empty(0)
-        self._cache: list[Tensor] = []  # each (room, 2, H, D, B)
+        self._cache: list[Tensor] = []  # each (capacity, 2, H, D, B)
         self._length = 0
 
     def start(self, ids: Tensor) -> Tensor:
         shape = self._shape
-        room = (shape.layers, ids.shape[1] + 16, 2, shape.heads, shape.head_width, len(ids))
+        cache_shape = (shape.layers, ids.shape[1] + 16, 2, shape.heads, shape.head_width, len(ids))
         # Fresh memory for each batch would cost a page fault for every thousand numbers.
-        if (size := math.prod(room)) > len(self._memory):
+        if (size := math.prod(cache_shape)) > len(self._memory):
             self._memory = torch.empty(size)
-        self._cache, self._length = list(self._memory[:size].view(room)), 0
+        self._cache, self._length = list(self._memory[:size].view(cache_shape)), 0
         for tokens in ids.T[:-1]:
-            self._pass(tokens, wanted=False)
+            self._forward(tokens, needs_output=False)
         return self.step(ids[:, -1])
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Logits (B, V) after one more token in each row."""
-        return torch.addmm(self._offset, self._head, self._norm(self._pass(tokens, wanted=True))).T
+        """Return the logits (B, V) after one more token in each row."""
+        return torch.addmm(
+            self._offset, self._head, self._norm(self._forward(tokens, needs_output=True))
+        ).T
 
     def keep(self, rows: Tensor) -> None:
         self._cache = [cache[..., rows].contiguous() for cache in self._cache]
@@ -67,18 +70,18 @@ class Columns:
     def _norm(self, x: Tensor) -> Tensor:
         return x * (self._mean @ (x * x)).add_(NORM_EPS).rsqrt_()
 
-    def _pass(self, tokens: Tensor, wanted: bool) -> Tensor:
-        at = self._length
+    def _forward(self, tokens: Tensor, needs_output: bool) -> Tensor:
+        position = self._length
         self._length += 1
-        if at == len(self._cache[0]):
+        if position == len(self._cache[0]):
             self._cache = [torch.cat([cache, torch.empty_like(cache)]) for cache in self._cache]
-        x = self._tok_emb.index_select(1, tokens).add_(self._pos_emb[:, at, None])  # (C, B)
+        x = self._tok_emb.index_select(1, tokens).add_(self._pos_emb[:, position, None])  # (C, B)
         for (q, kv, out_proj, up, down), cache in zip(self._blocks, self._cache, strict=True):
             normed = self._norm(x)
-            torch.mm(kv, normed, out=cache[at].view(len(kv), -1))
-            if not wanted and cache is self._cache[-1]:
+            torch.mm(kv, normed, out=cache[position].view(len(kv), -1))
+            if not needs_output and cache is self._cache[-1]:
                 break
-            keys, values = cache[: at + 1].unbind(1)
+            keys, values = cache[: position + 1].unbind(1)
             scores = (keys * (q @ normed).view(keys.shape[1:])).sum(2, keepdim=True)  # (S, H, 1, B)
             x.addmm_(out_proj, (values * scores.softmax(0)).sum(0).view(x.shape))
             x.addmm_(down, (up @ self._norm(x)).relu_())
@@ -87,7 +90,7 @@ class Columns:
 
 @lru_cache(maxsize=1)
 def columns_of(network: Transformer) -> Columns:
-    """For a network whose weights no longer change."""
+    """Return a cached `Columns` for a network. Its weights must not change afterwards."""
     return Columns(network)
 
 

@@ -10,37 +10,39 @@ from reasonlab.plugins.scratch import columns
 from reasonlab.plugins.scratch.network import Cache, Transformer
 from reasonlab.plugins.scratch.vocabulary import END
 
-_FIRST_ROOM = 12
+_INITIAL_SPARE_CAPACITY = 12
 # Rows are decoded in slices whose cache holds about this many numbers for each position.
-_SLICE = 2**17
+_SLICE_SIZE = 2**17
 # Not a power of two, which would make the rows of a column contend for the same cache lines.
-_NARROW_SLICE = 2**16 + 2**11
+_NARROW_SLICE_SIZE = 2**16 + 2**11
 
 
 @torch.inference_mode()
 def decode(
     network: Transformer, prompts: list[list[int]], limit: int, temperature: float, seeds: list[int]
 ) -> list[list[int]]:
-    """Up to `limit` tokens after each prompt. A reply that ended by itself ends in END."""
+    """Return up to `limit` tokens after each prompt. A reply that is not truncated ends in END."""
     if limit < 1:
         return [[] for _ in prompts]
-    narrow = columns.suits(network)
+    narrow = columns.supports(network)
     size = max(
-        32, (_NARROW_SLICE if narrow else _SLICE) // (network.shape.width * network.shape.layers)
+        32,
+        (_NARROW_SLICE_SIZE if narrow else _SLICE_SIZE)
+        // (network.shape.width * network.shape.layers),
     )
-    forward = columns.columns_of(network) if narrow else _Rows(network)
+    decoder = columns.columns_of(network) if narrow else _Rows(network)
     rngs = [Random(seed) for seed in seeds] if temperature else []
     replies = []
-    for at in range(0, len(prompts), size):
-        ids = torch.from_numpy(np.array(prompts[at : at + size], np.int64)).to(
+    for first in range(0, len(prompts), size):
+        ids = torch.from_numpy(np.array(prompts[first : first + size], np.int64)).to(
             network.tok_emb.weight.device
         )
-        replies += _decode(forward, ids, limit, temperature, rngs[at : at + size])
+        replies += _decode(decoder, ids, limit, temperature, rngs[first : first + size])
     return replies
 
 
 class _Rows:
-    """One batch's pass through the network's own `forward`, with its keys and values."""
+    """Decodes one batch with the network's own `forward`, and holds its KV cache."""
 
     def __init__(self, network: Transformer) -> None:
         self._network = network
@@ -50,7 +52,9 @@ class _Rows:
     def start(self, ids: Tensor) -> Tensor:
         shape, self._length = self._network.shape, ids.shape[1]
         empty = self._network.tok_emb.weight.new_empty(len(ids), shape.heads, 0, shape.head_width)
-        self._cache = _grown([(empty, empty)] * shape.layers, self._length + _FIRST_ROOM)
+        self._cache = _grown(
+            [(empty, empty)] * shape.layers, self._length + _INITIAL_SPARE_CAPACITY
+        )
         return self._network.forward(ids, self._length - 1, self._cache)[:, 0]
 
     def step(self, tokens: Tensor) -> Tensor:
@@ -64,39 +68,39 @@ class _Rows:
 
 
 def _decode(
-    forward: _Rows | columns.Columns,
+    decoder: _Rows | columns.Columns,
     ids: Tensor,
     limit: int,
     temperature: float,
     rngs: list[Random],
 ) -> list[list[int]]:
-    written = ids.new_full((len(ids), limit), -1)
+    generated = ids.new_full((len(ids), limit), -1)
     rows = torch.arange(len(ids), device=ids.device)
     running = torch.ones_like(rows, dtype=torch.bool)
-    logits = forward.start(ids)
+    logits = decoder.start(ids)
     for step in range(limit):
         if temperature:
             tokens = _sample(logits, temperature, [rngs[row] for row in rows.tolist()])
         else:
             tokens = logits.max(-1).indices
-        written[rows, step] = tokens.where(running, -1)
+        generated[rows, step] = tokens.where(running, -1)
         running &= tokens != END
-        left = int(running.sum())
-        if not left or step == limit - 1:
+        unfinished = int(running.sum())
+        if not unfinished or step == limit - 1:
             break
         # Dropping rows copies the cache, so it waits until half of them are done.
-        if 2 * left <= len(rows):
-            forward.keep(running)
+        if 2 * unfinished <= len(rows):
+            decoder.keep(running)
             rows, tokens, running = rows[running], tokens[running], running[running]
-        logits = forward.step(tokens)
-    lengths = (written >= 0).sum(1).tolist()
-    kept = written[:, : max(lengths)].tolist()
+        logits = decoder.step(tokens)
+    lengths = (generated >= 0).sum(1).tolist()
+    kept = generated[:, : max(lengths)].tolist()
     return [reply[:length] for reply, length in zip(kept, lengths, strict=True)]
 
 
-def _grown(cache: Cache, room: int) -> Cache:
+def _grown(cache: Cache, capacity: int) -> Cache:
     def grow(old: Tensor) -> Tensor:
-        new = old.new_empty(*old.shape[:2], room, old.shape[3])
+        new = old.new_empty(*old.shape[:2], capacity, old.shape[3])
         new[:, :, : old.shape[2]] = old
         return new
 
@@ -104,7 +108,7 @@ def _grown(cache: Cache, room: int) -> Cache:
 
 
 def _sample(logits: Tensor, temperature: float, rngs: list[Random]) -> Tensor:
-    """Each row draws from its own stream, so a reply does not depend on the rest of its batch."""
-    totals = ((logits - logits.amax(-1, keepdim=True)) / temperature).softmax(-1).cumsum(-1)
+    """Sample each row with its own generator, so that a reply does not depend on its batch."""
+    cumulative = ((logits - logits.amax(-1, keepdim=True)) / temperature).softmax(-1).cumsum(-1)
     draws = logits.new_tensor([rng.random() for rng in rngs])[:, None]
-    return (totals <= draws * totals[:, -1:]).sum(-1).clamp_(max=logits.shape[-1] - 1)
+    return (cumulative <= draws * cumulative[:, -1:]).sum(-1).clamp_(max=logits.shape[-1] - 1)

@@ -44,7 +44,7 @@ def export(checkpoint: Path, target: Path) -> None:
     }
     config, weights = (_gpt2 if shape.arch == "gpt" else _llama)(network, common)
     model = transformers.AutoModelForCausalLM.from_config(config)
-    # What a lean block lacks keeps its first value there: 0 for a bias and 1 for a gain.
+    # Parameters that a lean block lacks keep their initial values: 0 for a bias, 1 for a gain.
     model.base_model.load_state_dict(model.base_model.state_dict() | weights)
     transformers.logging.disable_progress_bar()
     model.save_pretrained(target)
@@ -52,7 +52,7 @@ def export(checkpoint: Path, target: Path) -> None:
 
 
 def _gpt2(network: Transformer, common: dict[str, Any]) -> tuple[Any, dict[str, Tensor]]:
-    shape, own = network.shape, network.state_dict()
+    shape, state = network.shape, network.state_dict()
     config = transformers.GPT2Config(
         n_embd=shape.width,
         n_layer=shape.layers,
@@ -64,22 +64,22 @@ def _gpt2(network: Transformer, common: dict[str, Any]) -> tuple[Any, dict[str, 
     )
     fixed = sinusoids(shape, shape.context)
     weights = {
-        "wte.weight": own["tok_emb.weight"],
-        "wpe.weight": own.get(
+        "wte.weight": state["tok_emb.weight"],
+        "wpe.weight": state.get(
             "pos_emb", torch.zeros_like(fixed) if shape.positions == "none" else fixed
         ),
-        "ln_f.weight": own["norm.weight"],
-        "ln_f.bias": own["norm.bias"],
+        "ln_f.weight": state["norm.weight"],
+        "ln_f.bias": state["norm.bias"],
     }
     for name, weight in network.blocks.state_dict().items():
         layer, part, kind = name.split(".")
-        # GPT-2 stores its matrices input first.
+        # GPT-2 stores its matrices transposed, as (input, output).
         weights[f"h.{layer}.{_GPT2_NAMES[part]}.{kind}"] = weight.t()
     return config, weights
 
 
 def _llama(network: Transformer, common: dict[str, Any]) -> tuple[Any, dict[str, Tensor]]:
-    shape, own = network.shape, network.state_dict()
+    shape, state = network.shape, network.state_dict()
     config = transformers.LlamaConfig(
         hidden_size=shape.width,
         intermediate_size=shape.hidden,
@@ -90,18 +90,18 @@ def _llama(network: Transformer, common: dict[str, Any]) -> tuple[Any, dict[str,
         rope_parameters={"rope_type": "default", "rope_theta": ROPE_THETA},
         **common,
     )
-    weights = {"embed_tokens.weight": own["tok_emb.weight"], "norm.weight": own["norm.weight"]}
+    weights = {"embed_tokens.weight": state["tok_emb.weight"], "norm.weight": state["norm.weight"]}
     for name, weight in network.blocks.state_dict().items():
         layer, part, _ = name.split(".")
-        for theirs, piece in zip(
+        for llama_name, piece in zip(
             _LLAMA_NAMES[part], weight.chunk(len(_LLAMA_NAMES[part])), strict=True
         ):
-            weights[f"layers.{layer}.{theirs}.weight"] = piece
+            weights[f"layers.{layer}.{llama_name}.weight"] = piece
     return config, weights
 
 
 def _tokenizer(vocabulary: Vocabulary) -> Any:
-    ids = {word: place for place, word in enumerate(vocabulary.words)}
+    ids = {word: index for index, word in enumerate(vocabulary.words)}
     pieces = Tokenizer(
         models.WordPiece(ids, unk_token=SPECIAL[UNKNOWN], continuing_subword_prefix=GLUE)
     )

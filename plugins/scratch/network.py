@@ -19,7 +19,7 @@ Cache = list[tuple[Tensor, Tensor]]
 
 
 def position_angles(length: int, width: int) -> Tensor:
-    """The angle of each frequency at each position: (length, width / 2)."""
+    """Return the angle of each frequency at each position: (length, width / 2)."""
     frequencies = ROPE_THETA ** -(torch.arange(0, width, 2, device="cpu") / width)
     return torch.arange(length, device="cpu")[:, None] * frequencies
 
@@ -88,27 +88,29 @@ class Transformer(nn.Module):
         self.norm = _norm(shape, gains=True)
 
     def initialise(self, std: float, gpt2: bool) -> None:
-        """Draw the weights, as GPT-2 does or so that learning starts at once.
+        """Initialise the weights, either as GPT-2 does or for fast early learning.
 
-        For the latter, the blocks write almost nothing at first, so that every layer's attention
-        reads clean tokens and positions.
+        In the second case the blocks add almost nothing to the residual stream at first, so every
+        layer's attention sees the token and position embeddings nearly unchanged.
         """
         residual_scale = 1 / math.sqrt(2 * self.shape.layers) if gpt2 else 0.1
-        embeddings = 1 if gpt2 else 2
+        embedding_scale = 1 if gpt2 else 2
         for name, weight in self.named_parameters():
             if name.endswith(("out_proj.weight", "down_proj.weight")):
                 nn.init.normal_(weight, 0, std * residual_scale)
             elif weight.ndim == 2:
-                nn.init.normal_(weight, 0, std * (1 if name.startswith("blocks") else embeddings))
+                nn.init.normal_(
+                    weight, 0, std * (1 if name.startswith("blocks") else embedding_scale)
+                )
             elif name.endswith("bias"):
                 nn.init.zeros_(weight)
             elif name == "norm.weight":
-                nn.init.constant_(weight, 1 / embeddings)
+                nn.init.constant_(weight, 1 / embedding_scale)
 
     def forward(
         self, ids: Tensor, skip: int = 0, cache: Cache | None = None, past: int = 0
     ) -> Tensor:
-        """Logits (B, T - skip, V) for `ids` (B, T), which follow `past` tokens in the cache."""
+        """Return logits (B, T - skip, V) for `ids` (B, T), which follow `past` cached tokens."""
         shape, device = self.shape, ids.device
         S = past + ids.shape[1]
         x = self.tok_emb(ids)
@@ -133,7 +135,7 @@ class Transformer(nn.Module):
 
 
 def sinusoids(shape: Shape, length: int) -> Tensor:
-    """Fixed position vectors (length, C), about as large as the tokens are at first."""
+    """Return fixed position vectors (length, C), on the scale of the initial token embeddings."""
     angles = position_angles(length, shape.width)
     table = torch.stack([angles.sin(), angles.cos()], -1).flatten(1)[:, : shape.width]
     return table * math.sqrt(10 / shape.width)

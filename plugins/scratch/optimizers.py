@@ -35,17 +35,17 @@ class AdamW:
 
     def step(self, scale: float) -> None:
         self._steps += 1
-        (first, second), grads = self._betas, _grads(self._weights)
-        torch._foreach_lerp_(self._means, grads, 1 - first)
-        torch._foreach_lerp_(self._squares, torch._foreach_mul(grads, grads), 1 - second)
-        spreads = torch._foreach_sqrt(self._squares)
-        correction = (1 - second**self._steps) ** 0.5
-        torch._foreach_add_(spreads, 1e-8 * correction)
+        (beta1, beta2), grads = self._betas, _grads(self._weights)
+        torch._foreach_lerp_(self._means, grads, 1 - beta1)
+        torch._foreach_lerp_(self._squares, torch._foreach_mul(grads, grads), 1 - beta2)
+        denominators = torch._foreach_sqrt(self._squares)
+        correction = (1 - beta2**self._steps) ** 0.5
+        torch._foreach_add_(denominators, 1e-8 * correction)
         rate = self._rate * scale
         if self._decay:
             torch._foreach_mul_(self._weights, 1 - rate * self._decay)
-        step = rate * correction / (1 - first**self._steps)
-        torch._foreach_addcdiv_(self._weights, self._means, spreads, -step)
+        step = rate * correction / (1 - beta1**self._steps)
+        torch._foreach_addcdiv_(self._weights, self._means, denominators, -step)
 
 
 class Muon:
@@ -82,7 +82,7 @@ def optimizers(network: Transformer, settings: Settings) -> list[AdamW | Muon]:
     for weight in network.blocks.parameters():
         if weight.ndim == 2:
             by_shape[weight.shape].append(weight)
-    inner = {id(weight) for group in by_shape.values() for weight in group}
-    rest = [weight for weight in weights if id(weight) not in inner]
+    muon_ids = {id(weight) for group in by_shape.values() for weight in group}
+    other_weights = [weight for weight in weights if id(weight) not in muon_ids]
     muons = [Muon(group, rate, decay) for group in by_shape.values()]
-    return [*muons, AdamW(rest, rate * (32 / network.shape.width) ** 0.5, 0, _BETAS)]
+    return [*muons, AdamW(other_weights, rate * (32 / network.shape.width) ** 0.5, 0, _BETAS)]

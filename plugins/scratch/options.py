@@ -11,10 +11,10 @@ from reasonlab.plugins.scratch.settings import RATES, Loss, Optimizer, Settings,
 from reasonlab.plugins.scratch.shape import SIZES, Arch, Positions, Shape, Size, read_config
 from reasonlab.plugins.toolkit.devices import is_device
 
-# Below this, a step is too small to gain from a second core or a GPU.
-_SMALL = 2_000_000
-_FROM_SIZE = "Default: by `size`."
-_FROM_PRESET = "Default: by `preset`."
+# A model with fewer parameters gains nothing from a second core or a GPU.
+_MIN_PARALLEL_PARAMETERS = 2_000_000
+_FROM_SIZE = "Default: set by `size`."
+_FROM_PRESET = "Default: set by `preset`."
 
 
 def _optional(help: str, validator: Any = None) -> Any:
@@ -27,29 +27,29 @@ class ScratchOptions:
     arch: Arch = attrs.field(default="gpt", metadata=about("GPT-2's block, or LLaMA's."))
     positions: Positions | None = _optional("Default: learned for gpt, rope for llama.")
     width: int | None = _optional(f"Hidden size. {_FROM_SIZE}", within(1))
-    layers: int | None = _optional(f"Blocks. {_FROM_SIZE}", within(1))
+    layers: int | None = _optional(f"Number of blocks. {_FROM_SIZE}", within(1))
     heads: int | None = _optional(f"Attention heads. {_FROM_SIZE}", within(1))
     context: int = attrs.field(
         default=256,
         validator=within(2),
-        metadata=about("Most tokens in prompt and reply together."),
+        metadata=about("Maximum tokens in prompt and reply together."),
     )
     preset: Literal["fast", "paper"] = attrs.field(
-        default="fast", metadata=about("Training settings: ours, or the DataAlchemy paper's.")
+        default="fast", metadata=about("Tuned for speed, or as in the DataAlchemy paper.")
     )
     lean: bool | None = _optional(
-        f"Blocks without biases or norm gains, ReLU for GELU. {_FROM_PRESET}"
+        f"No biases or norm gains in blocks, and ReLU instead of GELU. {_FROM_PRESET}"
     )
     optimizer: Optimizer | None = _optional(_FROM_PRESET)
     learning_rate: float | None = _optional(
-        f"The peak rate. {_FROM_PRESET}", within(0, open_low=True)
+        f"The peak learning rate. {_FROM_PRESET}", within(0, open_low=True)
     )
     batch: int | None = _optional(f"Examples in a step. {_FROM_PRESET}", within(1))
     init_std: float | None = _optional(
-        f"Spread of first weights. {_FROM_PRESET}", within(0, open_low=True)
+        f"Standard deviation of the initial weights. {_FROM_PRESET}", within(0, open_low=True)
     )
     dropout: float | None = _optional(_FROM_PRESET, within(0, 0.9))
-    loss: Loss | None = _optional(f"Which tokens are learned. {_FROM_PRESET}")
+    loss: Loss | None = _optional(f"Which tokens the loss covers. {_FROM_PRESET}")
     steps: int | None = _optional("Train for exactly this many steps in each stage.", within(1))
     epochs: float | None = _optional(
         "Train for this many passes over the data.", within(0, open_low=True)
@@ -58,16 +58,16 @@ class ScratchOptions:
         default=False, metadata=about("With `steps` or `epochs`: stop once the task is learned.")
     )
     max_steps: int | None = _optional(
-        f"Give up on a task after this many. {_FROM_PRESET}", within(1)
+        f"Give up on a task after this many steps. {_FROM_PRESET}", within(1)
     )
-    checkpoint: Path | None = _optional("Test this saved model, or go on training it.")
+    checkpoint: Path | None = _optional("Test this saved model, or continue training it.")
     temperature: float = attrs.field(
         default=0.0, validator=within(0), metadata=about("0 is greedy.", affects="decoding")
     )
     max_tokens: int = attrs.field(
         default=64,
         validator=within(1),
-        metadata=about("Most tokens in a reply.", affects="decoding"),
+        metadata=about("Maximum tokens in a reply.", affects="decoding"),
     )
     device: str = attrs.field(
         default="auto",
@@ -96,11 +96,15 @@ class ScratchOptions:
 
     @property
     def settings(self) -> Settings:
-        given = attrs.asdict(self, recurse=False)
-        chosen = {n: given[n] for n in attrs.fields_dict(Settings) if given.get(n) is not None}
+        options = attrs.asdict(self, recurse=False)
+        overrides = {
+            name: options[name]
+            for name in attrs.fields_dict(Settings)
+            if options.get(name) is not None
+        }
         if self.optimizer:
-            chosen.setdefault("learning_rate", RATES[self.optimizer])
-        return attrs.evolve(preset(self.preset, self.shape.width), **chosen)
+            overrides.setdefault("learning_rate", RATES[self.optimizer])
+        return attrs.evolve(preset(self.preset, self.shape.width), **overrides)
 
     @property
     def needs_training(self) -> bool:
@@ -108,4 +112,6 @@ class ScratchOptions:
 
     @property
     def single_core(self) -> bool:
-        return self.device in ("auto", "cpu") and self.shape.parameters(0) < _SMALL
+        return (
+            self.device in ("auto", "cpu") and self.shape.parameters(0) < _MIN_PARALLEL_PARAMETERS
+        )

@@ -22,12 +22,12 @@ from reasonlab.plugins.scratch.trainer import Trainer
 from reasonlab.plugins.scratch.vocabulary import END, Vocabulary
 from reasonlab.plugins.toolkit.devices import pick_device
 
-# Examples read to find the words of a generator that does not declare them.
+# How many examples are read to build the vocabulary of a generator that declares none.
 _WORD_SAMPLE = 5000
-# What scratch.safetensors calls each part of the network.
-_OWN_NAMES = {"tokens": "tok_emb", "places": "pos_emb", "mix": "out_proj"}
-_OWN_NAMES |= {"up": "up_proj", "down": "down_proj"}
-_STORED_NAMES = {own: stored for stored, own in _OWN_NAMES.items()}
+# Maps the names in scratch.safetensors to the network's module names.
+_MODULE_NAMES = {"tokens": "tok_emb", "places": "pos_emb", "mix": "out_proj"}
+_MODULE_NAMES |= {"up": "up_proj", "down": "down_proj"}
+_STORED_NAMES = {module: stored for stored, module in _MODULE_NAMES.items()}
 
 
 def _renamed(weights: dict[str, torch.Tensor], names: dict[str, str]) -> dict[str, torch.Tensor]:
@@ -38,8 +38,8 @@ def _renamed(weights: dict[str, torch.Tensor], names: dict[str, str]) -> dict[st
 
 
 @contextmanager
-def _computing(options: ScratchOptions) -> Iterator[torch.device]:
-    """A small model keeps to one thread, so its results do not depend on the number of workers."""
+def _compute_device(options: ScratchOptions) -> Iterator[torch.device]:
+    """Yield the device. A small model uses one thread, so the worker count cannot affect it."""
     if not options.single_core:
         yield pick_device(options.device)
         return
@@ -56,7 +56,7 @@ def load(folder: Path) -> tuple[Transformer, Vocabulary]:
     with torch.random.fork_rng(devices=[]):
         network = Transformer(shape, len(vocabulary.words))
     try:
-        network.load_state_dict(_renamed(load_file(folder / WEIGHTS_FILE), _OWN_NAMES))
+        network.load_state_dict(_renamed(load_file(folder / WEIGHTS_FILE), _MODULE_NAMES))
     except (SafetensorError, RuntimeError) as error:
         raise InputError(
             f"{folder / WEIGHTS_FILE} is damaged ({str(error).splitlines()[0]}). If it is in the "
@@ -68,17 +68,18 @@ def load(folder: Path) -> tuple[Transformer, Vocabulary]:
 def train(options: ScratchOptions, lesson: Lesson, folder: Path) -> dict[str, Any]:
     settings, shape = options.settings, options.shape
     start = lesson.start or options.checkpoint
-    earlier, vocabulary = load(start) if start else (None, Vocabulary())
+    previous_network, vocabulary = load(start) if start else (None, Vocabulary())
     declared = lesson.vocabulary
     sample = islice(lesson.examples(), 64 if declared else _WORD_SAMPLE)
-    vocabulary = vocabulary.extended(declared, (t for one in sample for t in attrs.astuple(one)))
-    with _computing(options) as device, torch.random.fork_rng():
+    texts = (text for example in sample for text in attrs.astuple(example))
+    vocabulary = vocabulary.extended(declared, texts)
+    with _compute_device(options) as device, torch.random.fork_rng():
         torch.manual_seed(lesson.seed)
         network = Transformer(shape, len(vocabulary.words), settings.dropout)
         network.initialise(settings.init_std, gpt2=options.preset == "paper")
-        if earlier:
+        if previous_network:
             # Words that are new in this stage keep their fresh rows at the end of the embedding.
-            for new, old in zip(network.parameters(), earlier.parameters(), strict=True):
+            for new, old in zip(network.parameters(), previous_network.parameters(), strict=True):
                 new.data[: len(old)] = old.data
         source = lines(lesson.examples(), vocabulary, shape.context)
         record = Trainer(network.to(device), settings, source).fit(lesson)
@@ -88,7 +89,9 @@ def train(options: ScratchOptions, lesson: Lesson, folder: Path) -> dict[str, An
 
 
 @lru_cache(maxsize=2)
-def _loaded(folder: Path, _modified: int, device: torch.device) -> tuple[Transformer, Vocabulary]:
+def _load_cached(
+    folder: Path, _modified: int, device: torch.device
+) -> tuple[Transformer, Vocabulary]:
     network, vocabulary = load(folder)
     return network.to(device), vocabulary
 
@@ -96,32 +99,34 @@ def _loaded(folder: Path, _modified: int, device: torch.device) -> tuple[Transfo
 def complete(options: ScratchOptions, requests: Sequence[Request]) -> list[Completion]:
     if (folder := options.checkpoint) is None:
         raise InputError("An untrained 'scratch' model cannot answer. Give it checkpoint=FOLDER.")
-    with _computing(options) as device:
-        network, vocabulary = _loaded(folder, (folder / WEIGHTS_FILE).stat().st_mtime_ns, device)
+    with _compute_device(options) as device:
+        network, vocabulary = _load_cached(
+            folder, (folder / WEIGHTS_FILE).stat().st_mtime_ns, device
+        )
         # Noise can delete a whole prompt, and a model needs one token to start from.
         prompts = [
             vocabulary.encode(" ".join([message.content for message in request.messages])) or [END]
             for request in requests
         ]
-        alike: dict[tuple[int, int, float], list[int]] = {}
-        for place, (request, prompt) in enumerate(zip(requests, prompts, strict=True)):
+        groups: dict[tuple[int, int, float], list[int]] = {}
+        for index, (request, prompt) in enumerate(zip(requests, prompts, strict=True)):
             limit = min(
                 request.max_tokens or options.max_tokens, network.shape.context - len(prompt)
             )
             temperature = (
                 options.temperature if request.temperature is None else request.temperature
             )
-            alike.setdefault((len(prompt), limit, temperature), []).append(place)
+            groups.setdefault((len(prompt), limit, temperature), []).append(index)
         replies: dict[int, list[int]] = {}
-        for (_, limit, temperature), places in alike.items():
-            seeds = [requests[place].seed for place in places]
+        for (_, limit, temperature), indices in groups.items():
+            seeds = [requests[index].seed for index in indices]
             decoded = decode(
-                network, [prompts[place] for place in places], limit, temperature, seeds
+                network, [prompts[index] for index in indices], limit, temperature, seeds
             )
-            replies.update(zip(places, decoded, strict=True))
+            replies.update(zip(indices, decoded, strict=True))
     completions = []
-    for place, prompt in enumerate(prompts):
-        reply = replies[place]
+    for index, prompt in enumerate(prompts):
+        reply = replies[index]
         ended = reply[-1:] == [END]
         text = vocabulary.decode(reply[:-1] if ended else reply)
         completions.append(Completion(text, "", not ended, len(prompt), len(reply)))

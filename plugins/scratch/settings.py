@@ -11,7 +11,7 @@ RATES = {"muon": 0.04, "adamw": 3e-3}
 
 @attrs.frozen(kw_only=True)
 class Settings:
-    """With `steps` or `epochs` the rate follows a cosine. Otherwise training ends once it fits."""
+    """`steps` or `epochs` gives a cosine schedule. Otherwise training ends once it has learned."""
 
     optimizer: Optimizer
     learning_rate: float

@@ -29,7 +29,7 @@ SIZES: dict[str, tuple[int, int, int]] = {
 
 @attrs.frozen(kw_only=True)
 class Shape:
-    """`lean` blocks have no biases and no gains in their norms, and GPT's use ReLU for GELU."""
+    """`lean` blocks have no biases or norm gains, and in a GPT they use ReLU instead of GELU."""
 
     arch: Arch
     positions: Positions
@@ -55,7 +55,7 @@ class Shape:
         return 4 * self.width if self.arch == "gpt" else -(-self.width // 3) * 8
 
     def parameters(self, vocabulary: int) -> int:
-        """How many weights the network has. The output layer shares the token embedding."""
+        """Return the number of weights. The output layer shares the token embedding."""
         width, hidden = self.width, self.hidden
         if self.arch == "gpt":
             matrices, vectors, last_norm = 2, 9 * width + hidden, 2 * width

@@ -17,25 +17,27 @@ from reasonlab.plugins.scratch.network import Transformer
 from reasonlab.plugins.scratch.optimizers import optimizers
 from reasonlab.plugins.scratch.settings import Settings
 
-# No miss in this many fresh examples puts accuracy above 99.9%, with 95% confidence.
+# No error in this many unseen examples puts accuracy above 99.9%, with 95% confidence.
 CHECK_EXAMPLES = 3072
-# The check is repeated until it passes. Demanding a lead keeps luck from passing it.
+# The check is repeated until it passes, so a logit margin keeps it from passing by luck.
 _MARGIN = 1.0
-_ERROR_UPDATE = 0.15
-_AVERAGE_UPDATE = 0.1
+_ERROR_EMA_RATE = 0.15
+_WEIGHT_EMA_RATE = 0.1
 _REPORT_EXAMPLES = 512
 _CHECK_BATCH = 128
 _CURVE_POINTS = 50
 # Rows are run in slices of about this many activations, which keeps them in the CPU's cache.
-_SLICE = 2**16
+_SLICE_SIZE = 2**16
 
 
-def _right_rows(logits: Tensor, batch: Batch, rows: slice = slice(None), margin: float = 0) -> int:
-    """Rows that greedy decoding gets right, with each token's logit ahead by `margin`."""
+def _count_correct(
+    logits: Tensor, batch: Batch, rows: slice = slice(None), margin: float = 0
+) -> int:
+    """Count the rows that greedy decoding gets right, with every target ahead by `margin`."""
     targets = batch.targets[rows].clamp(min=0)[..., None]
-    handicapped = logits.scatter_add(-1, targets, logits.new_full(targets.shape, -margin))
-    right = handicapped.amax(-1, keepdim=True) == handicapped.gather(-1, targets)
-    return int((right[..., 0] | ~batch.answers[rows]).all(-1).sum())
+    penalized = logits.scatter_add(-1, targets, logits.new_full(targets.shape, -margin))
+    correct = penalized.amax(-1, keepdim=True) == penalized.gather(-1, targets)
+    return int((correct[..., 0] | ~batch.answers[rows]).all(-1).sum())
 
 
 class Trainer:
@@ -44,10 +46,10 @@ class Trainer:
         self._weights: list[Tensor] = list(network.parameters())
         self._device = self._weights[0].device
         self._optimizers = optimizers(network, settings)
-        self._errors = 1.0
+        self._error_rate = 1.0
         self._passed = False
         self._average: Transformer | None = None
-        self._averaged: list[Tensor] = []
+        self._average_weights: list[Tensor] = []
 
     def fit(self, lesson: Lesson) -> dict[str, Any]:
         settings = self._settings
@@ -68,11 +70,16 @@ class Trainer:
             "steps": len(losses),
             "examples": len(losses) * settings.batch,
             "parameters": sum(weight.numel() for weight in self._weights),
-            "accuracy": 1.0 if self._passed else fmean(self._check(_REPORT_EXAMPLES, margin=0)),
+            "accuracy": 1.0
+            if self._passed
+            else fmean(self._batch_accuracies(_REPORT_EXAMPLES, margin=0)),
             "checked": CHECK_EXAMPLES if self._passed else _REPORT_EXAMPLES,
             "loss": [
-                [min(at + stride, len(losses)), float(f"{fmean(losses[at : at + stride]):.4g}")]
-                for at in range(0, len(losses), stride)
+                [
+                    min(start + stride, len(losses)),
+                    float(f"{fmean(losses[start : start + stride]):.4g}"),
+                ]
+                for start in range(0, len(losses), stride)
             ],
         }
 
@@ -83,31 +90,35 @@ class Trainer:
             steps = math.ceil(settings.epochs * lesson.size / settings.batch)
         if steps:
             return schedules.cosine(steps, self._learned if settings.stop_early else None)
-        # A running average of the weights does the work of a cool-down, at whatever step it ends.
+        # A moving average of the weights replaces learning-rate decay, since the last step is not
+        # known in advance.
         self._average = copy.deepcopy(self._network).requires_grad_(False)
-        self._averaged = list(self._average.parameters())
-        return schedules.until_learned(settings.max_steps, lambda: self._errors, self._learned)
+        self._average_weights = list(self._average.parameters())
+        return schedules.until_learned(settings.max_steps, lambda: self._error_rate, self._learned)
 
     def _learned(self) -> bool:
-        self._passed = all(share == 1 for share in self._check(CHECK_EXAMPLES, _MARGIN))
+        self._passed = all(
+            accuracy == 1 for accuracy in self._batch_accuracies(CHECK_EXAMPLES, _MARGIN)
+        )
         return self._passed
 
     @torch.inference_mode()
-    def _check(self, examples: int, margin: float) -> Iterator[float]:
-        """Exact match on the next batches of the stream, which are not trained on."""
+    def _batch_accuracies(self, examples: int, margin: float) -> Iterator[float]:
+        """Yield the exact-match accuracy of the next batches, which are not trained on."""
         network = (self._average or self._network).eval()
         for _ in range(examples // _CHECK_BATCH):
             batch = take_batch(self._lines, _CHECK_BATCH, False, self._device)
             yield (
-                _right_rows(network(batch.inputs, batch.skip), batch, margin=margin) / _CHECK_BATCH
+                _count_correct(network(batch.inputs, batch.skip), batch, margin=margin)
+                / _CHECK_BATCH
             )
 
     def _step(self, batch: Batch, scale: float) -> float:
         count, length = batch.inputs.shape
         on_cpu = self._device.type == "cpu"
-        size = max(32, _SLICE // (length * self._network.shape.width)) if on_cpu else count
-        scored = max(int((batch.targets >= 0).sum()), 1)
-        total, right = 0.0, 0
+        size = max(32, _SLICE_SIZE // (length * self._network.shape.width)) if on_cpu else count
+        target_count = max(int((batch.targets >= 0).sum()), 1)
+        total, correct = 0.0, 0
         if not self._network.training:
             self._network.train()
         for start in range(0, count, size):
@@ -116,16 +127,16 @@ class Trainer:
             loss = F.cross_entropy(
                 logits.flatten(0, 1), batch.targets[rows].flatten(), reduction="sum"
             )
-            (loss / scored).backward()
+            (loss / target_count).backward()
             total += loss.item()
-            right += _right_rows(logits.detach(), batch, rows)
-        self._errors += (1 - right / count - self._errors) * _ERROR_UPDATE
+            correct += _count_correct(logits.detach(), batch, rows)
+        self._error_rate += (1 - correct / count - self._error_rate) * _ERROR_EMA_RATE
         with torch.no_grad():
             torch.nn.utils.clip_grad_norm_(self._weights, 1.0, foreach=self._device.type != "mps")
             for optimizer in self._optimizers:
                 optimizer.step(scale)
-            if self._averaged:
-                torch._foreach_lerp_(self._averaged, self._weights, _AVERAGE_UPDATE)
+            if self._average_weights:
+                torch._foreach_lerp_(self._average_weights, self._weights, _WEIGHT_EMA_RATE)
         for weight in self._weights:
             weight.grad = None
-        return total / scored
+        return total / target_count

@@ -1,4 +1,4 @@
-"""Words to numbers and back. Each atom or marker is one token."""
+"""Converting between words and token ids. Each atom or marker is one token."""
 
 import re
 from collections import Counter
@@ -10,7 +10,7 @@ GLUE = "##"
 """Marks a piece that follows the one before it without a space, as in WordPiece."""
 
 _PIECE = re.compile(r"\[\w+\]|</?\w+>|[^\W\d]+|.", re.DOTALL)
-_MOST_WORDS = 8000
+_MAX_NEW_PIECES = 8000
 
 
 def _pieces(word: str) -> list[str]:
@@ -21,15 +21,15 @@ def _pieces(word: str) -> list[str]:
 class Vocabulary:
     def __init__(self, words: Sequence[str] = SPECIAL) -> None:
         self.words = list(words)
-        self._ids = {word: place for place, word in enumerate(self.words)}
+        self._ids = {word: token_id for token_id, word in enumerate(self.words)}
 
     def extended(self, declared: Iterable[str], texts: Iterable[str]) -> "Vocabulary":
-        """This vocabulary, then the declared words, then the commonest new pieces of `texts`."""
+        """Return this vocabulary plus the declared words and the commonest pieces of `texts`."""
         words = dict.fromkeys([*self.words, *declared])
         unknown = (word for text in texts for word in text.split(" ") if word and word not in words)
         pieces = Counter(piece for word in unknown for piece in _pieces(word))
-        found = sorted(piece for piece, _ in pieces.most_common(_MOST_WORDS))
-        return Vocabulary(list(words | dict.fromkeys(found)))
+        new_pieces = sorted(piece for piece, _ in pieces.most_common(_MAX_NEW_PIECES))
+        return Vocabulary(list(words | dict.fromkeys(new_pieces)))
 
     def encode(self, text: str) -> list[int]:
         ids = self._ids
@@ -42,4 +42,4 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> str:
         words = self.words
-        return " ".join([words[one] for one in ids]).replace(" " + GLUE, "")
+        return " ".join([words[token_id] for token_id in ids]).replace(" " + GLUE, "")

@@ -138,14 +138,14 @@ def test_every_size_builds_with_the_stated_number_of_weights(size, arch):
 
 def test_adamw_equals_torchs():
     ours, theirs = (torch.ones(3, 4, requires_grad=True) for _ in range(2))
-    own = optimizers.AdamW([ours], 0.1, 0.01, (0.9, 0.999))
+    optimizer = optimizers.AdamW([ours], 0.1, 0.01, (0.9, 0.999))
     reference = torch.optim.AdamW([theirs], 0.1, weight_decay=0.01)
 
     for _ in range(5):
         ours.grad = theirs.grad = torch.randn(3, 4)
         reference.step()
         with torch.no_grad():
-            own.step(1.0)
+            optimizer.step(1.0)
 
     assert torch.allclose(ours, theirs, atol=1e-6)
 
