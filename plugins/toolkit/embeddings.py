@@ -17,6 +17,7 @@ _MEAN_POOLED_TOKENS = 256
 
 
 def check_encoder(name: str) -> None:
+    """Raise an `InputError` if the encoder is neither a local folder nor on the hub."""
     locate(name, None, (MODEL_CONFIG,))
 
 
@@ -44,7 +45,7 @@ def _load(name: str, mean_pooling: bool) -> Any:
 
 
 def embed(texts: Sequence[str], name: str = MINILM, *, mean_pooling: bool = False) -> "Tensor":
-    """A unit vector for each text, pooled as the model was trained to be.
+    """Return a unit vector for each text, using the pooling that the model was trained with.
 
     `mean_pooling` overrides that with the mean over the first 256 tokens, for files that were
     fitted on such vectors.

@@ -26,7 +26,7 @@ ADAPTER_CONFIG = "adapter_config.json"
 
 @attrs.frozen
 class Located:
-    """`revision` is a commit on the hub, and None for a folder."""
+    """Where a model or adapter is. `revision` is a commit on the hub, or None for a folder."""
 
     name: str
     revision: str | None
@@ -51,7 +51,7 @@ def _folder_hash(name: str) -> str:
 
 
 def forget() -> None:
-    """Look at folders afresh: a notebook may have saved new weights since its last run."""
+    """Clear the cached folder hashes, since a notebook may have saved new weights."""
     _folder_hashes.clear()
 
 
@@ -60,16 +60,16 @@ def absolute_if_local(name: str | os.PathLike[str]) -> str:
 
 
 def accesses_of(name: str | None, trusted: bool = False) -> list[Access]:
-    """What loading a model or a data set reaches. With `trusted`, its own code is run."""
+    """Return what loading a model or a data set accesses. `trusted` lets its own code run."""
     if not name:
         return []
-    code = [Access(code=name)] * trusted
+    code = [Access(code=name)] if trusted else []
     if os.path.isdir(name) or _is_path(name):
         return [Access(file=name), *code]
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         return code
     host = host_of(os.environ.get("HF_ENDPOINT") or "https://huggingface.co")
-    token = "HF_TOKEN" * bool(os.environ.get("HF_TOKEN"))
+    token = "HF_TOKEN" if os.environ.get("HF_TOKEN") else ""
     return [Access(host=host, variable=token, familiar=True), *code]
 
 
@@ -78,7 +78,7 @@ def _is_path(name: str) -> bool:
 
 
 def locate(name: str, revision: str | None, configs: tuple[str, ...]) -> Located:
-    """Find `name` by the first of the `configs` files that it holds."""
+    """Find a model or adapter by the first of the `configs` files that it contains."""
     if os.path.isdir(name):
         for config in configs:
             if (Path(name) / config).is_file():
@@ -109,6 +109,7 @@ def _on_hub(name: str, revision: str | None, configs: tuple[str, ...]) -> Locate
 
 
 def base_of(adapter: Located) -> str:
+    """Return the name of the model that an adapter was trained on."""
     try:
         return str(json.loads(adapter.config.read_bytes())["base_model_name_or_path"])
     except (ValueError, KeyError) as error:
