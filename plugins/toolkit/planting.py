@@ -6,16 +6,15 @@ from random import Random
 
 import attrs
 
-from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.arithmetic import calculate
 from reasonlab.plugins.toolkit.graph import shown
+from reasonlab.plugins.toolkit.text import DIGITS, NUMERAL, numeral_value, split_sentences
 
 __all__ = ["Line", "lines_of", "plant", "written"]
 
-_NUMBER = re.compile(r"(?<![\d.])(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|(?<![\w.])\.\d+")
 _SIGN = re.compile(r"(?<=[\d)])[-+*/](?=[\d(.])")
 _OTHER_SIGNS = {"+": "--*", "-": "+++/", "*": "//+", "/": "**-"}
-_CALCULATION = re.compile(r"\$?\(*\$?[\d.][^=;:]{0,90}?=\s*\$?-?[\d,]*\.?\d+")
+_CALCULATION = re.compile(rf"\$?\(*\$?[\d.][^=;:]{{0,90}}?=\s*\$?-?{DIGITS}")
 _FIRST_OPERAND = re.compile(
     r"\$?\(*\$?[\d.][\d,.]*%?\)?(?: ?[A-Za-z/]+){0,3} ?[-+*/x×÷–] ?\(?\$?[\d.]"
 )
@@ -60,7 +59,7 @@ def lines_of(steps: Sequence[str], calculations: Sequence[Sequence[str]]) -> lis
 
 
 def _values(text: str) -> list[float]:
-    return [float(number.replace(",", "")) for number in _NUMBER.findall(text)]
+    return [numeral_value(number) for number in NUMERAL.findall(text)]
 
 
 def _format_number(value: float) -> str:
@@ -70,10 +69,12 @@ def _format_number(value: float) -> str:
 def _replace_numbers(text: str, changes: dict[float, float]) -> str:
     def swap(number: re.Match[str]) -> str:
         return (
-            _format_number(changes[old]) if (old := _values(number[0])[0]) in changes else number[0]
+            _format_number(changes[old])
+            if (old := numeral_value(number[0])) in changes
+            else number[0]
         )
 
-    return _NUMBER.sub(swap, text)
+    return NUMERAL.sub(swap, text)
 
 
 def plant(question: str, lines: Sequence[Line], rng: Random) -> tuple[list[Line], int, str] | None:
@@ -130,7 +131,7 @@ def _wrong_calculations(
     kind: str, working: str, facts: list[float], earlier: list[float], rng: Random
 ) -> Iterator[str]:
     """Yield the calculation with an error of this kind, or nothing if the kind does not apply."""
-    signs, numbers = list(_SIGN.finditer(working)), list(_NUMBER.finditer(working))
+    signs, numbers = list(_SIGN.finditer(working)), list(NUMERAL.finditer(working))
     others = [value for value in (*facts, *earlier) if value not in _values(working)]
     if kind == "arithmetic":
         yield working
@@ -140,7 +141,7 @@ def _wrong_calculations(
     elif kind == "operand" and others:
         number = rng.choice(numbers)
         closest = min(
-            rng.sample(others, min(3, len(others))), key=lambda v: abs(v - _values(number[0])[0])
+            rng.sample(others, min(3, len(others))), key=lambda v: abs(v - numeral_value(number[0]))
         )
         yield working[: number.start()] + _format_number(closest) + working[number.end() :]
     elif kind == "dropped_fact" and len(signs) > 1 and "(" not in working:

@@ -6,9 +6,10 @@ from typing import Any
 import attrs
 
 from reasonlab.core import ErrorRates, Trace, Verdict, about, suggest
-from reasonlab.plugins.toolkit.answers import is_prose, parse_number
+from reasonlab.plugins.toolkit.answers import is_prose
 from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, first_departure
 from reasonlab.plugins.toolkit.rules import RULES, Checked, Fault, apply_rules
+from reasonlab.plugins.toolkit.text import parse_number
 
 _INHERITED = 0.5  # The score of a step that is wrong only because an earlier step is.
 _NAMES = [rule.name for rule in RULES]

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from reasonlab.plugins.toolkit.answers import split_sentences
 from reasonlab.plugins.toolkit.arithmetic import NUMBER, STOP, WORD, Token, tokenise
 from reasonlab.plugins.toolkit.graph.records import QUESTION, Node, Reading
+from reasonlab.plugins.toolkit.text import split_sentences
 
 _STOP_WORDS = frozenset(
     "the an of in on at to for from by with as and or but is are was were be been it "

@@ -18,7 +18,7 @@ from reasonlab.plugins.toolkit.arithmetic import (
     Value,
     evaluate,
 )
-from reasonlab.plugins.toolkit.graph import units
+from reasonlab.plugins.toolkit.text import UNITS, close, conversion_factors
 
 Agreement = Literal["equal", "running", "unknown", "unequal"]
 """`running` is for "3 + 4 = 7 * 2", where the right side continues from the left side's value."""
@@ -31,10 +31,6 @@ CONNECTIVES = frozenset(
     "let so then thus therefore hence and where get gives that is have calculate find "
     "as means since because now".split()
 )
-
-
-def close(a: float, b: float) -> bool:
-    return abs(a - b) <= 1e-9 * max(abs(a), abs(b), 1e-3)
 
 
 def rounds_to(exact: float, written: float, grain: float) -> bool:
@@ -114,7 +110,7 @@ def _compare_lone_number(tokens: list[Token], left: Side, right: Side) -> Agreem
     right_unit = unit_of(tokens, right.leaves[-1]) if right.leaves else ""
     if left_unit:
         bare = left.end == left.leaves[-1] + 2 and right.lone and right.end == right.start + 2
-        factors = units.factors(left_unit, right_unit)
+        factors = conversion_factors(left_unit, right_unit)
         # Some units have no fixed size: "1 day = 8 hours" may be a working day.
         size_varies = left_unit.startswith(("day", "week", "year", "cup"))
         is_conversion = bare and factors and factors != [1] and not size_varies
@@ -137,11 +133,11 @@ def _is_compound(tokens: list[Token], side: Side) -> bool:
         side.leaves
         and not side.link
         and before
-        and units.factors(before[-1], unit_of(tokens, side.leaves[0]))
+        and conversion_factors(before[-1], unit_of(tokens, side.leaves[0]))
     ):
         return True
     return after.kind == NUMBER and (
-        tokens[side.end - 1].text in units.UNITS or tokens[side.end - 1].text.lower() == "r"
+        tokens[side.end - 1].text in UNITS or tokens[side.end - 1].text.lower() == "r"
     )
 
 
@@ -202,13 +198,13 @@ def _possible_values(
         return
     target = unit_of(tokens, other.leaves[-1])
     side_units = [unit_of(tokens, at) for at in side.leaves]
-    if target not in units.UNITS and any(unit.startswith("cent") for unit in side_units):
+    if target not in UNITS and any(unit.startswith("cent") for unit in side_units):
         target = "dollars"
     for unit in set(side_units):
-        yield from (value * factor for factor in units.factors(unit, target))
+        yield from (value * factor for factor in conversion_factors(unit, target))
     if target.startswith("cent") and not any(unit.startswith("cent") for unit in side_units):
         yield value * 100
-    ratios = iter([next(iter(units.factors(unit, target)), 1.0) for unit in side_units])
+    ratios = iter([next(iter(conversion_factors(unit, target)), 1.0) for unit in side_units])
     if len(side_units) == sum(item.kind == NUMBER for item in items):
         converted = evaluate(
             [i._replace(value=i.value * next(ratios)) if i.kind == NUMBER else i for i in items],

@@ -3,29 +3,7 @@
 from collections.abc import Iterator
 
 from reasonlab.plugins.toolkit.arithmetic import CLOCK, NUMBER, TIGHT, WORD, Token
-
-_DENOMINATORS = {
-    "half": 2,
-    "halves": 2,
-    "third": 3,
-    "quarter": 4,
-    "fourth": 4,
-    "fifth": 5,
-    "sixth": 6,
-}
-_DENOMINATORS |= {"seventh": 7, "eighth": 8, "ninth": 9, "tenth": 10, "twelfth": 12}
-_DENOMINATORS |= {f"{word}s": count for word, count in _DENOMINATORS.items()}
-_MULTIPLES = dict.fromkeys(("twice", "double", "doubled", "doubles", "doubling"), 2)
-_MULTIPLES |= dict.fromkeys(("thrice", "triple", "tripled", "triples"), 3)
-_MULTIPLES |= dict.fromkeys(("quadruple", "quadrupled", "quadruples"), 4) | {"dozen": 12}
-_SCALES = {
-    "k": 1000,
-    "K": 1000,
-    "hundred": 100,
-    "thousand": 1000,
-    "million": 10**6,
-    "billion": 10**9,
-}
+from reasonlab.plugins.toolkit.text import FRACTION_WORDS, MULTIPLIER_WORDS, SCALE_WORDS
 
 Quantity = tuple[int, str, list[float], bool]
 """A quantity's token index, its text, its possible values, and whether a solution must use it."""
@@ -50,9 +28,9 @@ def quantities(tokens: list[Token]) -> Iterator[Quantity]:
         elif token.kind == WORD:
             if token.value:
                 yield at, token.text, [token.value, token.value - 1], False
-            elif count := _MULTIPLES.get(token.text) or _SCALES.get(token.text):
+            elif count := MULTIPLIER_WORDS.get(token.text) or SCALE_WORDS.get(token.text):
                 yield at, token.text, [count], True
-            elif count := _DENOMINATORS.get(token.text, 0):
+            elif count := FRACTION_WORDS.get(token.text, 0):
                 share = token.text == "half" or (
                     tokens[at + 1].text == "of" and tokens[at - 1].text != "the"
                 )
@@ -98,7 +76,7 @@ def _read_quantity(tokens: list[Token], at: int) -> tuple[int, Quantity]:
         )
     if tokens[end].text == "-":
         end += 1
-    if token.spelled and (denominator := _DENOMINATORS.get(tokens[end].text, 0)):
+    if token.spelled and (denominator := FRACTION_WORDS.get(tokens[end].text, 0)):
         return end + 1, (
             at,
             f"{token.text} {tokens[end].text}",
@@ -106,20 +84,13 @@ def _read_quantity(tokens: list[Token], at: int) -> tuple[int, Quantity]:
             True,
         )
     values, end = [value], at + 1
-    while tokens[end].text in _SCALES or (
-        len(values) > 1 and tokens[end + (tokens[end].text == "and")].spelled
-    ):
-        end += tokens[end].text == "and"
-        scale = _SCALES.get(tokens[end].text)
-        values.insert(0, values[0] * scale if scale else values[0] + tokens[end].value)
-        end += 1
-        if len(values) > 6:
-            break
-    if [t.text for t in tokens[end : end + 3]] == ["and", "a", "half"]:
+    if tokens[end].text in ("k", "K"):
+        values, end = [1000 * value, value], end + 1
+    if [word.text for word in tokens[end : end + 3]] == ["and", "a", "half"]:
         values, end = [values[0] + 0.5, *values, 0.5], end + 3
     if token.percent:
         values.append(100 * value)
-    elif tokens[end].text in ("percent", "cent", "cents"):
+    elif tokens[end].text in ("cent", "cents"):
         values.append(values[0] / 100)
     elif token.grain > 1:
         values += [value / scale for scale in (1e3, 1e6, 1e9)]

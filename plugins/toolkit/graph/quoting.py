@@ -4,11 +4,11 @@ import re
 
 from reasonlab.plugins.toolkit.arithmetic import NUMBER
 from reasonlab.plugins.toolkit.graph.records import Node, Reading
+from reasonlab.plugins.toolkit.text import NUMERAL
 
 _MAX_QUOTE_LENGTH = 60
 _MAX_GAP = 200  # In characters, between two numbers or names of the same expression.
 _MAX_TRIES = 6
-_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
 _NAME = re.compile(r"[A-Za-z]+")
 # What ends an expression: a word of prose, punctuation, or the edge of a formula.
 _EDGE = re.compile(
@@ -31,7 +31,7 @@ class Quoter:
         if node.kind == "answer":
             token = self._reading.tokens[node.step][node.at]
             sought = token.text if token.kind == NUMBER else sought
-        atoms = _NUMBER.findall(sought) or _NAME.findall(sought)
+        atoms = NUMERAL.findall(sought) or _NAME.findall(sought)
         if node.kind == "answer":
             span = _find_last(text, atoms[0]) if atoms else None
         else:
@@ -51,7 +51,7 @@ class Quoter:
 
 def _is_whole_match(text: str, at: int, atom: str) -> bool:
     """Return whether the match at `at` is not part of a longer number or word."""
-    joined = str.isdigit if atom[0].isdigit() else str.isalpha
+    joined = str.isalpha if atom[0].isalpha() else str.isdigit
     return not (joined(text[at - 1 : at]) or joined(text[at + len(atom) : at + len(atom) + 1]))
 
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from reasonlab.plugins.toolkit.answers import extract_number, statements
 from reasonlab.plugins.toolkit.arithmetic import NUMBER, WORD, evaluate, find_chains, tokenise
 from reasonlab.plugins.toolkit.graph.context import link_to_context
-from reasonlab.plugins.toolkit.graph.equalities import close, rounds_to
+from reasonlab.plugins.toolkit.graph.equalities import rounds_to
 from reasonlab.plugins.toolkit.graph.grounding import Grounding
 from reasonlab.plugins.toolkit.graph.records import QUESTION, Node, Reading, shown
 from reasonlab.plugins.toolkit.graph.working import Working
+from reasonlab.plugins.toolkit.text import close
 
 _FORMAL = re.compile(
     r"\\[A-Za-z(\[]|\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$\d+\$|\b(?:how many (?:\w+ )?ways|"

@@ -7,8 +7,9 @@ from itertools import combinations
 
 from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
 from reasonlab.plugins.toolkit.arithmetic import Token
-from reasonlab.plugins.toolkit.graph.equalities import close, rounds_to
+from reasonlab.plugins.toolkit.graph.equalities import rounds_to
 from reasonlab.plugins.toolkit.graph.records import Node, shown
+from reasonlab.plugins.toolkit.text import close
 
 # Only this many of the latest values are searched, which keeps the cost of a trace linear.
 _MAX_RECENT = 20

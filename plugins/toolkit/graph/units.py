@@ -2,42 +2,12 @@
 
 from collections.abc import Iterable
 
-# Each unit's names, and its size within its family.
-_FAMILIES = (
-    {
-        "second sec s": 1,
-        "minute min": 60,
-        "hour hr h hourly": 3600,
-        "day daily": 86400,
-        "week weekly": 604800,
-    },
-    {
-        "month monthly": 1,
-        "year yr yearly annual annually": 12,
-        "decade": 120,
-        "century centuries": 1200,
-    },
-    {
-        "millimeter millimetre mm": 1,
-        "centimeter centimetre cm": 10,
-        "meter metre m": 1e3,
-        "kilometer kilometre km": 1e6,
-    },
-    {"inch inches": 1, "foot feet ft": 12, "yard yd": 36, "mile": 63360},
-    {"milligram mg": 1, "gram g": 1e3, "kilogram kilo kg": 1e6, "tonne": 1e9},
-    {"ounce oz": 1, "pound lb": 16, "ton": 32000},
-    {"milliliter millilitre ml": 1, "liter litre l": 1e3},
-    {
-        "teaspoon tsp": 1,
-        "tablespoon tbsp": 3,
-        "ounce oz": 6,
-        "cup": 48,
-        "pint": 96,
-        "quart": 192,
-        "gallon": 768,
-    },
-    {"cent penny pennies pence": 1, "nickel": 5, "dime": 10, "quarter": 25, "dollar euro": 100},
-)
+from reasonlab.plugins.toolkit.text import UNITS
+from reasonlab.plugins.toolkit.text import conversion_factors as factors
+
+# Released programs find `UNITS` and `factors` here.
+__all__ = ["UNITS", "constants", "factors"]
+
 _DAYS = "monday tuesday wednesday thursday friday saturday sunday weekday weekend workday"
 _MONTHS = "january february march april may june july august september october november december"
 # The constants that a solution may use once one of these words appears.
@@ -87,11 +57,6 @@ def _spellings(names: str) -> list[str]:
     return singulars + [f"{name}s" for name in singulars if len(name) > 1]
 
 
-_SIZES = [
-    {form: size for names, size in family.items() for form in _spellings(names)}
-    for family in _FAMILIES
-]
-UNITS = frozenset(form for family in _SIZES for form in family)
 _CONSTANTS: dict[str, set[float]] = {}
 for _names, _values in _IMPLIED_CONSTANTS.items():
     for _form in _spellings(_names):
@@ -104,10 +69,3 @@ def constants(words: Iterable[str]) -> set[float]:
     return {
         value for word in _WORDS_WITH_CONSTANTS.intersection(words) for value in _CONSTANTS[word]
     }
-
-
-def factors(source: str, target: str) -> list[float]:
-    """Return the factors that convert `source` to `target`, or [] if they are not comparable."""
-    return [
-        sizes[source] / sizes[target] for sizes in _SIZES if source in sizes and target in sizes
-    ]

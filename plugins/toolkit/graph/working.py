@@ -22,12 +22,12 @@ from reasonlab.plugins.toolkit.graph.equalities import (
     CONNECTIVES,
     ROUNDING,
     Agreement,
-    close,
     compare,
     rounds_to,
 )
 from reasonlab.plugins.toolkit.graph.grounding import Grounding
 from reasonlab.plugins.toolkit.graph.records import Mismatch, Node, shown
+from reasonlab.plugins.toolkit.text import close
 
 # After one of these, an equation sets its variables afresh and does not follow from the last.
 _REDEFINING = (

@@ -9,7 +9,6 @@ from typing import Any
 
 from reasonlab.plugins.toolkit.formulas import Convention, Side, Statement, value_of
 from reasonlab.plugins.toolkit.rules.comparing import (
-    close,
     conventions,
     identical,
     is_denied,
@@ -19,6 +18,7 @@ from reasonlab.plugins.toolkit.rules.comparing import (
 from reasonlab.plugins.toolkit.rules.formulas import is_closed
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import close
 
 # Stems of the words that announce a rewriting which keeps the value, or the solutions.
 _REWRITING = tuple(

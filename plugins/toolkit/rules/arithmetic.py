@@ -5,7 +5,7 @@ Each function in `_EXCUSES` returns whether a mismatch is an instance of one suc
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import attrs
@@ -24,9 +24,10 @@ from reasonlab.plugins.toolkit.arithmetic import (
     Token,
     evaluate,
 )
-from reasonlab.plugins.toolkit.graph import Mismatch, units
+from reasonlab.plugins.toolkit.graph import Mismatch
 from reasonlab.plugins.toolkit.rules.parsing import OTHER_BASE, Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import UNITS, close, conversion_factors
 
 _NEGATIVE_WORDS = frozenset(
     "ago fewer less loss lost lose loses debt owes below short deficit decrease down behind "
@@ -36,6 +37,7 @@ _DENIALS = frozenset(
     "not isn't no false impossible contradiction wrong incorrect can't cannot".split()
 )
 _NEARBY = 120
+_close = partial(close, relative=1e-6)
 
 
 def check_arithmetic(parsed: Parsed) -> Iterator[Fault | Passed]:
@@ -96,10 +98,6 @@ class _Claim:
             )
         )
         return matches[min(earlier, len(matches) - 1)].end() if matches else None
-
-
-def _close(a: float, b: float) -> bool:
-    return abs(a - b) <= 1e-6 * max(abs(a), abs(b))
 
 
 def _top_level_operators(items: Sequence[Token]) -> Iterator[int]:
@@ -166,7 +164,7 @@ def _changes_unit(claim: _Claim) -> bool:
     if not (left.leaves and right.leaves):
         return False
     left_unit, right_unit = left_units[-1], claim.tokens[right.leaves[-1] + 1].text
-    if any(_close(a * factor, b) for factor in units.factors(left_unit, right_unit)):
+    if any(_close(a * factor, b) for factor in conversion_factors(left_unit, right_unit)):
         return True
     differ = (
         left_unit != right_unit
@@ -174,7 +172,9 @@ def _changes_unit(claim: _Claim) -> bool:
         == claim.tokens[left.leaves[-1] + 1].kind
         == claim.tokens[right.leaves[-1] + 1].kind
     )
-    return left.lone and bool(left.link) and differ and not units.factors(left_unit, right_unit)
+    return (
+        left.lone and bool(left.link) and differ and not conversion_factors(left_unit, right_unit)
+    )
 
 
 def _has_an_unwritten_grouping(claim: _Claim) -> bool:
@@ -214,7 +214,7 @@ def _has_an_unknown_in_words(claim: _Claim) -> bool:
     nouns = [
         token
         for token in following
-        if token.kind in (WORD, LETTER) and token.text not in units.UNITS and token.text not in "xX"
+        if token.kind in (WORD, LETTER) and token.text not in UNITS and token.text not in "xX"
     ]
     bare = not right.leaves or claim.tokens[right.leaves[-1] + 1].kind not in (WORD, LETTER)
     adds = {item.text for item in left.items if item.kind == SIGN} <= {"+", "-"}

@@ -8,6 +8,7 @@ from typing import Any
 
 from reasonlab.core import derive_seed
 from reasonlab.plugins.toolkit.formulas import Convention, Side, value_of
+from reasonlab.plugins.toolkit.text import close
 
 _ANGLES = frozenset("sin cos tan cot sec csc arcsin arccos arctan degrees".split())
 _STARTS = (0.37, 1.9, -1.3, 7.7, -11.0, 60.0, 900.0, 0.4 + 1.1j, -0.8 - 2.3j)
@@ -57,16 +58,12 @@ def tolerance(*sides: Side) -> float:
     return slack
 
 
-def close(a: Any, b: Any, slack: float) -> bool:
-    exact = isinstance(a, int | Fraction) and isinstance(b, int | Fraction)
-    if exact:
-        return bool(
-            a == b or (slack > 1e-9 and abs(a - b) <= Fraction(slack) * max(abs(a), abs(b)))
-        )
-    try:
-        return bool(abs(a - b) <= max(slack, 1e-7) * max(abs(a), abs(b)) + 1e-9)
-    except OverflowError:
-        return True
+def values_agree(a: Any, b: Any, slack: float) -> bool:
+    """Return whether the values of two formulas agree within the relative tolerance `slack`."""
+    if isinstance(a, int | Fraction) and isinstance(b, int | Fraction):
+        return close(a, b, slack)
+    # Evaluating a whole formula accumulates more floating-point error than a single operation.
+    return close(a, b, max(slack, 1e-7), absolute=1e-9)
 
 
 def identical(left: Side, right: Side, known: Mapping[str, Any] = {}) -> bool | None:
@@ -81,7 +78,7 @@ def identical(left: Side, right: Side, known: Mapping[str, Any] = {}) -> bool | 
             a, b = (value_of(side.tree, values, convention) for side in (left, right) if side.tree)
             if a is None or b is None:
                 return None
-            agree.append(close(a, b, slack))
+            agree.append(values_agree(a, b, slack))
         if all(agree):
             return True
     return False

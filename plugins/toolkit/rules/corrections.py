@@ -5,6 +5,7 @@ import re
 from reasonlab.plugins.toolkit.arithmetic import NUMBER, tokenise
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault
+from reasonlab.plugins.toolkit.text import DIGITS
 
 # Words by which a writer says that something was wrong.
 _RETRACTION = re.compile(
@@ -12,7 +13,7 @@ _RETRACTION = re.compile(
     r"|correction|I mean[t,]?|scratch that|my (?:mistake|bad|error)|messed up|should have been"
     r"|I (?:made|had) an? (?:\w+ )?(?:mistake|error)|mis(?:calculat|count|read|comput|add)\w+"
     r"|(?:that|this|which|it)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct)|a mistake)"
-    r"|(?:is|be) \$?-?[\d.,]{1,15}(?: \w+)?,? not \$?-?\d)",
+    rf"|(?:is|be) \$?-?{DIGITS}\.?(?: \w+)?,? not \$?-?\d)",
     re.IGNORECASE,
 )
 _UNSURE = re.compile(

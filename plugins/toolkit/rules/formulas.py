@@ -10,14 +10,15 @@ from typing import Any
 from reasonlab.plugins.toolkit.formulas import Side, Statement, value_of
 from reasonlab.plugins.toolkit.rules.comparing import (
     as_float,
-    close,
     conventions,
     is_denied,
     shown_value,
     tolerance,
+    values_agree,
 )
 from reasonlab.plugins.toolkit.rules.parsing import OTHER_BASE, Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import close
 
 _CUSTOM_OPERATION = re.compile(
     r"\b(?:operation|define[ds]?)\b.*(?:\*|\\ast|\\times|\\cdot|\\circ)|(?:\*|\\ast).*\b(?:operation|define[ds]?)\b",
@@ -86,7 +87,7 @@ def check_calculations(parsed: Parsed) -> Iterator[Fault | Passed]:
         return
     for statement, left, right, values in _closed_pairs(parsed, "=≈"):
         slack = tolerance(left, right)
-        if any(close(a, b, slack) for a, b in values):
+        if any(values_agree(a, b, slack) for a, b in values):
             if not (left.lone and right.lone):
                 yield Passed(right.step)
             continue
@@ -117,13 +118,19 @@ def _is_excused(
         return True
     if OTHER_BASE.search(right.source) or (basic and OTHER_BASE.search(parsed.question)):
         return True
-    if right.lone and "/" in left.operators and abs(a - b) < 1 and _INTEGER_DIVISION.search(nearby):
+    if right.lone and "/" in left.operators and _is_integer_division(a, b, nearby):
         return True
     # Arithmetic outside LaTeX is left to the rule `arithmetic`, which knows informal writing.
     unfinished = parsed.deliberative and not right.lone and right is not statement.sides[-1]
     if "\\" not in nearby and (basic or unfinished):
         return True
     return _is_converted(a, b, right) or _gives_only_the_last_term(parsed, left, b)
+
+
+def _is_integer_division(a: Any, b: Any, nearby: str) -> bool:
+    """Return whether `b` may be the quotient `a` rounded to an integer, as the text nearby says."""
+    a, b = as_float(a), as_float(b)
+    return None not in (a, b) and abs(a - b) < 1 and bool(_INTEGER_DIVISION.search(nearby))
 
 
 def _stands_alone(statement: Statement) -> bool:
@@ -139,7 +146,10 @@ def _is_converted(a: Any, b: Any, right: Side) -> bool:
     """Return whether a unit follows, and the values differ by a common conversion factor."""
     unit = re.match(r"[ ,\\]{0,4}(?:text|[A-Za-z]{2}|%)", right.source[right.end : right.end + 10])
     factors = (10, 12, 60, 100, 1000, 3600, 144, 24, 180 / math.pi)
-    return bool(unit) and any(close(a * f, b, 1e-4) or close(a, b * f, 1e-4) for f in factors)
+    a, b = as_float(a), as_float(b)
+    if not unit or a is None or b is None:
+        return False
+    return any(close(a * factor, b, 1e-4) or close(a, b * factor, 1e-4) for factor in factors)
 
 
 def _gives_only_the_last_term(parsed: Parsed, left: Side, b: Any) -> bool:
@@ -158,7 +168,7 @@ def check_comparisons(parsed: Parsed) -> Iterator[Fault | Passed]:
         slack = tolerance(left, right)
         if any(
             _HOLDS[right.relation](a, b)
-            or (close(a, b, slack) and (slack > 1e-9 or right.relation in "≤≥"))
+            or (values_agree(a, b, slack) and (slack > 1e-9 or right.relation in "≤≥"))
             for a, b in values
         ):
             yield Passed(right.step)

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 
 from reasonlab.plugins.toolkit.rules.parsing import OTHER_BASE, Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import DIGITS, numeral_value
 
 _MARKUP = re.compile(r"\\(?:text|mathrm)\{([^{}]{0,40})\}|\\[()\[\], ;]|\\q?quad|\*\*|\$")
-_INTEGER = r"(?<![\d.,^_{])(\d{1,15})(?![\d^_!]|[.,]\d)"
+# A number with no decimals, of at most 15 characters so that a float holds it exactly.
+_INTEGER = rf"(?<![\d.,^_{{])(?![\d,]{{16}}|[\d,]*\.\d)({DIGITS})(?![\d^_!]|[.,]\d)"
 # An integer that is not an operand of a longer expression, at the start and end of a claim.
 _FIRST = rf"(?<![-+×*/] )(?<![-+×*/])(?<!\\times )(?<!\\cdot ){_INTEGER}"
 _LAST = rf"{_INTEGER}(?! ?[-+×*/\\])"
@@ -36,6 +38,10 @@ _GCD_OR_LCM = re.compile(
 _MAX_PRIME_TEST = 10**10
 
 
+def _integer(numeral: str) -> int:
+    return int(numeral_value(numeral))
+
+
 def _steps_with(parsed: Parsed, *words: str) -> Iterator[tuple[int, str]]:
     """Yield the index and text, without markup, of each step that has any of these words."""
     if any(word in parsed.text for word in words):
@@ -49,7 +55,7 @@ def check_properties(parsed: Parsed) -> Iterator[Fault | Passed]:
     """Check claims that a number is prime, a perfect square, or divisible by another."""
     for step, text in _steps_with(parsed, "prime", "divisible", "perfect s", "multiple of"):
         for claim in _PROPERTY.finditer(text):
-            n, divisor = int(claim[1]), int(claim[5] or 1)
+            n, divisor = _integer(claim[1]), _integer(claim[5] or "1")
             before = text[max(0, claim.start(1) - 80) : claim.start(1)].removesuffix(", ")
             supposed = _HYPOTHETICAL.search(before) and "which" not in claim[0]
             if not divisor or supposed or (claim[3] and n > _MAX_PRIME_TEST):
@@ -86,13 +92,13 @@ def check_divisions(parsed: Parsed) -> Iterator[Fault | Passed]:
 def _divisions(text: str) -> Iterator[tuple[re.Match[str], tuple[int, ...], tuple[int, ...]]]:
     """Yield each claim, with the correct numbers and the numbers that it states."""
     for match in _DIVISION.finditer(text):
-        a, b, *written = map(int, match.groups())
+        a, b, *written = map(_integer, match.groups())
         if b:
             yield match, divmod(a, b), tuple(written)
     for match in _REMAINDER.finditer(text):
-        a, b, remainder = map(int, match.groups())
+        a, b, remainder = map(_integer, match.groups())
         if b:
             yield match, (a % b,), (remainder,)
     for match in _GCD_OR_LCM.finditer(text):
-        a, b, stated = map(int, match.groups()[1:])
+        a, b, stated = map(_integer, match.groups()[1:])
         yield match, (math.gcd(a, b) if match[1] else math.lcm(a, b),), (stated,)

@@ -10,6 +10,7 @@ import attrs
 from reasonlab.core import Channel, Trace
 from reasonlab.plugins.toolkit.formulas import Statement, find_statements
 from reasonlab.plugins.toolkit.graph import Node, Reading, read
+from reasonlab.plugins.toolkit.text import DIGITS, WORD_VALUES, numeral_value
 
 _MAX_STEP_LENGTH = 100_000
 _CALL = re.compile(
@@ -43,11 +44,13 @@ _BEYOND_ARITHMETIC = re.compile(
     r"|!(?<=\d!)(?! [A-Z]|$)|[<>](?<!<<)(?<!>>)=? ?-?\d|\((?<=[CP]\()\d"
 )
 _FUNCTION_WORDS = ("sqrt", " mod ", "modulo", "(mod ", "gcd", "lcm", "log(", "log_", "\\log")
-_MODULUS = re.compile(r"(?:mod(?:ulo)?|divided by)[\s${(\\]{0,4}(\d{1,9})")
+_MODULUS = re.compile(rf"(?:mod(?:ulo)?|divided by)[\s${{(\\]{{0,4}}({DIGITS})")
+_MAX_MODULUS = 10**10
 _IN_MODULI = re.compile(r"mod(?:ulo)?\b|remainder")
 _LAST_DIGITS = re.compile(r"(?:units|ones|last|tens)(?: \w+)? digit")
+_BASE_NAMES = "|".join(word for word, value in WORD_VALUES.items() if value not in (0, 1, 10))
 OTHER_BASE = re.compile(
-    r"\bbase[- ](?:\$?\d|\$?[a-z]\b|two|three|four|five|six|seven|eight|nine|twelve|sixteen)"
+    rf"\bbase[- ](?:\$?\d|\$?[a-z]\b|{_BASE_NAMES})"
     r"|binary|hexadecimal|octal|\d_\{?\d"
 )
 _LAST_SIDE = re.compile(r"(?:^|[=\n])([-+*/×÷·^()., \d]+)$")
@@ -187,7 +190,10 @@ class Parsed:
         whole = f"{self.question} {self.text}"
         named = _MODULUS.findall(whole) if _IN_MODULI.search(whole) else ()
         digits = {10, 100} if _LAST_DIGITS.search(self.question) else set()
-        return {int(modulus) for modulus in named if int(modulus) > 1} | digits
+        values = map(numeral_value, named)
+        return {
+            int(value) for value in values if 1 < value < _MAX_MODULUS and not value % 1
+        } | digits
 
     @cached_property
     def reading(self) -> Reading:

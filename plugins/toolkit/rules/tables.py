@@ -1,6 +1,5 @@
 """Markdown tables whose columns multiply or add up."""
 
-import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, groupby
@@ -8,10 +7,9 @@ from itertools import combinations, groupby
 from reasonlab.plugins.toolkit.graph import shown
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import DIGITS, close, numeral_value
 
-_CELL = re.compile(
-    r"[\s*$€£\\]{0,6}(-?\d[\d,]{0,20}(?:\.\d{1,9})?)[\s*$€£]{0,4}(?:[a-z]{1,12})?[\s*]{0,4}"
-)
+_CELL = re.compile(rf"[\s*$€£\\]{{0,6}}(-?{DIGITS})[\s*$€£]{{0,4}}(?:[a-z]{{1,12}})?[\s*]{{0,4}}")
 _TOTAL = re.compile(r"\W*(?:grand )?(?:total|sum)\b", re.IGNORECASE)
 _COUNT = re.compile(r"qty|quantity|count|number|units|hours", re.IGNORECASE)
 _RATE = re.compile(r"price|rate|each|per\b|unit cost", re.IGNORECASE)
@@ -21,19 +19,20 @@ _OPERATIONS: dict[str, Callable[[float, float], float]] = {
     "-": lambda a, b: a - b,
 }
 _MAX_COLUMNS, _MAX_ROWS = 10, 200
+_MAX_NUMBER_LENGTH = 30
 
 _Row = tuple[int, list[str]]
 
 
 def _number(cell: str) -> float | None:
     match = _CELL.fullmatch(cell)
-    return float(match[1].replace(",", "")) if match else None
+    return numeral_value(match[1]) if match and len(match[1]) <= _MAX_NUMBER_LENGTH else None
 
 
 def _same(a: float, b: float) -> bool:
-    return math.isclose(a, b, abs_tol=0.0101 if a % 1 or b % 1 else 0) or (
-        a % 1 > 0 and round(a) == b
-    )
+    """Return whether `b` is `a`, perhaps rounded to the nearest hundredth or integer."""
+    tolerance = 0.0101 if a % 1 or b % 1 else 0
+    return close(a, b, absolute=tolerance) or (a % 1 > 0 and round(a) == b)
 
 
 def check_tables(parsed: Parsed) -> Iterator[Fault | Passed]:

@@ -5,11 +5,14 @@ from collections.abc import Iterator
 
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import DIGITS, numeral_value
 
 _TIME = r"(\d\d?):([0-5]\d)(?![\d:])(?: ?([ap])\.?m\b\.?)?"
+# A number in a duration. One with more than two decimals is probably rounded, and is not checked.
+_AMOUNT = rf"(?![\d,]{{8}}|[\d,]*\.\d{{3}})({DIGITS})"
 _DURATION = (
-    r"(?:(\d{1,3}(?:\.\d\d?)?) ?(?:hours?|hrs?|h)\b,?(?: and| \+)? ?)?"
-    r"(?:(\d{1,4}) ?(?:minutes?|mins?|m)\b)?"
+    rf"(?:{_AMOUNT} ?(?:hours?|hrs?|h)\b,?(?: and| \+)? ?)?"
+    rf"(?:{_AMOUNT} ?(?:minutes?|mins?|m)\b)?"
 )
 _IS = r" ?(?:=|is|gives|makes|equals|→) ?"
 _START = r"(?<![\d:])(?<![-+] )"
@@ -36,9 +39,10 @@ def _minutes(hours: str, minutes: str, half: str | None) -> int:
 
 
 def _duration(hours: str | None, minutes: str | None) -> float | None:
-    if hours is None and minutes is None:
+    """Return a duration in minutes, or None if it is missing or has a fraction of a minute."""
+    if (hours is None and minutes is None) or "." in (minutes or ""):
         return None
-    return 60 * float(hours or 0) + int(minutes or 0)
+    return 60 * numeral_value(hours or "0") + numeral_value(minutes or "0")
 
 
 def _clock(minutes: float) -> str:

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any
 
-from reasonlab.plugins.toolkit.answers import find_numbers, statements, tidy
+from reasonlab.plugins.toolkit.answers import statements
 from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
 from reasonlab.plugins.toolkit.graph import shown
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed
+from reasonlab.plugins.toolkit.text import find_numbers, tidy
 
 # Arguments that an agent is free to choose.
 _SETTING = re.compile(
@@ -47,9 +48,8 @@ _MAX_TEXT_LENGTH = 5000
 
 
 def _numbers(text: str) -> list[float]:
-    # JSON puts commas between numbers, and a number straight after a colon.
-    spaced = re.sub(r"(?<=[:\[])(?=\d)|(?<=\d)(?=,\d{1,2}\b)", " ", text[:_MAX_TEXT_LENGTH])
-    return [abs(float(n.value)) for n in find_numbers(tidy(spaced)) if abs(n.value) < 1e30]
+    numbers = find_numbers(tidy(text[:_MAX_TEXT_LENGTH]))
+    return [abs(float(number.value)) for number in numbers if abs(number.value) < 1e30]
 
 
 def _is_derivable(value: float, known: list[float], deep: bool = True) -> bool:
