@@ -79,6 +79,12 @@ def test_claims_are_linked_to_the_context(step, score):
     ).scores == (score,)
 
 
+def test_the_graph_quotes_the_quantities_of_the_question():
+    verdict = reasonlab.check("Al buys three and a half kg at $.50 each.", ["3.5 * 0.5 = 1.75."])
+
+    assert [node.text for node in verdict.graph if node.step < 0] == ["3 1/2", "$.50"]
+
+
 sums = st.recursive(
     st.integers(1, 99).map(lambda n: (str(n), n)),
     lambda inner: st.tuples(inner, st.sampled_from("+-*"), inner).map(

@@ -86,8 +86,6 @@ def _read_quantity(tokens: list[Token], at: int) -> tuple[int, Quantity]:
     values, end = [value], at + 1
     if tokens[end].text in ("k", "K"):
         values, end = [1000 * value, value], end + 1
-    if [word.text for word in tokens[end : end + 3]] == ["and", "a", "half"]:
-        values, end = [values[0] + 0.5, *values, 0.5], end + 3
     if token.percent:
         values.append(100 * value)
     elif tokens[end].text in ("cent", "cents"):

@@ -39,7 +39,8 @@ class Quoter:
                 text, atoms, 0
             )
         if span is None:
-            return _truncated(text[: 2 * _MAX_QUOTE_LENGTH])
+            # The lexer rewrites some quantities, such as "three and a half" to "3 1/2".
+            return _truncated(node.text if node.kind == "fact" else text[: 2 * _MAX_QUOTE_LENGTH])
         self._reached[node.step] = span[0]
         quote = _expression(text, *span)
         return (
@@ -90,7 +91,7 @@ def _expression(text: str, start: int, end: int) -> str:
     """Return the whole expression around a span, with its operators and variables."""
     low, high = max(0, start - _MAX_QUOTE_LENGTH), min(len(text), end + _MAX_QUOTE_LENGTH)
     left = max(
-        (edge.end() for edge in _EDGE.finditer(text, low, start + 1) if edge.end() <= start),
+        (edge.end() for edge in _EDGE.finditer(text, low, start + 2) if edge.end() <= start),
         default=low,
     )
     right = edge.start() if (edge := _EDGE.search(text, end, high)) else high
