@@ -140,6 +140,7 @@ def test_a_word_that_may_be_a_multiplier_or_a_unit_is_no_false_positive(step):
         ("two three-hour shifts", [2, 3]),
         ("ten and five", [10, 5]),
         ("two thousand, three of which are red", [2000, 3]),
+        ("bundles of twenty-five's", [25]),
         ("fifteen hundred", [1500]),
         ("often someone is tense", []),
         ("gcd(12,18,120)", [12, 18, 120]),

@@ -23,12 +23,13 @@ from reasonlab.plugins.toolkit.arithmetic.tokens import (
 from reasonlab.plugins.toolkit.text.words import FRACTION_WORDS
 
 SAID = "is"
-"""The link of an equality that is put in words."""
+"""The `link` of an equality stated in words, as in "3 + 4 is 7"."""
 
-_INERT = frozenset((WORD, STOP))
-_DEEPEST = 40
-_LONGEST = 600
-_MOST_UNIT_WORDS = 6
+_CANNOT_START = frozenset((WORD, STOP))
+_MAX_DEPTH = 40
+_MAX_TOKENS = 600
+_MAX_UNIT_WORDS = 6
+_MAX_SHOWN_TOKENS = 40
 _TIMES, _JOINED = Token(SIGN, "*"), Token(SIGN, JOINED)
 # Words that end a quantity's unit, since a new clause or a new quantity begins with them.
 _ENDS_UNIT = frozenset(
@@ -36,10 +37,10 @@ _ENDS_UNIT = frozenset(
     "gives give makes make means because since if when while where we get than leaving "
     "giving mod modulo squared cubed remainder".split()
 )
-_LEADS_IN = frozenset("to of at from through versus vs".split())
-_SAYS = frozenset(["is", "gives", "makes", "yields"])
-_HEDGES = frozenset(["about", "approximately", "roughly", "around", "nearly"])
-# After these, an expression is only the tail of a longer one that is put in words.
+_PREPOSITIONS = frozenset("to of at from through versus vs".split())
+_EQUALITY_VERBS = frozenset(["is", "gives", "makes", "yields"])
+_APPROXIMATION_WORDS = frozenset(["about", "approximately", "roughly", "around", "nearly"])
+# After these, an expression is the end of a longer one that starts in words.
 _MODIFIERS = frozenset(
     "half twice double triple thrice third thirds quarter quarters fourth fifth times "
     "than root percent negative mod log ln sin cos tan gcd lcm max min average mean".split()
@@ -51,9 +52,10 @@ _MULTIPLIERS_OF_WORDS = _MULTIPLIERS_OF_DIGITS.union(FRACTION_WORDS, ["dozen"])
 
 @attrs.define
 class Side:
-    """One expression of a chain. `leaves` are the places of its numbers among the tokens.
+    """One expression of a chain.
 
-    `link` joins it to the side before. It is `cut` if it seems to go on in words.
+    `leaves` are the token indices of its numbers. `link` is the relation to the previous side.
+    `cut` is true if the expression seems to continue in words, so that its value may be incomplete.
     """
 
     items: list[Token]
@@ -65,10 +67,10 @@ class Side:
 
     @property
     def lone(self) -> bool:
-        """Whether it is one number or one variable, and so states a value without working."""
+        """Whether it is a single number or variable, with no calculation."""
         return len(self.items) == 1 or (
             len(self.items) < 5
-            and sum(i.kind <= LETTER for i in self.items) == 1
+            and sum(token.kind <= LETTER for token in self.items) == 1
             and self.items[0].text != ROOT
         )
 
@@ -77,21 +79,18 @@ class Side:
         return any(item.kind == LETTER for item in self.items)
 
     def __str__(self) -> str:
-        spaced = (
-            f" {i.text} "
-            if i.text in "+-*/" and at and self.items[at - 1].kind not in (SIGN, OPEN)
-            else i.text
-            for at, i in enumerate(self.items[:40])
-        )
-        return "".join(spaced).replace(TIGHT, "/").replace(JOINED, "") + "…" * (
-            len(self.items) > 40
-        )
+        pieces = []
+        for at, token in enumerate(self.items[:_MAX_SHOWN_TOKENS]):
+            is_binary = token.text in "+-*/" and at and self.items[at - 1].kind not in (SIGN, OPEN)
+            pieces.append(f" {token.text} " if is_binary else token.text)
+        text = "".join(pieces).replace(TIGHT, "/").replace(JOINED, "")
+        return f"{text}…" if len(self.items) > _MAX_SHOWN_TOKENS else text
 
 
 def find_chains(tokens: list[Token], variables: Collection[str] = ()) -> Iterator[list[Side]]:
-    """Every number and variable is in exactly one chain, which may be just itself."""
+    """Yield chains of equal sides. Each number and variable is in exactly one, maybe alone."""
     done = 0
-    starts = [at for at, token in enumerate(tokens) if token[0] not in _INERT]
+    starts = [at for at, token in enumerate(tokens) if token[0] not in _CANNOT_START]
     for at in starts:
         if at < done:
             continue
@@ -104,9 +103,9 @@ def find_chains(tokens: list[Token], variables: Collection[str] = ()) -> Iterato
             or _is_operand(tokens, at, variables)
         ):
             continue
-        if (side := _side(tokens, at, variables)) is None:
+        if (side := _read_side(tokens, at, variables)) is None:
             continue
-        side.cut |= _follows_on(tokens, at)
+        side.cut |= _continues_earlier_text(tokens, at)
         chain = [side]
         while (side := _next_side(tokens, chain[-1], variables)) is not None:
             chain.append(side)
@@ -116,9 +115,9 @@ def find_chains(tokens: list[Token], variables: Collection[str] = ()) -> Iterato
 
 
 def calculate(text: str, known: Mapping[str, float] | None = None) -> float | None:
-    """The value of a text that is one arithmetic expression and nothing else."""
+    """Return the value of a text that is exactly one arithmetic expression, or None."""
     tokens = tokenise(text.strip().removesuffix("="))
-    side = _side(tokens, 0, known or ())
+    side = _read_side(tokens, 0, known or ())
     if side is None or side.cut or side.end < len(tokens) - 3:
         return None
     value = evaluate(side.items, known or {}, loose=True)
@@ -144,7 +143,9 @@ def _multiplier_after(tokens: list[Token], at: int) -> str:
 def _is_negation(tokens: list[Token], at: int) -> bool:
     before = tokens[at - 1]
     return (
-        before.kind in (EQUALS, OPEN, STOP) or before.text in _ENDS_UNIT or before.text in _LEADS_IN
+        before.kind in (EQUALS, OPEN, STOP)
+        or before.text in _ENDS_UNIT
+        or before.text in _PREPOSITIONS
     )
 
 
@@ -162,7 +163,7 @@ def _is_operand(tokens: list[Token], at: int, variables: Collection[str]) -> boo
     )
 
 
-def _follows_on(tokens: list[Token], at: int) -> bool:
+def _continues_earlier_text(tokens: list[Token], at: int) -> bool:
     before = tokens[at - 1]
     if before.kind == OPEN:
         return tokens[at - 2].kind in (SIGN, OTHER, LETTER)
@@ -182,31 +183,31 @@ def _next_side(tokens: list[Token], last: Side, variables: Collection[str]) -> S
         at += 2
     if tokens[at].kind == EQUALS:
         link = tokens[at].text
-    elif tokens[at].text in _SAYS and not last.lone and tokens[last.end - 1].kind != WORD:
+    elif tokens[at].text in _EQUALITY_VERBS and not last.lone and tokens[last.end - 1].kind != WORD:
         link = SAID
     else:
         return None
-    if tokens[at + 1].text in _HEDGES:
+    if tokens[at + 1].text in _APPROXIMATION_WORDS:
         at, link = at + 1, "≈"
-    if side := _side(tokens, at + 1, variables):
+    if side := _read_side(tokens, at + 1, variables):
         side.link = link
     return side
 
 
-def _side(tokens: list[Token], start: int, variables: Collection[str]) -> Side | None:
-    """The longest whole expression from `start`, with the words of its units left out."""
+def _read_side(tokens: list[Token], start: int, variables: Collection[str]) -> Side | None:
+    """Return the longest complete expression from `start`, without the words of its units."""
     items: list[Token] = []
     leaves: list[int] = []
-    at, depth, words, expecting = start, 0, 0, True
-    whole = (0, 0, start)
-    while len(items) < _LONGEST and depth < _DEEPEST:
+    at, depth, words, expects_operand = start, 0, 0, True
+    last_complete = (0, 0, start)
+    while len(items) < _MAX_TOKENS and depth < _MAX_DEPTH:
         token = tokens[at]
         kind, text = token.kind, token.text
-        if expecting:
+        if expects_operand:
             if kind <= LETTER and _is_operand(tokens, at, variables):
                 if kind != LETTER:
                     leaves.append(at)
-                expecting, words = False, 0
+                expects_operand, words = False, 0
             elif kind == OPEN:
                 depth += 1
             elif text not in ("-", "+", ROOT):
@@ -215,78 +216,84 @@ def _side(tokens: list[Token], start: int, variables: Collection[str]) -> Side |
         elif kind == CLOSE and depth:
             items.append(token)
             depth -= 1
-        elif (skipped := _unit_length(tokens, at, words, variables)) and words < _MOST_UNIT_WORDS:
+        elif (skipped := _unit_length(tokens, at, words, variables)) and words < _MAX_UNIT_WORDS:
             if _multiplies(tokens, at, items, words, variables):
                 items.append(_TIMES)
-                expecting = True
-                at += tokens[at + 1].text == "the"
+                expects_operand = True
+                if tokens[at + 1].text == "the":
+                    at += 1
             else:
                 words += 1
                 at += skipped - 1
         elif kind == SIGN:
             items.append(token)
-            expecting = True
+            expects_operand = True
         elif (
             kind == OPEN
             and not words
             and items[-1].kind != LETTER
-            and any(t.kind == LETTER and t.text in variables for t in tokens[at + 1 : at + 4])
+            and any(
+                other.kind == LETTER and other.text in variables
+                for other in tokens[at + 1 : at + 4]
+            )
         ):
             items += [_TIMES, token]
-            depth, expecting = depth + 1, True
+            depth, expects_operand = depth + 1, True
         elif kind == LETTER and text in variables and not words:
             if _multiplies(tokens, at, items, words, variables):
                 items.append(_TIMES)
-                expecting = True
+                expects_operand = True
             else:
                 items += [_JOINED, token]
         else:
             break
         at += 1
-        if not expecting and not depth:
-            whole = (len(items), len(leaves), at)
-    count, numbers, end = whole
-    if not count:
+        if not expects_operand and not depth:
+            last_complete = (len(items), len(leaves), at)
+    token_count, leaf_count, end = last_complete
+    if not token_count:
         return None
     after = tokens[end]
     cut = after.kind in (SIGN, OTHER, LETTER) or after.text in ("squared", "cubed", "mod")
     cut |= after.kind in (NUMBER, OPEN) and tokens[end - 1].kind == LETTER
     # In "3xy", the letters are a product and not a unit.
-    cut |= (
-        any(
-            t.kind == WORD
-            and len(t.text) == 2
-            and t.text[0] in variables
-            and t.text[1] in variables
-            for t in tokens[start:end]
+    if variables:
+        cut |= any(
+            other.kind == WORD
+            and len(other.text) == 2
+            and other.text[0] in variables
+            and other.text[1] in variables
+            for other in tokens[start:end]
         )
-        if variables
-        else False
-    )
-    return Side(items[:count], leaves[:numbers], start, end, cut)
+    return Side(items[:token_count], leaves[:leaf_count], start, end, cut)
 
 
 def _multiplies(
     tokens: list[Token], at: int, items: list[Token], words: int, variables: Collection[str]
 ) -> bool:
+    """Return whether the word at `at` means multiplication, as in "3 x 4" or "20% of 50"."""
     text, after = tokens[at].text, tokens[at + 1]
     if text in ("x", "X", "times"):
         variable = after.kind == LETTER and after.text in variables and after.text != "a"
         return after.kind in (NUMBER, OPEN) or variable
     if text != "of" or words:
         return False
-    share = items[-1].percent or items[-1].value < 1 or (len(items) > 2 and items[-2].text == TIGHT)
-    return share and (tokens[at + 2] if after.text == "the" else after).kind in (NUMBER, OPEN)
+    is_fraction = (
+        items[-1].percent or items[-1].value < 1 or (len(items) > 2 and items[-2].text == TIGHT)
+    )
+    return is_fraction and (tokens[at + 2] if after.text == "the" else after).kind in (NUMBER, OPEN)
 
 
 def _unit_length(tokens: list[Token], at: int, words: int, variables: Collection[str]) -> int:
-    """How many tokens from `at` are a piece of a unit, such as "miles", "/hour" or "(Monday)"."""
+    """Return how many tokens from `at` form a unit, such as "miles", "/hour" or "(Monday)"."""
     token, after = tokens[at], tokens[at + 1] if at + 1 < len(tokens) else tokens[at]
     if token.kind == WORD:
         # In "99 to -99" the minus begins a new quantity.
-        return token.text not in _ENDS_UNIT and not (after.text == "-" and token.text in _LEADS_IN)
+        starts_quantity = after.text == "-" and token.text in _PREPOSITIONS
+        return 0 if token.text in _ENDS_UNIT or starts_quantity else 1
     if token.kind == LETTER:
-        return token.text not in variables or (words > 0 and token.text in "axX")
+        is_unit = token.text not in variables or (words > 0 and token.text in "axX")
+        return 1 if is_unit else 0
     if token.text == "/" and (
         after.kind == WORD or (words and after.kind == LETTER and after.text not in variables)
     ):
@@ -297,4 +304,4 @@ def _unit_length(tokens: list[Token], at: int, words: int, variables: Collection
         for length, inner in enumerate(tokens[at + 1 : at + 10], 2):
             if inner.kind not in (WORD, LETTER):
                 return length if inner.kind == CLOSE else 0
-    return token.text == "°"
+    return 1 if token.text == "°" else 0

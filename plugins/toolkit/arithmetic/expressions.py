@@ -1,4 +1,4 @@
-"""Working out an expression. Its value is a number, a linear form, or None if it is neither."""
+"""Evaluating an expression to a number, a linear form, or None if it is neither."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,47 +14,45 @@ ROOT = "\\sqrt"
 JOINED = "·"
 """The unwritten product in "3x"."""
 _NEGATE = "negate"
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, JOINED: 3, TIGHT: 4, _NEGATE: 5, "^": 6, ROOT: 7}
-_LOOSE = _BINDING | {TIGHT: 2, JOINED: 2}
-_LARGEST = 1e100
-_MOST_VARIABLES = 16
+_PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2, JOINED: 3, TIGHT: 4, _NEGATE: 5, "^": 6, ROOT: 7}
+_LOOSE_PRECEDENCE = _PRECEDENCE | {TIGHT: 2, JOINED: 2}
+_MAX_MAGNITUDE = 1e100
+_MAX_VARIABLES = 16
 
 
 def evaluate(items: Sequence[Token], known: Mapping[str, Value], loose: bool = False) -> Value:
-    """The value of a well-formed run of tokens. If `loose`, 3/4 and 3x bind like any product."""
+    """Evaluate well-formed tokens. With `loose`, 3/4 and 3x have the precedence of a product."""
     if len(items) == 1 and items[0].kind == NUMBER:
         return items[0].value
-    binding = _LOOSE if loose else _BINDING
+    precedence = _LOOSE_PRECEDENCE if loose else _PRECEDENCE
     values: list[Value] = []
-    signs: list[str] = []
-    expecting = True
-    for item in items:
-        kind, text = item.kind, item.text
+    operators: list[str] = []
+    expects_operand = True
+    for token in items:
+        kind, text = token.kind, token.text
         if kind == OPEN:
-            signs.append("(")
+            operators.append("(")
         elif kind == CLOSE:
-            while (sign := signs.pop()) != "(":
+            while (sign := operators.pop()) != "(":
                 _apply(sign, values)
         elif kind <= LETTER:
-            values.append(
-                item.value
-                if kind == NUMBER
-                else known.get(text, {text: 1.0})
-                if kind == LETTER
-                else None
-            )
-            expecting = False
-        elif expecting:
-            signs += {"-": [_NEGATE], ROOT: [ROOT]}.get(text, [])
+            if kind == LETTER:
+                values.append(known.get(text, {text: 1.0}))
+            else:
+                # A time of day has no value in arithmetic.
+                values.append(token.value if kind == NUMBER else None)
+            expects_operand = False
+        elif expects_operand:
+            operators += {"-": [_NEGATE], ROOT: [ROOT]}.get(text, [])
         else:
-            # A power groups from the right.
-            strength = binding[text] + (text == "^")
-            while signs and signs[-1] != "(" and binding[signs[-1]] >= strength:
-                _apply(signs.pop(), values)
-            signs.append(text)
-            expecting = True
-    while signs:
-        _apply(signs.pop(), values)
+            # Exponentiation is right-associative.
+            threshold = precedence[text] + 1 if text == "^" else precedence[text]
+            while operators and operators[-1] != "(" and precedence[operators[-1]] >= threshold:
+                _apply(operators.pop(), values)
+            operators.append(text)
+            expects_operand = True
+    while operators:
+        _apply(operators.pop(), values)
     return values[0]
 
 
@@ -69,6 +67,7 @@ def _apply(sign: str, values: list[Value]) -> None:
 
 
 def combine(sign: str, left: Value, right: Value) -> Value:
+    """Apply a binary operator. Return None if the result is undefined, huge or not linear."""
     if left is None or right is None:
         return None
     if isinstance(left, dict) or isinstance(right, dict):
@@ -82,7 +81,7 @@ def combine(sign: str, left: Value, right: Value) -> Value:
             result = left / right if sign in ("/", TIGHT) else left * right
     except (ArithmeticError, ValueError):
         return None
-    return result if abs(result) < _LARGEST else None
+    return result if abs(result) < _MAX_MAGNITUDE else None
 
 
 def _combine_linear(sign: str, left: float | Linear, right: float | Linear) -> Value:
@@ -92,17 +91,24 @@ def _combine_linear(sign: str, left: float | Linear, right: float | Linear) -> V
             before = total.get(name, 0.0)
             after = before + weight if sign == "+" else before - weight
             total[name] = after if abs(after) > 1e-10 * abs(before) else 0.0
-        return _simplest(total)
+        return _simplify(total)
     if sign in ("*", JOINED) and not isinstance(left, dict):
         left, right = right, left
     if sign == "^" or isinstance(right, dict) or not isinstance(left, dict):
         return None
-    factor = right if sign in ("*", JOINED) else 1 / right if right else math.inf
-    return _simplest({name: weight * factor for name, weight in left.items()})
+    if sign in ("*", JOINED):
+        factor = right
+    elif right:
+        factor = 1 / right
+    else:
+        return None
+    return _simplify({name: weight * factor for name, weight in left.items()})
 
 
-def _simplest(form: Linear) -> Value:
-    if len(form) > _MOST_VARIABLES or not all(abs(weight) < _LARGEST for weight in form.values()):
+def _simplify(form: Linear) -> Value:
+    if len(form) > _MAX_VARIABLES or not all(
+        abs(weight) < _MAX_MAGNITUDE for weight in form.values()
+    ):
         return None
     kept = {name: weight for name, weight in form.items() if weight}
     return kept if kept.keys() - {""} else kept.get("", 0.0)

@@ -23,8 +23,8 @@ _SIGNS = str.maketrans(
     | {"\u202f": ",", "\u2009": ",", "√": "\\sqrt", "⁄": "/"}
     | {sign: f" {fraction}" for sign, fraction in VULGAR_FRACTIONS.items()}
 )
-_NOTE = re.compile(r"<<([^<>=\n]{0,200})=?[^<>\n]{0,50}>>")
-_WORKED = re.compile(r"[\d%)][^=.;:]{0,40}[-+*/x][^=]{0,60}= ?$")
+_CALCULATOR_NOTE = re.compile(r"<<([^<>=\n]{0,200})=?[^<>\n]{0,50}>>")
+_ENDS_IN_CALCULATION = re.compile(r"[\d%)][^=.;:]{0,40}[-+*/x][^=]{0,60}= ?$")
 _COMMANDS = {"times": "*", "cdot": "*", "ast": "*", "div": " / ", "approx": "≈", "%": "%"}
 _COMMANDS |= {"]": "\n", "[": "\n", "\\": "\n", "le": "≤", "leq": "≤", "ge": "≥", "geq": "≥"}
 _COMMANDS |= dict.fromkeys(("implies", "Rightarrow", "rightarrow", "to", "quad", "qquad"), ";")
@@ -41,7 +41,7 @@ _RAISED = re.compile(rf"(\^|\\sqrt){_GROUP}")
 _ENVIRONMENT = re.compile(r"\\(?:begin|end)\{[a-z*]{1,20}\}")
 _GROUPED_DIGITS = re.compile(rf"(?<=\d){LATEX_SEPARATOR}{BEFORE_GROUP}")
 _SPACED_DIGITS = re.compile(r" (?<=\d )(?=0\d\d(?!\d))")
-_NESTING = 6
+_MAX_NESTING = 6
 # Bullets, headings and step numbers at the start of a line.
 _MARKS = re.compile(
     r"[ \t]{0,20}(?:#{1,6} )?(?:[-*•] )?(?:(?i:step) ?\d{1,4}\b[:.)]?|\d{1,3}[.)](?= ))?"
@@ -60,6 +60,7 @@ _JUXTAPOSED = re.compile(r"\((?<=[\d)]\()")
 
 
 def plain(text: str) -> str:
+    """Return the text with only the plain signs that `tokenise` understands."""
     if not text.isascii():
         text = text.translate(_SIGNS)
     text = text.replace("$$", "\n").replace("\\$", "").replace("$", "")
@@ -71,11 +72,11 @@ def plain(text: str) -> str:
     if "-" in text:
         text = _HYPHEN.sub(" ", text)
     if "<<" in text:
-        text = _NOTE.sub(_note, text)
+        text = _CALCULATOR_NOTE.sub(_rewrite_note, text)
     if "**" in text:
         text = _POWER.sub("^", text).replace("**", "")
     if "\\" in text or "{" in text:
-        text = _unlatex(text)
+        text = _rewrite_latex(text)
     if " 0" in text:
         text = _SPACED_DIGITS.sub(",", text)
     if "\n" in text:
@@ -83,33 +84,37 @@ def plain(text: str) -> str:
     if mark := _MARKS.match(text):
         text = text[mark.end() :]
     if " and a half" in text:
-        text = _AND_A_HALF.sub(_and_a_half, text)
+        text = _AND_A_HALF.sub(_rewrite_and_a_half, text)
     if "/" in text:
         text = _SLASH.sub(TIGHT, text)
     if TIGHT in text:
-        text = _MIXED.sub(_mixed, text)
+        text = _MIXED.sub(_rewrite_mixed_number, text)
     return _JUXTAPOSED.sub("*(", text) if "(" in text else text
 
 
-def _note(note: re.Match[str]) -> str:
-    """GSM8K's `<<3*4=12>>` repeats the sum before it, or else stands in for one."""
+def _rewrite_note(note: re.Match[str]) -> str:
+    """Drop GSM8K's `<<3*4=12>>` if it repeats the calculation before it, and else keep it."""
     before = note.string[max(0, note.start() - 100) : note.start()]
-    return "" if _WORKED.search(before) or not re.search(r"\d ?[-+*/]", note[1]) else f";{note[1]}="
+    return (
+        ""
+        if _ENDS_IN_CALCULATION.search(before) or not re.search(r"\d ?[-+*/]", note[1])
+        else f";{note[1]}="
+    )
 
 
-def _and_a_half(match: re.Match[str]) -> str:
+def _rewrite_and_a_half(match: re.Match[str]) -> str:
     whole = match[1] if match[1].isdigit() else words_value(match[1])
     return f"{whole}.5{match[2]}" if match[2] else f"{whole} 1/2"
 
 
-def _mixed(match: re.Match[str]) -> str:
+def _rewrite_mixed_number(match: re.Match[str]) -> str:
     proper = int(match[2]) < int(match[3])
     return f"({match[1]}+{match[2]}{TIGHT}{match[3]})" if proper else match[0]
 
 
-def _fraction(match: re.Match[str]) -> str:
+def _rewrite_fraction(match: re.Match[str]) -> str:
     top, bottom = match[1].strip(), match[2].strip()
-    gap = " " * match.string[match.end() : match.end() + 1].isdigit()
+    gap = " " if match.string[match.end() : match.end() + 1].isdigit() else ""
     return (
         f" {top}{TIGHT}{bottom}{gap}"
         if top.isdigit() and bottom.isdigit()
@@ -117,13 +122,13 @@ def _fraction(match: re.Match[str]) -> str:
     )
 
 
-def _unlatex(text: str) -> str:
+def _rewrite_latex(text: str) -> str:
     text = _ENVIRONMENT.sub("\n", _GROUPED_DIGITS.sub(",", text)).replace("&", "")
-    for _ in range(_NESTING):
+    for _ in range(_MAX_NESTING):
         before = text
         text = _WRAPPED.sub(r" \1 ", text)
         text = _SUBSCRIPT.sub(lambda sub: "_" + re.sub(r"\W", "", sub[1]), text)
-        text = _FRACTION.sub(_fraction, _RAISED.sub(r"\1(\2)", text))
+        text = _FRACTION.sub(_rewrite_fraction, _RAISED.sub(r"\1(\2)", text))
         if text == before or "{" not in text:
             break
     return _COMMAND.sub(lambda command: _COMMANDS.get(command[1], command[0]), text)

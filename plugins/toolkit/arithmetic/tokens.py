@@ -1,4 +1,4 @@
-"""Cutting text into numbers, signs and words."""
+"""Splitting text into numbers, signs and words."""
 
 import re
 from typing import NamedTuple
@@ -22,7 +22,7 @@ _TOKEN = re.compile(
     rf"""
     \ ?(
     [A-Za-z]++(?<![Tt][Yy])(?<!ed)(?=[ ,.])(?!\ (?:{SCALE}|point\ |per\ ?cent))
-  | {NUMBER_WORDS}(?!'[a-z]){PERCENT}?
+  | (?![A-Za-z]++'[a-z]){NUMBER_WORDS}{PERCENT}?
   | (?:divided|multiplied)\ by\b
   | x(?=\d)
   | [A-Za-z]+(?:'[a-z]+|(?:_[A-Za-z0-9]+)+)?
@@ -40,13 +40,14 @@ _MAX_DIGITS = 30
 _MAX_WORD_LENGTH = 60
 _MAX_TOKEN_LENGTH = 200
 _MAX_CACHED = 50_000
-_SPOKEN = {"plus": "+", "minus": "-", "divided by": "/", "multiplied by": "*"}
+_OPERATOR_WORDS = {"plus": "+", "minus": "-", "divided by": "/", "multiplied by": "*"}
 
 
 class Token(NamedTuple):
-    """`text` is in lower case for a word. A percentage's `value` is a share: 25% is 0.25.
+    """A number, sign or word. A word's `text` is in lower case.
 
-    `grain` is the worth of a number's last written digit.
+    A percentage's `value` is a fraction: 25% is 0.25. `grain` is the place value of a number's last
+    written digit. `spelled` marks a number written in words.
     """
 
     kind: int
@@ -62,11 +63,11 @@ END = Token(STOP, "\n")
 
 
 def tokenise(text: str) -> list[Token]:
-    """The tokens of a text, then three of `END`, so that looking around needs no bounds check."""
+    """Return the tokens of a text, padded with three `END`s so lookups need no bounds check."""
     return [*map(_TOKENS.__getitem__, _TOKEN.findall(plain(text))), END, END, END]
 
 
-class _Tokens(dict[str, Token]):
+class _TokenCache(dict[str, Token]):
     """Tokens by their text. A lookup here costs half of what `lru_cache` does."""
 
     def __missing__(self, text: str) -> Token:
@@ -78,7 +79,7 @@ class _Tokens(dict[str, Token]):
         return token
 
 
-_TOKENS = _Tokens()
+_TOKENS = _TokenCache()
 
 
 def _token(text: str) -> Token:
@@ -88,8 +89,8 @@ def _token(text: str) -> Token:
             return _spelled_number(lower, words[1], percent=bool(words[2]))
         if len(text) == 1 or "_" in text:
             return Token(LETTER, text)
-        if lower in _SPOKEN:
-            return Token(SIGN, _SPOKEN[lower])
+        if lower in _OPERATOR_WORDS:
+            return Token(SIGN, _OPERATOR_WORDS[lower])
         if lower == "equals":
             return Token(EQUALS, "=")
         return Token(WORD, lower, capital=first.isupper())

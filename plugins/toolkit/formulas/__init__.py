@@ -1,7 +1,7 @@
-"""Reading the formulas of a text in LaTeX or plain signs, and working them out at any values.
+"""Reading the formulas of a text in LaTeX or plain signs, and evaluating them.
 
-`arithmetic` reads sums among units and words. This reads mathematics proper: functions, powers,
-several variables, inequalities and congruences. It never runs the text as code.
+`arithmetic` reads calculations among units and words. This reads mathematics proper: functions,
+powers, several variables, inequalities and congruences. It never runs the text as code.
 """
 
 from reasonlab.plugins.toolkit.formulas.statements import Side, Statement, find_statements

@@ -13,7 +13,8 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}", "⌊": "⌋", "⌈": "⌉", "|": "|"}
 _BRACKET_FUNCTIONS = {"⌊": "floor", "⌈": "ceil", "|": "abs"}
 _USUAL_FUNCTIONS = frozenset("fghPQCFTSEN")
 _END = Symbol(WORD, "", 0, 0)
-_LONGEST, _DEEPEST = 300, 25
+_MAX_SYMBOLS = 300
+_MAX_DEPTH = 25
 
 
 class _Unreadable(Exception):
@@ -21,8 +22,8 @@ class _Unreadable(Exception):
 
 
 def parse(symbols: Sequence[Symbol]) -> Tree | None:
-    """The tree of an expression, or None if any part of it is not understood."""
-    if not 0 < len(symbols) <= _LONGEST:
+    """Return the tree of an expression, or None if any part of it is not understood."""
+    if not 0 < len(symbols) <= _MAX_SYMBOLS:
         return None
     parser = _Parser(symbols)
     try:
@@ -35,7 +36,7 @@ def parse(symbols: Sequence[Symbol]) -> Tree | None:
 class _Parser:
     def __init__(self, symbols: Sequence[Symbol]) -> None:
         self._symbols = [*symbols, _END, _END, _END]
-        self._at = self._depth = self._bars = 0
+        self._at = self._depth = self._open_bars = 0
 
     @property
     def next(self) -> Symbol:
@@ -63,13 +64,13 @@ class _Parser:
         while True:
             if sign := self._take("*", "/", "÷"):
                 right = self._signed()
-                # In "1/2x" and "6 ÷ 2/3", what is divided by depends on the writer.
+                # In "1/2x" and "6 ÷ 2/3", the divisor is ambiguous, so both readings are kept.
                 if sign != "*" and (self._begins_factor() or self.next.text == "/"):
                     tree = ("either", *self._both_groupings(tree, right))
                 else:
                     tree = ("*" if sign == "*" else "/", tree, right)
             elif self._begins_factor():
-                tree = self._joined(tree)
+                tree = self._implicit_product(tree)
             else:
                 return tree
 
@@ -78,11 +79,11 @@ class _Parser:
         rest = self._power()
         return (sign, ("/", left, right), rest), ("/", left, (sign, right, rest))
 
-    def _joined(self, left: Tree) -> Tree:
+    def _implicit_product(self, left: Tree) -> Tree:
         last, first = self._symbols[self._at - 1], self.next
         if first.kind == NUMBER and last.kind in (NUMBER, NAME):
             raise _Unreadable
-        # In "25 (5^2)", the brackets are a remark.
+        # In "25 (5^2)", the brackets may be a remark instead of a factor.
         if last.kind == NUMBER and first.text == "(" and first.start > last.end:
             return ("either", left, ("*", left, self._power()))
         right = self._power()
@@ -98,20 +99,22 @@ class _Parser:
         kind, text = self.next[:2]
         if kind == SIGN:
             return (
-                text in "([{⌊⌈" or text in ("\\frac", "\\binom") or (text == "|" and not self._bars)
+                text in "([{⌊⌈"
+                or text in ("\\frac", "\\binom")
+                or (text == "|" and not self._open_bars)
             )
         return kind in (NUMBER, NAME, FUNCTION)
 
     def _signed(self) -> Tree:
         sign = self._take("-", "+", "±")
         tree = self._power()
-        return (
-            ("negate", tree) if sign == "-" else ("±", ("number", 0), tree) if sign == "±" else tree
-        )
+        if sign == "-":
+            return ("negate", tree)
+        return ("±", ("number", 0), tree) if sign == "±" else tree
 
     def _power(self) -> Tree:
         self._depth += 1
-        if self._depth > _DEEPEST:
+        if self._depth > _MAX_DEPTH:
             raise _Unreadable
         tree = self._atom()
         while sign := self._take("!", "^", "°"):
@@ -127,13 +130,11 @@ class _Parser:
         return tree
 
     def _degree_mark(self) -> bool:
-        braced = [symbol.text for symbol in self._symbols[self._at : self._at + 3]] == [
-            "{",
-            "°",
-            "}",
-        ]
-        self._at += 3 * braced
-        return braced or bool(self._take("°"))
+        following = [symbol.text for symbol in self._symbols[self._at : self._at + 3]]
+        if following == ["{", "°", "}"]:
+            self._at += 3
+            return True
+        return bool(self._take("°"))
 
     def _atom(self) -> Tree:
         kind, text = self.next[:2]
@@ -150,20 +151,18 @@ class _Parser:
             return ("/" if text == "\\frac" else "binom", self._argument(), self._argument())
         if kind != SIGN or text not in _CLOSERS:
             raise _Unreadable
-        self._bars += text == "|"
+        bars_outside = self._open_bars
+        if text == "|":
+            self._open_bars += 1
         tree = self.sum()
         self._expect(_CLOSERS[text])
-        self._bars -= text == "|"
-        return (
-            (_BRACKET_FUNCTIONS[text], tree)
-            if text in _BRACKET_FUNCTIONS
-            else ("group", tree)
-            if text != "{"
-            else tree
-        )
+        self._open_bars = bars_outside
+        if text in _BRACKET_FUNCTIONS:
+            return (_BRACKET_FUNCTIONS[text], tree)
+        return tree if text == "{" else ("group", tree)
 
     def _argument(self) -> Tree:
-        """A braced group, or one character, as in \\frac12."""
+        """Parse a braced group, or one character, as in \\frac12."""
         symbol = self.next
         if symbol.kind == NUMBER and len(symbol.text) > 1:
             self._symbols[self._at] = symbol._replace(text=symbol.text[1:])
@@ -171,7 +170,7 @@ class _Parser:
                 raise _Unreadable
             return ("number", int(symbol.text[0]))
         self._depth += 1
-        if self._depth > _DEEPEST:
+        if self._depth > _MAX_DEPTH:
             raise _Unreadable
         tree = self._atom()
         self._depth -= 1
@@ -186,11 +185,11 @@ class _Parser:
             inner = self._symbols[self._at + 1 : self._at + 5]
             if (
                 name in "CP"
-                and [s.kind for s in inner[::2]] == [NUMBER] * 2
+                and [symbol.kind for symbol in inner[::2]] == [NUMBER] * 2
                 and inner[1].text == ","
             ):
                 return ("binom" if name == "C" else "perm", *self._arguments())
-            # f(x) is a value of its own, where a(b + c) is a product.
+            # f(x) is treated as one variable, whereas a(b + c) is a product.
             if name[0] in _USUAL_FUNCTIONS or inner[1].text in (")", ","):
                 return ("name", name + self._skip_group())
         return ("name", name)
@@ -204,7 +203,7 @@ class _Parser:
             self._at += 1
             depth += (symbol.text in ("(", "{")) - (symbol.text in (")", "}"))
             if depth <= 0:
-                return "".join(one.text for one in self._symbols[start : self._at]).strip("{}")
+                return "".join(part.text for part in self._symbols[start : self._at]).strip("{}")
 
     def _arguments(self) -> list[Tree]:
         self._expect("(")
@@ -217,11 +216,8 @@ class _Parser:
     def _function(self, name: str) -> Tree:
         if name == "sqrt":
             index = self._atom() if self.next.text == "[" else ("number", 2)
-            return (
-                "root",
-                self._power() if self.next.text != "{" and self.next.text != "(" else self._atom(),
-                index,
-            )
+            radicand = self._atom() if self.next.text in ("{", "(") else self._power()
+            return ("root", radicand, index)
         base = self._argument() if name == "log" and self._take("_") else None
         power = self._argument() if self._take("^") else None
         if power and power[0] != "number":

@@ -20,20 +20,20 @@ from reasonlab.plugins.toolkit.formulas.lexer import (
 from reasonlab.plugins.toolkit.formulas.parser import Tree, parse
 from reasonlab.plugins.toolkit.text.words import SCALE_WORDS
 
-# Beside one of these, a formula is only part of an expression that is put in words.
+# Beside one of these, a formula is only part of an expression that continues in words.
 _OPERATOR_WORDS = frozenset(
     "times plus minus of by than over squared cubed choose root percent half twice double negative "
     "factorial power".split()
 ).union(SCALE_WORDS)
 _OPENERS, _CLOSERS = ("(", "[", "{", "⌊", "⌈"), (")", "]", "}", "⌋", "⌉")
-_LONGEST_QUOTE = 90
+_MAX_QUOTE_LENGTH = 90
 
 
 @attrs.frozen(slots=False, eq=False)
 class Side:
     """An expression, and the relation that joins it to the one before.
 
-    Its `tree` is None if it cannot be read, or if it goes on in words.
+    Its `tree` is None if it cannot be read, or if it continues in words.
     """
 
     symbols: Sequence[Symbol] = attrs.field(repr=False)
@@ -56,7 +56,7 @@ class Side:
 
     @cached_property
     def key(self) -> str:
-        """The same for the same expression, however it is spaced or braced."""
+        """The expression's text without spaces or braces, for comparing sides."""
         return "".join(symbol.text for symbol in self.symbols if symbol.text not in ("{", "}"))
 
     @property
@@ -76,14 +76,16 @@ class Side:
         text = " ".join(
             re.sub(r"\\(?:left|right)\b|&", "", self.source[self.start : self.end]).split()
         )
-        return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}…"
+        return text if len(text) <= _MAX_QUOTE_LENGTH else f"{text[:_MAX_QUOTE_LENGTH]}…"
 
 
 def _nodes(tree: Tree | None) -> Iterator[Tree]:
     waiting = [tree] if tree else []
     while waiting:
-        yield (node := waiting.pop())
-        waiting += node[1:] if node[0] not in ("number", "name") else ()
+        node = waiting.pop()
+        yield node
+        if node[0] not in ("number", "name"):
+            waiting += node[1:]
 
 
 @attrs.define(eq=False)
@@ -107,15 +109,16 @@ class Statement:
 
 
 def find_statements(steps: Sequence[str], first: int = 0) -> list[Statement]:
-    """Every formula of a trace, in order. A line that starts with "=" goes on from the last."""
-    found: list[Statement] = []
+    """Return the formulas of a trace in order. A line starting with "=" continues the last."""
+    statements: list[Statement] = []
     words: list[str] = []
     for step, text in enumerate(steps, first):
         symbols = symbols_of(text)
         at = 0
         while at < len(symbols):
             if symbols[at].kind in (WORD, EDGE) or symbols[at].text == ",":
-                words += [symbols[at].text.lower()] * (symbols[at].kind != EDGE)
+                if symbols[at].kind != EDGE:
+                    words.append(symbols[at].text.lower())
                 at += 1
                 continue
             end = _end_of_run(symbols, at)
@@ -124,28 +127,30 @@ def find_statements(steps: Sequence[str], first: int = 0) -> list[Statement]:
             adjoins = set(words) <= {",", ":", "."}
             resumes = (
                 statement.displayed
-                and found
-                and found[-1].displayed
+                and statements
+                and statements[-1].displayed
                 and len(words) < 20
-                and len(found[-1].sides) > 1
+                and len(statements[-1].sides) > 1
             )
-            if others and not opening.symbols and found and (adjoins or resumes):
-                found[-1].sides += others
-                found[-1].modulus = statement.modulus or found[-1].modulus
+            if others and not opening.symbols and statements and (adjoins or resumes):
+                statements[-1].sides += others
+                statements[-1].modulus = statement.modulus or statements[-1].modulus
                 words = []
             elif others or len(opening.symbols) > 2:
-                found.append(statement)
+                statements.append(statement)
                 words = []
             at = end
-    return found
+    return statements
 
 
 def _end_of_run(symbols: Sequence[Symbol], start: int) -> int:
     depth = environments = 0
     for at in range(start, len(symbols)):
         kind, text = symbols[at][:2]
-        environments += kind == UNKNOWN and text.startswith("\\begin")
-        environments -= kind == UNKNOWN and text.startswith("\\end")
+        if kind == UNKNOWN and text.startswith("\\begin"):
+            environments += 1
+        elif kind == UNKNOWN and text.startswith("\\end"):
+            environments -= 1
         if environments <= 0 and (kind in (WORD, EDGE) or (text == "," and depth <= 0)):
             return at
         depth += (text in _OPENERS) - (text in _CLOSERS)
@@ -174,14 +179,16 @@ def _statement(
             parts.append((symbol.text, []))
         else:
             parts[-1][1].append(symbol)
-    cut_before = before.kind == WORD and _joins(before, symbols[max(0, start - 2)], run)
+    cut_before = before.kind == WORD and _starts_in_words(before, symbols[max(0, start - 2)], run)
     cut_after = after.kind == WORD and (
-        after.text.lower() in _OPERATOR_WORDS or _works_on(symbols[end + 1 : end + 3])
+        after.text.lower() in _OPERATOR_WORDS or _continues_after_unit(symbols[end + 1 : end + 3])
     )
     cut_after |= after.text == "." and text[after.end : after.end + 1] in ("\\", "(", ".")
     cut_after |= after.text == ":" and text[after.end : after.end + 1].isdigit()
     cut_after |= (
-        after.text == "\n" and _works_on(symbols[end + 1 : end + 2]) and text[after.start] != "\n"
+        after.text == "\n"
+        and _continues_after_unit(symbols[end + 1 : end + 2])
+        and text[after.start] != "\n"
     )
     sides = [
         Side(
@@ -197,8 +204,8 @@ def _statement(
     return Statement(sides, words[-60:], Side(modulus, step, text) if modulus else None, displayed)
 
 
-def _joins(word: Symbol, earlier: Symbol, run: Sequence[Symbol]) -> bool:
-    """Whether the words before a formula are part of its first side."""
+def _starts_in_words(word: Symbol, earlier: Symbol, run: Sequence[Symbol]) -> bool:
+    """Return whether the words before a formula are part of its first side."""
     if word.text.lower() in _OPERATOR_WORDS or word.text == "$" or not run:
         return True
     if word.end == run[0].start:
@@ -209,8 +216,8 @@ def _joins(word: Symbol, earlier: Symbol, run: Sequence[Symbol]) -> bool:
     return run[0].text in "+-" and word.text[-1:].isalpha() and (spaced or after_unit)
 
 
-def _works_on(following: Sequence[Symbol]) -> bool:
-    """Whether a sum goes on after a unit, as in "3 miles + 4"."""
+def _continues_after_unit(following: Sequence[Symbol]) -> bool:
+    """Return whether a calculation continues after a unit, as in "3 miles + 4"."""
     for symbol in following:
         if symbol.kind != WORD or not symbol.text[:1].isalpha():
             return symbol.kind == SIGN and symbol.text in "+-*/÷^"
@@ -218,13 +225,13 @@ def _works_on(following: Sequence[Symbol]) -> bool:
 
 
 def _without_modulus(run: list[Symbol]) -> tuple[list[Symbol], list[Symbol]]:
-    """A run less the "(mod m)" that ends it, and that m."""
+    """Split a final "(mod m)" from a run of symbols, and return the rest and m."""
     places = [at for at, symbol in enumerate(run) if symbol.text == "mod"]
     relations = [at for at, symbol in enumerate(run) if symbol.kind == RELATION]
     if len(places) != 1 or not relations or places[0] < relations[-1]:
         return run, []
     at = places[0]
-    # In "R = 23 mod 4" it is an operator.
+    # In "R = 23 mod 4", mod is an operator and not a congruence.
     if (
         at > 2
         and run[0].kind == NAME

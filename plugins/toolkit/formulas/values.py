@@ -1,4 +1,4 @@
-"""Working out a tree, exactly where it can be, and at a bounded cost."""
+"""Evaluating a tree, exactly where possible, and at a bounded cost."""
 
 import cmath
 import math
@@ -12,13 +12,13 @@ from reasonlab.plugins.toolkit.formulas.parser import Tree
 
 Number = int | Fraction | float | complex
 
-_MOST_BITS = 20_000
-_LARGEST_FACTORIAL = 1000
+_MAX_BITS = 20_000
+_MAX_FACTORIAL = 1000
 
 
 @attrs.frozen
 class Convention:
-    """One way to read what notation leaves open.
+    """One way to resolve ambiguous notation.
 
     `constants` takes i and e for the imaginary unit and Euler's number. `second` takes the second
     reading of "1/2x" and "2\\frac12", and `minus` the lower sign of ±.
@@ -32,12 +32,12 @@ class Convention:
 
 
 def value_of(tree: Tree, values: Mapping[str, Number], convention: Convention) -> Number | None:
-    """None where it is not defined, is too large, or holds a variable that has no value."""
+    """Return a tree's value, or None if it is undefined, too large or has an unset variable."""
     try:
-        found = _value(tree, values, convention)
-        if isinstance(found, complex) and abs(found.imag) <= 1e-12 * abs(found.real):
-            found = found.real
-        return found if isinstance(found, int | Fraction) or cmath.isfinite(found) else None
+        value = _value(tree, values, convention)
+        if isinstance(value, complex) and abs(value.imag) <= 1e-12 * abs(value.real):
+            value = value.real
+        return value if isinstance(value, int | Fraction) or cmath.isfinite(value) else None
     except (ArithmeticError, ValueError, TypeError, KeyError, RecursionError):
         return None
 
@@ -53,8 +53,8 @@ def _value(tree: Tree, values: Mapping[str, Number], convention: Convention) -> 
             return 1j if tree[1] == "i" else math.e
         return values[tree[1]]
     if operator == "either":
-        return _value(tree[1 + convention.second], values, convention)
-    operands = [_value(one, values, convention) for one in tree[1:]]
+        return _value(tree[2] if convention.second else tree[1], values, convention)
+    operands = [_value(operand, values, convention) for operand in tree[1:]]
     if operator == "±":
         operator = "-" if convention.minus else "+"
     elif operator == "degrees":
@@ -68,7 +68,7 @@ def _value(tree: Tree, values: Mapping[str, Number], convention: Convention) -> 
     elif operator in _INVERSE:
         return _INVERSE[operator](*operands) * (180 / math.pi if convention.degrees else 1)
     result = _OPERATORS[operator](*operands)
-    if isinstance(result, int | Fraction) and _bits(result) > _MOST_BITS:
+    if isinstance(result, int | Fraction) and _bits(result) > _MAX_BITS:
         raise OverflowError
     return result
 
@@ -77,14 +77,14 @@ def _bits(x: int | Fraction) -> int:
     return x.numerator.bit_length() + x.denominator.bit_length()
 
 
-def _whole(x: Any) -> int:
+def _as_integer(x: Any) -> int:
     if not isinstance(x, int | Fraction) or x.denominator != 1:
         raise ValueError
     return int(x)
 
 
-def _small(x: Any) -> int:
-    if _whole(x) > 100 * _LARGEST_FACTORIAL:
+def _as_small_integer(x: Any) -> int:
+    if _as_integer(x) > 100 * _MAX_FACTORIAL:
         raise OverflowError
     return int(x)
 
@@ -97,7 +97,7 @@ def _power(a: Any, b: Any) -> Any:
     if isinstance(b, int | Fraction) and b.denominator == 1:
         if not isinstance(a, int | Fraction):
             return a ** float(b) if abs(int(b)) > 100 else a ** int(b)
-        if a not in (1, -1) and _bits(a) * abs(int(b)) > 2 * _MOST_BITS:
+        if a not in (1, -1) and _bits(a) * abs(int(b)) > 2 * _MAX_BITS:
             raise OverflowError
         return Fraction(a) ** int(b)
     # An odd root of a negative number is the real one.
@@ -107,26 +107,28 @@ def _power(a: Any, b: Any) -> Any:
 
 
 def _factorial(x: Any) -> int:
-    if _whole(x) > _LARGEST_FACTORIAL:
+    if _as_integer(x) > _MAX_FACTORIAL:
         raise OverflowError
     return math.factorial(int(x))
 
 
 def _choose(count: Callable[[int, int], int], n: Any, k: Any) -> int:
-    if (
-        min(_whole(k), _small(n) - _whole(k) if count is math.comb else _whole(k))
-        > _LARGEST_FACTORIAL
-    ):
+    factors = (
+        min(_as_integer(k), _as_small_integer(n) - _as_integer(k))
+        if count is math.comb
+        else _as_integer(k)
+    )
+    if factors > _MAX_FACTORIAL:
         raise OverflowError
-    return count(_small(n), _whole(k))
+    return count(_as_small_integer(n), _as_integer(k))
 
 
-def _real(x: Any) -> Any:
+def _as_real(x: Any) -> Any:
     if isinstance(x, complex):
         if abs(x.imag) > 1e-12:
             raise ValueError
         x = x.real
-    # A root that is whole may come out a hair below it.
+    # A root that is whole may be slightly too small in floating point.
     return round(x, 9) if isinstance(x, float) else x
 
 
@@ -155,13 +157,13 @@ _OPERATORS: dict[str, Callable[..., Any]] = {
     "factorial": _factorial,
     "binom": lambda n, k: _choose(math.comb, n, k),
     "perm": lambda n, k: _choose(math.perm, n, k),
-    "mod": lambda a, b: _whole(a) % _whole(b),
-    "gcd": lambda *xs: math.gcd(*map(_whole, xs)),
-    "lcm": lambda *xs: math.lcm(*map(_whole, xs)),
-    "max": lambda *xs: max(map(_real, xs)),
-    "min": lambda *xs: min(map(_real, xs)),
-    "floor": lambda a: math.floor(_real(a)),
-    "ceil": lambda a: math.ceil(_real(a)),
+    "mod": lambda a, b: _as_integer(a) % _as_integer(b),
+    "gcd": lambda *xs: math.gcd(*map(_as_integer, xs)),
+    "lcm": lambda *xs: math.lcm(*map(_as_integer, xs)),
+    "max": lambda *xs: max(map(_as_real, xs)),
+    "min": lambda *xs: min(map(_as_real, xs)),
+    "floor": lambda a: math.floor(_as_real(a)),
+    "ceil": lambda a: math.ceil(_as_real(a)),
     "abs": abs,
     "ln": lambda a: cmath.log(a),
     "exp": cmath.exp,
