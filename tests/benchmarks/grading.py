@@ -22,45 +22,52 @@ logging.disable()
 
 def graded(name, field="response"):
     rows = [row for row in read_lines(data / name) if is_held_out(row["question"]) == held_out]
-    asked = [{key: row.get(key) for key in ("question", "gold", "choices")} for row in rows]
+    questions = [{key: row.get(key) for key in ("question", "gold", "choices")} for row in rows]
     with tempfile.TemporaryDirectory() as folder:
-        (file := Path(folder, "questions.json")).write_text(json.dumps(asked))
+        (file := Path(folder, "questions.json")).write_text(json.dumps(questions))
         problems = list(File(file).generate(0, "test"))
     return [
-        (row, p.format.grade(p, row[field], True)) for row, p in zip(rows, problems, strict=True)
+        (row, problem.format.grade(problem, row[field], True))
+        for row, problem in zip(rows, problems, strict=True)
     ]
 
 
-def share(what, outcomes):
+def print_rate(what, outcomes):
     outcomes = list(outcomes)
     print(f"{what}: {sum(outcomes):,} of {len(outcomes):,}, {sum(outcomes) / len(outcomes):.2%}")
 
 
 def by_math_verify(row):
     envelope = open_envelope(row["response"])
-    said = f"${envelope.answer.strip('$')}$" if envelope and envelope.answer else row["response"]
-    return verify(parse(f"${row['gold']}$"), parse(said))
+    answer = f"${envelope.answer.strip('$')}$" if envelope and envelope.answer else row["response"]
+    return verify(parse(f"${row['gold']}$"), parse(answer))
 
 
-found = graded("answers/open.jsonl.gz")
-share("Free text, agreeing with people", (bool(g.correct) == r["correct"] for r, g in found))
-share("  wrong answers passed", (bool(g.correct) for r, g in found if not r["correct"]))
-share("  guesses", (g.guess for _, g in found))
-share(
+results = graded("answers/open.jsonl.gz")
+print_rate(
+    "Free text, agreeing with people",
+    (bool(grade.correct) == row["correct"] for row, grade in results),
+)
+print_rate(
+    "  wrong answers passed", (bool(grade.correct) for row, grade in results if not row["correct"])
+)
+print_rate("  guesses", (grade.guess for _, grade in results))
+print_rate(
     "  agreeing, where it is no guess",
-    (bool(g.correct) == r["correct"] for r, g in found if not g.guess),
+    (bool(grade.correct) == row["correct"] for row, grade in results if not grade.guess),
 )
-share(
+print_rate(
     "MATH-500's own solutions",
-    (bool(g.correct) for _, g in graded("maths/math500-half.jsonl", "solution")),
+    (bool(grade.correct) for _, grade in graded("maths/math500-half.jsonl", "solution")),
 )
-found = [
-    (r, g, bool(g.correct) == by_math_verify(r)) for r, g in graded("maths/level5-replies.jsonl.gz")
+results = [
+    (row, grade, bool(grade.correct) == by_math_verify(row))
+    for row, grade in graded("maths/level5-replies.jsonl.gz")
 ]
-share("MATH level 5, agreeing with math-verify", (same for *_, same in found))
-for row, grade, _ in (one for one in found if not one[2]):
+print_rate("MATH level 5, agreeing with math-verify", (same for *_, same in results))
+for row, grade, _ in (result for result in results if not result[2]):
     print(f"  gold {row['gold']}, ours {grade.correct}: {row['response'][-120:]!r}")
-share(
+print_rate(
     "MMLU-Pro, the same option",
-    (g.answer == r["published_answer"] for r, g in graded("answers/mmlu-pro.jsonl.gz")),
+    (grade.answer == row["published_answer"] for row, grade in graded("answers/mmlu-pro.jsonl.gz")),
 )

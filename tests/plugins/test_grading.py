@@ -151,7 +151,9 @@ CASES = [
 def test_a_right_answer_passes_and_a_near_miss_fails(gold, text, right, wrong):
     question = "How many days do I have to return it?" if "return" in text else "What is it?"
 
-    assert [grade(gold, text.replace("%s", one), question).correct for one in (right, wrong)] == [
+    assert [
+        grade(gold, text.replace("%s", answer), question).correct for answer in (right, wrong)
+    ] == [
         True,
         False,
     ]
@@ -194,7 +196,7 @@ def test_a_date_that_can_be_read_two_ways_is_a_guess_unless_the_order_is_given()
         for f in (DateFormat(), DateFormat(day_first=True), DateFormat(day_first=False))
     ]
 
-    assert [(one.correct, one.guess) for one in grades] == [
+    assert [(result.correct, result.guess) for result in grades] == [
         (True, True),
         (True, False),
         (False, False),
@@ -283,7 +285,7 @@ def test_no_run_of_characters_stalls_a_grade(start, unit, end):
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, before)
 
-    assert not any(one.correct for one in grades[3:6])
+    assert not any(result.correct for result in grades[3:6])
 
 
 ROWS = [

@@ -1,4 +1,4 @@
-"""Cutting a reply down to the words that stand as its answer to this question."""
+"""Removing the parts of a reply that are not its answer to the question."""
 
 import re
 
@@ -15,8 +15,9 @@ _NEXT_QUESTION = re.compile(
     r"\n[ \t#*\[]{0,8}(?:Q|Question|Problem|Human|User|Frage|Pregunta|Вопрос|问题|题目|問題)"
     r"(?: ?\d{1,3})?[*\]]{0,2}(?:[:：]|(?<=\]))|<\|im_start\|>user|<\|start_header_id\|>user"
 )
-_MOST_WORDS = 16
-"""A longer answer in JSON is read as a reply of its own."""
+_MAX_ANSWER_WORDS = 16
+"""A longer answer field in JSON is searched for an answer, like any other prose."""
+_TAIL_LENGTH = 4000
 _PLAN = re.compile(r"(?:let|i'll|i will|first|we need|to (?:solve|answer|find))\b", re.IGNORECASE)
 _RETRACTION = re.compile(
     r"\b(?:wait|actually|hmm+|oops|sorry|hold on)[,.!:…—– -]{1,5}"
@@ -28,73 +29,75 @@ _RETRACTION = re.compile(
 )
 
 
-def own_part(text: str, question: str = "") -> str:
-    """A response, less its calls to tools, any new question that it ran on into, and any answer
-    that it took back. An answer in JSON is put between answer tags."""
+def clean_reply(text: str, question: str = "") -> str:
+    """Remove tool calls, retracted answers and any new question that the model went on to.
+
+    An answer given in JSON is put between answer tags.
+    """
     text = _before_the_next_question(_without_tools(text), question)
     if (envelope := open_envelope(text)) and envelope.answer is not None:
         answer = envelope.answer.strip()
-        field = f"<answer>{answer}</answer>" if len(answer.split()) < _MOST_WORDS else answer
+        field = f"<answer>{answer}</answer>" if len(answer.split()) < _MAX_ANSWER_WORDS else answer
         text = field + text[envelope.end :]
     elif envelope and envelope.reasoning:
         text = envelope.reasoning
-    if (retractions := list(_RETRACTION.finditer(text[-4000:]))) and (stated := statements(text)):
-        start = max(0, len(text) - 4000) + retractions[-1].end()
+    if (retractions := list(_RETRACTION.finditer(text[-_TAIL_LENGTH:]))) and (
+        stated := statements(text)
+    ):
+        start = max(0, len(text) - _TAIL_LENGTH) + retractions[-1].end()
         return text[start:] if stated[0].start < start else text
     return text
 
 
 def _without_tools(text: str) -> str:
-    """Code and what it printed stay only if they are all there is."""
+    """Remove tool calls and code blocks, unless the reply has nothing else."""
     kept = text
     if "</" in kept or "<tool" in kept:
         pieces = _TOOL_TAG.split(kept)
         kept = pieces[0] + "".join(
-            after for mark, after in zip(pieces[1::2], pieces[2::2], strict=True) if mark
+            after
+            for closing_slash, after in zip(pieces[1::2], pieces[2::2], strict=True)
+            if closing_slash
         )
     if "Observation: " in kept:
         kept = _TOOL_LINE.sub("", kept)
     if "```" in kept:
         pieces = kept.split("```")
         prose = "\n".join(
-            piece for at, piece in enumerate(pieces) if at % 2 == 0 or not _PROGRAM.match(piece)
+            piece
+            for index, piece in enumerate(pieces)
+            if index % 2 == 0 or not _PROGRAM.match(piece)
         )
         printed = pieces[-2] if len(pieces) > 2 and not pieces[-1].strip() else ""
-        kept = (
-            f"{prose}\n{printed[6:]}"
-            if printed.startswith("output")
-            else prose
-            if prose.strip()
-            else kept
-        )
+        if printed.startswith("output"):
+            kept = f"{prose}\n{printed.removeprefix('output')}"
+        elif prose.strip():
+            kept = prose
     return kept
 
 
 def _before_the_next_question(text: str, question: str) -> str:
+    """Cut the reply where it starts a new question, as base models often do."""
     markers = list(_NEXT_QUESTION.finditer(text))[:20]
-    # A reply that numbers its own parts from the start is not running on.
+    # A reply that starts with "Question 1" is numbering its own parts.
     if not markers or re.match(r"\W{0,9}(?:Question|Problem) 1\b", text):
         return text
-    cue, asked = first_cue(text), set(re.findall(r"\w{4,}", question.lower()))
-    for at, marker in enumerate(markers):
+    cue, question_words = first_cue(text), set(re.findall(r"\w{4,}", question.lower()))
+    for index, marker in enumerate(markers):
         before = text[: marker.start()].strip()
-        new = set(
-            re.findall(
-                r"\w{4,}",
-                text[marker.end() : marker.end() + 300].lower().strip().partition("\n")[0],
-            )
-        )
-        # A reply may restate its question, or put questions to itself on the way.
-        restated = 2 * len(new & asked) > len(new)
+        next_line = text[marker.end() : marker.end() + 300].strip().partition("\n")[0]
+        marker_words = set(re.findall(r"\w{4,}", next_line.lower()))
+        # A reply may restate its question, or ask itself questions as it reasons.
+        restated = 2 * len(marker_words & question_words) > len(marker_words)
         answered = cue is not None and cue <= marker.start()
         finished = (
-            at == 0
+            index == 0
             and before
             and not before.endswith(":")
             and not _PLAN.match(before.rpartition("\n")[2])
         )
         if (
-            (answered and not (asked and new >= asked))
+            (answered and not (question_words and marker_words >= question_words))
             or (finished and not restated)
             or marker[0].startswith("<")
         ):

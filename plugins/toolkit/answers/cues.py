@@ -41,20 +41,23 @@ _CUE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_SUPPOSED = re.compile(
+_HYPOTHETICAL = re.compile(
     r"\b(?:if|whether|suppose|assum\w+|unless|incorrect|wrong|common|tempting|previous|earlier"
     r"|other|possible)(?: (?:that|the|your|my|our|this|final|correct))* $",
     re.IGNORECASE,
 )
-_LEAD = re.compile(r"(?:[\s:]|[*_]{1,4}(?=\s)|\\\[|\$\$)*+")
-_LONGEST = 500
+_LEADING_MARKUP = re.compile(r"(?:[\s:]|[*_]{1,4}(?=\s)|\\\[|\$\$)*+")
+_MAX_LENGTH = 500
 # Only the last few statements can matter, however often a looping model repeats itself.
-_MOST = 50
+_MAX_STATEMENTS = 50
 
 
 @attrs.frozen
 class Statement:
-    """The text after a cue such as "the answer is", or inside a box. `whole` marks the latter."""
+    """The text after a cue such as "the answer is", or inside a box or answer tags.
+
+    `whole` is true for a box or tags, where all of the text is the answer.
+    """
 
     text: str
     start: int
@@ -64,30 +67,29 @@ class Statement:
 
 
 def first_cue(text: str) -> int | None:
-    """Where the first words that announce an answer end."""
-    found = _CUE.search(text) or _BOX.search(text)
-    return found.end() if found else None
+    """Return the end of the first phrase that announces an answer, or None."""
+    cue = _CUE.search(text) or _BOX.search(text)
+    return cue.end() if cue else None
 
 
 def statements(text: str) -> list[Statement]:
-    """Every statement of an answer, the last first."""
+    """Return every statement of an answer, from last to first."""
     text = text.replace('\\"', ' "')
-    found = list(_boxes(text))
+    candidates = list(_boxes(text))
     if "answer>" in text.lower():
-        found += [Statement(m[2].strip(), m.start(2), True) for m in _TAGGED.finditer(text)][
-            -_MOST:
-        ]
-    for cue in list(_CUE.finditer(text))[-_MOST:]:
-        if not _SUPPOSED.search(text[max(0, cue.start() - 40) : cue.start()]):
-            rest = text[cue.end() : cue.end() + _LONGEST]
-            line, _, later = _LEAD.sub("", rest, count=1).partition("\n")
-            found.append(Statement(line, cue.start(), more=bool(later.strip())))
-    return sorted(found, key=lambda statement: -statement.start)
+        tags = list(_TAGGED.finditer(text))[-_MAX_STATEMENTS:]
+        candidates += [Statement(tag[2].strip(), tag.start(2), whole=True) for tag in tags]
+    for cue in list(_CUE.finditer(text))[-_MAX_STATEMENTS:]:
+        if not _HYPOTHETICAL.search(text[max(0, cue.start() - 40) : cue.start()]):
+            rest = text[cue.end() : cue.end() + _MAX_LENGTH]
+            line, _, later = _LEADING_MARKUP.sub("", rest, count=1).partition("\n")
+            candidates.append(Statement(line, cue.start(), more=bool(later.strip())))
+    return sorted(candidates, key=lambda statement: -statement.start)
 
 
 def _boxes(text: str) -> Iterator[Statement]:
-    for box in list(_BOX.finditer(text))[-_MOST:]:
-        rest = text[box.end() : box.end() + _LONGEST]
+    for box in list(_BOX.finditer(text))[-_MAX_STATEMENTS:]:
+        rest = text[box.end() : box.end() + _MAX_LENGTH]
         if not box[0].endswith("{"):
             yield Statement(re.split(r"\$|<\||\n|\.?$", rest)[0], box.start(), True)
             continue

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import attrs
 
-from reasonlab.plugins.toolkit.answers.locales import in_english
+from reasonlab.plugins.toolkit.answers.locales import normalise_numerals
 
 # Each month in English, German, French, Spanish, Portuguese, Italian and Russian.
 _NAMES = """january jan januar janvier enero janeiro gennaio января
@@ -41,7 +41,7 @@ _MOMENT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _EASTERN = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日号일]")
-# A field that comes out the same under both of these was given.
+# A date is parsed with both defaults. The fields that agree are the ones it really states.
 _DEFAULTS = (datetime(2000, 1, 1, 1, 1), datetime(2004, 3, 3, 3, 3))
 _FIELDS = ("year", "month", "day")
 
@@ -50,8 +50,11 @@ Reading = tuple[tuple[str, int], ...]
 
 @attrs.frozen
 class Moment:
-    """A date or a time as written. 1/2/2025 has two `readings`, the month-first one before the
-    other, and so has a time with no AM or PM."""
+    """A date or a time as written.
+
+    1/2/2025 has two `readings`, with the month-first one first. A time with no AM or PM also has
+    two.
+    """
 
     text: str
     start: int
@@ -65,31 +68,27 @@ class Moment:
 
 def find_moments(text: str, day_first: bool | None = None) -> list[Moment]:
     if not text.isascii():
-        text = _EASTERN.sub(r" \1-\2-\3 ", in_english(text))
-    found = (
-        Moment(
-            m[0],
-            m.start(),
-            _readings(m["date"] or "", m["time"] or m["alone"] or "", day_first),
-            bool(m["numeric"]),
-        )
-        for m in _MOMENT.finditer(text.replace("\u202f", " "))
-    )
-    return [moment for moment in found if moment.readings]
+        text = _EASTERN.sub(r" \1-\2-\3 ", normalise_numerals(text))
+    moments = []
+    for match in _MOMENT.finditer(text.replace("\u202f", " ")):
+        time = match["time"] or match["alone"] or ""
+        if readings := _readings(match["date"] or "", time, day_first):
+            moments.append(Moment(match[0], match.start(), readings, bool(match["numeric"])))
+    return moments
 
 
 def parse_moment(text: str, day_first: bool | None = None) -> Moment | None:
-    """The date or time that a gold answer is, with nothing beside it but a weekday."""
+    """Return the date or time of a gold answer that holds nothing else but a weekday."""
     bare = re.sub(
         r"(?i)^(?:[a-z]{3,6}day,? |on |in |at )|\.$|(?<=:\d\d)(?:Z|[+-]00:00)$", "", text.strip()
     )
     # A spreadsheet adds midnight to every date.
     bare = re.sub(r"(?<=\d)[ T]00:00(?::00)?$", "", bare)
-    found = find_moments(bare, day_first) if len(bare) < 60 else []
-    whole = len(found) == 1 and (
-        found[0].text.rstrip(".") == bare or bool(_EASTERN.fullmatch(bare))
+    moments = find_moments(bare, day_first) if len(bare) < 60 else []
+    whole = len(moments) == 1 and (
+        moments[0].text.rstrip(".") == bare or bool(_EASTERN.fullmatch(bare))
     )
-    return found[0] if whole else None
+    return moments[0] if whole else None
 
 
 @lru_cache(maxsize=4096)
@@ -102,33 +101,39 @@ def _readings(date: str, time: str, day_first: bool | None) -> tuple[Reading, ..
     time = {"noon": "12:00 pm", "midnight": "12:00 am"}.get(time.lower(), time).replace(".", "")
     year_first = date[:4].isdigit()
     dotted = re.fullmatch(r"\d+\.\d+\.\d+", date)
-    orders = (
-        [False]
-        if year_first
-        else [bool(dotted)]
-        if dotted and day_first is None
-        else [False, True]
-        if day_first is None
-        else [day_first]
-    )
+    if year_first:
+        orders = [False]
+    elif day_first is not None:
+        orders = [day_first]
+    else:
+        # Dates written with dots put the day first.
+        orders = [True] if dotted else [False, True]
     try:
         days: list[Reading] = [()]
         if date:
             pairs = [
-                [parse(date.replace(". ", " "), default=d, dayfirst=order) for d in _DEFAULTS]
+                [
+                    parse(date.replace(". ", " "), default=default, dayfirst=order)
+                    for default in _DEFAULTS
+                ]
                 for order in orders
             ]
             days = [
-                tuple((f, getattr(a, f)) for f in _FIELDS if getattr(a, f) == getattr(b, f))
+                tuple(
+                    (field, getattr(a, field))
+                    for field in _FIELDS
+                    if getattr(a, field) == getattr(b, field)
+                )
                 for a, b in pairs
             ]
         times: list[Reading] = [()]
         if time:
             clock = parse(time, default=datetime(2000, 1, 1))
             minute = 60 * clock.hour + clock.minute
-            plain = "m" not in time.lower() and 0 < clock.hour <= 12 and time[0] != "0"
+            lacks_am_pm = "m" not in time.lower() and 0 < clock.hour <= 12 and time[0] != "0"
             times = [
-                (("minute", (minute + half) % 1440),) for half in ((0, 720) if plain else (0,))
+                (("minute", (minute + offset) % 1440),)
+                for offset in ((0, 720) if lacks_am_pm else (0,))
             ]
     except (ValueError, OverflowError):
         return ()
@@ -136,9 +141,13 @@ def _readings(date: str, time: str, day_first: bool | None) -> tuple[Reading, ..
 
 
 def same_moment(answer: Moment, gold: Moment) -> tuple[bool, bool]:
-    """Whether they agree in all that the gold gives, and whether that rests on a guess."""
+    """Return whether the answer agrees in every field of the gold, and if that is a guess."""
     if answer.numeric and gold.numeric and min(len(answer.readings), len(gold.readings)) > 1:
         # Both are taken to be written in the same order.
         return answer.readings[0] == gold.readings[0], False
-    agree = [set(wanted) <= set(given) for wanted in gold.readings for given in answer.readings]
+    agree = [
+        set(gold_reading) <= set(answer_reading)
+        for gold_reading in gold.readings
+        for answer_reading in answer.readings
+    ]
     return any(agree), any(agree) and not all(agree) and answer.readings != gold.readings

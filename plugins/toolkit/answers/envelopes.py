@@ -36,7 +36,7 @@ _VALUE = re.compile(r'"(.{0,500}?)"(?=\s{0,20}(?:[,}]|//|$))|([^,}\n"]{1,500})',
 _COMMAND = re.compile(
     r'\\\\|\\"|\\u[0-9a-fA-F]{4}|\\n(?!eq?\b|ot\b|u\b|eg\b|mid\b)|\\t(?![a-z])|\\/|(\\)'
 )
-_MOST_TRIES = 8
+_MAX_ATTEMPTS = 8
 
 
 @attrs.frozen
@@ -48,40 +48,36 @@ class Envelope:
     end: int
 
 
-def _text(value: object, gap: str) -> str:
+def _as_text(value: object, separator: str) -> str:
     if isinstance(value, list):
-        return gap.join(_text(item, gap) for item in value)
+        return separator.join(_as_text(item, separator) for item in value)
     if isinstance(value, dict):
-        return " ".join(_text(item, gap) for key, item in value.items() if key != "step")
+        return " ".join(_as_text(item, separator) for key, item in value.items() if key != "step")
     return value if isinstance(value, str) else json.dumps(value)
 
 
 def _escaped(text: str) -> str:
-    return _COMMAND.sub(lambda found: "\\\\" if found[1] else found[0], text)
+    return _COMMAND.sub(lambda match: "\\\\" if match[1] else match[0], text)
 
 
 def _unescaped(text: str) -> str:
+    body = re.sub(r'\\.|(")', lambda match: '\\"' if match[1] else match[0], _escaped(text))
     with suppress(ValueError):
-        return str(
-            json.loads(
-                '"' + re.sub(r'\\.|(")', lambda m: '\\"' if m[1] else m[0], _escaped(text)) + '"',
-                strict=False,
-            )
-        )
+        return str(json.loads(f'"{body}"', strict=False))
     return text
 
 
 def open_envelope(text: str) -> Envelope | None:
-    """The answer and the reasoning of a reply that is, or ends in, a JSON object.
+    """Return the answer and reasoning of a reply that is, or ends in, a JSON object.
 
-    Models often write JSON that is not valid, so the two usual fields are also looked for by name.
+    Models often write invalid JSON, so the two usual fields are also searched for by name.
     """
-    openings = [found.start() for found in _OPENING.finditer(text)] if '"' in text else []
+    openings = [match.start() for match in _OPENING.finditer(text)] if '"' in text else []
     if not openings:
         return None
-    found = None
-    for start in dict.fromkeys([*openings[:2], *openings[-_MOST_TRIES:]]):
-        if found and start < found.end:
+    envelope = None
+    for start in dict.fromkeys([*openings[:2], *openings[-_MAX_ATTEMPTS:]]):
+        if envelope and start < envelope.end:
             continue
         with suppress(ValueError, RecursionError):
             source = _escaped(text[start:])
@@ -93,27 +89,37 @@ def open_envelope(text: str) -> Envelope | None:
             reasoning = next((fields[key] for key in _REASONING_KEYS if key in fields), "")
             if answer is not None and "arguments" not in fields:
                 rest = len(source) - end
-                found = Envelope(
-                    _text(answer, ", "), _text(reasoning, "\n"), max(start + 1, len(text) - rest)
+                envelope = Envelope(
+                    _as_text(answer, ", "),
+                    _as_text(reasoning, "\n"),
+                    max(start + 1, len(text) - rest),
                 )
-    return found or _by_name(text)
+    return envelope or _from_invalid_json(text)
 
 
-def _by_name(text: str) -> Envelope | None:
-    cues = list(_ANSWER.finditer(text))
-    begun = _REASONING.search(text)
-    if not (cues or begun):
+def _from_invalid_json(text: str) -> Envelope | None:
+    answer_keys = list(_ANSWER.finditer(text))
+    reasoning_key = _REASONING.search(text)
+    if not (answer_keys or reasoning_key):
         return None
-    value = _VALUE.match(text, cues[-1].end()) if cues else None
-    stop = cues[-1].start() if cues and begun and cues[-1].start() > begun.end() else len(text)
-    reasoning = text[begun.end() : stop].rstrip("`}, \n").removesuffix('"') if begun else ""
-    answer = value and _unescaped(value[1] if value[1] is not None else value[2].strip())
+    value = _VALUE.match(text, answer_keys[-1].end()) if answer_keys else None
+    stop = (
+        answer_keys[-1].start()
+        if answer_keys and reasoning_key and answer_keys[-1].start() > reasoning_key.end()
+        else len(text)
+    )
+    reasoning = (
+        text[reasoning_key.end() : stop].rstrip("`}, \n").removesuffix('"') if reasoning_key else ""
+    )
+    answer = None
+    if value:
+        answer = _unescaped(value[1] if value[1] is not None else value[2].strip())
     closed = text.find("}\n```", value.end()) if value else -1
     return Envelope(answer, _unescaped(reasoning), len(text) if closed < 0 else closed)
 
 
 def unwrapped(text: str) -> str:
-    """A reply in JSON as the prose that it stands for. Any other reply is left as it is."""
+    """Rewrite a JSON reply as prose, and return any other reply unchanged."""
     envelope = open_envelope(text)
     if envelope is None or not envelope.reasoning:
         return text

@@ -12,12 +12,12 @@ from reasonlab.plugins.toolkit.answers.choices import (
     labels_in,
     listed_choices,
 )
-from reasonlab.plugins.toolkit.answers.cleaning import own_part
-from reasonlab.plugins.toolkit.answers.cues import statements
+from reasonlab.plugins.toolkit.answers.cleaning import clean_reply
+from reasonlab.plugins.toolkit.answers.cues import Statement, statements
 from reasonlab.plugins.toolkit.answers.dates import Moment, find_moments, parse_moment, same_moment
 from reasonlab.plugins.toolkit.answers.numeric import extract_number
 from reasonlab.plugins.toolkit.answers.phrases import match_text
-from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, route
+from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, describe_grading
 from reasonlab.plugins.toolkit.answers.text import (
     conclusion,
     exact_match,
@@ -28,13 +28,15 @@ from reasonlab.plugins.toolkit.answers.text import (
     truth_of,
 )
 
-_TAIL = 3000
+_TAIL_LENGTH = 3000
 
 
 @attrs.frozen
 class ChoiceFormat(ProseFormat):
-    """The answer is the label of one of the problem's `choices`. A gold such as "A, C" asks for
-    just those."""
+    """The answer is the label of one of the problem's `choices`.
+
+    A gold such as "A, C" requires exactly those labels.
+    """
 
     name = "choice"
     wanted = "the label of the right option"
@@ -54,7 +56,7 @@ class ChoiceFormat(ProseFormat):
         )
 
     def read(self, problem: Problem, said: str) -> Answer:
-        said, choices = own_part(said, problem.question), problem.choices
+        said, choices = clean_reply(said, problem.question), problem.choices
         golds = {", ".join(labels_in(gold, choices)) or gold for gold in problem.golds}
         if any("," in gold for gold in golds):
             labels, statement = extract_choices(said, choices)
@@ -65,13 +67,13 @@ class ChoiceFormat(ProseFormat):
             return Answer(None, False if golds else None, how=NO_ANSWER)
         guess = (
             not statement
-            and len(re.findall(r"\b[A-Z]\b", said[-_TAIL:])) != len(answer.split())
+            and len(re.findall(r"\b[A-Z]\b", said[-_TAIL_LENGTH:])) != len(answer.split())
             and len(said) > 200
         )
         return Answer(
             answer,
             answer in golds if golds else None,
-            how=route(statement, "by label"),
+            how=describe_grading(statement, "by label"),
             guess=guess,
         )
 
@@ -86,7 +88,7 @@ class WordFormat(ProseFormat):
     wanted: str = "one word"
 
     def read(self, problem: Problem, said: str) -> Answer:
-        answer = extract_word(own_part(said, problem.question), self.words)
+        answer = extract_word(clean_reply(said, problem.question), self.words)
         return Answer(
             answer, answer in problem.golds, how="among the possible words" if answer else NO_ANSWER
         )
@@ -94,14 +96,17 @@ class WordFormat(ProseFormat):
 
 @attrs.frozen
 class TextFormat(ProseFormat):
-    """The answer is a few words, alone or in a sentence. True, false, yes and no count as two
-    answers, not four. HotpotQA's exact match and F1 come with the grade."""
+    """The answer is a few words, alone or in a sentence.
+
+    "True" matches "yes", and "false" matches "no". The grade includes HotpotQA's exact match and
+    F1.
+    """
 
     name = "text"
     wanted = "the answer in as few words as possible"
 
     def read(self, problem: Problem, said: str) -> Answer:
-        said, golds = own_part(said, problem.question), problem.golds
+        said, golds = clean_reply(said, problem.question), problem.golds
         answer = extract_text(said)
         if not golds:
             return Answer(answer, None)
@@ -115,13 +120,19 @@ class TextFormat(ProseFormat):
         if None not in (truths := set(map(truth_of, golds))):
             truth = extract_truth(said)
             return Answer(
-                answer, truth in truths, metrics, route(statement, "as yes or no"), truth is None
+                answer,
+                truth in truths,
+                metrics,
+                describe_grading(statement, "as yes or no"),
+                truth is None,
             )
         if statement and not statement.whole and len(words.split()) > 8:
-            # The cue only heads a longer answer.
+            # The cue introduces a long explanation, not the answer itself.
             words = conclusion(said) or said[statement.start :]
         match = match_text(words, golds, problem.question)
-        return Answer(answer, match.correct, metrics, route(statement, match.how), match.guess)
+        return Answer(
+            answer, match.correct, metrics, describe_grading(statement, match.how), match.guess
+        )
 
 
 @attrs.frozen
@@ -140,54 +151,66 @@ class DateFormat(ProseFormat):
     )
 
     def read(self, problem: Problem, said: str) -> Answer:
-        said = own_part(said, problem.question)
-        golds = [one for gold in problem.golds if (one := parse_moment(gold, self.day_first))]
+        said = clean_reply(said, problem.question)
+        golds = [moment for gold in problem.golds if (moment := parse_moment(gold, self.day_first))]
         if problem.golds and not golds:
             return Answer(extract_text(said), None, how="the gold is not a date", guess=True)
-        stated = (
-            (found, one) for one in statements(said) if (found := self._find(one.text, golds))
-        )
-        found, statement = next(stated, None) or (
-            self._find(conclusion(said) or "", golds) or self._find(said[-_TAIL:], golds),
-            None,
-        )
-        if not found:
+        moments, statement = self._candidates(said, golds)
+        if not moments:
             return Answer(None, False if golds else None, how=NO_ANSWER)
-        given = {
-            moment.readings for moment in find_moments(problem.question[-_TAIL:], self.day_first)
+        in_question = {
+            moment.readings
+            for moment in find_moments(problem.question[-_TAIL_LENGTH:], self.day_first)
         }
-        found = [moment for moment in found if moment.readings not in given] or found
-        # An answer that is worked out comes last, and one that is recalled comes first.
-        answer = found[-1] if given and not statement else found[0]
+        moments = [moment for moment in moments if moment.readings not in in_question] or moments
+        # A calculated date comes last in the reply, and a recalled date comes first.
+        answer = moments[-1] if in_question and not statement else moments[0]
         if not golds:
             return Answer(answer.text, None)
-        if statement and len(found) > 1 and " or " in statement.text[answer.start : found[1].start]:
+        if (
+            statement
+            and len(moments) > 1
+            and " or " in statement.text[answer.start : moments[1].start]
+        ):
             return Answer(None, False, how=NO_ANSWER)
         correct, unsure = max(same_moment(answer, gold) for gold in golds)
-        rivals = not statement and len({moment.readings for moment in found}) > 1
+        has_alternatives = not statement and len({moment.readings for moment in moments}) > 1
         return Answer(
-            answer.text, correct, how=route(statement, "as a date"), guess=unsure or rivals
+            answer.text,
+            correct,
+            how=describe_grading(statement, "as a date"),
+            guess=unsure or has_alternatives,
         )
 
+    def _candidates(self, reply: str, golds: list[Moment]) -> tuple[list[Moment], Statement | None]:
+        """Return the dates of the last stated answer, or else of the end of the reply."""
+        for statement in statements(reply):
+            if moments := self._find(statement.text, golds):
+                return moments, statement
+        concluded = self._find(conclusion(reply) or "", golds)
+        return concluded or self._find(reply[-_TAIL_LENGTH:], golds), None
+
     def _find(self, text: str, golds: list[Moment]) -> list[Moment]:
-        """The dates of a text, or its times if that is what is wanted. The fullest are
-        preferred."""
-        found = find_moments(text.replace("*", ""), self.day_first)
-        full = [one for one in found if any(gold.fields <= one.fields for gold in golds)]
-        return full or [
-            one for one in found if not golds or any(gold.fields & one.fields for gold in golds)
+        """Return the dates or times that have all of a gold's fields, or else some of them."""
+        moments = find_moments(text.replace("*", ""), self.day_first)
+        complete = [
+            moment for moment in moments if any(gold.fields <= moment.fields for gold in golds)
+        ]
+        return complete or [
+            moment
+            for moment in moments
+            if not golds or any(gold.fields & moment.fields for gold in golds)
         ]
 
 
 @attrs.frozen
 class OpenFormat(ProseFormat):
-    """There is no gold to say what sort of answer is wanted: a number if one is stated, else
-    text."""
+    """For problems with no gold: the answer is a number if one is stated, and otherwise text."""
 
     name = "open"
 
     def read(self, problem: Problem, said: str) -> Answer:
-        answer = extract_text(own_part(said, problem.question))
+        answer = extract_text(clean_reply(said, problem.question))
         if (
             answer
             and any(map(str.isdigit, answer))

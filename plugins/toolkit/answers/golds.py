@@ -1,4 +1,4 @@
-"""Telling from a gold answer which format is to grade it."""
+"""Choosing an answer format from the gold answer."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from reasonlab.plugins.toolkit.answers.dates import parse_moment
 from reasonlab.plugins.toolkit.answers.formats import DateFormat, OpenFormat, TextFormat
-from reasonlab.plugins.toolkit.answers.locales import as_an_accountant, in_english
+from reasonlab.plugins.toolkit.answers.locales import normalise_numerals, parentheses_to_minus
 from reasonlab.plugins.toolkit.answers.math_format import MathFormat
 from reasonlab.plugins.toolkit.answers.maths import looks_like_maths
 from reasonlab.plugins.toolkit.answers.number_format import NumberFormat, gold_number
@@ -27,31 +27,32 @@ _IN_NOTATION = re.compile(r"\\(?:[dt]?frac|sqrt|pi|begin)|\\circ")
 
 @lru_cache(maxsize=4096)
 def as_number(gold: str) -> str | None:
-    """A gold as a plain number with any unit of measure, if that is all that it is."""
-    if len(gold) > 250 or not (found := gold_number(gold)) or found[0].in_words:
+    """Return a gold as a plain number with its unit, or None if it holds anything else."""
+    if len(gold) > 250 or not (parsed := gold_number(gold)) or parsed[0].in_words:
         return None
-    number, after = found
-    text = as_an_accountant(in_english(tidy(gold))).strip()
+    number, after = parsed
+    text = parentheses_to_minus(normalise_numerals(tidy(gold))).strip()
     before = (
         "" if text.startswith("(") and text.endswith(")") and not after else text[: number.start]
     )
-    beside = _AFTER_NUMBER.fullmatch(after)
-    glued = text[number.end : number.end + 1] != " " and _NOT_A_UNIT.match(after)
-    if not (beside and _BEFORE_NUMBER.fullmatch(before)) or glued:
+    suffix = _AFTER_NUMBER.fullmatch(after)
+    is_not_unit = text[number.end : number.end + 1] != " " and _NOT_A_UNIT.match(after)
+    if not (suffix and _BEFORE_NUMBER.fullmatch(before)) or is_not_unit:
         return None
-    measured = bool(after) and unit_at(after) is not None
-    if beside["symbol"] and not measured:
+    has_unit = bool(after) and unit_at(after) is not None
+    if suffix["symbol"] and not has_unit:
         return None
-    return f"{number} {after.rstrip('.')}" if measured else str(number)
+    return f"{number} {after.rstrip('.')}" if has_unit else str(number)
 
 
 def format_for(golds: Sequence[str], question: str = "") -> ProseFormat:
-    """The format for golds that are not options. If they are of several kinds, it is `text`."""
+    """Return the format for golds that are not options, or `text` if they differ in kind."""
     if not golds:
         return OpenFormat()
-    years = all(gold.isdecimal() for gold in golds)
+    all_integers = all(gold.isdecimal() for gold in golds)
     if all(map(parse_moment, golds)) and (
-        not years or (_ASKS_WHEN.search(question[-300:]) and not _IN_NOTATION.search(question))
+        not all_integers
+        or (_ASKS_WHEN.search(question[-300:]) and not _IN_NOTATION.search(question))
     ):
         return DateFormat()
     numbers = [as_number(gold) for gold in golds]

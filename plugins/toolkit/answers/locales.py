@@ -21,7 +21,7 @@ _IN_BRACKETS = re.compile(
     r"\( ?[$€£¥₹] ?([\d.,]{1,30}(?: [a-z]{7,8})?) ?\)|[$€£¥₹] ?\(([\d.,]{1,30})\)"
 )
 # Common words of the languages that write a decimal comma, none of which is also English.
-_CONTINENTAL = re.compile(
+_DECIMAL_COMMA_LANGUAGE = re.compile(
     r"\b(?:der|das|und|ist|sind|ein|eine|kosten|kostet|wie|viele?|insgesamt|antwort|les|une|est|sont"
     r"|donc|chaque|combien|réponse|el|los|las|una|cada|cuánt[oa]s?|respuesta|são|uma|quant[oai]s?|resposta"
     r"|il|che|sono|risposta|het|een|zijn|hoeveel|jest|ile|adalah|berapa|kaç|toplam)\b|[а-я]{3}",
@@ -30,37 +30,42 @@ _CONTINENTAL = re.compile(
 
 
 def writes_decimal_commas(text: str, question: str) -> bool:
-    """Whether it is in such a language, and has a number whose value depends on that."""
+    """Return whether the text is in a decimal-comma language and has an ambiguous number."""
     if not re.search(r"[.,]\d{3}", text) or re.search(r"\b[Tt]he\b", text[-600:]):
         return False
     return (
-        len({word.lower() for word in _CONTINENTAL.findall(f"{question[:600]} {text[-600:]}")}) > 1
+        len(
+            {
+                word.lower()
+                for word in _DECIMAL_COMMA_LANGUAGE.findall(f"{question[:600]} {text[-600:]}")
+            }
+        )
+        > 1
     )
 
 
 def is_ambiguous(number: str) -> bool:
-    """Whether it is a whole number under one convention and a decimal under the other."""
+    """Return whether a number such as 1.250 is an integer in one locale, a decimal in another."""
     return bool(re.fullmatch(r"\D*[1-9]\d{0,2}[.,]\d{3}\D*", number))
 
 
-def in_english(text: str, decimal_comma: bool = False) -> str:
-    """`text` with its numbers as English writes them. `decimal_comma` settles the likes of
-    1.250."""
+def normalise_numerals(text: str, decimal_comma: bool = False) -> str:
+    """Rewrite numbers in the English convention. With `decimal_comma`, 1.250 means 1250."""
     if not text.isascii():
         text = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), text)
         text = text.replace("٫", ".").replace("٬", ",")
-    text = _SPACED.sub(lambda found: "".join(found[0].split()), text)
-    text = _GROUPED.sub(lambda found: _regrouped(found[0], decimal_comma), text)
-    return _SUFFIXED.sub(_spelled_out, _EASTERN.sub(_multiplied, text))
+    text = _SPACED.sub(lambda match: "".join(match[0].split()), text)
+    text = _GROUPED.sub(lambda match: _english_separators(match[0], decimal_comma), text)
+    return _SUFFIXED.sub(_expand_suffix, _EASTERN.sub(_expand_scale, text))
 
 
-def as_an_accountant(text: str) -> str:
-    """Money in brackets as a negative amount, if the text starts with it."""
-    found = _IN_BRACKETS.match(text.lstrip())
-    return f"-{found[1] or found[2]}{text.lstrip()[found.end() :]}" if found else text
+def parentheses_to_minus(text: str) -> str:
+    """Rewrite a leading amount such as "($50)" as "-50", following accounting convention."""
+    match = _IN_BRACKETS.match(text.lstrip())
+    return f"-{match[1] or match[2]}{text.lstrip()[match.end() :]}" if match else text
 
 
-def _regrouped(written: str, decimal_comma: bool) -> str:
+def _english_separators(written: str, decimal_comma: bool) -> str:
     whole, comma, rest = written.partition(",")
     if _WITH_POINTS.fullmatch(written) and (decimal_comma or comma or written.count(".") > 1):
         return written.replace(".", "").replace(",", ".")
@@ -73,16 +78,16 @@ def _regrouped(written: str, decimal_comma: bool) -> str:
     return f"{whole}.{rest}" if whole.isdigit() and rest.isdigit() and not grouping else written
 
 
-def _multiplied(found: re.Match[str]) -> str:
-    return str(round(float(found[1]) * 10 ** _EASTERN_SCALES[found[2][0]]) + int(found[3] or 0))
+def _expand_scale(match: re.Match[str]) -> str:
+    return str(round(float(match[1]) * 10 ** _EASTERN_SCALES[match[2][0]]) + int(match[3] or 0))
 
 
-def _spelled_out(found: re.Match[str]) -> str:
-    """Without a currency, "5m" is a length, "3 K" a temperature and "2B" a name."""
-    money, number, decimals, gap, suffix = found.groups()
-    scales = (
+def _expand_suffix(match: re.Match[str]) -> str:
+    """Rewrite "$5m" as "$5 million". Without a currency, "5m", "3 K" and "2B" stay unchanged."""
+    money, number, decimals, gap, suffix = match.groups()
+    is_scale = (
         money
         or suffix.lower() in ("mn", "bn")
         or (not gap and (suffix in "KM" or (suffix == "B" and decimals)))
     )
-    return f"{money or ''}{number} {_SUFFIXES[suffix[0].lower()]}" if scales else found[0]
+    return f"{money or ''}{number} {_SUFFIXES[suffix[0].lower()]}" if is_scale else match[0]

@@ -5,11 +5,11 @@ import re
 import attrs
 
 from reasonlab.core import Problem, about, within
-from reasonlab.plugins.toolkit.answers.cleaning import own_part
+from reasonlab.plugins.toolkit.answers.cleaning import clean_reply
 from reasonlab.plugins.toolkit.answers.formats import TextFormat
 from reasonlab.plugins.toolkit.answers.maths import as_latex, in_a_base, locate_expression, words_in
 from reasonlab.plugins.toolkit.answers.number_format import NumberFormat
-from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, route
+from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, describe_grading
 from reasonlab.plugins.toolkit.answers.symbolic import equivalent
 from reasonlab.plugins.toolkit.text.grammar import DIGITS
 from reasonlab.plugins.toolkit.text.numbers import parse_number, same_number, tidy
@@ -26,8 +26,7 @@ _NOISE = re.compile(r"\s|\\[,; ]|\^\{?\\circ\}?|\\?%")
 
 @attrs.frozen
 class MathFormat(ProseFormat):
-    """The answer is mathematics, such as an expression, an interval or a matrix, compared by
-    math-verify."""
+    """The answer is an expression, an interval, a matrix or the like, compared by math-verify."""
 
     name = "math"
     libraries = ("math-verify",)
@@ -35,7 +34,7 @@ class MathFormat(ProseFormat):
     seconds: float = attrs.field(
         default=5.0,
         validator=within(0, open_low=True),
-        metadata=about("The time that one comparison may take. After it, the trace is ungraded."),
+        metadata=about("The time limit for one comparison. On timeout, the trace is ungraded."),
     )
 
     def prompt(self, problem: Problem, reasoning: bool) -> str:
@@ -47,40 +46,45 @@ class MathFormat(ProseFormat):
         return "\n".join([*steps, f"{self.cue} $\\boxed{{{problem.gold}}}$."])
 
     def read(self, problem: Problem, said: str) -> Answer:
-        answers = [self._against(gold, problem, said) for gold in problem.golds or [None]]
-        return max(answers, key=lambda one: (bool(one.correct), one.correct is None))
+        answers = [self._grade_against(gold, problem, said) for gold in problem.golds or [None]]
+        return max(answers, key=lambda answer: (bool(answer.correct), answer.correct is None))
 
-    def _against(self, gold: str | None, problem: Problem, said: str) -> Answer:
+    def _grade_against(self, gold: str | None, problem: Problem, reply: str) -> Answer:
         if gold and (words := words_in(gold)):
-            return TextFormat().read(attrs.evolve(problem, gold=words, other_golds=()), said)
-        wanted = as_latex(gold or "")
-        if _MEASURE.fullmatch(wanted):
+            return TextFormat().read(attrs.evolve(problem, gold=words, other_golds=()), reply)
+        gold_latex = as_latex(gold or "")
+        if _MEASURE.fullmatch(gold_latex):
             measured = NumberFormat().read(
-                attrs.evolve(problem, gold=tidy(wanted).replace("~", " "), other_golds=()), said
+                attrs.evolve(problem, gold=tidy(gold_latex).replace("~", " "), other_golds=()),
+                reply,
             )
             if measured.correct or measured.how.endswith("unit"):
                 return measured
-        several = bool(re.search(r",(?!\d{3})|\\pm", wanted))
-        if (found := locate_expression(own_part(said, problem.question), several)) is None:
+        several = bool(re.search(r",(?!\d{3})|\\pm", gold_latex))
+        if (located := locate_expression(clean_reply(reply, problem.question), several)) is None:
             return Answer(None, None if gold is None else False, how=NO_ANSWER)
-        shown, statement = found
+        expression, statement = located
         if gold is None:
-            return Answer(shown, None)
-        if not statement and _PLAIN.fullmatch(wanted):
-            return NumberFormat().read(attrs.evolve(problem, gold=wanted, other_golds=()), said)
-        correct, comparison = self._compare(wanted, as_latex(shown))
+            return Answer(expression, None)
+        if not statement and _PLAIN.fullmatch(gold_latex):
+            return NumberFormat().read(
+                attrs.evolve(problem, gold=gold_latex, other_golds=()), reply
+            )
+        correct, comparison = self._compare(gold_latex, as_latex(expression))
         guess = not statement or comparison in ("unreadable", "out of time")
-        return Answer(shown.strip(), correct, how=route(statement, comparison), guess=guess)
+        return Answer(
+            expression.strip(), correct, how=describe_grading(statement, comparison), guess=guess
+        )
 
     def _compare(self, gold: str, answer: str) -> tuple[bool | None, str]:
         if _NOISE.sub("", gold) == _NOISE.sub("", answer):
             return True, "written alike"
         if option := _OPTION.fullmatch(gold):
             return re.sub(r"\\text(?:bf)?|[{}() ]", "", answer) == option[1], "as an option"
-        # math-verify takes a subscript for decoration, and the digits for a number in base ten.
+        # math-verify ignores a base subscript, and would read the digits in base ten.
         if (numeral := in_a_base(gold)) and numeral[1]:
-            given = in_a_base(answer.rpartition("=")[2])
-            return given in (numeral, (numeral[0], None)), "as a numeral"
+            answer_numeral = in_a_base(answer.rpartition("=")[2])
+            return answer_numeral in (numeral, (numeral[0], None)), "as a numeral"
         if _PLAIN.fullmatch(gold) and _PLAIN.fullmatch(answer):
             first, second = parse_number(answer), parse_number(gold)
             if first and second:

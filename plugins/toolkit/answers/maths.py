@@ -14,7 +14,7 @@ _SPAN = re.compile(
     re.DOTALL,
 )
 _TEXT = re.compile(r"\\(?:text(?:bf|rm|it)?|mbox|mathrm|mathbf|operatorname) ?\{([^{}]{0,200})\}")
-# A word of prose, as against a command, a function or a short product of variables.
+# A word of prose, as opposed to a command, a function or a short product of variables.
 _PROSE = re.compile(
     rf"(?<![\\A-Za-z{{])(?!(?:{_FUNCTIONS}|and|inf|infinity|mod)(?![A-Za-z]))"
     r"(?:[A-Za-z]{4,}|(?<![\d^(+*/=-])(?<![-+*/=] )(?:[A-Za-z]{3}|is|of|to|in|so|be|as|by|at|we|it"
@@ -41,7 +41,7 @@ _SIGNS = str.maketrans(
     }
     | {"¼": r"\frac{1}{4}", "¾": r"\frac{3}{4}", "⅓": r"\frac{1}{3}", "⅔": r"\frac{2}{3}"}
 )
-_RAISED, _LOWERED = (
+_SUPERSCRIPTS, _SUBSCRIPTS = (
     str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-"),
     str.maketrans("₀₁₂₃₄₅₆₇₈₉", "0123456789"),
 )
@@ -82,37 +82,42 @@ _LOOKS_LIKE_MATHS = re.compile(
 _ALGEBRA = re.compile(
     r"(?:[\d .()+*/=<>-]|(?<![A-Za-z])(?:[a-z]{1,2}|[A-Z](?= ?[=(]))(?![A-Za-z]))+"
 )
-_LONGEST = 500
+_MATH_SIGN = re.compile(r"[\d\\π∞√^+=]")
+_MAX_LENGTH = 500
 
 
 def looks_like_maths(gold: str) -> bool:
-    """Whether a gold that is not a number is an expression, and not words such as "B-52"."""
-    if len(gold) > _LONGEST:
+    """Return whether a non-numeric gold is an expression, as opposed to a name like "B-52"."""
+    if len(gold) > _MAX_LENGTH:
         return False
     if _LOOKS_LIKE_MATHS.search(gold):
         return len(_PROSE.findall(_TEXT.sub("", gold))) < 2 and not re.search(r"[A-Za-z]:\\", gold)
-    operates = re.search(
+    has_operator = re.search(
         r"[\w)] ?(?:[+*/=<>]=?| - ) ?-?[\w(]|\b[a-z]-(?:\d|[a-z]\b)|\d[a-z]-|\d-\d*[a-z]\b|^-?\d+"
         r"(?:[a-df-jn-ru-z]|pi)$|\)\(",
         gold,
     )
-    return bool(operates and _ALGEBRA.fullmatch(gold) and re.search(r"[a-z+*=]", gold))
+    return bool(has_operator and _ALGEBRA.fullmatch(gold) and re.search(r"[a-z+*=]", gold))
 
 
 def words_in(gold: str) -> str | None:
-    """A gold that is only words, such as \\text{east}."""
+    """Return the words of a gold that holds only words, such as LaTeX text, or None."""
     plain = _TEXT.sub(r"\1", gold).strip(" $")
-    worded = re.fullmatch(r"[A-Za-z]{3,}(?:[ -][A-Za-z]+)*", plain) and not re.fullmatch(
+    is_words = re.fullmatch(r"[A-Za-z]{3,}(?:[ -][A-Za-z]+)*", plain) and not re.fullmatch(
         f"{_FUNCTIONS}|[a-d]+|[w-z]+", plain
     )
-    return plain if worded else None
+    return plain if is_words else None
 
 
 def as_latex(text: str) -> str:
-    """An expression in LaTeX, whether it came in that or in plain signs."""
-    text = re.sub("[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+", lambda m: f"^{{{m[0].translate(_RAISED)}}}", text[:_LONGEST])
+    """Convert an expression in LaTeX or plain text to normalised LaTeX."""
+    text = re.sub(
+        "[⁰¹²³⁴⁵⁶⁷⁸⁹⁻]+",
+        lambda match: f"^{{{match[0].translate(_SUPERSCRIPTS)}}}",
+        text[:_MAX_LENGTH],
+    )
     text = (
-        re.sub("[₀-₉]+", lambda m: f"_{{{m[0].translate(_LOWERED)}}}", text)
+        re.sub("[₀-₉]+", lambda match: f"_{{{match[0].translate(_SUBSCRIPTS)}}}", text)
         .translate(_SIGNS)
         .strip()
     )
@@ -125,80 +130,87 @@ def as_latex(text: str) -> str:
 
 
 def in_a_base(latex: str) -> tuple[str, str | None] | None:
-    """The digits of a numeral such as 123_5, and its base if it has one."""
+    """Return the digits of a numeral such as 123_5, and its base if it has one."""
     plain = _TEXT.sub(r"\1", latex).strip()
-    if found := _BASE.fullmatch(plain):
-        return found[1].upper(), found[2] or found[3]
+    if numeral := _BASE.fullmatch(plain):
+        return numeral[1].upper(), numeral[2] or numeral[3]
     return (plain.upper(), None) if re.fullmatch(r"-?[\dA-Fa-f.]+", plain) else None
 
 
 def locate_expression(text: str, several: bool) -> tuple[str, Statement | None] | None:
-    """The last stated expression; without one, the last that the reply has.
+    """Return the last stated expression, or else the last expression in the reply.
 
-    If the answer has `several` parts, each may have a box of its own.
+    If the answer has `several` parts, each may be in a separate box.
     """
     stated = statements(text)
-    for at, statement in enumerate(stated):
+    for index, statement in enumerate(stated):
         inner = statements(statement.text) if statement.whole else []
         if inner:
             statement = inner[0]
         if statement.whole and text.startswith("\\", statement.start) and not inner:
             boxes = [statement]
-            for earlier in stated[at + 1 :] if several else ():
+            for earlier in stated[index + 1 :] if several else ():
                 gap = text[earlier.start + len(earlier.text) : boxes[-1].start]
                 if not (earlier.whole and len(gap) < 40 and re.search(r",|and|or", gap)):
                     break
                 boxes.append(earlier)
             return ", ".join(box.text for box in reversed(boxes)), statement
-        said = statement.text if statement.whole else split_sentences(statement.text)[0]
-        if found := expression_in(said, first=True, several=several):
-            return found, statement
+        stated_text = statement.text if statement.whole else split_sentences(statement.text)[0]
+        if expression := expression_in(stated_text, first=True, several=several):
+            return expression, statement
     sentences = [
-        s
+        sentence
         for line in text[-2000:].replace("\\[\n", "\\[").replace("\n\\]", "\\]").splitlines()
-        for s in split_sentences(line)
+        for sentence in split_sentences(line)
     ]
-    last = (
+    expressions = (
         expression_in(sentence, first=False, several=several) for sentence in reversed(sentences)
     )
-    return next(((found, None) for found in last if found), None)
+    return next(((expression, None) for expression in expressions if expression), None)
 
 
 def expression_in(sentence: str, first: bool, several: bool) -> str | None:
-    """The first or last stretch of a sentence that is mathematics."""
+    """Return the first or last mathematical expression in a sentence."""
     spans = list(_SPAN.finditer(sentence))
-    found = [next(filter(None, span.groups())) for span in spans]
-    opens_bare = first and spans and re.search(r"\d", sentence[: spans[0].start()])
+    formulas = [next(filter(None, span.groups())) for span in spans]
+    starts_without_delimiters = first and spans and re.search(r"\d", sentence[: spans[0].start()])
     if (
-        found
-        and not opens_bare
-        and not any(len(_PROSE.findall(_TEXT.sub("", one))) > 1 for one in found)
+        formulas
+        and not starts_without_delimiters
+        and not any(len(_PROSE.findall(_TEXT.sub("", formula))) > 1 for formula in formulas)
     ):
         joined = all(
             re.fullmatch(r" ?,? ?(?:and|or)? ?", sentence[a.end() : b.start()])
             for a, b in pairwise(spans)
         )
         if joined and (several or first):
-            return ", ".join(found)
+            return ", ".join(formulas)
         leads = first and len(sentence[: spans[0].start()].split()) < 3
-        return found[0 if leads else -1]
-    hidden = _TEXT.sub(lambda m: "_" * len(m[0]), sentence)
-    hidden = re.sub(
-        r"\(?(?:in )?base \d+\)?|\\(?:begin|end)\{\w+\}", lambda m: "_" * len(m[0]), hidden
+        return formulas[0 if leads else -1]
+    masked = _TEXT.sub(lambda match: "_" * len(match[0]), sentence)
+    masked = re.sub(
+        r"\(?(?:in )?base \d+\)?|\\(?:begin|end)\{\w+\}", lambda match: "_" * len(match[0]), masked
     )
-    edges = [0, *(at for word in _PROSE.finditer(hidden) for at in word.span()), len(sentence)]
-    pieces = [
-        _balanced(sentence[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)
+    edges = [
+        0,
+        *(position for word in _PROSE.finditer(masked) for position in word.span()),
+        len(sentence),
     ]
-    worthy = [p for p in pieces if re.search(r"[\d\\π∞√^+=]", p) or (len(pieces) == 1 and p)]
-    if not (first or any(re.search(r"[\d\\π∞√^+=]", piece) for piece in worthy)):
+    pieces = [
+        _trim_expression(sentence[start:end])
+        for start, end in zip(edges[::2], edges[1::2], strict=True)
+    ]
+    candidates = [
+        piece for piece in pieces if _MATH_SIGN.search(piece) or (len(pieces) == 1 and piece)
+    ]
+    if not (first or any(map(_MATH_SIGN.search, candidates))):
         return None
-    return worthy[0 if first else -1] if worthy else None
+    return candidates[0 if first else -1] if candidates else None
 
 
-def _balanced(piece: str) -> str:
+def _trim_expression(piece: str) -> str:
     piece = re.sub(
-        r"^[\s,:;*]+|(?:\band|\bor|\b[aI])?[\s,.:;(*]*$", "", piece.strip()[:_LONGEST]
+        r"^[\s,:;*]+|(?:\band|\bor|\b[aI])?[\s,.:;(*]*$", "", piece.strip()[:_MAX_LENGTH]
     ).strip(" ,")
     return (
         piece

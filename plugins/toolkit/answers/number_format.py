@@ -7,31 +7,29 @@ from functools import lru_cache
 import attrs
 
 from reasonlab.core import Problem, about, within
-from reasonlab.plugins.toolkit.answers.locales import as_an_accountant, in_english
+from reasonlab.plugins.toolkit.answers.locales import normalise_numerals, parentheses_to_minus
 from reasonlab.plugins.toolkit.answers.maths import as_latex, expression_in
-from reasonlab.plugins.toolkit.answers.numeric import Found, locate_number
-from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, route
+from reasonlab.plugins.toolkit.answers.numeric import LocatedNumber, locate_number
+from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, describe_grading
 from reasonlab.plugins.toolkit.formulas import Convention, find_statements, value_of
 from reasonlab.plugins.toolkit.text.numbers import Number, find_numbers, same_number, tidy
 from reasonlab.plugins.toolkit.text.units import convert, unit_at
 
-# What shows that a number is only part of an expression, as in "9\pi", "2^5" and "10 - 6i".
-_GOES_ON = re.compile(
+# Text after or before a number that makes it part of an expression: "9\pi", "2^5" and "10 - 6i".
+_EXPRESSION_AFTER = re.compile(
     r" ?(?:\\(?:pi|sqrt|ln|log|pm|frac)|[π√±]|pi\b|sqrt|\^[{(]?[-\d]|!(?=\S)|[ixy]\b(?! ?[\d$(])"
     r"|[-+] ?(?:[\d.]{0,9}(?:[a-z]\b(?! [a-z])|\\|[π√])))|[²³]|\([\d\\]|\}\{"
 )
-_LED_INTO = re.compile(
+_EXPRESSION_BEFORE = re.compile(
     r"(?:\\(?:sqrt|frac|ln|log|pi)(?:\{[^{}]*\})?|√|sqrt|\^|π|\b[a-z] ?[-+/])[ {(/]{0,2}$"
 )
-_A_LOSS = re.compile(
-    r"\b(?:loss|lost|loses|deficit|owes?|overdrawn|below zero|decrease[sd]?|fell)\b"
-)
+_LOSS = re.compile(r"\b(?:loss|lost|loses|deficit|owes?|overdrawn|below zero|decrease[sd]?|fell)\b")
 
 
 @lru_cache(maxsize=4096)
 def gold_number(gold: str) -> tuple[Number, str] | None:
-    """The one number that a gold holds, and the text after it."""
-    text = as_an_accountant(in_english(tidy(gold)))
+    """Return the only number in a gold and the text after it, or None."""
+    text = parentheses_to_minus(normalise_numerals(tidy(gold)))
     text = re.sub(r"^\(([\d.,]+%?)\)$", r"-\1", text.strip())
     numbers = list(find_numbers(text))
     return (numbers[0], text[numbers[0].end :].strip()) if len(numbers) == 1 else None
@@ -39,7 +37,7 @@ def gold_number(gold: str) -> tuple[Number, str] | None:
 
 @attrs.frozen
 class NumberFormat(ProseFormat):
-    """The answer is a number, compared by value. If the gold has a unit, so is the unit."""
+    """The answer is a number, compared by value. If the gold has a unit, units are converted."""
 
     name = "number"
     wanted = "the number"
@@ -47,7 +45,7 @@ class NumberFormat(ProseFormat):
     tolerance: float = attrs.field(
         default=0.0,
         validator=within(0),
-        metadata=about("Accept an answer within this share of the gold: 0.01 is 1%."),
+        metadata=about("Accept an answer within this fraction of the gold: 0.01 is 1%."),
     )
     margin: float = attrs.field(
         default=0.0,
@@ -56,54 +54,58 @@ class NumberFormat(ProseFormat):
     )
 
     def read(self, problem: Problem, said: str) -> Answer:
-        found = locate_number(said, problem.question)
+        located = locate_number(said, problem.question)
         golds = [parsed for gold in problem.golds if (parsed := gold_number(gold))]
         if problem.golds and not golds:
             return Answer(
-                str(found.number) if found and found.number else None,
+                str(located.number) if located and located.number else None,
                 None,
                 how="the gold is not a number",
                 guess=True,
             )
-        if found is None or found.number is None:
+        if located is None or located.number is None:
             return Answer(None, False if golds else None, how=NO_ANSWER)
-        number = _in_the_golds_unit(found, found.number, golds[0][1]) if golds else found.number
-        shown = str(number)
-        if (expression := _expression(found, number)) is not None:
-            shown, value = expression, _value(expression)
+        number = (
+            _prefer_gold_unit(located, located.number, golds[0][1]) if golds else located.number
+        )
+        answer_text = str(number)
+        if (expression := _enclosing_expression(located, number)) is not None:
+            answer_text, value = expression, _evaluate(expression)
             if value is None:
                 return Answer(
-                    shown,
+                    answer_text,
                     False if golds else None,
-                    how=route(found.stated, "an expression, not a number"),
+                    how=describe_grading(located.stated, "an expression, not a number"),
                 )
             number = attrs.evolve(number, value=value, places=0)
         if not golds:
-            return Answer(shown, None)
-        after = found.sentence[number.end :][:60]
+            return Answer(answer_text, None)
+        after = located.sentence[number.end :][:60]
         verdicts = [self._compare(number, after, *gold) for gold in golds]
         correct, comparison = max(verdicts)
-        guess = found.guess or (len(golds) == 2 and golds[0][0].value == 1000 * golds[1][0].value)
+        guess = located.guess or (len(golds) == 2 and golds[0][0].value == 1000 * golds[1][0].value)
         if (
             not correct
             and any(gold.value == -number.value < 0 for gold, _ in golds)
-            and _A_LOSS.search(found.sentence)
+            and _LOSS.search(located.sentence)
         ):
             correct, comparison, guess = True, "a loss, as a negative", True
         if comparison == "in another unit":
-            shown = f"{shown} {after.split()[0].strip('.,')}"
-        return Answer(shown, correct, how=route(found.stated, comparison), guess=guess)
+            answer_text = f"{answer_text} {after.split()[0].strip('.,')}"
+        return Answer(
+            answer_text, correct, how=describe_grading(located.stated, comparison), guess=guess
+        )
 
     def _compare(self, answer: Number, after: str, gold: Number, unit: str) -> tuple[bool, str]:
         how = "by value"
         if (
             unit
             and after.split()[:1] != [unit]
-            and (wanted := unit_at(unit))
-            and (given := unit_at(after)) not in (None, wanted)
+            and (gold_unit := unit_at(unit))
+            and (answer_unit := unit_at(after)) not in (None, gold_unit)
         ):
             how = "in another unit"
-            if (value := convert(answer.value, str(given), wanted)) is None:
+            if (value := convert(answer.value, str(answer_unit), gold_unit)) is None:
                 return False, how
             answer = attrs.evolve(answer, value=value)
         if same_number(answer, gold):
@@ -114,43 +116,46 @@ class NumberFormat(ProseFormat):
             if answer.percent == gold.percent
             else [1, Fraction(1, 100) if answer.percent else 100]
         )
-        close = allowed > 0 and any(
+        within_tolerance = allowed > 0 and any(
             abs(answer.value * scale - gold.value) <= allowed for scale in scales
         )
-        return (True, "within the tolerance") if close else (False, how)
+        return (True, "within the tolerance") if within_tolerance else (False, how)
 
 
-def _in_the_golds_unit(found: Found, number: Number, unit: str) -> Number:
-    """Of one quantity in two units, as in "40 km (24.9 miles)", the one in the gold's."""
-    if not (unit and (wanted := unit_at(unit))):
+def _prefer_gold_unit(located: LocatedNumber, number: Number, unit: str) -> Number:
+    """Given one quantity in two units, as in "40 km (24.9 miles)", pick the gold's unit."""
+    if not (unit and (gold_unit := unit_at(unit))):
         return number
-    units = {one: unit_at(found.sentence[one.end :][:60]) for one in find_numbers(found.sentence)}
-    own = units.get(number)
-    value = convert(number.value, own, wanted) if own and own != wanted else None
-    same = (
-        one
-        for one, its in units.items()
-        if value and its == wanted and abs(one.value - value) < abs(value) / 100
-    )
-    return next(same, number)
+    units = {
+        candidate: unit_at(located.sentence[candidate.end :][:60])
+        for candidate in find_numbers(located.sentence)
+    }
+    answer_unit = units.get(number)
+    if not answer_unit or answer_unit == gold_unit:
+        return number
+    if value := convert(number.value, answer_unit, gold_unit):
+        for candidate, candidate_unit in units.items():
+            if candidate_unit == gold_unit and abs(candidate.value - value) < abs(value) / 100:
+                return candidate
+    return number
 
 
-def _expression(found: Found, number: Number) -> str | None:
-    """The whole expression, if the number is only a part of one."""
-    sentence = found.sentence
+def _enclosing_expression(located: LocatedNumber, number: Number) -> str | None:
+    """Return the expression that the number is part of, or None if it stands alone."""
+    sentence = located.sentence
     if not (
-        _GOES_ON.match(sentence, number.end)
-        or _LED_INTO.search(sentence[max(0, number.start - 30) : number.start])
+        _EXPRESSION_AFTER.match(sentence, number.end)
+        or _EXPRESSION_BEFORE.search(sentence[max(0, number.start - 30) : number.start])
     ):
         return None
-    source = found.stated.text if found.stated else sentence
-    whole = expression_in(source, first=bool(found.stated), several=False)
-    return whole and whole.rpartition("=")[2].strip()
+    source = located.stated.text if located.stated else sentence
+    whole = expression_in(source, first=bool(located.stated), several=False)
+    return whole.rpartition("=")[2].strip() if whole else None
 
 
-def _value(expression: str) -> Fraction | None:
-    found = find_statements([f"\\[ 0 = {as_latex(expression)} \\]"])
-    tree = found[0].sides[-1].tree if len(found) == 1 else None
+def _evaluate(expression: str) -> Fraction | None:
+    equations = find_statements([f"\\[ 0 = {as_latex(expression)} \\]"])
+    tree = equations[0].sides[-1].tree if len(equations) == 1 else None
     value = value_of(tree, {}, Convention()) if tree else None
     if value is None or isinstance(value, complex) or not -1e100 < value < 1e100:
         return None

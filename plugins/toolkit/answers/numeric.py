@@ -4,11 +4,11 @@ import re
 
 import attrs
 
-from reasonlab.plugins.toolkit.answers.cleaning import own_part
+from reasonlab.plugins.toolkit.answers.cleaning import clean_reply
 from reasonlab.plugins.toolkit.answers.cues import Statement, statements
 from reasonlab.plugins.toolkit.answers.locales import (
-    as_an_accountant,
-    in_english,
+    normalise_numerals,
+    parentheses_to_minus,
     writes_decimal_commas,
 )
 from reasonlab.plugins.toolkit.text.numbers import Number, find_numbers, tidy
@@ -27,7 +27,7 @@ _CIRCUMSTANCE = re.compile(
 _TOTAL = re.compile(
     r"\b(?:total|profit|sum|cost|average|speed|loss|price|rate) of *$", re.IGNORECASE
 )
-_CONDITIONAL = re.compile(
+_CLOSING_REMARK = re.compile(
     r"\s*(?:if you|let me know|note\b|i hope|feel free|check:)", re.IGNORECASE
 )
 _LIST_MARK = re.compile(r"^\s*+(?:#++ *+)?\d++[.)] ++(?=\S)")
@@ -41,22 +41,25 @@ _CONCLUDES = re.compile(
     r"\W{0,9}(?:so|thus|therefore|hence|in total|in all|altogether|finally|overall)\b",
     re.IGNORECASE,
 )
-_WORKING = re.compile(
+_CALCULATION = re.compile(
     r"=|\d ?[+*×÷] ?\$?\d|\b(?:gives us|result(?:s|ing)? in|we get|comes to) \$?\d"
 )
 _WORD = re.compile(r"[^\W\d]{3,}")
-_EMPTY_WORDS = frozenset(
+_STOP_WORDS = frozenset(
     "how many much what the does did will has have had are was were for and his her their they she "
     "that this there with from get".split()
 )
-_TAIL = 4000
-_LAST_SENTENCES = 6
+_TAIL_LENGTH = 4000
+_MAX_SENTENCES = 6
 
 
 @attrs.frozen
-class Found:
-    """An answer, and the sentence that it stands in. It is `stated` if a cue announces it, and a
-    `guess` if another number might have been meant."""
+class LocatedNumber:
+    """A numeric answer and its sentence.
+
+    `stated` is the cue that announces it, if any. `guess` is true if another number might have been
+    meant.
+    """
 
     number: Number | None
     sentence: str
@@ -65,37 +68,45 @@ class Found:
 
 
 def extract_number(text: str, question: str = "") -> Number | None:
-    """The last stated answer; without one, the number that its conclusion is about."""
-    found = locate_number(text, question)
-    return found.number if found else None
+    """Return the last stated answer, or else the number in the reply's conclusion."""
+    located = locate_number(text, question)
+    return located.number if located else None
 
 
-def locate_number(text: str, question: str = "") -> Found | None:
-    text = own_part(text, question)
-    comma = writes_decimal_commas(text, question)
+def locate_number(text: str, question: str = "") -> LocatedNumber | None:
+    text = clean_reply(text, question)
+    decimal_comma = writes_decimal_commas(text, question)
     for statement in statements(text):
-        said = in_english(tidy(statement.text), comma)
-        sentence = split_sentences(as_an_accountant(said))[0]
+        normalised = normalise_numerals(tidy(statement.text), decimal_comma)
+        sentence = split_sentences(parentheses_to_minus(normalised))[0]
         numbers = _candidates(sentence)
-        if not numbers or _opens_the_working(statement, sentence, numbers[0], text):
+        if not numbers or _introduces_solution(statement, sentence, numbers[0], text):
             continue
         if len(numbers) > 1 and _is_hedge(sentence, *numbers[:2]):
-            return Found(None, sentence, statement)
-        return Found(_stated(sentence, numbers, question), sentence, statement)
-    return _unannounced(_NOT_A_QUANTITY.sub(" ", in_english(text[-_TAIL:], comma)), question)
+            return LocatedNumber(None, sentence, statement)
+        return LocatedNumber(_number_after_cue(sentence, numbers, question), sentence, statement)
+    return _locate_without_cue(
+        _NOT_A_QUANTITY.sub(" ", normalise_numerals(text[-_TAIL_LENGTH:], decimal_comma)), question
+    )
 
 
-def _unannounced(text: str, question: str) -> Found | None:
+def _locate_without_cue(text: str, question: str) -> LocatedNumber | None:
+    """Score the last few sentences that hold a number, and return the likeliest answer."""
     lines = [
-        _LIST_MARK.sub("", line) for line in as_an_accountant(text).splitlines() if line.strip()
+        _LIST_MARK.sub("", line) for line in parentheses_to_minus(text).splitlines() if line.strip()
     ]
-    sentences = [s for line in lines for s in split_sentences(line) if not _CONDITIONAL.match(s)]
-    asked = _stems(split_sentences(question[-500:].strip())[-1])
-    given = {number.value for number in find_numbers(tidy(question[-_TAIL:]))}
-    ranked: list[tuple[float, Found]] = []
+    sentences = [
+        sentence
+        for line in lines
+        for sentence in split_sentences(line)
+        if not _CLOSING_REMARK.match(sentence)
+    ]
+    question_stems = _stems(split_sentences(question[-500:].strip())[-1])
+    question_values = {number.value for number in find_numbers(tidy(question[-_TAIL_LENGTH:]))}
+    ranked: list[tuple[float, LocatedNumber]] = []
     for place, sentence in enumerate(reversed(sentences)):
         plain = tidy(sentence)
-        # "One" is too often a pronoun to count as an answer that nothing announces.
+        # "One" is too often a pronoun to count as an answer without a cue.
         numbers = [
             number
             for number in _candidates(plain)
@@ -104,45 +115,63 @@ def _unannounced(text: str, question: str) -> Found | None:
         if not numbers:
             continue
         bold = [
-            n.value
+            other.value
             for span in _BOLD.findall(sentence)
             if not span.endswith(":")
-            for n in find_numbers(tidy(span))
+            for other in find_numbers(tidy(span))
         ]
-        stressed = [number for number in numbers if [number.value] == bold]
-        number = stressed[0] if stressed else _concluded(plain, numbers, question)
+        in_bold = [number for number in numbers if [number.value] == bold]
+        number = in_bold[0] if in_bold else _concluding_number(plain, numbers, question)
         concludes = bool(_CONCLUDES.match(plain))
-        merit = 3.0 * bool(stressed) + 2 * concludes - 2 * (number.value in given)
-        merit += 3 * len(asked & _stems(plain)) / max(len(asked), 1)
-        result = max(plain.rfind("="), plain.rfind("≈"))
-        rivals = {n.value for n in numbers if n.start > result} - given - {number.value}
-        ranked.append((merit, Found(number, plain, guess=bool(rivals and not stressed))))
-        # What comes before a sum or a conclusion only leads up to it.
-        if concludes or _WORKING.search(plain) or len(ranked) == _LAST_SENTENCES:
+        score = 3.0 if in_bold else 0.0
+        score += 2 if concludes else 0
+        score -= 2 if number.value in question_values else 0
+        score += 3 * len(question_stems & _stems(plain)) / max(len(question_stems), 1)
+        equals_position = max(plain.rfind("="), plain.rfind("≈"))
+        alternatives = (
+            {other.value for other in numbers if other.start > equals_position}
+            - question_values
+            - {number.value}
+        )
+        ranked.append(
+            (score, LocatedNumber(number, plain, guess=bool(alternatives and not in_bold)))
+        )
+        # Sentences before a calculation or a conclusion hold only intermediate values.
+        if concludes or _CALCULATION.search(plain) or len(ranked) == _MAX_SENTENCES:
             break
     if not ranked:
         return None
-    worked = bool(_WORKING.search(text))
-    # After working, the last number is the likeliest. Without any, the first is.
-    merits = [
-        merit + (2.5 * (at == 0) if worked else 0.01 * at) for at, (merit, _) in enumerate(ranked)
-    ]
-    best = ranked[merits.index(max(merits))][1]
-    close = (
-        one for merit, (_, one) in zip(merits, ranked, strict=True) if merit > max(merits) - 1.5
-    )
-    return attrs.evolve(best, guess=best.guess or len({str(one.number) for one in close}) > 1)
+    has_calculation = bool(_CALCULATION.search(text))
+    scores = [score for score, _ in ranked]
+    # After a calculation the last number is the likeliest answer. Otherwise the first is.
+    if has_calculation:
+        scores[0] += 2.5
+    else:
+        scores = [score + 0.01 * index for index, score in enumerate(scores)]
+    best = ranked[scores.index(max(scores))][1]
+    contenders = {
+        str(candidate.number)
+        for score, (_, candidate) in zip(scores, ranked, strict=True)
+        if score > max(scores) - 1.5
+    }
+    return attrs.evolve(best, guess=best.guess or len(contenders) > 1)
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:4] for word in _WORD.findall(text.lower()) if word not in _EMPTY_WORDS}
+    return {word[:4] for word in _WORD.findall(text.lower()) if word not in _STOP_WORDS}
 
 
 def _candidates(sentence: str) -> list[Number]:
-    """The numbers of a sentence, less those in asides and those named only to be rejected."""
-    numbers = [n for n in find_numbers(sentence) if not _REJECTED.search(_before(sentence, n))]
+    """Return a sentence's numbers, except rejected ones and those in parenthetical remarks."""
+    numbers = [
+        number
+        for number in find_numbers(sentence)
+        if not _REJECTED.search(_before(sentence, number))
+    ]
     asides = [match.span() for match in _ASIDE.finditer(sentence)]
-    main = [n for n in numbers if not any(start < n.start < end for start, end in asides)]
+    main = [
+        number for number in numbers if not any(start < number.start < end for start, end in asides)
+    ]
     return main or numbers
 
 
@@ -150,8 +179,8 @@ def _before(sentence: str, number: Number) -> str:
     return sentence[max(0, number.start - 30) : number.start]
 
 
-def _opens_the_working(statement: Statement, sentence: str, first: Number, text: str) -> bool:
-    """Whether "Answer:" only heads a worked solution, as in a question-and-answer prompt."""
+def _introduces_solution(statement: Statement, sentence: str, first: Number, text: str) -> bool:
+    """Return whether "Answer:" only introduces a worked solution, as in a few-shot prompt."""
     if statement.whole or not re.match(r"(?i)a(nswer)?\W*:", text[statement.start :][:12]):
         return False
     continues = statement.more or len(split_sentences(statement.text)) > 1
@@ -160,36 +189,36 @@ def _opens_the_working(statement: Statement, sentence: str, first: Number, text:
 
 
 def _is_hedge(sentence: str, first: Number, second: Number) -> bool:
-    """Whether it offers "4 or 5" or "4, 5", as against one value in two forms, "1/4 or 25%"."""
+    """Return whether it offers two answers ("4 or 5"), not one in two forms ("1/4 or 25%")."""
     between = _HEDGE.fullmatch(sentence[first.end : second.start])
     if (
         re.fullmatch(r"[-\d. /$]+(?:(?:, |,? and )[-\d. /$]+)+", sentence)
         and first.value != second.value
     ):
         return True
-    shares = [n.value / 100 if n.percent else n.value for n in (first, second)]
+    shares = [number.value / 100 if number.percent else number.value for number in (first, second)]
     two_units = bool(between and not between[0].strip().startswith("or"))
     return bool(between) and not two_units and abs(shares[0] - shares[1]) > abs(shares[0]) / 100
 
 
-def _stated(sentence: str, numbers: list[Number], question: str) -> Number:
-    """The number that follows a cue; if it begins a sum, the sum's result."""
+def _number_after_cue(sentence: str, numbers: list[Number], question: str) -> Number:
+    """Return the number after a cue, or the result of the calculation that it starts."""
     chosen = numbers[0]
     if len(sentence[: chosen.start].split()) > 2:
-        return _concluded(sentence, numbers, question)
-    while (working := _SUM.match(sentence, chosen.end)) and not _REASON.search(working[0]):
-        result = next((n for n in numbers if n.start >= working.end()), None)
-        if result is None or (sentence[chosen.end : working.end()].strip() == "≈"):
+        return _concluding_number(sentence, numbers, question)
+    while (calculation := _SUM.match(sentence, chosen.end)) and not _REASON.search(calculation[0]):
+        result = next((number for number in numbers if number.start >= calculation.end()), None)
+        if result is None or (sentence[chosen.end : calculation.end()].strip() == "≈"):
             break
-        # In "18 = 3 x 6" the working comes second.
+        # In "18 = 3 x 6" the calculation follows the answer.
         if re.match(r" ?[-+*×÷x] ?\$?\d[^=≈]*$", sentence[result.end :]):
             break
         chosen = result
     return chosen
 
 
-def _concluded(sentence: str, numbers: list[Number], question: str) -> Number:
-    """The number that a sentence arrives at, rather than one that sets its scene."""
+def _concluding_number(sentence: str, numbers: list[Number], question: str) -> Number:
+    """Return the number that a sentence concludes with, ignoring background numbers."""
     reason = _REASON.search(sentence, numbers[0].end)
     if reason and "=" not in sentence[reason.end() :]:
         numbers = [number for number in numbers if number.start < reason.start()]
@@ -197,12 +226,12 @@ def _concluded(sentence: str, numbers: list[Number], question: str) -> Number:
     numbers = [number for number in numbers if number.start > equals] or numbers
     if len(numbers) == 1:
         return numbers[0]
-    given = {number.value for number in find_numbers(tidy(question))}
+    question_values = {number.value for number in find_numbers(tidy(question))}
 
-    def merit(number: Number) -> tuple[bool, bool, bool, int]:
+    def preference(number: Number) -> tuple[bool, bool, bool, int]:
         before = _before(sentence, number).rstrip("$")
-        scene = bool(_CIRCUMSTANCE.search(before)) and not _TOTAL.search(before)
-        repeated = number.value in given and not before.rstrip().endswith(("=", "≈"))
-        return not repeated, not number.in_words, not scene, number.start
+        is_background = bool(_CIRCUMSTANCE.search(before)) and not _TOTAL.search(before)
+        repeated = number.value in question_values and not before.rstrip().endswith(("=", "≈"))
+        return not repeated, not number.in_words, not is_background, number.start
 
-    return max(numbers, key=merit)
+    return max(numbers, key=preference)

@@ -16,21 +16,21 @@ _TOKEN = re.compile(
     r"[\u3040-\u30ff\u4e00-\u9fff]|(?:(?<![\w)])-)?\d{1,30}(?:[.,]\d{1,30}){0,6}(?:st|nd|rd|th|s)?(?![^\W\d_])"
     r"|\b[^\W_]{1,2}(?:\+\+?|[-#♯♭])(?![\w-])|[^\W_\u3040-\u30ff\u4e00-\u9fff]{1,60}|[.;:!?,(\n]"
 )
-_SAME = {word: str(value) for word, value in (WORD_VALUES | ORDINAL_WORDS).items()}
-_SAME |= {"ii": "2", "iii": "3", "iv": "4", "st": "saint", "mt": "mount"}
+_CANONICAL = {word: str(value) for word, value in (WORD_VALUES | ORDINAL_WORDS).items()}
+_CANONICAL |= {"ii": "2", "iii": "3", "iv": "4", "st": "saint", "mt": "mount"}
 _MONTHS = "january february march april may june july august september october november december"
-_SAME |= {month[:3]: month for month in _MONTHS.split()}
-_FILLERS = frozenset(
+_CANONICAL |= {month[:3]: month for month in _MONTHS.split()}
+_STOP_WORDS = frozenset(
     "the a an of in on at to by for from with and or as is was are were be it its his her their "
     "that this which who s sir dr mr mrs ms disambiguation about around approximately".split()
 )
-_TURNS_AWAY = frozenset("not never neither nor than unlike isnt wasnt except instead".split())
+_NEGATIONS = frozenset("not never neither nor than unlike isnt wasnt except instead".split())
 # "New York" is not York, and "carbon monoxide" is not carbon.
-_MAKES_ANOTHER = frozenset("new north south east west northern southern non anti vice".split())
-_MAKES_ANOTHER_AFTER = frozenset("monoxide dioxide oxide chloride jr".split())
-_LONGEST = 3000
-_SHORT = 6
-_ENOUGH = 0.6
+_QUALIFIERS_BEFORE = frozenset("new north south east west northern southern non anti vice".split())
+_QUALIFIERS_AFTER = frozenset("monoxide dioxide oxide chloride jr".split())
+_MAX_LENGTH = 3000
+_MAX_EXTRA_WORDS = 6
+_MIN_OVERLAP = 0.6
 
 
 class Word(NamedTuple):
@@ -50,7 +50,9 @@ class Match:
 @lru_cache(maxsize=4096)
 def words_of(text: str) -> tuple[Word, ...]:
     bare = "".join(
-        c for c in unicodedata.normalize("NFKD", text[:_LONGEST]) if not "\u0300" <= c <= "\u036f"
+        character
+        for character in unicodedata.normalize("NFKD", text[:_MAX_LENGTH])
+        if not "\u0300" <= character <= "\u036f"
     )
     bare = re.sub(r"(?<=\w)['’](?:s\b)?|(?<=\b\w)\.(?=\w\b)(?<!\d\.)", "", bare.replace("−", "-"))
     words, opens = [], True
@@ -66,153 +68,197 @@ def words_of(text: str) -> tuple[Word, ...]:
 def _stem(word: str) -> str:
     if word[-1].isdigit() or (word[0].isdigit() and word.endswith(("st", "nd", "rd", "th"))):
         return word.rstrip("stndrh").replace(",", "")
-    if word in _SAME or word in _FILLERS or word in _TURNS_AWAY or len(word) < 4:
-        return _SAME.get(word, word)
+    if word in _CANONICAL or word in _STOP_WORDS or word in _NEGATIONS or len(word) < 4:
+        return _CANONICAL.get(word, word)
     return re.sub(r"(?:ies|(?<!s)s|y)$", "", word).removesuffix("e") or word
 
 
-def _content(words: Sequence[Word]) -> list[Word]:
-    """Without the small words, unless one may be a name, as in "vitamin A"."""
+def _content_words(words: Sequence[Word]) -> list[Word]:
+    """Drop stop words, except a final "a" that may be a name, as in "vitamin A"."""
     kept = [
-        w
-        for at, w in enumerate(words)
-        if w.stem not in _FILLERS or (w.stem == "a" and at and at == len(words) - 1)
+        word
+        for index, word in enumerate(words)
+        if word.stem not in _STOP_WORDS or (word.stem == "a" and index and index == len(words) - 1)
     ]
     return kept or list(words)
 
 
 def match_text(answer: str, golds: Sequence[str], question: str) -> Match:
-    """How an answer, which may be a whole reply, stands to the accepted ones."""
-    said = words_of(answer)
-    asked = {word.stem for word in words_of(question[-_LONGEST:])}
-    wanted = [
-        (gold, _content(words))
+    """Compare an answer, which may be a whole reply, with the accepted answers."""
+    answer_words = words_of(answer)
+    question_stems = {word.stem for word in words_of(question[-_MAX_LENGTH:])}
+    gold_phrases = [
+        (gold, _content_words(words))
         for gold in golds
         if (words := words_of(re.sub(r" \([^()]*\)$", "", gold)))
     ]
-    own = [word.stem for word in _content(said)]
+    answer_stems = [word.stem for word in _content_words(answer_words)]
     if any(answer.strip() == gold.strip() for gold in golds) or any(
-        "".join(own) == "".join(word.stem for word in words)
-        and (len(own) == len(words) or "".join(own).isalpha())
-        for _, words in wanted
+        "".join(answer_stems) == "".join(word.stem for word in words)
+        and (len(answer_stems) == len(words) or "".join(answer_stems).isalpha())
+        for _, words in gold_phrases
     ):
         return Match(True, "same words")
-    new = {stem for stem in own if stem not in asked}
-    backed = [(words, verdict) for _, words in wanted for verdict in _mentions(said, words, asked)]
-    if full := [words for words, verdict in backed if verdict]:
-        extra = min(len(new - {word.stem for word in words}) for words in full)
-        echo = all(word.stem in asked for words in full for word in words)
-        return Match(True, "has the gold", guess=extra > _SHORT or (echo and extra > 0))
-    if backed:
+    new_stems = {stem for stem in answer_stems if stem not in question_stems}
+    mentions = [
+        (words, is_affirmed)
+        for _, words in gold_phrases
+        for is_affirmed in _mentions(answer_words, words, question_stems)
+    ]
+    if affirmed := [words for words, is_affirmed in mentions if is_affirmed]:
+        extra = min(len(new_stems - {word.stem for word in words}) for words in affirmed)
+        repeats_question = all(word.stem in question_stems for words in affirmed for word in words)
+        return Match(
+            True, "has the gold", guess=extra > _MAX_EXTRA_WORDS or (repeats_question and extra > 0)
+        )
+    if mentions:
         return Match(False, "names the gold without backing it", guess=True)
-    share = max((_overlap(said, words, asked, new) for _, words in wanted), default=0.0)
-    if share >= _ENOUGH:
+    share = max(
+        (_overlap(answer_words, words, question_stems, new_stems) for _, words in gold_phrases),
+        default=0.0,
+    )
+    if share >= _MIN_OVERLAP:
         return Match(True, "has most of the gold", guess=True)
-    # Other words may mean the same, which only a judge can tell.
+    # The answer may be a synonym, which only a judge model can recognise.
     return Match(
         False,
         "has part of the gold" if share else "other words",
-        guess=bool(share) or len(new) > 3 or all(len(words) > 3 for _, words in wanted),
+        guess=bool(share) or len(new_stems) > 3 or all(len(words) > 3 for _, words in gold_phrases),
     )
 
 
-def _mentions(said: Sequence[Word], gold: Sequence[Word], asked: set[str]) -> Iterator[bool]:
-    """For each place where the gold stands whole, whether it is offered there as the answer."""
+def _mentions(
+    answer_words: Sequence[Word], gold: Sequence[Word], question_stems: set[str]
+) -> Iterator[bool]:
+    """Yield, for each full mention of the gold, whether it is offered as the answer."""
     stems = [word.stem for word in gold]
-    places = [at for at, word in enumerate(said) if word.stem not in _FILLERS or word.stem in stems]
-    found = [said[at].stem for at in places]
-    for at in range(len(found) - len(stems) + 1):
-        if found[at : at + len(stems)] != stems:
+    places = [
+        index
+        for index, word in enumerate(answer_words)
+        if word.stem not in _STOP_WORDS or word.stem in stems
+    ]
+    content_stems = [answer_words[index].stem for index in places]
+    for index in range(len(content_stems) - len(stems) + 1):
+        if content_stems[index : index + len(stems)] != stems:
             continue
-        start, end = places[at], places[at + len(stems) - 1] + 1
+        start, end = places[index], places[index + len(stems) - 1] + 1
         before = [
             word.stem
-            for word in _clause_before(said, start)
+            for word in _clause_before(answer_words, start)
             if word.stem not in ("the", "a", "an", "in", "by", "of", "be")
         ]
         after = (
             []
-            if end == len(said) or said[end].opens
-            else [word.stem for word in said[end : end + 3]]
+            if end == len(answer_words) or answer_words[end].opens
+            else [word.stem for word in answer_words[end : end + 3]]
         )
         last = before[-1] if before else ""
-        turned = last in _TURNS_AWAY and not (last == "than" and stems[0][0].isdigit())
-        turned |= after[:2] in (["is", "not"], ["was", "not"], ["is", "wrong"], ["is", "incorrect"])
-        another = (
-            last in _MAKES_ANOTHER and last == said[start - 1].stem and last not in asked
-        ) or bool(after and after[0] in _MAKES_ANOTHER_AFTER)
-        beside = {last, *after[:1], *(word.stem for word in said[end : end + 1])}
-        hedged = "or" in beside and (
-            len(said) < len(stems) + _SHORT
-            or not {"either", "maybe", "perhaps"}.isdisjoint(w.stem for w in said)
+        negated = last in _NEGATIONS and not (last == "than" and stems[0][0].isdigit())
+        negated |= after[:2] in (
+            ["is", "not"],
+            ["was", "not"],
+            ["is", "wrong"],
+            ["is", "incorrect"],
         )
-        yield not (turned or another or hedged)
+        changes_meaning = (
+            last in _QUALIFIERS_BEFORE
+            and last == answer_words[start - 1].stem
+            and last not in question_stems
+        ) or bool(after and after[0] in _QUALIFIERS_AFTER)
+        beside = {last, *after[:1], *(word.stem for word in answer_words[end : end + 1])}
+        hedged = "or" in beside and (
+            len(answer_words) < len(stems) + _MAX_EXTRA_WORDS
+            or not {"either", "maybe", "perhaps"}.isdisjoint(word.stem for word in answer_words)
+        )
+        yield not (negated or changes_meaning or hedged)
 
 
-def _clause_before(said: Sequence[Word], start: int) -> Sequence[Word]:
+def _clause_before(answer_words: Sequence[Word], start: int) -> Sequence[Word]:
     first = start
-    while first > max(0, start - 4) and not said[first].opens:
+    while first > max(0, start - 4) and not answer_words[first].opens:
         first -= 1
-    return said[first:start]
+    return answer_words[first:start]
 
 
-def _overlap(said: Sequence[Word], gold: Sequence[Word], asked: set[str], new: set[str]) -> float:
-    """The share of the gold's words that the answer has. Those of the question count for little."""
-    has = _found_together(said, gold, new)
-    telling = [at for at, word in enumerate(gold) if word.stem not in asked] or list(
-        range(len(gold))
-    )
-    if not any(has[at] for at in telling):
+def _overlap(
+    answer_words: Sequence[Word],
+    gold: Sequence[Word],
+    question_stems: set[str],
+    new_stems: set[str],
+) -> float:
+    """Return the fraction of the gold's words in the answer, ignoring the question's words."""
+    matched = _best_window_matches(answer_words, gold, new_stems)
+    informative = [
+        index for index, word in enumerate(gold) if word.stem not in question_stems
+    ] or list(range(len(gold)))
+    if not any(matched[index] for index in informative):
         return 0.0
-    share = sum(has[at] for at in telling) / len(telling)
-    missing = [gold[at] for at in telling if not has[at]]
-    numbers = any(stem[-1].isdigit() for stem in new - {word.stem for word in gold})
+    share = sum(matched[index] for index in informative) / len(informative)
+    missing = [gold[index] for index in informative if not matched[index]]
+    has_other_number = any(stem[-1].isdigit() for stem in new_stems - {word.stem for word in gold})
     if any(
-        word.stem[-1].isdigit() and (numbers or len(word.stem) > 2) for word in missing
-    ) or _swaps_a_name(said, gold, has):
-        return min(share, _ENOUGH / 2)
-    if any(word.stem in _MAKES_ANOTHER | _MAKES_ANOTHER_AFTER for word in missing):
+        word.stem[-1].isdigit() and (has_other_number or len(word.stem) > 2) for word in missing
+    ) or _swaps_a_name(answer_words, gold, matched):
+        return min(share, _MIN_OVERLAP / 2)
+    if any(word.stem in _QUALIFIERS_BEFORE | _QUALIFIERS_AFTER for word in missing):
         return share / 2
-    # A surname stands for a name, and the last words of a phrase for the whole of it.
-    named = all(word.capital for word in gold) and len(gold) <= 3
-    surname = named and any(word.capital and word.stem == gold[-1].stem for word in said)
-    shortened = new <= {word.stem for word in gold} and (has[-1] or (gold[0].capital and has[0]))
-    return max(share, _ENOUGH) if (surname and gold[-1].stem not in asked) or shortened else share
+    # A surname may stand for a full name, and the end of a phrase for the whole phrase.
+    is_name = all(word.capital for word in gold) and len(gold) <= 3
+    surname = is_name and any(word.capital and word.stem == gold[-1].stem for word in answer_words)
+    shortened = new_stems <= {word.stem for word in gold} and (
+        matched[-1] or (gold[0].capital and matched[0])
+    )
+    return (
+        max(share, _MIN_OVERLAP)
+        if (surname and gold[-1].stem not in question_stems) or shortened
+        else share
+    )
 
 
-def _found_together(said: Sequence[Word], gold: Sequence[Word], new: set[str]) -> list[bool]:
-    """Which of the gold's words are in the stretch of the answer that has the most of them."""
-    alike = [
-        {word.stem, *(_misspellings(word.stem, new) if len(gold) > 1 else ())} for word in gold
+def _best_window_matches(
+    answer_words: Sequence[Word], gold: Sequence[Word], new_stems: set[str]
+) -> list[bool]:
+    """Return which gold words occur in the window of the answer that has the most of them."""
+    variants = [
+        {word.stem, *(_misspellings(word.stem, new_stems) if len(gold) > 1 else ())}
+        for word in gold
     ]
-    wanted = set().union(*alike)
-    stems = [word.stem for word in said]
-    stretches = (
-        set(stems[at : at + 2 * len(gold) + _SHORT])
-        for at, stem in enumerate(stems)
+    wanted = set().union(*variants)
+    stems = [word.stem for word in answer_words]
+    windows = (
+        set(stems[index : index + 2 * len(gold) + _MAX_EXTRA_WORDS])
+        for index, stem in enumerate(stems)
         if stem in wanted
     )
     return max(
-        ([bool(one & near) for one in alike] for near in stretches),
+        ([bool(spellings & window) for spellings in variants] for window in windows),
         key=sum,
         default=[False] * len(gold),
     )
 
 
-def _swaps_a_name(said: Sequence[Word], gold: Sequence[Word], has: Sequence[bool]) -> bool:
-    """Whether it has another word in the place of one of the gold's, as in another first name."""
+def _swaps_a_name(
+    answer_words: Sequence[Word], gold: Sequence[Word], matched: Sequence[bool]
+) -> bool:
+    """Return whether part of the gold's name is replaced, as with a different first name."""
     stems = {word.stem for word in gold}
-    for at in range(len(gold) - 1):
-        if has[at] == has[at + 1] or not (gold[at].capital and gold[at + 1].capital):
+    for index in range(len(gold) - 1):
+        if matched[index] == matched[index + 1] or not (
+            gold[index].capital and gold[index + 1].capital
+        ):
             continue
-        kept, lost, side = (gold[at], gold[at + 1], 1) if has[at] else (gold[at + 1], gold[at], -1)
-        for place, word in enumerate(said):
-            if word.stem == kept.stem and 0 <= place + side < len(said):
-                other = said[place + side]
+        kept, lost, offset = (
+            (gold[index], gold[index + 1], 1)
+            if matched[index]
+            else (gold[index + 1], gold[index], -1)
+        )
+        for place, word in enumerate(answer_words):
+            if word.stem == kept.stem and 0 <= place + offset < len(answer_words):
+                other = answer_words[place + offset]
                 if (
                     other.capital
-                    and not said[max(place, place + side)].opens
-                    and other.stem not in stems | _FILLERS
+                    and not answer_words[max(place, place + offset)].opens
+                    and other.stem not in stems | _STOP_WORDS
                     and other.stem[:2] != lost.stem[:2]
                 ):
                     return True

@@ -14,7 +14,7 @@ NO_ANSWER = "no answer found"
 
 @attrs.frozen
 class Answer:
-    """What a format makes of the words that a model said aloud. See `Grade` for its fields."""
+    """The answer that a format found in a reply, and its grade. See `Grade` for the fields."""
 
     answer: str | None
     correct: bool | None
@@ -58,25 +58,25 @@ class ProseFormat(BaseFormat):
         return self._grade(problem, reply)
 
     def _grade(self, problem: Problem, reply: Completion) -> Grade:
-        said = "\n".join(text for channel, text in reply.parts if channel == "reply")
-        found = self.read(problem, said.replace("\xa0", " ").strip())
+        reply_text = "\n".join(text for channel, text in reply.parts if channel == "reply")
+        answer = self.read(problem, reply_text.replace("\xa0", " ").strip())
         steps, channels = steps_of_reply(reply)
         return Grade(
             steps,
-            found.answer,
-            found.correct,
-            found.metrics,
+            answer.answer,
+            answer.correct,
+            answer.metrics,
             channels=channels,
-            how=found.how,
-            guess=found.guess,
+            how=answer.how,
+            guess=answer.guess,
         )
 
 
 def is_prose(trace: Trace) -> bool:
-    """Whether a trace has steps that may be read as free text."""
+    """Return whether a trace has steps that can be read as free text."""
     return bool(trace.steps) and trace.prose is not False
 
 
-def route(statement: Statement | None, comparison: str) -> str:
-    """How a grade was reached: where the answer was found, and how it was compared."""
+def describe_grading(statement: Statement | None, comparison: str) -> str:
+    """Return `Grade.how`: where the answer was found, and how it was compared."""
     return f"{'stated' if statement else 'unannounced'}; {comparison}"

@@ -35,18 +35,18 @@ Steps = tuple[tuple[str, ...], tuple[Channel, ...]]
 
 
 def steps_of_reply(reply: Completion) -> Steps:
-    """A reply's steps: its thinking, its text and its tool calls."""
-    found = [
+    """Return the steps of a reply's thinking, text and tool calls, with their channels."""
+    labelled = [
         (step, channel)
         for channel, text in reply.parts
         for step in _split(unwrapped(text) if channel == "reply" else text)
     ]
-    found += [(str(call), "tool_call") for call in reply.tool_calls]
-    return tuple(step for step, _ in found), tuple(channel for _, channel in found)
+    labelled += [(str(call), "tool_call") for call in reply.tool_calls]
+    return tuple(step for step, _ in labelled), tuple(channel for _, channel in labelled)
 
 
 def steps_of_turns(turns: Iterable[Message]) -> Steps:
-    """The steps of the assistant's turns, with each tool's result as a step between them."""
+    """Return the steps of the assistant's turns, with each tool result as a step between them."""
     steps: list[str] = []
     channels: list[Channel] = []
     for turn in turns:
@@ -55,9 +55,9 @@ def steps_of_turns(turns: Iterable[Message]) -> Steps:
             channels.append("tool_result")
         elif turn.role == "assistant":
             reply = Completion(turn.content, turn.reasoning, tool_calls=turn.tool_calls)
-            more, their_channels = steps_of_reply(reply)
-            steps += more
-            channels += their_channels
+            turn_steps, turn_channels = steps_of_reply(reply)
+            steps += turn_steps
+            channels += turn_channels
     return tuple(steps), tuple(channels)
 
 
@@ -68,26 +68,28 @@ def _split(text: str) -> list[str]:
     indent = min((_indent(line) for _, line in lines if _NUMBERED.match(line.lstrip())), default=0)
     items = [_indent(line) <= indent + 1 and _NUMBERED.match(line.lstrip()) for _, line in lines]
     if any(item and "step" in item[0].lower() for item in items):
-        # Under "Step 1" headings, a numbered list is the inside of a step.
+        # Under "Step 1" headings, a numbered list belongs to its step.
         items = [item if item and "step" in item[0].lower() else None for item in items]
-    starts = [at for at, item in enumerate(items) if item]
-    # A lone gap before the final answer does not turn the lines above it into one paragraph.
-    paragraphs = any(gap for gap, _ in lines[2:-1])
+    starts = [index for index, item in enumerate(items) if item]
+    # A blank line before the final answer does not turn the lines above it into one paragraph.
+    paragraphs = any(after_blank for after_blank, _ in lines[2:-1])
     steps: list[str] = []
-    for at, (gap, line) in enumerate(lines):
+    for index, (after_blank, line) in enumerate(lines):
         bare = line.strip()
         if not steps:
             begins = True
-        elif items[at]:
-            begins = not _leads_in(steps[-1]) or bool(_NUMBERED.match(steps[-1]))
-        elif _leads_in(steps[-1]) or _DISPLAY.match(bare):
+        elif items[index]:
+            begins = not _introduces_next_line(steps[-1]) or bool(_NUMBERED.match(steps[-1]))
+        elif _introduces_next_line(steps[-1]) or _DISPLAY.match(bare):
             begins = False
         elif _CONCLUSION.match(bare):
             begins = True
-        elif len(starts) > 1 and at > starts[0]:
-            begins = at > starts[-1] and gap and not _indent(line) and not _BULLET.match(bare)
+        elif len(starts) > 1 and index > starts[0]:
+            begins = (
+                index > starts[-1] and after_blank and not _indent(line) and not _BULLET.match(bare)
+            )
         else:
-            begins = gap or not paragraphs
+            begins = after_blank or not paragraphs
         if begins:
             steps.append(bare)
         else:
@@ -99,25 +101,25 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _leads_in(step: str) -> bool:
+def _introduces_next_line(step: str) -> bool:
     last = step[step.rfind("\n") + 1 :].strip()
     return last.rstrip("*_").endswith(":") or bool(_HEADING.fullmatch(last))
 
 
 def _lines(text: str) -> list[tuple[bool, str]]:
-    """Lines with a displayed block as one, each with whether a blank line came before it."""
+    """Return (follows a blank line, text) for each line. A displayed block counts as one line."""
     lines: list[tuple[bool, str]] = []
     block: list[str] = []
-    gap, depth, fences = False, 0, 0
+    after_blank, depth, fences = False, 0, 0
     for line in text.splitlines():
         if not block and (not line.strip() or _RULE.fullmatch(line.strip())):
-            gap = True
+            after_blank = True
             continue
         block.append(line)
         depth += len(_OPENERS.findall(line)) - len(_CLOSERS.findall(line))
         fences += line.count("$$") + line.count("```")
         if depth <= 0 and fences % 2 == 0:
-            lines.append((gap, "\n".join(block)))
-            block, gap, depth = [], False, 0
-    # A block that never closes was not one.
-    return lines + [(gap, line) for line in block if line.strip()]
+            lines.append((after_blank, "\n".join(block)))
+            block, after_blank, depth = [], False, 0
+    # An unclosed block is treated as ordinary lines.
+    return lines + [(after_blank, line) for line in block if line.strip()]

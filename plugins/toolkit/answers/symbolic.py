@@ -1,7 +1,7 @@
 """Comparing two LaTeX expressions with math-verify, in a helper process.
 
 sympy can take any time over a model's text, and only a process can be stopped from every thread.
-The helper ends itself when a comparison overruns, and the next one starts another.
+The helper exits when a comparison times out, and the next comparison starts a new helper.
 """
 
 import atexit
@@ -34,7 +34,7 @@ class _Helper:
                     print(json.dumps(question), file=process.stdin, flush=True)
                     reply = process.stdout.readline()
             finally:
-                # After an interruption too, since its reply would be taken for the next one's.
+                # Also stop on an interrupt, or the late reply would answer the next request.
                 if not reply:
                     self.stop()
             if not reply:
@@ -69,7 +69,7 @@ class _Helper:
 
 @lru_cache
 def _helper_of(_process_id: int) -> _Helper:
-    """A forked process must not share its parent's pipes."""
+    """Return a helper for each process id, since a fork must not share its parent's pipes."""
     helper = _Helper()
     atexit.register(helper.stop)
     return helper
@@ -77,5 +77,5 @@ def _helper_of(_process_id: int) -> _Helper:
 
 @lru_cache(maxsize=4096)
 def equivalent(gold: str, answer: str, seconds: float) -> bool | None:
-    """Whether they are the same, or None if one cannot be read. Raises `TimeoutError`."""
+    """Return whether they are equal, or None if either is unreadable. May raise `TimeoutError`."""
     return _helper_of(os.getpid()).ask(gold, answer, seconds)

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-_MOST_BYTES = 2 * 2**30
+_MAX_MEMORY_BYTES = 2 * 2**30
 
 
 def main() -> None:
@@ -20,10 +20,10 @@ def main() -> None:
     with suppress(ImportError, ValueError, OSError):
         import resource
 
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_BYTES, _MOST_BYTES))
+        resource.setrlimit(resource.RLIMIT_DATA, (_MAX_MEMORY_BYTES, _MAX_MEMORY_BYTES))
 
     def read(latex: str) -> Any:
-        # Only as LaTeX: math-verify hands plain expressions to Python's `eval`.
+        # Parse only as LaTeX, because math-verify passes plain expressions to Python's `eval`.
         config = [LatexExtractionConfig(boxed_match_priority=0)]
         return parse(
             f"\\boxed{{{latex}}}", config, "no_fallback", "first_match", parsing_timeout=None
@@ -35,10 +35,14 @@ def main() -> None:
         gold, answer, seconds = json.loads(line)
         # This watchdog is a thread in C, so it fires even inside a long integer operation.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        wanted, given = read(gold), read(answer)
+        parsed_gold, parsed_answer = read(gold), read(answer)
         same = (
-            bool(verify(wanted, given, allow_set_relation_comp=True, timeout_seconds=None))
-            if wanted and given
+            bool(
+                verify(
+                    parsed_gold, parsed_answer, allow_set_relation_comp=True, timeout_seconds=None
+                )
+            )
+            if parsed_gold and parsed_answer
             else None
         )
         faulthandler.cancel_dump_traceback_later()

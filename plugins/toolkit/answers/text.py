@@ -9,7 +9,7 @@ from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLES = re.compile(r"\b(?:a|an|the)\b")
-_CLOSED = ("yes", "no", "noanswer")
+_NO_PARTIAL_CREDIT = ("yes", "no", "noanswer")
 _WRAPPED = re.compile(
     r"""^(?:\*\*(.+?)\*\*|\*(.+?)\*|"(.+?)"|“(.+?)”|`(.+?)`|_(.+?)_)(?=[.,;:!]|$| \(| [a-z])"""
 )
@@ -30,12 +30,12 @@ _EXPLANATION = re.compile(
     r",? (?:because|since|as it|as he|as she|as they)\b|, (?:which|who|not)\b| [–—-] |; "
 )
 _LEAD_IN = re.compile(r"(?i)^(?:so|thus|therefore|hence|in conclusion|in short),? ")
-_TAIL = 4000
-_LONGEST = 500
+_TAIL_LENGTH = 4000
+_MAX_LENGTH = 500
 
 
 def normalise(text: str) -> str:
-    """As HotpotQA's scorer has it: lower case, without ASCII punctuation or articles."""
+    """Normalise like HotpotQA's scorer: lower case, without ASCII punctuation or articles."""
     return " ".join(_ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
@@ -44,30 +44,32 @@ def exact_match(answer: str, gold: str) -> float:
 
 
 def f1(answer: str, gold: str) -> float:
-    """HotpotQA's overlap of words. A yes or a no earns no partial credit."""
-    given, wanted = normalise(answer), normalise(gold)
-    if given != wanted and (given in _CLOSED or wanted in _CLOSED):
+    """Return HotpotQA's word-level F1. A yes or a no earns no partial credit."""
+    prediction, reference = normalise(answer), normalise(gold)
+    if prediction != reference and (
+        prediction in _NO_PARTIAL_CREDIT or reference in _NO_PARTIAL_CREDIT
+    ):
         return 0.0
-    shared = (Counter(given.split()) & Counter(wanted.split())).total()
-    return 2 * shared / (len(given.split()) + len(wanted.split())) if shared else 0.0
+    shared = (Counter(prediction.split()) & Counter(reference.split())).total()
+    return 2 * shared / (len(prediction.split()) + len(reference.split())) if shared else 0.0
 
 
 def truth_of(text: str) -> bool | None:
-    """What a text means if it is just a yes, a no, a true or a false."""
+    """Return the truth value of a text that is only yes, no, true or false, or else None."""
     return _TRUTHS.get(text.strip(" .*").lower())
 
 
 def stated_text(text: str) -> tuple[str, Statement] | None:
-    """The last answer that a cue announces."""
+    """Return the last answer that a cue announces, with its statement."""
     for statement in statements(text):
-        said = statement.text if statement.whole else _first_sentence(statement.text)
-        if answer := _trim(said):
+        stated = statement.text if statement.whole else _first_sentence(statement.text)
+        if answer := _trim(stated):
             return answer, statement
     return None
 
 
 def extract_text(text: str) -> str | None:
-    """The last stated answer; without one, an opening yes or no, or else the last sentence."""
+    """Return the last stated answer, or else an opening yes or no, or else the last sentence."""
     if stated := stated_text(text):
         return stated[0]
     if not (last := last_sentence(text)):
@@ -77,45 +79,47 @@ def extract_text(text: str) -> str | None:
 
 
 def extract_truth(text: str) -> bool | None:
-    """The yes or no of a response, which may also say that a claim is true or false."""
+    """Return a reply's yes or no, which may be worded as a claim being true or false."""
     answer = extract_text(text) or ""
     if (truth := truth_of(answer)) is not None:
         return truth
     if called := _CALLED_TRUE.findall(answer) or _CALLED_TRUE.findall(text[:200]):
-        return (called[-1][1].lower() in ("true", "correct")) != bool(called[-1][0])
+        negation, verdict = called[-1]
+        affirms = verdict.lower() in ("true", "correct")
+        return not affirms if negation else affirms
     return None
 
 
 def last_sentence(text: str) -> str:
-    line = text[-_TAIL:].strip().rpartition("\n")[2]
+    line = text[-_TAIL_LENGTH:].strip().rpartition("\n")[2]
     return split_sentences(line.strip())[-1]
 
 
 def conclusion(text: str) -> str | None:
-    """The last sentence, if it says that it draws the conclusion."""
+    """Return the last sentence if it starts with a word such as "so" or "therefore"."""
     last = last_sentence(text)
     return last if _LEAD_IN.match(last) else None
 
 
 def _first_sentence(text: str) -> str:
-    """An initial does not end it, as in "J. R. R. Tolkien"."""
+    """Return the first sentence, keeping initials such as "J. R. R. Tolkien" together."""
     first, *rest = split_sentences(text.strip())
     while rest and re.search(r"(?:^|\b[A-Z]\. |\b(?:by|is|was) )[A-Z]\.$", first):
         first = f"{first} {rest.pop(0)}"
     return first
 
 
-def _trim(said: str) -> str:
-    said = re.sub(r"\\(?:text|textbf|mathrm|boxed)\{([^{}]*)\}", r"\1", said[:_LONGEST]).strip()
-    if verdict := _YES_OR_NO.match(said):
+def _trim(text: str) -> str:
+    text = re.sub(r"\\(?:text|textbf|mathrm|boxed)\{([^{}]*)\}", r"\1", text[:_MAX_LENGTH]).strip()
+    if verdict := _YES_OR_NO.match(text):
         return verdict[1].lower()
-    wrapped = _WRAPPED.match(said)
-    if wrapped and not re.match(r",? (?:or|and) ", said[wrapped.end() :]):
-        # A year is part of a title, where any other aside is not.
-        year = re.match(r" \(\d{4}\)", said[wrapped.end() :])
+    wrapped = _WRAPPED.match(text)
+    if wrapped and not re.match(r",? (?:or|and) ", text[wrapped.end() :]):
+        # A year in parentheses is part of a title. Any other parenthetical is dropped.
+        year = re.match(r" \(\d{4}\)", text[wrapped.end() :])
         return _trim(next(filter(None, wrapped.groups()))) + (year[0] if year else "")
     return (
-        _EXPLANATION.split(said)[0]
+        _EXPLANATION.split(text)[0]
         .strip(" *_`$")
         .removesuffix(".")
         .removesuffix("。")

@@ -2,8 +2,8 @@
 
 
 def one_slip_apart(first: str, second: str) -> bool:
-    """Whether a character was added, dropped or changed, or two neighbours were swapped."""
-    # Most runs never get here, and would wait for the import.
+    """Return whether they differ by one insertion, deletion, substitution or transposition."""
+    # Imported lazily, because most runs never need it.
     from rapidfuzz.distance import OSA
 
     return OSA.distance(first, second) == 1
