@@ -161,8 +161,9 @@ def close(a: Any, b: Any, relative: float = _FLOAT_ERROR, absolute: float = 1e-1
     so two of them must be equal unless `relative` is above its default.
     """
     if isinstance(a, int | Fraction) and isinstance(b, int | Fraction):
-        tolerance = Fraction(relative) if relative > _FLOAT_ERROR else 0
-        return abs(a - b) <= tolerance * max(abs(a), abs(b))
+        if relative <= _FLOAT_ERROR:
+            return a == b
+        return abs(Fraction(a - b)) <= Fraction(relative) * max(a, -a, b, -b)
     try:
         difference = abs(a - b)
         return bool(difference <= absolute or difference <= relative * max(abs(a), abs(b)))
