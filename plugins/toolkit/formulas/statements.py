@@ -124,7 +124,8 @@ def find_statements(steps: Sequence[str], first: int = 0) -> list[Statement]:
             end = _end_of_run(symbols, at)
             statement = _statement(symbols, at, end, step, text, words)
             opening, *others = statement.sides
-            adjoins = set(words) <= {",", ":", "."}
+            starts_with_relation = others and not opening.symbols
+            adjoins = starts_with_relation and set(words) <= {",", ":", "."}
             resumes = (
                 statement.displayed
                 and statements
@@ -132,7 +133,7 @@ def find_statements(steps: Sequence[str], first: int = 0) -> list[Statement]:
                 and len(words) < 20
                 and len(statements[-1].sides) > 1
             )
-            if others and not opening.symbols and statements and (adjoins or resumes):
+            if starts_with_relation and statements and (adjoins or resumes):
                 statements[-1].sides += others
                 statements[-1].modulus = statement.modulus or statements[-1].modulus
                 words = []
