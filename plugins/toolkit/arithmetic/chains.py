@@ -109,7 +109,7 @@ def find_chains(tokens: list[Token], variables: Collection[str] = ()) -> Iterato
         chain = [side]
         while (side := _next_side(tokens, chain[-1], variables)) is not None:
             chain.append(side)
-        _mark_ambiguous_multipliers(tokens, chain)
+        _mark_ambiguous_multipliers(tokens, chain, variables)
         done = chain[-1].end
         yield chain
 
@@ -124,11 +124,17 @@ def calculate(text: str, known: Mapping[str, float] | None = None) -> float | No
     return value if isinstance(value, float) else None
 
 
-def _mark_ambiguous_multipliers(tokens: list[Token], chain: list[Side]) -> None:
+def _mark_ambiguous_multipliers(
+    tokens: list[Token], chain: list[Side], variables: Collection[str]
+) -> None:
     """Mark a side as cut if it has a multiplier that another side lacks: "5k + 3k = 8,000"."""
     if len(chain) == 1:
         return
-    multipliers = [{_multiplier_after(tokens, at) for at in side.leaves} - {""} for side in chain]
+    # In "x = 3k", k is a variable if it has been given a value.
+    ignored = {"", *map(str.lower, variables)}
+    multipliers = [
+        {_multiplier_after(tokens, at) for at in side.leaves} - ignored for side in chain
+    ]
     shared = set.intersection(*multipliers)
     for side, words in zip(chain, multipliers, strict=True):
         side.cut |= words != shared
