@@ -346,8 +346,11 @@ def plugins(arguments: Namespace, _: Progress) -> int:
     return 0
 
 
-def _needs_note(component: dict[str, list[str]]) -> str:
-    return f" Needs: {', '.join(component['needs'])}." if component.get("needs") else ""
+def _needs_note(component: Mapping[str, Any]) -> str:
+    note = f" Needs: {', '.join(component['needs'])}." if "needs" in component else ""
+    if "install" in component:
+        note += f" To use it: {component['install']}"
+    return note
 
 
 def recipes(arguments: Namespace, _: Progress) -> int:

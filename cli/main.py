@@ -29,6 +29,7 @@ def main(argv: list[str] | None = None) -> int:
     from reasonlab.core.engine.faults import PluginFailure
     from reasonlab.plugins.toolkit.progress import say, showing_progress
     from reasonlab.registry.discovery import installed
+    from reasonlab.registry.requirements import explain_missing_dependency
 
     try:
         with showing_progress() as progress:
@@ -45,7 +46,12 @@ def main(argv: list[str] | None = None) -> int:
         # The reader, such as `head`, closed the pipe. Redirect stdout so the last flush succeeds.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
-    except (ReasonlabError, OSError) as error:
+    except (ReasonlabError, OSError, ModuleNotFoundError) as error:
+        if message := explain_missing_dependency(error):
+            say(f"Error: {message}", "red")
+            return 2
+        if isinstance(error, ModuleNotFoundError):
+            raise
         if isinstance(error, PluginFailure):
             show_traceback = vars(arguments).get("traceback")
             say(

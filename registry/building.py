@@ -15,6 +15,7 @@ from reasonlab.core.api.options import is_component, main_option, option_fields,
 from reasonlab.core.api.options import shorthand as label_of
 from reasonlab.registry import shorthand
 from reasonlab.registry.discovery import Entry, Registry
+from reasonlab.registry.requirements import check_requirements
 from reasonlab.registry.values import Raw, convert, is_sequence
 
 
@@ -36,10 +37,14 @@ def option_types(cls: type) -> dict[str, Any]:
 
 
 class Builder:
-    """Builds the components of one experiment. Equal components come out as the same object."""
+    """Builds the components of one experiment. Equal components come out as the same object.
 
-    def __init__(self, registry: Registry) -> None:
+    A component that lacks a library it `requires` is refused, unless `check_libraries` is False.
+    """
+
+    def __init__(self, registry: Registry, check_libraries: bool = True) -> None:
         self.registry = registry
+        self._check_libraries = check_libraries
         self._built: dict[type, list[Any]] = {}
         self._explicit_options: dict[int, tuple[str, ...]] = {}
 
@@ -49,8 +54,13 @@ class Builder:
 
     def build(self, kind: str, spec: Any, base: Path) -> list[Any]:
         """Return the components that `spec` describes: several if it contains a sweep."""
-        if is_component(spec):
-            return [spec]
+        components = [spec] if is_component(spec) else self._build_sweep(kind, spec, base)
+        if self._check_libraries:
+            for component in components:
+                check_requirements(kind, component)
+        return components
+
+    def _build_sweep(self, kind: str, spec: Any, base: Path) -> list[Any]:
         name, values = self._parse(kind, spec)
         entry = self.registry.find(kind, name)
         types = option_types(entry.value)

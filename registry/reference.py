@@ -11,6 +11,7 @@ from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.options import default_of, main_option, option_fields, show_value
 from reasonlab.registry.building import option_types
 from reasonlab.registry.discovery import ALL_KINDS, RECIPE, Entry, Registry
+from reasonlab.registry.requirements import install_command, missing_requirements
 from reasonlab.registry.specs import read_spec_file
 from reasonlab.registry.values import type_name
 
@@ -39,7 +40,11 @@ def _overview(entry: Entry) -> dict[str, Any]:
         key: getattr(entry, key) for key in ("kind", "name", "package", "summary")
     }
     needs = adapt(entry.value, BaseShift).needs
-    return overview | ({"needs": list(needs)} if needs and isinstance(needs, tuple | list) else {})
+    if needs and isinstance(needs, tuple | list):
+        overview["needs"] = list(needs)
+    if missing := missing_requirements(entry.value):
+        overview["install"] = install_command(missing)
+    return overview
 
 
 def details(entry: Entry) -> dict[str, Any]:

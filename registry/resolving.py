@@ -1,5 +1,6 @@
 """Turning a spec, and the flags that override it, into an experiment."""
 
+import logging
 import platform
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,6 +21,7 @@ from reasonlab.core.engine.experiment import Experiment
 from reasonlab.registry.building import Builder
 from reasonlab.registry.curricula import Curriculum, build_curricula
 from reasonlab.registry.discovery import Registry
+from reasonlab.registry.requirements import check_requirements
 from reasonlab.registry.specs import (
     SpecSource,
     as_list,
@@ -28,6 +30,8 @@ from reasonlab.registry.specs import (
     take_label,
     whole_number,
 )
+
+log = logging.getLogger("reasonlab")
 
 _GRID_KEYS = (
     "train",
@@ -71,6 +75,7 @@ def resolve(
     flags: Mapping[str, Any],
     registry: Registry,
     defaults: Mapping[str, Any] = {},
+    check_libraries: bool = True,
 ) -> Experiment:
     """Return the experiment that a spec describes.
 
@@ -82,7 +87,7 @@ def resolve(
         _with_singular_keys(spec), "the spec", (*_GRID_KEYS, *_RUN_KEYS, *_STORED_KEYS)
     )
     settings = _Settings(((flags, Path.cwd()), (spec, base)))
-    builder = Builder(registry)
+    builder = Builder(registry, check_libraries)
     seeds = [whole_number(seed, "A seed", 0) for seed in as_list(settings.get("seed", 0)[0])]
     if not (seeds := list(dict.fromkeys(seeds))):
         raise InputError("The list of seeds is empty. Give at least one.")
@@ -138,8 +143,19 @@ def build_analyses(specs: Sequence[Any], builder: Builder) -> list[Any]:
         if adapt(entry.value, BaseAnalysis).automatic
         and all(entry.name != analysis.name for analysis in requested)
     ]
+    automatic = list(filter(_has_libraries, automatic))
     distinct = {id(analysis): analysis for analysis in (*automatic, *requested)}
     return sorted(distinct.values(), key=lambda analysis: adapt(analysis, BaseAnalysis).rank)
+
+
+def _has_libraries(analysis: Any) -> bool:
+    """Warn about an automatic analysis that lacks a library. It must not block every run."""
+    try:
+        check_requirements("analysis", analysis)
+    except InputError as error:
+        log.warning("An automatic analysis is left out. %s", error)
+        return False
+    return True
 
 
 def _with_singular_keys(table: Mapping[str, Any]) -> dict[str, Any]:

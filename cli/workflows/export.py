@@ -8,6 +8,7 @@ from reasonlab.core.api.errors import InputError, suggest
 from reasonlab.core.engine.training import Exportable
 from reasonlab.core.store.files import check_unused
 from reasonlab.core.store.results import CellRecord, Run
+from reasonlab.registry.requirements import check_requirements
 
 
 def export_models(run: Run, out: Path, cell_id: str | None) -> Iterator[Path]:
@@ -26,6 +27,7 @@ def export_models(run: Run, out: Path, cell_id: str | None) -> Iterator[Path]:
         backend = run.components(cell.cell_id).model
         if not isinstance(backend, Exportable):
             raise InputError(f"Model {backend.name!r} offers no export.")
+        check_requirements("backend", backend)
         if not checkpoint.is_dir():
             raise InputError(
                 f"{checkpoint} is no longer in the cache. Train it again with "

@@ -43,7 +43,8 @@ class Result:
 def open_run(path: PathLike, registry: Registry) -> Run:
     def rebuild() -> Experiment:
         with explain_missing_plugins(run.spec, registry):
-            return resolve(run.spec, {}, registry)
+            # Reading a stored run calls no model, so it needs none of the model's libraries.
+            return resolve(run.spec, {}, registry, check_libraries=False)
 
     run = Run(Path(path).expanduser(), rebuild)
     return run

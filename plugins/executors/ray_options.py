@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import attrs
@@ -20,6 +19,7 @@ class Ray:
     """
 
     name = "ray"
+    requires = ("ray",)
     distributed = True
 
     address: str | None = attrs.field(
@@ -42,11 +42,10 @@ class Ray:
     _cluster: Any = attrs.field(default=None, init=False, eq=False)
 
     def check(self) -> None:
-        if find_spec("ray") is None:
-            raise InputError("Executor 'ray' needs Ray. Install it: pip install 'reasonlab[ray]'")
         if "://" in (self.address or ""):
             raise InputError(
-                "Executor 'ray' runs from a node of the cluster. Give address=HOST:PORT, without ray://."
+                "Executor 'ray' runs from a node of the cluster. "
+                "Give address=HOST:PORT, without ray://."
             )
 
     def __enter__(self) -> "Ray":
