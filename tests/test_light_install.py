@@ -70,7 +70,7 @@ def test_it_takes_under_500_mb(environment):
 
 @pytest.mark.slow
 def test_probe_run_audit_and_show_work_and_write_their_reports(light, server, questions):
-    ran = light(f"run --generator {questions} --shift noise --model {server.model} --out ran")
+    ran = light(f"run --generator {questions} --shift noop --model {server.model} --out ran")
     model = Scripted()
     server.handler = lambda body: reply(
         model.complete([as_request(body["messages"])])[0].text,
