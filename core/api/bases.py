@@ -42,6 +42,10 @@ class BaseComponent:
 
     __slots__ = ()
 
+    requires: Sequence[str] = ()
+    """Distributions, such as "torch", that it cannot work without. If any is missing, the user is
+    given the install command before any work. Use a property if they depend on its options."""
+
     libraries: Sequence[str] = ()
     """Distributions, such as "torch", whose versions are recorded in spec.json."""
 

@@ -36,6 +36,7 @@ class BagOfWords:
 
     name = "bow"
     libraries = ("scikit-learn",)
+    requires = ("scikit-learn",)
     batch_size = 1024
 
     examples: int = attrs.field(

@@ -75,6 +75,11 @@ class Clusters:
     def accesses(self) -> list[Access]:
         return accesses_of(self.encoder) if self.features == "embeddings" else []
 
+    @property
+    def requires(self) -> tuple[str, ...]:
+        encoder = ("sentence-transformers",) if self.features == "embeddings" else ()
+        return ("scikit-learn", *encoder)
+
     def check(self) -> None:
         if self.features == "embeddings":
             check_encoder(self.encoder)

@@ -41,6 +41,7 @@ class Cluster:
 
     name = "cluster"
     libraries = ("scikit-learn",)
+    requires = ("scikit-learn",)
 
     path: Path = attrs.field(
         converter=_regions_file, metadata=about("A run that had the analysis `clusters`.")

@@ -35,6 +35,7 @@ class HuggingFace(HuggingFaceOptions):
     name = "hf"
     needs_training = False
     libraries = ("torch", "transformers", "tokenizers", "peft")
+    requires = ("torch", "transformers", "peft")
 
     def accesses(self) -> list[Access]:
         return hub.accesses_of(self.model, self.trust_remote_code) + hub.accesses_of(self.adapter)

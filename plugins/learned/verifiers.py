@@ -151,6 +151,7 @@ class GNN(Learned):
     """
 
     name = "gnn"
+    requires = ("torch",)
     single_core = True
 
     layers: int = attrs.field(
@@ -187,6 +188,7 @@ class MLP(Learned):
     """
 
     name = "mlp"
+    requires = ("torch", "sentence-transformers")
     libraries = ("torch", "transformers")
     members = 1
 

@@ -118,6 +118,10 @@ class PRM(BaseScorer):
             return [Access(host=host_of(self.base_url), variable=self.api_key_env or "")]
         return accesses_of(self.model, self.trust_remote_code)
 
+    @property
+    def requires(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("torch", "transformers") if self.base_url is None else ()
+
     def check(self) -> None:
         if self.api_key_env and not os.environ.get(self.api_key_env):
             raise InputError("The variable that api_key_env names is not set.")

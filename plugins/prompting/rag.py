@@ -75,6 +75,10 @@ class Retrieval:
     def accesses(self) -> list[Access]:
         return accesses_of(self.encoder) if self.retriever == "embeddings" else []
 
+    @property
+    def requires(self) -> tuple[str, ...]:
+        return ("sentence-transformers",) if self.retriever == "embeddings" else ()
+
     def check(self) -> None:
         if self.retriever == "embeddings":
             check_encoder(self.encoder)

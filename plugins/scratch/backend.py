@@ -23,6 +23,7 @@ class Scratch(ScratchOptions):
 
     name = "scratch"
     libraries = ("torch", "numpy")
+    requires = ("torch",)
     batch_size = 1024
 
     def check(self) -> None:
