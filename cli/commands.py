@@ -28,15 +28,15 @@ from reasonlab.cli.workflows.generate import generate as draw_problems
 from reasonlab.cli.workflows.run import RunJob, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
 from reasonlab.core.api.access import accesses
+from reasonlab.core.api.faults import PluginFailure
 from reasonlab.core.api.protocols import Progress
 from reasonlab.core.api.sections import counted, csv_line
+from reasonlab.core.api.serialization import as_json
 from reasonlab.core.api.traces import Trace, Verdict
 from reasonlab.core.engine.answering import failures_of
-from reasonlab.core.engine.faults import PluginFailure
 from reasonlab.core.engine.scheduler import Budget
 from reasonlab.core.store.cache import inspect_cache
 from reasonlab.core.store.directory import LABELS_FILE, SUMMARY_FILE
-from reasonlab.core.store.files import as_json
 from reasonlab.core.store.labels import add_labels
 from reasonlab.core.store.tags import OUTCOMES
 from reasonlab.plugins.toolkit.progress import say

@@ -26,7 +26,7 @@ def main(argv: list[str] | None = None) -> int:
     gc.set_threshold(50_000)
     from reasonlab.cli import commands
     from reasonlab.core import InputError, ReasonlabError
-    from reasonlab.core.engine.faults import PluginFailure
+    from reasonlab.core.api.faults import PluginFailure
     from reasonlab.plugins.toolkit.progress import say, showing_progress
     from reasonlab.registry.discovery import installed
     from reasonlab.registry.requirements import explain_missing_dependency

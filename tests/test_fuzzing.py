@@ -39,4 +39,4 @@ def test_deep_nesting_is_refused(name, text, cause):
 def test_a_number_that_no_float_holds_is_passed_over():
     TARGETS["shift"][0](QUESTION.replace("$1.50", "1e999"))
 
-    assert [one.value for one in find_numbers("1e999 or 1e3")] == [1000]
+    assert [number.value for number in find_numbers("1e999 or 1e3")] == [1000]

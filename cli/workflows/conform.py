@@ -20,12 +20,13 @@ from reasonlab.core.api.messages import Backend, Completion, Conversation, Reque
 from reasonlab.core.api.options import describe, is_component, option_fields
 from reasonlab.core.api.problems import Grade, Problem
 from reasonlab.core.api.protocols import Edit, ModelEdit, NoProgress
+from reasonlab.core.api.sampling import draw
+from reasonlab.core.api.serialization import as_json
 from reasonlab.core.api.traces import Trace
 from reasonlab.core.engine import answering
 from reasonlab.core.engine.dry_run import CallCounter
-from reasonlab.core.engine.sampling import draw, problems_of
+from reasonlab.core.engine.sampling import problems_of
 from reasonlab.core.hookspecs import KINDS
-from reasonlab.core.store.files import as_json
 from reasonlab.registry.building import Builder, option_types
 from reasonlab.registry.discovery import installed, misspelt_members
 

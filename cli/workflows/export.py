@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from reasonlab.core.api.errors import InputError, suggest
-from reasonlab.core.engine.training import Exportable
+from reasonlab.core.api.training import Exportable
 from reasonlab.core.store.files import check_unused
 from reasonlab.core.store.results import CellRecord, Run
 from reasonlab.registry.requirements import check_requirements

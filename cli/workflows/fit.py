@@ -10,10 +10,12 @@ from reasonlab.cli.workflows.report import open_and_warn
 from reasonlab.core.api.errors import InputError, suggest
 from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.protocols import Fittable, Progress
+from reasonlab.core.api.sampling import draw
 from reasonlab.core.api.sections import Section
+from reasonlab.core.api.serialization import as_json
 from reasonlab.core.api.traces import Trace
-from reasonlab.core.engine.sampling import count_problems, draw
-from reasonlab.core.store.files import as_json, check_unused, write_json
+from reasonlab.core.engine.sampling import count_problems
+from reasonlab.core.store.files import check_unused, write_json
 from reasonlab.core.store.results import Run
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry

@@ -10,14 +10,10 @@ from reasonlab.core.api.errors import InputError, ReasonlabError
 from reasonlab.core.api.messages import Completion
 from reasonlab.core.api.options import models_in
 from reasonlab.core.api.problems import Problem
+from reasonlab.core.api.sampling import draw_with_failures, without_failures
 from reasonlab.core.engine import answering
 from reasonlab.core.engine.preflight import sample_problems
-from reasonlab.core.engine.sampling import (
-    count_problems,
-    count_sources,
-    draw_with_failures,
-    without_failures,
-)
+from reasonlab.core.engine.sampling import count_problems, count_sources
 from reasonlab.core.engine.scheduler import Job
 from reasonlab.core.engine.tasks import Caller
 from reasonlab.core.store.cache import CallCache, cache_folder

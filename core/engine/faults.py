@@ -2,7 +2,7 @@
 
 import attrs
 
-from reasonlab.core.api.faults import PluginFailure as PluginFailure
+from reasonlab.core.api.faults import PluginFailure
 from reasonlab.core.api.messages import Completion
 
 

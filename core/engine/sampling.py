@@ -14,11 +14,11 @@ from reasonlab.core.api.options import describe, shorthand
 from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.protocols import Edit, Generator, ModelEdit, Redraw, Shift, WrappingFormat
 from reasonlab.core.api.randomness import digest
-from reasonlab.core.api.sampling import apply_edits, generate_checked
-from reasonlab.core.api.sampling import configured as configured
-from reasonlab.core.api.sampling import draw as draw
-from reasonlab.core.api.sampling import draw_with_failures as draw_with_failures
-from reasonlab.core.api.sampling import without_failures as without_failures
+from reasonlab.core.api.sampling import (
+    apply_edits,
+    configured,
+    generate_checked,
+)
 from reasonlab.core.api.validation import checked_problem
 
 DEFAULT_N = 100

@@ -13,7 +13,6 @@ from reasonlab.core.api.cells import Cell, Stage
 from reasonlab.core.api.options import describe
 from reasonlab.core.api.randomness import derive_seed, digest
 from reasonlab.core.api.training import HASH_BYTES, Lesson
-from reasonlab.core.api.training import Exportable as Exportable
 from reasonlab.core.engine.experiment import Experiment
 from reasonlab.core.store.cache import CHECKPOINTS
 from reasonlab.core.store.files import NewerFormat, locked, read_versioned, write_json

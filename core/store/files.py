@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from reasonlab.core.api.errors import InputError
-from reasonlab.core.api.serialization import as_json as as_json
 
 
 class NewerFormat(InputError):

@@ -64,7 +64,7 @@ function graphPanel(trace) {
     if (y !== undefined) box.scrollTo((fault ? fault.x + fault.width : x) - box.clientWidth + 16, y - box.clientHeight / 2);
   });
   const drawn = trace.graph.map(([, step]) => step + 1).filter(Boolean);
-  const part = trace.graph.length >= data.mostNodes &&
+  const part = trace.graph.length >= data.maxNodes &&
     ` The graph is long, so it covers only steps ${Math.min(...drawn)} to ${Math.max(...drawn)}.`;
   const key = (kind, text) => [" ", make("span", "nowrap", make("span", `key ${kind}`), text)];
   const legend = make(

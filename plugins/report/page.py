@@ -17,7 +17,7 @@ from reasonlab.plugins.report.browser import CHUNK_SIZE, MAX_BYTES, MAX_TRACES, 
 from reasonlab.plugins.report.maths import MAX_FORMULAS, Typesetter
 from reasonlab.plugins.report.opening import examples
 from reasonlab.plugins.report.thresholds import thresholds
-from reasonlab.plugins.toolkit.graph import MOST_NODES
+from reasonlab.plugins.toolkit.graph import MAX_NODES
 from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
 from reasonlab.plugins.toolkit.text import split_sentences
 
@@ -63,7 +63,7 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
         "cells": [visible(cell.label) for cell in run.cells],
         "scorers": list(run.scorers),
         "saved": packed.saved,
-        "mostNodes": MOST_NODES,
+        "maxNodes": MAX_NODES,
         "chunkSize": CHUNK_SIZE,
         "thresholds": list(thresholds(run)),
     }

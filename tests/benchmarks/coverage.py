@@ -74,5 +74,8 @@ for name, measure in (("accuracy", pooled), ("effect", effect)):
         f"{name}, 5 all-or-nothing seeds": lambda m=measure: m(rng.random(5) < 0.7, 0.7),
     }
 for name, draw in CASES.items():
-    covered = [one.low <= truth <= one.high for one, truth in (draw() for _ in range(REPEATS))]
+    covered = [
+        interval.low <= truth <= interval.high
+        for interval, truth in (draw() for _ in range(REPEATS))
+    ]
     print(f"{name}: {np.mean(covered):.1%}", flush=True)

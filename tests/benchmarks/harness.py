@@ -98,7 +98,7 @@ def first_error_f1(pairs):
 
     found = detection((label, verdict.first_error) for label, verdict in pairs)
     f1, exact, clean = (found[key] for key in ("first_error_f1", "on_erroneous", "on_clean"))
-    checked = [(label, one.first_error) for label, one in pairs if one.status == "ok"]
+    checked = [(label, verdict.first_error) for label, verdict in pairs if verdict.status == "ok"]
     alarms = [flag is not None for label, flag in checked if label is None]
     misses = [flag is None for label, flag in checked if label is not None]
     figures = (

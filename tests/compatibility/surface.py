@@ -22,11 +22,11 @@ from reasonlab.registry.discovery import ALL_KINDS, installed
 def parameters(name, function):
     yield name
     with suppress(ValueError, TypeError):
-        for place, one in enumerate(inspect.signature(function).parameters.values()):
-            where = "keyword" if one.kind is one.KEYWORD_ONLY else f"place {place}"
+        for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+            where = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else f"place {place}"
             yield (
-                f"{name}({one.name}) {where}, "
-                f"{'required' if one.default is one.empty else 'optional'}"
+                f"{name}({parameter.name}) {where}, "
+                f"{'required' if parameter.default is parameter.empty else 'optional'}"
             )
 
 
@@ -62,14 +62,15 @@ def flags():
 
 def surface():
     libraries = [
-        import_module(f"{toolkit.__name__}.{one.name}") for one in iter_modules(toolkit.__path__)
+        import_module(f"{toolkit.__name__}.{module.name}")
+        for module in iter_modules(toolkit.__path__)
     ]
     for module in (reasonlab, core, answers, *libraries):
         yield from names(module, module.__all__)
     yield from names(hookspecs, [name for name in vars(hookspecs) if name.startswith("reasonlab_")])
     yield from flags()
     for kind in (*ALL_KINDS, "recipe"):
-        for entry in (one for one in installed().entries(kind) if one.package == "reasonlab"):
+        for entry in (entry for entry in installed().entries(kind) if entry.package == "reasonlab"):
             yield f"{kind} {entry.name}"
             if kind != "recipe":
                 main = main_option(entry.value)

@@ -24,7 +24,7 @@ def damaged(data, seed):
     if way < 7 and isinstance(holder, dict):
         del holder[key]
     else:
-        holder[key] = rng.choice([one for one in WRONG if type(one) is not type(holder[key])])
+        holder[key] = rng.choice([wrong for wrong in WRONG if type(wrong) is not type(holder[key])])
     return "".join(json.dumps(value) + "\n" for value in values).encode()
 
 

@@ -58,6 +58,6 @@ class Fussy:
     def complete(self, requests):
         replies = Adder().complete(requests)
         return [
-            Completion("The answer is -1.") if "<unk>" in r.messages[0].content else one
-            for r, one in zip(requests, replies, strict=True)
+            Completion("The answer is -1.") if "<unk>" in r.messages[0].content else reply
+            for r, reply in zip(requests, replies, strict=True)
         ]

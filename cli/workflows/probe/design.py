@@ -10,7 +10,7 @@ from reasonlab.core.api.bases import BaseGenerator, BaseIntervention, BaseShift,
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.options import is_component, option_fields
 from reasonlab.core.api.protocols import Edit, ModelEdit
-from reasonlab.core.engine.sampling import configured, draw, draw_with_failures
+from reasonlab.core.api.sampling import configured, draw, draw_with_failures
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 from reasonlab.registry.specs import as_list

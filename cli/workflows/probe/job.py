@@ -18,11 +18,12 @@ from reasonlab.core.api.bases import BaseIntervention, BaseShift, adapt
 from reasonlab.core.api.cells import Cell, bind
 from reasonlab.core.api.errors import InputError, RunStopped, suggest
 from reasonlab.core.api.protocols import ModelEdit, NoProgress, Progress
+from reasonlab.core.api.sampling import without_failures
 from reasonlab.core.engine.answering import answer
 from reasonlab.core.engine.dry_run import CallCounter
 from reasonlab.core.engine.pipeline import Pipeline
 from reasonlab.core.engine.preflight import check_components
-from reasonlab.core.engine.sampling import as_posed, without_failures
+from reasonlab.core.engine.sampling import as_posed
 from reasonlab.core.engine.scheduler import Budget
 from reasonlab.core.engine.tasks import ANSWERING
 from reasonlab.core.store.results import Run, TraceIndex

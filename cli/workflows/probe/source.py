@@ -8,12 +8,13 @@ import attrs
 
 from reasonlab.core.api.bases import BaseGenerator, adapt
 from reasonlab.core.api.cells import Cell
+from reasonlab.core.api.faults import PluginFailure
 from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.protocols import Edit, Redraw
 from reasonlab.core.api.randomness import derive_rng
+from reasonlab.core.api.sampling import configured
 from reasonlab.core.engine.experiment import Experiment
-from reasonlab.core.engine.faults import PluginFailure
-from reasonlab.core.engine.sampling import as_posed, configured, sources_of
+from reasonlab.core.engine.sampling import as_posed, sources_of
 from reasonlab.core.engine.sources import CellSource
 from reasonlab.core.engine.tasks import Assignment
 from reasonlab.core.store.directory import CELLS_FILE

@@ -20,6 +20,7 @@ MOST_NODES = MAX_NODES
 
 __all__ = [
     "ERRORS",
+    "MAX_NODES",
     "MOST_NODES",
     "NOTES",
     "QUESTION",
