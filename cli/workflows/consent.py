@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from reasonlab.core.api.access import accesses, described
+from reasonlab.core.api.access import accesses, describe_accesses
 from reasonlab.core.api.bases import Access
 from reasonlab.core.api.errors import InputError
 from reasonlab.registry.building import Builder
@@ -24,7 +24,7 @@ _KINDS = {"model": "backend", "answer_format": "format"}
 def announce(components: Any) -> list[Access]:
     """Log and return the hosts, files and remote code that these components will access."""
     planned = accesses(components)
-    for line in described(planned):
+    for line in describe_accesses(planned):
         log.info("%s", line)
     return planned
 

@@ -45,7 +45,7 @@ def host_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}"
 
 
-def described(accesses: Iterable[Access]) -> list[str]:
+def describe_accesses(accesses: Iterable[Access]) -> list[str]:
     """Return a sentence for each host, for each source of remote code, and for all the files."""
     lines, files = [], []
     for access in accesses:

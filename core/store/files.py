@@ -23,25 +23,25 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         # An existing file at this path may be a link, which writing would follow.
-        draft.unlink(missing_ok=True)
-        with draft.open("xb") as file:
+        temporary.unlink(missing_ok=True)
+        with temporary.open("xb") as file:
             file.write(data)
-        draft.replace(path)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def detach_link(path: Path) -> None:
     """Replace a symbolic or hard link with a copy, so that writing changes no other file."""
     if path.is_symlink() or (path.is_file() and path.stat().st_nlink > 1):
-        draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-        draft.unlink(missing_ok=True)
+        temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+        temporary.unlink(missing_ok=True)
         if path.is_file():
-            shutil.copyfile(path, draft)
-            draft.replace(path)
+            shutil.copyfile(path, temporary)
+            temporary.replace(path)
         else:
             path.unlink()
 
