@@ -116,10 +116,10 @@ def _uses_reasoning(condition: Condition) -> bool:
 
 def transition(shares: Sequence[tuple[int, Estimate]]) -> Estimate:
     """Return the level at which an isotonic fit to the shares crosses one half, if it does."""
-    from sklearn.isotonic import isotonic_regression
+    from scipy.optimize import isotonic_regression
 
     levels, seeds = [level for level, _ in shares], sum(share.n for _, share in shares)
-    rising = isotonic_regression([share.value or 0.0 for _, share in shares]).tolist()
+    rising = isotonic_regression([share.value or 0.0 for _, share in shares]).x.tolist()
     crossing = next((i for i, share in enumerate(rising) if share >= 0.5), len(levels))
     value = None
     if 0 < crossing < len(levels):

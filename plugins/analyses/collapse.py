@@ -174,10 +174,10 @@ def _sides(curve: Curve, metric: str) -> Iterator[_Side]:
 
 def _crossing(distances: Sequence[float], scores: Sequence[float], share: float) -> float:
     """Return the distance at which scores fall to `share` of the first score, or infinity."""
-    from sklearn.isotonic import isotonic_regression
+    from scipy.optimize import isotonic_regression
 
     # Fit a monotone curve, so that noise at a single level is not mistaken for the collapse.
-    falling = [scores[0], *isotonic_regression(scores[1:], increasing=False).tolist()]
+    falling = [scores[0], *isotonic_regression(scores[1:], increasing=False).x.tolist()]
     target = share * scores[0]
     for i in range(1, len(falling)):
         if falling[i] <= target < falling[i - 1]:

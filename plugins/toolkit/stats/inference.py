@@ -1,7 +1,9 @@
 """Comparing two samples: effect sizes, intervals, tests and power. scipy loads on first use."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from itertools import combinations
 from statistics import NormalDist, fmean, variance
 
 import attrs
@@ -122,20 +124,22 @@ def across_seeds(contrast: Contrast, differences: Sequence[float], bounded: bool
 
 
 def power(dz: float, n: int) -> float:
-    from statsmodels.stats.power import TTestPower
+    """Return the power of a two-sided paired t-test of `n` pairs against an effect of `dz`."""
+    from scipy import special
 
-    result = float(TTestPower().power(abs(dz), n, ALPHA))
+    critical, shift = special.stdtrit(n - 1, ALPHA / 2), abs(dz) * math.sqrt(n)
+    result = float(sum(special.nctdtr(n - 1, sign * shift, critical) for sign in (1, -1)))
     # Far out in its tail, the non-central t gives NaN where the power is 1.
     return 1.0 if math.isnan(result) else result
 
 
 def holm(ps: Sequence[float]) -> list[float]:
     """Return the p-values with Holm's correction for multiple comparisons."""
-    if len(ps) < 2:
-        return list(ps)
-    from statsmodels.stats.multitest import multipletests
-
-    return [float(p) for p in multipletests(ps, method="holm")[1]]
+    adjusted, greatest = [0.0] * len(ps), 0.0
+    for rank, index in enumerate(sorted(range(len(ps)), key=ps.__getitem__)):
+        greatest = max(greatest, min(1.0, (len(ps) - rank) * ps[index]))
+        adjusted[index] = greatest
+    return adjusted
 
 
 def correlation(xs: Sequence[float], ys: Sequence[float]) -> tuple[Estimate, float] | None:
@@ -154,6 +158,7 @@ def fleiss_kappa(items: Sequence[Sequence[object]]) -> float | None:
     """Return the agreement beyond chance among raters who each rated every item."""
     if not items or len(items[0]) < 2 or len({value for item in items for value in item}) < 2:
         return None
-    from statsmodels.stats import inter_rater
-
-    return float(inter_rater.fleiss_kappa(inter_rater.aggregate_raters(items)[0]))
+    observed = fmean(fmean(a == b for a, b in combinations(item, 2)) for item in items)
+    ratings = Counter(value for item in items for value in item)
+    by_chance = sum((count / ratings.total()) ** 2 for count in ratings.values())
+    return (observed - by_chance) / (1 - by_chance)
