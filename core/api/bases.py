@@ -89,6 +89,10 @@ class BaseGenerator(BaseComponent):
     shows_factors: bool = False
     """Whether results are broken down by its problems' factors by default."""
 
+    redundant_shifts: Sequence[str] = ()
+    """The names of shifts that the probe leaves out, because they can detect nothing in its
+    problems or would repeat another test."""
+
     def size(self, split: Split) -> int | None:
         """Return the number of problems in the split, or None if they are endless."""
         return None
@@ -129,6 +133,13 @@ class BaseShift(BaseComponent):
 
     If not, a loss of accuracy is not counted as evidence.
     """
+
+    placebo: bool = False
+    """Whether it is a control, which lengthens the prompt as its axis's other shifts do but adds
+    no lure. It gives no verdict, and tells a shortcut from plain difficulty."""
+
+    symmetric: bool = False
+    """Whether it changes only names, so that a gain shows a dependence on them as a loss does."""
 
     changes_gold: bool = False
     """Whether it rewrites the gold along with the question."""

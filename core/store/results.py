@@ -41,6 +41,8 @@ class ShiftTraits:
 
     axis: str | None = None
     keeps_answerable: bool = True
+    placebo: bool = attrs.field(default=False, kw_only=True)
+    symmetric: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen(kw_only=True)
@@ -63,7 +65,10 @@ class Traits:
             # A shift may have an unrelated option called `axis`, which is seldom a string.
             shifts=tuple(
                 ShiftTraits(
-                    shift.axis if isinstance(shift.axis, str) else None, shift.keeps_answerable
+                    shift.axis if isinstance(shift.axis, str) else None,
+                    shift.keeps_answerable,
+                    placebo=shift.placebo is True,
+                    symmetric=shift.symmetric is True,
                 )
                 for shift in shifts
             ),
