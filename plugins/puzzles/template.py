@@ -16,8 +16,8 @@ from reasonlab.plugins.puzzles.formulas import work_out
 from reasonlab.plugins.toolkit.answers import NumberFormat
 from reasonlab.plugins.toolkit.data import read_text
 
-_CLASSICS = Path(__file__).with_name("classics.toml")
-_KEYS = ("id", "question", "answer", "variables", "constraints", "original")
+CLASSICS = Path(__file__).with_name("classics.toml")
+_KEYS = ("id", "question", "answer", "variables", "constraints", "original", "twist")
 _SLOT = re.compile(r"\{\{|\}\}|\{([^{}:]{1,200})(?::\.(\d)f)?\}")
 _MAX_TRIES = 2000
 
@@ -38,6 +38,7 @@ class Form:
     variables: Mapping[str, Sequence[Any]]
     constraints: Sequence[str]
     original: Mapping[str, Any] | None
+    twists: Sequence["Form"] = ()
 
     def text(self, values: Mapping[str, Any]) -> str:
         def filled(slot: re.Match[str]) -> str:
@@ -78,14 +79,29 @@ class Instance:
     form: Form
     values: Mapping[str, Any]
 
+    def as_problem(self, id: str) -> Problem:
+        factors = {"template": self.form.id}
+        blank = Problem(id=id, segments=(), format=NumberFormat(), gold=None, factors=factors)
+        return self.rewrite(blank)
+
     def rewrite(self, problem: Problem) -> Problem:
         segments = (Segment("question", self.form.text(self.values)),)
         gold = self.form.gold(self.values)
-        return attrs.evolve(problem, segments=segments, gold=gold, structure=self)
+        factors = {name: value for name, value in problem.factors.items() if name != "shortcut"}
+        return attrs.evolve(problem, segments=segments, gold=gold, factors=factors, structure=self)
 
     def renumbered(self, rng: Random) -> "Instance | None":
         values = self.form.draw(rng, self.values)
         return None if values is None else Instance(self.form, values)
+
+    def twisted(self, rng: Random) -> "Instance | None":
+        """Return the puzzle with one condition changed, or None if it has no twist.
+
+        A twist is written for the original's values, and may make no sense with any others.
+        """
+        if not self.form.twists or self.values != self.form.original:
+            return None
+        return Instance(rng.choice(self.form.twists), self.values)
 
 
 @attrs.frozen
@@ -100,12 +116,12 @@ class Template:
     libraries = ("simpleeval",)
 
     path: Path | None = attrs.field(
-        default=None, metadata=about("A file of [[problem]] tables: see docs/probe.md.")
+        default=None, metadata=about("A file of [[problem]] tables: see docs/templates.md.")
     )
 
     @cached_property
     def _forms(self) -> list[Form]:
-        return _read_templates(self.path or _CLASSICS)
+        return read_templates(self.path or CLASSICS)
 
     def check(self) -> None:
         self._forms  # noqa: B018 - raises on a file that cannot be used
@@ -116,14 +132,9 @@ class Template:
             rng = derive_rng(self.name, form.id, seed, split, number)
             original = form.original if split == "test" else None
             values = original or _draw_values(form, rng, self.path)
-            blank = Problem(
-                id=f"{form.id}-{seed}-{number // len(self._forms)}",
-                segments=(),
-                format=NumberFormat(),
-                gold=None,
-                factors={"template": form.id},
+            yield Instance(form, values).as_problem(
+                f"{form.id}-{seed}-{number // len(self._forms)}"
             )
-            yield Instance(form, values).rewrite(blank)
 
 
 def _draw_values(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
@@ -139,14 +150,14 @@ def _draw_values(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
     return values
 
 
-def _read_templates(path: Path) -> list[Form]:
+def read_templates(path: Path) -> list[Form]:
     try:
         document = tomllib.loads(read_text(path))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from error
     tables = document.get("problem", [document] if "question" in document else [])
     if not tables or not isinstance(tables, list):
-        raise InputError(f"{path} has no [[problem]] table. docs/probe.md shows one.")
+        raise InputError(f"{path} has no [[problem]] table. docs/templates.md shows one.")
     forms: dict[str, Form] = {}
     for number, table in enumerate(tables, 1):
         try:
@@ -186,7 +197,36 @@ def _parse_template(table: Any, id: str) -> Form:
             raise ValueError(f"`original` must give a value for each of: {', '.join(variables)}")
         form.text(original)
         form.gold(original)
-    return form
+    twists = table.get("twist", [])
+    if not isinstance(twists, list):
+        raise ValueError("write each twist as a [[problem.twist]] table, with double brackets")
+    return attrs.evolve(
+        form, twists=[_parse_twist(twist, number, form) for number, twist in enumerate(twists, 1)]
+    )
+
+
+def _parse_twist(table: Any, number: int, form: Form) -> Form:
+    if form.original is None:
+        raise ValueError("a twist is posed with the `original` values, so it needs them")
+    if (
+        not isinstance(table, dict)
+        or table.keys() != {"question", "answer"}
+        or not all(isinstance(value, str) for value in table.values())
+    ):
+        raise ValueError(f"twist {number} needs `question` and `answer`, as text, and no other key")
+    twist = attrs.evolve(form, question=table["question"], answer=table["answer"])
+    try:
+        text, gold = twist.text(form.original), twist.gold(form.original)
+    except (ValueError, ZeroDivisionError) as error:
+        raise ValueError(f"twist {number}: {error}") from error
+    if gold == form.gold(form.original):
+        raise ValueError(
+            f"twist {number} has the original's answer, {gold}, so it cannot tell solving from "
+            "reciting. Change a condition that the answer depends on"
+        )
+    if text == form.text(form.original):
+        raise ValueError(f"twist {number} has the original's question, but another answer")
+    return twist
 
 
 def _parse_variable(name: str, spec: Any) -> Sequence[Any]:
