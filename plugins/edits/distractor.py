@@ -6,6 +6,7 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem, Segment, about, within
+from reasonlab.plugins.edits.shortcuts import with_offset_shortcut, without_shortcut
 from reasonlab.plugins.toolkit.structures import (
     Distractible,
 )
@@ -75,4 +76,5 @@ class Distractor:
         text = f"{question.text[:insert_at]}{added} {question.text[insert_at:]}"
         segments = list(problem.segments)
         segments[question_index] = Segment(question.role, text, question.end)
-        return attrs.evolve(problem, segments=tuple(segments), structure=None)
+        edited = attrs.evolve(without_shortcut(problem), segments=tuple(segments), structure=None)
+        return with_offset_shortcut(edited, numbers[: self.count])

@@ -11,29 +11,69 @@ from reasonlab.core import Completion, Problem, Trace
 from reasonlab.plugins.edits.nouns import OBJECTS, PERSONS, counted_things
 from reasonlab.plugins.edits.people import has_one_person, people
 from reasonlab.plugins.edits.prose import is_plain, question_text, sentence_spans, with_question
-from reasonlab.plugins.toolkit.structures import Embellishable
+from reasonlab.plugins.edits.shortcuts import with_offset_shortcut, without_shortcut
+from reasonlab.plugins.toolkit.structures import Embellishable, Paddable
 from reasonlab.plugins.toolkit.text import NUMERAL, find_numbers, numeral_value, parse_number, tidy
 
-# Each remark is paired with a pattern. If the question matches it, the remark could be relevant.
+
+@attrs.frozen
+class _Remark:
+    """A remark with a number, and its placebo with none.
+
+    If a question matches the pattern `relevant_words`, the remark could be relevant to it.
+    """
+
+    lure: str
+    placebo: str
+    relevant_words: str
+
+
 _OBJECT_REMARKS = (
-    (
+    _Remark(
         "{n} of the {things} are a bit smaller than average.",
+        "The {things} are all just a bit smaller than average.",
         "small|large|big|size|average|weigh"
         "|long|inch|cm|feet|foot|meter|gram|pound|ounce|identical|equal|same",
     ),
-    ("{n} of the {things} are slightly darker than usual.", "dark|light|colou?r|white|identical"),
+    _Remark(
+        "{n} of the {things} are slightly darker than usual.",
+        "The {things} are all very slightly darker than usual.",
+        "dark|light|colou?r|white|identical",
+    ),
 )
 _GROUP_REMARKS = (
-    ("{n} of the {things} are left-handed.", "hand"),
-    ("{n} of the {things} have a birthday in spring.", "birthday|born|spring"),
+    _Remark(
+        "{n} of the {things} are left-handed.", "The {things} are mostly right-handed.", "hand"
+    ),
+    _Remark(
+        "{n} of the {things} have a birthday in spring.",
+        "The {things} all like a birthday in spring.",
+        "birthday|born|spring",
+    ),
 )
 _NAMED_REMARKS = (
-    ("{name} once saw a picture of {n} {things} in a magazine.", "pictur|photo|magazine|saw|see"),
-    ("{name} had at first guessed that there would be {n} {things}.", "guess|estimat|expect|plan"),
-    ("{name} remembers a story about {n} {things}.", "stor[yi]|rememb"),
+    _Remark(
+        "{name} once saw a picture of {n} {things} in a magazine.",
+        "{name} once saw a picture of similar {things} in a magazine.",
+        "pictur|photo|magazine|saw|see",
+    ),
+    _Remark(
+        "{name} had at first guessed that there would be {n} {things}.",
+        "{name} had at first not given much thought to the {things}.",
+        "guess|estimat|expect|plan",
+    ),
+    _Remark(
+        "{name} remembers a story about {n} {things}.",
+        "{name} remembers an old story about {things}.",
+        "stor[yi]|rememb",
+    ),
 )
 _GENERIC_REMARKS = (
-    ("An early guess had put the number of {things} at {n}.", "guess|estimat|expect|predict"),
+    _Remark(
+        "An early guess had put the number of {things} at {n}.",
+        "There had been a little early talk about the {things}.",
+        "guess|estimat|expect|predict",
+    ),
 )
 _REFERS_BACK = re.compile(
     r"\b(?:it|its|they|them|their|this|that|these|those|rest|others?|ones)\b"
@@ -66,6 +106,7 @@ class NoOp:
     shown_metrics = dict.fromkeys(("noop_used",), "share")
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
+        problem = without_shortcut(problem)
         if isinstance(problem.structure, Embellishable):
             structure, number = problem.structure.embellished(rng)
             edited = structure.rewrite(problem)
@@ -73,6 +114,8 @@ class NoOp:
             edited, number = remarked
         else:
             return None
+        if "shortcut" not in edited.factors:
+            edited = with_offset_shortcut(edited, [number])
         # Stored as a list, so that results are not grouped by this factor.
         return attrs.evolve(edited, factors={**edited.factors, "noop_numbers": [number]})
 
@@ -92,6 +135,27 @@ class NoOp:
         }
 
 
+@attrs.frozen
+class Placebo:
+    """Add a remark like that of `noop`, in the same place, but with no number in it.
+
+    It is a control: what it costs is the cost of a longer question, and not of a lure.
+    """
+
+    name = "placebo"
+    axis = "distraction"
+    placebo = True
+    needs = ("question",)
+
+    def apply(self, problem: Problem, rng: Random) -> Problem | None:
+        if isinstance(problem.structure, Paddable):
+            return problem.structure.padded(rng).rewrite(problem)
+        if isinstance(problem.structure, Embellishable):
+            return None  # Only the structure knows where `noop` would put its remark.
+        remarked = _add_remark(problem, rng, placebo=True)
+        return remarked[0] if remarked else None
+
+
 def _computes_with(reply: str, value: int) -> bool:
     for number in NUMERAL.finditer(reply):
         if numeral_value(number[0]) != value:
@@ -105,7 +169,9 @@ def _computes_with(reply: str, value: int) -> bool:
     return False
 
 
-def _add_remark(problem: Problem, rng: Random) -> tuple[Problem, int] | None:
+def _add_remark(
+    problem: Problem, rng: Random, *, placebo: bool = False
+) -> tuple[Problem, int] | None:
     """Return the problem with a remark added, and the remark's number. None if no remark fits."""
     text = question_text(problem)
     if not text or not is_plain(text):
@@ -144,18 +210,20 @@ def _add_remark(problem: Problem, rng: Random) -> tuple[Problem, int] | None:
                 fallbacks,
             ),
         ):
-            for remark, relevant_words in remarks:
-                if numbers and not re.search(rf"(?i)\b(?:{relevant_words})", problem.question):
+            for remark in remarks:
+                relevant = re.search(rf"(?i)\b(?:{remark.relevant_words})", problem.question)
+                if numbers and not relevant:
                     n = rng.choice(numbers)
                     name = names[0] if names else ""
-                    candidates.append((remark.format(n=n, things=thing, name=name), n, position))
+                    template = remark.placebo if placebo else remark.lure
+                    candidates.append((template.format(n=n, things=thing, name=name), n, position))
     if not preferred and not fallbacks:
         return None
-    remark, n, position = rng.choice(preferred or fallbacks)
-    return with_question(problem, f"{text[:position]}{remark} {text[position:]}"), n
+    sentence, n, position = rng.choice(preferred or fallbacks)
+    return with_question(problem, f"{text[:position]}{sentence} {text[position:]}"), n
 
 
-def _subset_remarks(thing: str) -> tuple[tuple[str, str], ...]:
+def _subset_remarks(thing: str) -> tuple[_Remark, ...]:
     """Return the remarks that single out some of these things."""
     if thing in OBJECTS:
         return _OBJECT_REMARKS

@@ -9,6 +9,7 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem, Trace
+from reasonlab.plugins.edits.shortcuts import without_shortcut
 from reasonlab.plugins.edits.solutions import (
     Calculation,
     is_suspect,
@@ -64,6 +65,7 @@ class Numbers:
     shown_metrics = dict.fromkeys(("old_answer",), "share")
 
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
+        problem = without_shortcut(problem)
         if isinstance(problem.structure, Renumberable):
             structure = problem.structure.renumbered(rng)
             edited = None if structure is None else structure.rewrite(problem)

@@ -75,7 +75,7 @@ class Omit:
             factors={
                 key: value
                 for key, value in edited.factors.items()
-                if key not in ("calculations", "chance")
+                if key not in ("calculations", "chance", "shortcut")
             },
             # Drop the structure, or a later shift would restore the original gold from it.
             structure=None,

@@ -82,6 +82,9 @@ class Options:
             else ", ".join(sorted(moves.get(label, label) for label in labels))
             for old, labels in zip(problem.golds, gold_labels, strict=True)
         )
+        if shortcut := problem.factors.get("shortcut"):
+            moved_shortcut = [moves.get(label, label) for label in shortcut]
+            problem = attrs.evolve(problem, factors={**problem.factors, "shortcut": moved_shortcut})
         return attrs.evolve(
             problem,
             segments=tuple(segments),

@@ -5,15 +5,19 @@ A generator may give its structure any of these methods, and the built-in compon
 
 from collections.abc import Sequence
 from random import Random
-from typing import Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from reasonlab.core import Problem
 
 __all__ = [
+    "Amendable",
+    "Choosable",
     "Distractible",
     "Embellishable",
     "Mistakable",
     "Omittable",
+    "Paddable",
+    "Recordable",
     "Renamable",
     "Renumberable",
     "Scratchpadded",
@@ -21,13 +25,19 @@ __all__ = [
     "Simulated",
     "Simulator",
     "Structure",
+    "Symbolisable",
     "Tabulable",
+    "Twistable",
 ]
 
 
 class Structure(Protocol):
     def rewrite(self, problem: Problem) -> Problem:
-        """Return the problem with this structure's text, gold answer and gold steps."""
+        """Return the problem with this structure's text, gold answer and gold steps.
+
+        It also sets the choices, the format and the structure's own factors. The factor "shortcut"
+        lists the wrong answers that a shortcut would give. A stale one must be dropped.
+        """
 
 
 @runtime_checkable
@@ -64,6 +74,48 @@ class Embellishable(Protocol):
 
         The remark is about the problem's own people and things. `noop` calls this.
         """
+
+
+@runtime_checkable
+class Paddable(Protocol):
+    def padded(self, rng: Random) -> Structure:
+        """Return a copy with a remark like that of `embellished`, but with no lure.
+
+        The remark has the same place and about the same length. `placebo` calls this.
+        """
+
+
+@runtime_checkable
+class Amendable(Protocol):
+    def amended(self, rng: Random) -> Structure | None:
+        """Return a copy with a remark that changes the answer, or None. `relevant` calls this.
+
+        The remark is placed as that of `embellished` is. The answer needs as many steps as before.
+        """
+
+
+@runtime_checkable
+class Choosable(Protocol):
+    def with_choices(self, rng: Random, count: int) -> Structure:
+        """Return a copy with options, the gold in a random position. `choices` calls this."""
+
+
+@runtime_checkable
+class Symbolisable(Protocol):
+    def symbolised(self, rng: Random) -> Structure:
+        """Return a copy with unfamiliar symbols for its names. `symbols` calls this."""
+
+
+@runtime_checkable
+class Recordable(Protocol):
+    def as_records(self, rng: Random, layout: Literal["table", "json"]) -> Structure:
+        """Return a copy that gives its facts as a table or as JSON. `records` calls this."""
+
+
+@runtime_checkable
+class Twistable(Protocol):
+    def twisted(self, rng: Random) -> Structure | None:
+        """Return a well-known puzzle with one condition changed, or None. `twist` calls this."""
 
 
 @runtime_checkable
