@@ -1,5 +1,7 @@
+import hashlib
 import json
 import re
+from collections import Counter
 from random import Random
 
 import attrs
@@ -12,15 +14,22 @@ from reasonlab.core import UNDETERMINED, Completion, Problem, Segment, Trace, dr
 from reasonlab.plugins.datasets.file import File
 from reasonlab.plugins.datasets.gsm8k import GSM8K
 from reasonlab.plugins.edits import (
+    Choices,
     Distractor,
     Layout,
     NoOp,
     Numbers,
     Omit,
     Options,
+    Placebo,
+    Records,
+    Relevant,
     Rename,
     Reorder,
+    Symbols,
+    Twist,
 )
+from reasonlab.plugins.puzzles.story import Story
 from reasonlab.plugins.toolkit.answers import NumberFormat, listed_choices
 
 from support import write_lines
@@ -337,3 +346,193 @@ def test_layout_keeps_the_words_and_what_is_not_prose(seed, part):
     assert [word for word in edited.split() if word != "-"] == question.split()
     assert part in edited
     assert edited.endswith(table)
+
+
+@pytest.mark.parametrize(
+    ("shifts", "recorded"),
+    [
+        ([], "f43e1e126adf"),
+        ([Rename()], "a19a8119b110"),
+        ([Reorder()], "1e29b58f4a97"),
+        ([NoOp()], "306f1f60cdf0"),
+        ([Omit()], "40a0d2c14d5c"),
+        ([Distractor()], "a969d1e2806d"),
+        ([Options()], "1366e42233c5"),
+        ([Layout()], "1163d529cee2"),
+        ([NoOp(), Reorder(), Rename()], "9c278ce3f042"),
+    ],
+)
+def test_released_stories_stay_as_they_were(shifts, recorded):
+    stories = [Story(), Story(depth=1), Story(depth=9, choices=4)]
+    problems = [
+        (problem.id, problem.format.prompt(problem, True), problem.gold, problem.gold_steps)
+        for story in stories
+        if story.choices or shifts != [Options()]
+        for problem in draw(story, shifts, n=30)
+    ]
+
+    assert hashlib.sha256(repr(problems).encode()).hexdigest()[:12] == recorded
+
+
+def operate(amount, n, word):
+    return {"more": amount + int(n), "fewer": amount - int(n), "times": amount * int(n)}[word]
+
+
+def solve(question):
+    """Return a story's answer and its number of steps, from the text alone."""
+    if question.startswith("["):
+        rows = [list(row.values()) for row in json.loads(question[: question.index("]") + 1])]
+    else:
+        rows = re.findall(r"\| (\w+) \| (\d.*?) \| (\w*) \|", question)
+    facts = [
+        f"{who} has {has}{''.join(f' than {x}' for x in other if x)}." for who, has, *other in rows
+    ]
+    text = " ".join([*facts, question])
+    starts = dict(re.findall(r"(\w+) has (\d+) \w+\.", text))
+    pattern = r"(\w+) has (\d+) (more|fewer|times)(?: as many)? \w+ (?:than|as) (\w+)"
+    # A later statement about a person replaces an earlier one.
+    relations = {who: relation for who, *relation in re.findall(pattern, text)}
+
+    def amount_and_steps(who):
+        if who in starts:
+            return int(starts[who]), 0
+        n, word, other = relations[who]
+        amount, steps = amount_and_steps(other)
+        return operate(amount, n, word), steps + 1
+
+    return amount_and_steps(re.search(r"does (\w+) have", question)[1])
+
+
+def story_pairs(shift, **options):
+    sources = draw(Story(**options), n=40)
+    return [(source, shift.apply(source, Random(source.id))) for source in sources]
+
+
+def answer_text(problem, answer):
+    return problem.choices.get(answer, answer)
+
+
+@pytest.mark.parametrize("options", [{"depth": 1}, {"depth": 6, "choices": 3}, {"depth": 100}])
+@pytest.mark.parametrize("shift", [Placebo(), Relevant(), Choices(5), Symbols(), Records()])
+def test_an_edited_story_has_its_gold_and_its_depth(shift, options):
+    for source, edited in story_pairs(shift, **options):
+        amount, steps = solve(edited.question)
+        old_answer = answer_text(source, source.gold)
+        shortcut = [answer_text(edited, wrong) for wrong in edited.factors.get("shortcut", ())]
+
+        assert edited.question != source.question
+        assert (str(amount), steps) == (answer_text(edited, edited.gold), options["depth"])
+        assert edited.format.grade(edited, f"The answer is {edited.gold}.", True).correct
+        assert (str(amount) != old_answer) == (shift == Relevant())
+        assert shortcut == ([old_answer] if shift == Relevant() else [])
+
+
+def test_omit_after_relevant_leaves_no_answer():
+    for problem in draw(Story(depth=2), [Relevant(), Omit()], n=40):
+        assert "shortcut" not in problem.factors
+        with pytest.raises(KeyError):
+            solve(problem.question)
+
+
+def test_a_storys_remark_has_the_shortcuts_of_using_its_number():
+    for _, edited in story_pairs(NoOp()):
+        (n,), gold = edited.factors["noop_numbers"], int(edited.gold)
+        *premises, remark, _ = edited.question.split(". ")
+        owner = next(
+            i
+            for i, premise in enumerate(premises)
+            if premise.split()[0] in re.findall(r"\w+", remark)
+        )
+        carried = n
+        for factor in re.findall(r"(\d+) times", " ".join(premises[owner + 1 :])):
+            carried *= int(factor)
+
+        expected = {gold - n, gold + n, gold - carried, gold + carried}
+        assert sorted(map(int, edited.factors["shortcut"])) == sorted(expected)
+
+
+def test_a_reordered_story_has_the_shortcut_of_applying_its_premises_as_told():
+    problems = list(draw(Story(depth=6), [Reorder()], n=40))
+
+    for problem in problems:
+        amount = int(re.search(r"has (\d+) \w+\.", problem.question)[1])
+        for n, word in re.findall(r"(\d+) (more|fewer|times)", problem.question):
+            amount = operate(amount, n, word)
+        assert problem.factors.get("shortcut", [problem.gold]) == [str(amount)]
+    assert any("shortcut" in problem.factors for problem in problems)
+
+
+def test_options_moves_the_shortcut_with_its_text():
+    for source, amended in story_pairs(Relevant(), choices=4):
+        moved = Options().apply(amended, Random(0))
+
+        (label,) = moved.factors["shortcut"]
+        assert moved.choices[label] == source.choices[source.gold]
+
+
+def test_choices_puts_the_gold_in_every_position_alike():
+    counts = Counter(problem.gold for problem in draw(Story(), [Choices()], n=400))
+
+    assert sorted(counts) == list("ABCD")
+    assert all(70 < count < 130 for count in counts.values())
+
+
+@pytest.mark.parametrize(("layout", "starts"), [("table", "|"), ("json", "["), ("mixed", "|[")])
+def test_records_uses_the_layout_asked_for(layout, starts):
+    assert {edited.question[0] for _, edited in story_pairs(Records(layout))} == set(starts)
+
+
+@pytest.mark.parametrize("shift", [NoOp(), Distractor()])
+def test_a_remark_in_a_real_question_states_its_shortcut(shift):
+    edited = edit(shift, FRUIT, "83")
+
+    added = set(re.findall(r"\d+", edited.question)) - set(re.findall(r"\d+", FRUIT))
+    expected = {str(83 + sign * int(number)) for number in added for sign in (-1, 1)}
+    assert set(edited.factors["shortcut"]) == expected
+    assert "shortcut" not in edit(shift, FRUIT, "Nora").factors
+
+
+@given(
+    SEEDS,
+    st.sampled_from(
+        [
+            FRUIT,
+            "A hall has 40 students and 25 teachers. How many people are in the hall?",
+            "Nora has 40 coins. She finds 25 coins. How many coins has Nora?",
+            "A shelf has 40 books. A desk has 25 books. How many books are in the room?",
+        ]
+    ),
+)
+def test_placebo_is_noop_without_the_number(seed, question):
+    placebo, noop = (edit(shift, question, "65", seed) for shift in (Placebo(), NoOp()))
+
+    def added(problem):
+        return [sentence not in question for sentence in problem.question.split(". ")]
+
+    assert added(placebo) == added(noop)
+    assert sum(added(placebo)) == 1
+    assert abs(len(placebo.question) - len(noop.question)) <= 6
+    assert re.findall(r"\d+", placebo.question) == re.findall(r"\d+", question)
+    assert "shortcut" not in placebo.factors
+
+
+@pytest.mark.parametrize("shift", [Placebo(), Relevant(), Choices(), Symbols(), Records(), Twist()])
+def test_a_shift_skips_a_problem_that_cannot_carry_it_out(shift):
+    assert shift.apply(Doubling(4).rewrite(plain("")), Random(0)) is None
+
+
+@attrs.frozen
+class Twisting(Doubling):
+    result: Doubling | None = None
+
+    def twisted(self, rng):
+        return self.result
+
+
+def test_twist_needs_a_new_answer_and_takes_the_old_one_as_its_shortcut():
+    def twist(result):
+        return Twist().apply(Twisting(4, result).rewrite(plain("")), Random(0))
+
+    assert (twist(Doubling(5)).gold, twist(Doubling(5)).factors["shortcut"]) == ("10", ["8"])
+    assert twist(Doubling(4)) is None
+    assert twist(None) is None
