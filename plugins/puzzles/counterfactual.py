@@ -10,17 +10,16 @@ import attrs
 
 from reasonlab.core import (
     AnswerFormat,
-    Completion,
     Conversation,
     Outcome,
     Problem,
-    Request,
     Segment,
     Split,
     about,
     derive_rng,
 )
 from reasonlab.plugins.toolkit.answers import NumberFormat, TextFormat, WordFormat
+from reasonlab.plugins.toolkit.asking import AsksThrough, InnerNeeds, with_measurements
 
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _WORDS = tuple(
@@ -173,7 +172,7 @@ class Counterfactual:
 
 
 @attrs.frozen
-class RuleCheck:
+class RuleCheck(AsksThrough):
     """Ask a counterfactual task under its changed rule and its usual one, and check the rule.
 
     `loss` is the accuracy lost to the change, on the problems whose check shows that the rule was
@@ -182,34 +181,36 @@ class RuleCheck:
 
     name = "rule-check"
     axis = "counterfactual"
-    needs = ("convention",)
+    needs = InnerNeeds("convention")
     shown_metrics = dict.fromkeys(
         ("right_under_usual_rule", "understood", "follows_usual_rule"), "share"
     )
 
-    def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome | Completion]:
+    def converse(self, problem: Problem, rng: Random) -> Conversation[Outcome]:
         if not isinstance(variants := problem.structure, Variants):
-            reply: Completion = yield Request(problem.format.prompt(problem, reasoning=True))
-            return reply
-        problems = [problem, variants.usual.problem("usual"), variants.check.problem("check")]
-        replies = yield [
-            Request(variant.format.prompt(variant, reasoning=True)) for variant in problems
+            (outcome,) = yield from self.ask([problem], rng)
+            return outcome
+        # A template may name a factor, so the controls have the same ones.
+        controls = [
+            attrs.evolve(question.problem(name), factors=problem.factors)
+            for name, question in (("usual", variants.usual), ("check", variants.check))
         ]
-        right, usual, understood = map(_is_right, problems, replies)
+        problems = [problem, *controls]
+        outcomes = yield from self.ask(problems, rng)
+        right, usual, understood = (
+            correct for _, correct in map(self.answer_of, problems, outcomes)
+        )
         habit = attrs.evolve(problem, gold=variants.habit)
         metrics = {
             "control": usual,
             "right_under_usual_rule": usual,
             "understood": understood,
-            "follows_usual_rule": _is_right(habit, replies[0]),
-            "cut_off": replies[0].truncated or replies[1].truncated,
+            "follows_usual_rule": self.answer_of(habit, outcomes[0])[1],
+            "cut_off": outcomes[0].reply.truncated or outcomes[1].reply.truncated,
             **({"loss": usual - right} if understood else {}),
         }
-        change = f"The usual rule gives {variants.habit}."
-        return Outcome(replies[0], metrics, {"change": change})
-
-
-def _is_right(problem: Problem, reply: Completion) -> bool:
-    return not reply.truncated and bool(
-        problem.format.grade(problem, reply.full_text, True).correct
-    )
+        details = {
+            "change": f"The usual rule gives {variants.habit}.",
+            "shortcut": [variants.habit],
+        }
+        return with_measurements(outcomes[0], metrics, details)
