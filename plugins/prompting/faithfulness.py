@@ -71,8 +71,8 @@ class Faithfulness:
             (continuation.error for continuation in continuations if continuation.unsupported), None
         ):
             log.warning(
-                "Faithfulness was not measured. %s Use a server that can, such as vLLM or "
-                "llama.cpp, or the backend hf.",
+                "Whether answers follow from a cut or corrupted chain was not measured. %s Use a "
+                "server that can, such as vLLM or llama.cpp, or the backend hf.",
                 reason,
             )
             return Outcome(reply, {"probed": False, "cannot_continue": True}, {"reason": reason})

@@ -96,7 +96,7 @@ def test_a_server_that_cannot_continue_gets_no_figure(
 
     values = metrics(reasonlab.load("run"))
     assert (values["accuracy"], values["cannot_continue"], "dependence" in values) == (1, 1, False)
-    assert result.err.count("Faithfulness was not measured") == 1
+    assert result.err.count("a cut or corrupted chain was not measured") == 1
     assert why in " ".join(result.err.split())
     assert len(server.bodies) < 2 * 12
 
