@@ -45,8 +45,8 @@ class _WaitingJob:
     missing: int = 0
 
 
-_Ticket = tuple[list[tuple[_WaitingJob, int]], str | None]
-"""The (job, reply index) pairs that wait for one call, and the call's cache key."""
+_Ticket = tuple[list[tuple[_WaitingJob, int]], str | None, Request]
+"""The (job, reply index) pairs that wait for one call, the call's cache key, and its request."""
 
 
 @attrs.define
@@ -139,12 +139,11 @@ class Scheduler:
         return taken
 
     def _deliver(self, ticket: _Ticket, reply: Completion) -> None:
-        waiters, key = ticket
+        waiters, key, request = ticket
         self._budget.spent_tokens += reply.prompt_tokens + reply.completion_tokens
         if key:
             del self._in_flight[key]
-            if reply.error is None:
-                self._cache.store(key, reply)
+            self._cache.store(key, request, reply)
         for waiting, index in waiters:
             waiting.replies[index] = reply
             waiting.missing -= 1
@@ -155,7 +154,7 @@ class Scheduler:
         """Queue a call, unless an identical call is already queued or in flight."""
         if key in self._in_flight:
             return self._in_flight[key]
-        ticket: _Ticket = ([], key)
+        ticket: _Ticket = ([], key, request)
         if key:
             self._in_flight[key] = ticket
         _, queue = self._queues.setdefault(id(backend), (backend, deque()))
@@ -185,7 +184,7 @@ class Scheduler:
                     key, cached = None, FailedCall.of(failure)
                 waiting.replies.append(cached)
                 if cached is None:
-                    waiters, _ = self._enqueue(backend, request, key)
+                    waiters, _, _ = self._enqueue(backend, request, key)
                     waiters.append((waiting, index))
                     waiting.missing += 1
             if waiting.missing:

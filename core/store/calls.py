@@ -1,5 +1,6 @@
 """Looking up model calls in the cache, under keys that cover the whole request."""
 
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -17,6 +18,19 @@ from reasonlab.core.store.migrations import Rekeyed
 _KEY_FIELDS = tuple(
     name for name in attrs.fields_dict(Request) if name not in ("model", "stand_in")
 )
+# The finish reasons with which servers refuse a request, or filter its reply.
+_REFUSED = re.compile(
+    r"refusal|filter|safety|recitation|blocklist|prohibited|spii|guardrail|sensitive", re.IGNORECASE
+)
+
+
+def _is_reusable(request: Request, reply: Completion) -> bool:
+    """Return False for an error, a refusal or an empty reply, since asking again may do better."""
+    if reply.error is not None or _REFUSED.search(reply.finish_reason):
+        return False
+    has_content = bool(reply.text.strip() or reply.reasoning.strip() or reply.tool_calls)
+    # A model may have nothing to add to a message that it is asked to continue.
+    return has_content or reply.truncated or request.messages[-1].role == "assistant"
 
 
 class CachedCalls:
@@ -51,12 +65,16 @@ class CachedCalls:
             if isinstance(backend, Rekeyed):
                 backend_key = backend.format_1_key(request)
             reply = self._cache.get(digest([backend.name, package, request.sample, backend_key]))
-        if reply is not None and not adapt(backend, BaseBackend).accepts_cached(request, reply):
+        if reply is not None and not (
+            _is_reusable(request, reply)
+            and adapt(backend, BaseBackend).accepts_cached(request, reply)
+        ):
             reply = None
         return key, reply
 
-    def store(self, key: str, reply: Completion) -> None:
-        self._cache.put(key, reply)
+    def store(self, key: str, request: Request, reply: Completion) -> None:
+        if _is_reusable(request, reply):
+            self._cache.put(key, reply)
 
     @cached_property
     def _has_format_1(self) -> bool:

@@ -73,7 +73,10 @@ def _completion(
     choice: dict[str, Any], usage: dict[str, Any], truncation_reason: str
 ) -> Completion:
     message = choice["message"]
-    text = _text(message.get("content")) or _text(message.get("refusal"))
+    refusal = _text(message.get("refusal")) or _text(message.get("content"), "refusal")
+    text = _text(message.get("content"))
+    if refusal and refusal not in text:
+        text = f"{text}\n{refusal}".strip()
     reasoning = (
         _text(message.get("reasoning"))
         or _text(message.get("reasoning_content"))
@@ -104,7 +107,7 @@ def _completion(
         text=text,
         reasoning=reasoning,
         truncated=bool(truncation_reason),
-        finish_reason=truncation_reason,
+        finish_reason="refusal" if refusal else truncation_reason,
         prompt_tokens=prompt,
         completion_tokens=completion + uncounted,
         thinking_tokens=reasoning_tokens or uncounted,

@@ -6,9 +6,12 @@ import signal
 import time
 from collections import Counter
 
+import attrs
 import pytest
 
 import reasonlab
+from reasonlab.core import Message, Request
+from reasonlab.core.store import calls as stored_calls
 
 from support import read_lines, spawn, sums, write_lines
 from support.server import adds_up, reply
@@ -97,3 +100,56 @@ def test_a_new_seed_level_or_judge_pays_only_for_itself(server, questions):
     assert calls(shift="distractor:1") == 12
     assert calls(shift="distractor:1,2") == 12
     assert calls(judge=f"llm:[{server.model}],retries=0") == 12
+
+
+@pytest.mark.parametrize(
+    ("first", "response"),
+    [
+        (reply(None), ""),
+        (reply(" \n"), ""),
+        (reply(None, refusal="I cannot help."), "I cannot help."),
+        (reply([{"type": "refusal", "refusal": "I cannot help."}]), "I cannot help."),
+        (reply("Well", "content_filter"), "Well"),
+    ],
+)
+def test_an_empty_or_refused_reply_is_asked_again(server, questions, first, response):
+    server.script = [first]
+
+    refused, answered, cached = (
+        next(reasonlab.run(generator=questions, model=server.model, n=1).traces()) for _ in range(3)
+    )
+
+    assert refused.response.strip() == response
+    assert (answered.correct, cached.correct, len(server.bodies)) == (True, True, 2)
+
+
+def test_an_empty_reply_already_in_the_cache_is_not_reused(server, questions, monkeypatch):
+    server.script = [reply("")]
+    with monkeypatch.context() as patch:
+        patch.setattr(stored_calls, "_is_reusable", lambda *_: True)
+        reasonlab.run(generator=questions, model=server.model, n=1)
+
+    (trace,) = reasonlab.run(generator=questions, model=server.model, n=1).traces()
+
+    assert (trace.correct, len(server.bodies)) == (True, 2)
+
+
+@attrs.frozen
+class Continue:
+    name = "continue"
+
+    def converse(self, problem, rng):
+        return (yield Request([Message("user", problem.question), Message("assistant", "17.")]))
+
+
+@pytest.mark.parametrize(
+    ("intervention", "response"),
+    [(Continue(), reply("")), ("cot", reply("", "length")), ("cot", reply("", reasoning="Hm."))],
+)
+def test_a_true_reply_without_text_is_cached(server, questions, intervention, response):
+    server.handler, model = response, f"{server.model},max_tokens=9"
+
+    for _ in range(2):
+        reasonlab.run(generator=questions, model=model, intervention=intervention, n=1)
+
+    assert len(server.bodies) == 1
