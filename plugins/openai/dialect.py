@@ -19,6 +19,12 @@ _REFUSAL = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_LENGTH = re.compile(r"tokens|context|length", re.IGNORECASE)
+# A lower limit on the reply cannot help if the prompt alone does not fit.
+_PROMPT_TOO_LONG = re.compile(
+    r"(?:prompt|input|string) (?:is )?too long|messages resulted in|input tokens? (?:count )?"
+    r"(?:\(\d+\) )?exceeds?|exceeds the available context size",
+    re.IGNORECASE,
+)
 # The effect of omitting each field. If an error names several, the first is omitted.
 _EFFECT_OF_OMITTING = {
     "seed": "Samples cannot be reproduced, except from the cache.",
@@ -129,6 +135,9 @@ class Dialect:
 
 
 def is_about_length(fault: Fault) -> bool:
+    """Return whether a lower limit on the reply's tokens might be accepted."""
+    if _PROMPT_TOO_LONG.search(fault.message):
+        return False
     return fault.action == "fail" and bool(_ABOUT_LENGTH.search(fault.message))
 
 

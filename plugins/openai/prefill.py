@@ -6,8 +6,10 @@ the prefill.
 """
 
 import asyncio
+import json
 import re
 from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import product
 from typing import Any, Literal
 
@@ -115,6 +117,7 @@ class PrefillMethodFinder:
 
     def __init__(self) -> None:
         self._searches: dict[bool, asyncio.Task[PrefillMethod | Fault]] = {}
+        self._rejected: dict[str, Fault] = {}
 
     async def find(self, send: Send, base_body: Body, prefill: Prefill) -> PrefillMethod | Fault:
         """Return a working method, or a fault. A "retry" fault means the check could not run."""
@@ -124,9 +127,17 @@ class PrefillMethodFinder:
         search = self._searches.get(thinking)
         if search is None or (search.done() and not _is_conclusive(search)):
             search = self._searches[thinking] = asyncio.create_task(
-                _search(send, base_body, thinking)
+                _search(partial(self._send_unless_rejected, send), base_body, thinking)
             )
         return search.result() if search.done() else await search
+
+    async def _send_unless_rejected(self, send: Send, body: Body) -> Completion | Fault:
+        """Send a test request, unless an earlier search got a permanent error for it."""
+        key = json.dumps(body | {"seed": None}, sort_keys=True)
+        result = self._rejected.get(key) or await send(body)
+        if isinstance(result, Fault) and result.action == "fail":
+            self._rejected[key] = result
+        return result
 
 
 def _is_conclusive(search: asyncio.Task[PrefillMethod | Fault]) -> bool:

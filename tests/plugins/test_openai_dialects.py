@@ -226,3 +226,40 @@ def test_without_logprobs_there_is_no_confidence(cli, server, questions):
 
     assert "no log-probabilities" in result.err
     assert "calibration" not in reasonlab.load("run").summary["analyses"]
+
+
+@pytest.mark.parametrize("thinks", [False, True])
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Your request was flagged by our content policy.",
+        "prompt is too long: 300000 tokens > 200000 maximum",
+        "The maximum context length is 8192 tokens. However, your messages resulted in 9000.",
+        "the request exceeds the available context size, try increasing it",
+    ],
+)
+def test_a_permanent_400_is_sent_once(server, message, thinks):
+    model = OpenAI("fake", server.url)
+    if thinks:
+        server.script = [reply("", "length", reasoning="Hm.")]
+        model.complete([Request("1 and 2")])
+        assert server.bodies.pop()["max_tokens"] == 25_000
+        server.bodies.clear()
+    server.handler = failure(400, message)
+
+    (result,) = model.complete([Request("3 and 4")])
+
+    assert message in result.error
+    assert len(server.bodies) == 1
+
+
+def test_a_rejected_check_of_prefill_is_not_sent_again(server):
+    server.handler = failure(400, "No.")
+    model = OpenAI("fake", server.url)
+
+    for question in ("1 and 2", "1 and 2", "3 and 4"):
+        messages = [Message("user", question), Message("assistant", "So")]
+        assert "No." in model.complete([Request(messages, must_continue=True)])[0].error
+
+    # The test question, and each of the two problems.
+    assert len(server.bodies) == 3
