@@ -85,7 +85,7 @@ class AsksThrough:
         """Ask the problems in shared batches. With `repeats`, each gets samples of its own."""
         # All get the same random draws, so that only the problems differ.
         seed = rng.getrandbits(64)
-        conversations = []
+        conversations: list[Any] = []
         for index, problem in enumerate(problems):
             repeat = index if repeats else 0
             if self.through is None:
