@@ -17,11 +17,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
+# A real model, and the browser.
+SLOW_FIXTURES = {"smol", "browser"}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "smol" in item.fixturenames:
+        if SLOW_FIXTURES & {*item.fixturenames} or item.path.name == "test_ray.py":
             item.add_marker(pytest.mark.slow)
 
 

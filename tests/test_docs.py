@@ -31,6 +31,7 @@ def shell(script):
 @pytest.mark.parametrize(
     "page", ["tutorial-train.md", "tutorial-audit.md", "tutorial-model.md", "plugins.md"]
 )
+@pytest.mark.slow
 def test_a_tutorials_commands_run(page, request):
     script = "".join(blocks(page, "sh"))
     if "openai:" in script:
@@ -51,6 +52,7 @@ def test_its_python_runs(page):
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_tutorial_on_your_own_questions_fails_the_build_for_a_worse_model(server):
     right = [
         "The fee is $45, due in 30 days.",

@@ -32,6 +32,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.slow
 def test_an_install_holds_the_whole_package_and_nothing_else(source, tmp_path, way):
     def pip(command, *arguments):
         offline = ["--no-deps", "--no-build-isolation", "--no-index", "--quiet"]

@@ -35,17 +35,10 @@ def whole(tmp_path_factory):
     return reasonlab.audit(data, labels=labels, out=folder / "run", progress=False)
 
 
-@pytest.fixture
-def no_charts(monkeypatch):
-    """Drawing takes most of a small report's time, and reads no stored file."""
-    monkeypatch.setattr("reasonlab.plugins.report.page._figures", lambda *_: [])
-
-
 def accuracy(summary):
     return [cell["metrics"]["accuracy"] for cell in summary["cells"]]
 
 
-@pytest.mark.usefixtures("no_charts")
 @pytest.mark.parametrize("name", FILES)
 @settings(max_examples=EXAMPLES, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 2**32))
@@ -117,7 +110,7 @@ def test_a_corrupt_cache_is_named_and_can_be_cleared(cli, server, questions):
 
 @pytest.mark.parametrize("name", ["training.json", "seen.bin", "bow.json"])
 @pytest.mark.parametrize("seed", range(4))
-def test_a_damaged_checkpoint_is_trained_again_or_named(cli, fresh_cache, no_charts, name, seed):
+def test_a_damaged_checkpoint_is_trained_again_or_named(cli, fresh_cache, name, seed):
     command = "run --generator binary --model bow:50 -n 20 --json".split()
     before = accuracy(json.loads(cli(*command).out))
     (file,) = fresh_cache.rglob(name)

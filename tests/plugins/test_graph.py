@@ -160,11 +160,13 @@ def agreement(name, verifier="graph"):
     return run.summary["analyses"]["agreement"]["scorers"][verifier]
 
 
+@pytest.mark.slow
 def test_on_real_labels_alarms_are_rare_and_arithmetic_errors_are_found():
     assert agreement("steps/mr-gsm8k.jsonl")["on_clean"]["value"] >= 0.95
     assert agreement("steps/bbm-arithmetic.jsonl")["on_erroneous"]["value"] >= 0.95
 
 
+@pytest.mark.slow
 def test_the_shipped_graph_network_keeps_its_published_figures():
     figures = agreement("steps/processbench-gsm8k-dev.jsonl", "gnn")
 
@@ -172,6 +174,7 @@ def test_the_shipped_graph_network_keeps_its_published_figures():
     assert figures["on_clean"]["value"] >= 0.8
 
 
+@pytest.mark.slow
 def test_graph_keeps_its_published_figures_on_mathematics():
     figures = agreement("steps/processbench-math-dev.jsonl")
 

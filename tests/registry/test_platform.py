@@ -55,6 +55,7 @@ def reasonlab_backends():
 """
 
 
+@pytest.mark.slow
 def test_worlds_and_edits_work_as_a_separate_package_under_new_names(tmp_path):
     package = tmp_path / "source" / "theirs"
     for subject in ("worlds", "edits"):

@@ -25,6 +25,7 @@ def summary(site, *arguments):
     return json.loads(out)
 
 
+@pytest.mark.slow
 def test_a_new_package_of_each_kind_installs_passes_its_tests_and_runs(cli, tmp_path, server):
     commands = {
         kind: cli("new", kind, f"my-{kind}", "--out", kind).out.splitlines()[-1] for kind in KINDS
@@ -65,6 +66,7 @@ def examples(tmp_path_factory):
     return folder / "site"
 
 
+@pytest.mark.slow
 def test_the_examples_compose_with_the_builtins(examples):
     dna = summary(
         examples,
@@ -87,6 +89,7 @@ def test_the_examples_compose_with_the_builtins(examples):
     assert typos["analyses"]["collapse"]["curves"][0]["shift"] == "typos p"
 
 
+@pytest.mark.slow
 def test_the_gym_adapter_offers_real_tasks(examples, server):
     listed = spawn(
         "generate", "--generator", "gym:chain_sum", "-n", 4, env=with_site(examples)
