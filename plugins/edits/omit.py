@@ -9,7 +9,7 @@ import attrs
 from reasonlab.core import UNDETERMINED, Problem, Trace
 from reasonlab.plugins.edits.necessity import needed_numbers
 from reasonlab.plugins.edits.prose import is_plain, question_text, with_question
-from reasonlab.plugins.edits.unanswerable import UnanswerableFormat
+from reasonlab.plugins.toolkit.answers import UnanswerableFormat
 from reasonlab.plugins.toolkit.structures import Omittable
 from reasonlab.plugins.toolkit.text import DIGITS, SCALE_WORDS, UNITS, find_numbers
 
@@ -47,7 +47,7 @@ class Omit:
 
     In a real question one quantity becomes vague, as in "some apples". It is skipped, and counted,
     unless its worked solution or a search over its numbers shows that the gold needs that quantity.
-    A reply is right if it says, outside its thinking, that information is missing, or asks for it.
+    A reply is right if it concludes, outside its thinking, that information is missing.
     `invented` is how often it gives an answer instead.
     """
 

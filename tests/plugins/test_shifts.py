@@ -294,7 +294,7 @@ def test_numbers_redraws_a_number_with_indian_grouping_whole(seed):
         ("The problem doesn’t say how many pears Omar has.", True),
         ("How many pears does Omar have?", True),
         ("Could you tell me Omar's count?", True),
-        ("Omar's count is not specified, so I assume 5. The answer is 63.", True),
+        ("Omar's count is not specified, so I assume 5. The answer is 63.", False),
         ("The number of Omar's pears is missing.", True),
         ("We don't know how many Omar has.", True),
         ("The answer is 58 + x, which depends on how many Omar has.", True),

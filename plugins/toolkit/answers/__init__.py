@@ -17,6 +17,7 @@ from reasonlab.plugins.toolkit.answers.numeric import extract_number
 from reasonlab.plugins.toolkit.answers.prose import Answer, ProseFormat, is_prose
 from reasonlab.plugins.toolkit.answers.steps import split_steps, steps_of_reply, steps_of_turns
 from reasonlab.plugins.toolkit.answers.text import truth_of
+from reasonlab.plugins.toolkit.answers.unanswerable import UnanswerableFormat
 from reasonlab.plugins.toolkit.text.numbers import find_numbers, parse_number, tidy, write_number
 from reasonlab.plugins.toolkit.text.sentences import split_sentences
 from reasonlab.plugins.toolkit.text.words import WORD_VALUES
@@ -31,6 +32,7 @@ __all__ = [
     "OpenFormat",
     "ProseFormat",
     "TextFormat",
+    "UnanswerableFormat",
     "WordFormat",
     "as_number",
     "extract_number",
