@@ -51,6 +51,7 @@ _STORED_KEYS = (
     "fingerprint",
     "begun_in",
     "settled",
+    "probe",
     "changed_inputs",
 )
 _PLURALS = {f"{key}s": key for key in ("generator", "shift", "model", "intervention", "seed")}

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -84,16 +84,20 @@ class Pipeline:
         executor: Executor,
         progress: Progress,
         index: TraceIndex | None = None,
-        quiet: bool = False,
+        retry: Mapping[str, Collection[str]] | None = None,
     ) -> None:
-        """Add the missing traces. `index` is kept current, so analyses need not parse them."""
+        """Add the missing traces. `index` is kept current, so analyses need not parse them.
+
+        Failed calls are made again. With `retry`, only the ids that it lists by cell are, and
+        nothing is logged: that is one round of a run that grows.
+        """
         run = Run(path, index=index)
         distributed = adapt(executor, BaseExecutor).distributed
         skipped = Counter[str]()
         generator_failures: list[PluginFailure] = []
         with closing(TraceWriter(path)) as writer, executor:
-            if not (assignments := self._assign(run, quiet)):
-                if not quiet:
+            if not (assignments := self._assign(run, retry)):
+                if retry is None:
                     log.info("Every problem is already answered.")
                 return
             activities = []
@@ -165,13 +169,6 @@ class Pipeline:
                 raise generator_failures[0]
             guard.check_all()
 
-    def run_round(
-        self, path: Path, executor: Executor, progress: Progress, index: TraceIndex
-    ) -> None:
-        """Add the traces that the source has planned since the last round, and log nothing."""
-        self.write_cells(path)
-        self.run(path, executor, progress, index, quiet=True)
-
     def write_cells(self, path: Path) -> None:
         """Store the source's current counts of planned and skipped problems."""
         skipped = {record.cell_id: record.skipped for record in self._source.records}
@@ -189,15 +186,18 @@ class Pipeline:
                 return False
         return task.single_core or distributed
 
-    def _assign(self, run: Run, quiet: bool) -> list[Assignment]:
+    def _assign(self, run: Run, retry: Mapping[str, Collection[str]] | None) -> list[Assignment]:
         assignments = []
         saved = 0
         for index, record in enumerate(run.cells):
-            done = run.scores(record.cell_id).done
+            scores = run.scores(record.cell_id)
+            done = scores.done
+            if retry is not None:
+                done = frozenset(scores.rows).difference(retry.get(record.cell_id, ()))
             saved += len(done)
             if len(done) < record.planned - record.skipped:
                 assignments.append(self._source.assign(index, done))
-        if saved and assignments and not quiet:
+        if saved and assignments and retry is None:
             log.info("Resuming: %s traces are already saved.", f"{saved:,}")
         return [assignment for assignment in assignments if assignment.count]
 

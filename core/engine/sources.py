@@ -101,7 +101,7 @@ class CellSource:
     def assign(self, index: int, done: frozenset[str], limit: int | None = None) -> Assignment:
         planned = self.records[index].planned
         cell = self._experiment.cells[index]
-        return _AnswerAssignment(
+        return AnswerAssignment(
             cell,
             min(planned, limit or planned),
             done,
@@ -111,7 +111,7 @@ class CellSource:
 
 
 @attrs.frozen
-class _AnswerAssignment:
+class AnswerAssignment:
     """Answers a cell's problems from `start` up to `n`.
 
     After a split, each part may carry its problems in `excerpt`, and its samples in `pool`.
@@ -146,7 +146,7 @@ class _AnswerAssignment:
     def asks_model(self) -> bool:
         return adapt(self.cell.intervention, BaseIntervention).asks_model
 
-    def split(self, size: int) -> list["_AnswerAssignment"]:
+    def split(self, size: int) -> list["AnswerAssignment"]:
         spans = [(start, min(start + size, self.n)) for start in range(0, self.n, size)]
         parts = [
             attrs.evolve(self, start=start, n=stop, excerpt=excerpt_of(self.cell, start, stop))

@@ -17,7 +17,7 @@ from reasonlab.core.store.files import NewerFormat, detach_link, locked, read_ve
 
 log = logging.getLogger("reasonlab")
 
-FORMAT = 2
+FORMAT = 3
 SPEC_FILE = "spec.json"
 CELLS_FILE = "cells.json"
 TRACES_FILE = "traces.jsonl"

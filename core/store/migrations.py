@@ -1,6 +1,6 @@
-"""Reading run directories in format 1, which stored less than the current format does.
+"""Reading run directories in formats 1 and 2, which stored less than the current one does.
 
-This is the one place in the core that names components, since that format depended on the names.
+This is the one place in the core that names components, since those formats depended on the names.
 """
 
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ from typing import Any, Protocol, runtime_checkable
 from reasonlab.core.api.messages import Completion, Request
 
 _PROSE_FORMATS = ("number", "choice", "word", "text", "open")
+FORMAT_2_PROBE_GENERATORS = frozenset({"story", "template", "counterfactual"})
+"""The problems of a probe that named none."""
 
 
 @runtime_checkable

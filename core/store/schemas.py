@@ -22,6 +22,15 @@ SPEC = {
     "versions": {str: str},
     "inputs": {str: str},
     **{kind: [_COMPONENT] for kind in ("judge", "verifier", "analysis")},
+    "probe?": {
+        "request": dict,
+        "grid": [dict],
+        "axes": [str],
+        "tests": int,
+        "whole": [str],
+        "deepest?": {str: int},
+        "ended?": {str: str},
+    },
     "settled?": {str: dict},
     "changed_inputs?": [str],
 }
