@@ -15,7 +15,6 @@ from reasonlab.plugins.puzzles.counterfactual import Counterfactual
 from reasonlab.plugins.puzzles.formulas import work_out
 from reasonlab.plugins.puzzles.story import Story
 from reasonlab.plugins.puzzles.template import Template
-from reasonlab.plugins.toolkit.probe.sequential import lower_bound, upper_bound
 
 from support.scripted import Scripted, changed_rule, story
 
@@ -118,13 +117,3 @@ def test_a_bad_template_is_named(old, new, message):
 def test_a_formula_is_arithmetic_alone(formula):
     with pytest.raises(ValueError, match=r"\w"):
         work_out(formula, {"a": 1})
-
-
-def test_the_bounds_hold_under_looking_after_every_value():
-    rng, wrong = Random(0), 0
-    for _ in range(100):
-        values = rng.choices([-1, 0, 1], [2, 5, 3], k=200)
-        wrong += any(lower_bound(values[:n], 0.05) > 0.1 for n in range(5, 200, 5))
-
-    assert wrong <= 5
-    assert upper_bound([0] * 45, 0.05 / 8) < 0.15 < upper_bound([0] * 25, 0.05 / 8)

@@ -1,17 +1,19 @@
-"""What a run shows about a model on each axis of the probe."""
+"""What a run shows about a model: its horizon, and its verdict on each axis of the probe."""
 
+from reasonlab.plugins.toolkit.probe.axis_tests import Arm, AxisTest, DecayTest, PositionTest
 from reasonlab.plugins.toolkit.probe.evidence import (
     DEFAULT_MARGIN,
     PROBE_AXES,
-    Arm,
     Axis,
-    AxisTest,
     Evidence,
     gather_evidence,
     halving_depth,
     kept_share,
 )
-from reasonlab.plugins.toolkit.probe.pairs import Pair, Standing, TraceReader
+from reasonlab.plugins.toolkit.probe.horizon import DepthCurve
+from reasonlab.plugins.toolkit.probe.pairs import Pair, Standing
+from reasonlab.plugins.toolkit.probe.reading import TraceReader
+from reasonlab.plugins.toolkit.probe.shortcuts import shortcut_answers, took_shortcut
 
 __all__ = [
     "DEFAULT_MARGIN",
@@ -19,11 +21,16 @@ __all__ = [
     "Arm",
     "Axis",
     "AxisTest",
+    "DecayTest",
+    "DepthCurve",
     "Evidence",
     "Pair",
+    "PositionTest",
     "Standing",
     "TraceReader",
     "gather_evidence",
     "halving_depth",
     "kept_share",
+    "shortcut_answers",
+    "took_shortcut",
 ]

@@ -1,13 +1,12 @@
 """Setting each changed problem beside its original, with the controls that a loss needs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from statistics import fmean
 
 import attrs
 
 from reasonlab.core import Estimate, Trace, wilson
-from reasonlab.plugins.toolkit.stats.conditions import Condition
 
 # A model is at the floor unless it beats the best constant answer by the margin and this much more.
 _HEADROOM = 0.05
@@ -37,23 +36,24 @@ class Standing:
 
     @classmethod
     def of(cls, traces: Sequence[Trace], metric: str | None = None) -> "Standing":
-        """By the traces' own grades, or by a metric that holds the grade of their originals."""
-        grades = [(t, t.metrics.get(metric) if metric else t.correct) for t in traces]
-        known = [(trace, right) for trace, right in grades if right is not None]
-        if not known:
+        """Measure it by the traces' grades, or by a metric that holds their originals' grades."""
+
+        def grade(trace: Trace) -> float | None:
+            return trace.metrics.get(metric) if metric else trace.correct
+
+        graded = [trace for trace in traces if grade(trace) is not None]
+        if not (questions := distinct(graded)):
             return cls(wilson(0, 0), 0.0, 0.0)
-        commonest = Counter(trace.gold for trace, _ in known).most_common(1)[0][1]
-        guessing = fmean(
-            1 / len(trace.choices) if trace.choices else _chance(trace) for trace, _ in known
-        )
+        right = sum(fmean(grade(trace) or 0 for trace in copies) for copies in questions)
+        commonest = Counter(copies[0].gold for copies in questions).most_common(1)[0][1]
         return cls(
-            wilson(sum(right for _, right in known), len(known)),
-            max(commonest / len(known), guessing),
-            fmean(trace.status == "truncated" for trace, _ in known),
+            wilson(right, len(questions)),
+            max(commonest / len(questions), fmean(map(chance_of, graded))),
+            fmean(trace.status == "truncated" for trace in graded),
         )
 
     def off_floor(self, margin: float) -> bool:
-        """Whether it has enough accuracy to lose. If not, no loss means nothing."""
+        """Whether it has enough accuracy to lose. If not, an absence of loss means nothing."""
         value, low = self.accuracy.value or 0, self.accuracy.low or 0
         return low > self.constant and value - self.constant > margin + _HEADROOM
 
@@ -63,62 +63,56 @@ class Standing:
         )
 
 
-def _chance(trace: Trace) -> float:
+def chance_of(trace: Trace) -> float:
+    """Return what a guess scores on a problem with few possible answers, and otherwise 0."""
+    if len(trace.choices) > 1:
+        return 1 / len(trace.choices)
     chance = trace.factors.get("chance")
-    return chance if isinstance(chance, float) and 0 < chance <= 0.5 else 0.0
+    if isinstance(chance, float) and 0 < chance <= 0.5:
+        return chance
+    return 0.5 if str(trace.gold).lower() in ("yes", "no", "true", "false") else 0.0
 
 
-class TraceReader:
-    """Parses each trace once, however often a growing run is read."""
+def question_of(trace: Trace) -> Hashable:
+    """Return what identifies a question, which is the unit of evidence."""
+    return trace.question, trace.context
 
-    def __init__(self) -> None:
-        self._parsed: dict[int, Trace] = {}
 
-    def __call__(self, condition: Condition) -> list[Trace]:
-        """A condition's traces, less the failed calls. A problem that seeds share comes once."""
-        traces: dict[str, Trace] = {}
-        for cell in condition.cells:
-            scores = condition.run.scores(cell.cell_id)
-            for id, offset in zip(scores.rows, scores.offsets, strict=True):
-                if offset not in self._parsed:
-                    whole = condition.run.trace(cell.cell_id, id)
-                    self._parsed[offset] = attrs.evolve(
-                        whole, turns=(), steps=(), response="", logprobs=(), verdicts={}
-                    )
-                if self._parsed[offset].status != "error":
-                    traces.setdefault(id, self._parsed[offset])
-        return list(traces.values())
+def distinct(traces: Iterable[Trace]) -> list[list[Trace]]:
+    """Group the traces that ask the same question."""
+    groups: dict[Hashable, list[Trace]] = {}
+    for trace in traces:
+        groups.setdefault(question_of(trace), []).append(trace)
+    return list(groups.values())
+
+
+def in_drawn_order(traces: Iterable[Trace]) -> list[Trace]:
+    """Sort traces by id. The order in which replies arrived may depend on their content."""
+    return sorted(traces, key=lambda trace: (len(trace.id), trace.id))
 
 
 def shifted_pairs(originals: Sequence[Trace], shifted: Sequence[Trace]) -> Iterator[Pair]:
-    """The pairs in which the shift changed the problem and left it answerable."""
+    """Yield the pairs in which the shift changed the problem and left it answerable."""
+    shifted = in_drawn_order(shifted)
     if any(trace.source_id for trace in shifted):
         by_id = {trace.id: trace for trace in originals}
-        both = [(by_id[t.source_id], t) for t in shifted if t.source_id in by_id]
+        matched = [(by_id[trace.source_id], trace) for trace in shifted if trace.source_id in by_id]
     else:
         # Problems that were drawn afresh may be paired in any order that ignores the replies.
-        ordered = (sorted(some, key=lambda t: (len(t.id), t.id)) for some in (originals, shifted))
-        both = list(zip(*ordered, strict=False))
-    seen = set()
-    for before, after in sorted(both, key=lambda pair: (len(pair[1].id), pair[1].id)):
-        unchanged = after.question == before.question and after.context == before.context
+        matched = list(zip(in_drawn_order(originals), shifted, strict=False))
+    for before, after in matched:
+        unchanged = question_of(before) == question_of(after)
         if unchanged or not after.gold_follows or before.correct is None or after.correct is None:
             continue
         loss = float(before.correct - after.correct)
-        shown: float | None = loss
-        if "truncated" in (before.status, after.status):
-            shown = None
-        elif (before.question, before.context) in seen:
-            # One lucky reply to an original must not count against each of its variants. Giving
-            # its answer again does.
-            shown = float(loss > 0 and after.answer == before.answer)
-        seen.add((before.question, before.context))
-        yield Pair(before, after, loss, shown)
+        cut_off = "truncated" in (before.status, after.status)
+        yield Pair(before, after, loss, None if cut_off else loss)
 
 
 def recorded_pairs(traces: Sequence[Trace]) -> Iterator[Pair]:
-    """The pairs of an intervention that asks both ways itself, and records the `loss`."""
-    for trace in traces:
+    """Yield the pairs of an intervention that asks both ways itself, and records the `loss`."""
+    for trace in in_drawn_order(traces):
         if (loss := trace.metrics.get("loss")) is not None:
-            loss, cut = max(-1.0, min(1.0, loss)), trace.metrics.get("cut_off")
-            yield Pair(None, trace, loss, None if cut or trace.status == "truncated" else loss)
+            loss = max(-1.0, min(1.0, loss))
+            cut_off = trace.metrics.get("cut_off") or trace.status == "truncated"
+            yield Pair(None, trace, loss, None if cut_off else loss)
