@@ -1,0 +1,64 @@
+"""Choosing the one problem that shows a break best."""
+
+from typing import Any
+
+from reasonlab.core import UNDETERMINED
+from reasonlab.plugins.toolkit.probe import AxisTest, Pair, shortcut_answers, took_shortcut
+
+_MAX_WORDS = 70
+_WORDS_AROUND_A_CHANGE = 30
+_WORDS_OF_THE_END = 20
+
+
+def example_of(test: AxisTest) -> dict[str, Any] | None:
+    """Return a loss that has an answer, takes the shortcut if any does, and is short."""
+    if not (losses := test.losses):
+        return None
+    pair = min(
+        losses,
+        key=lambda pair: (
+            pair.after.answer is None,
+            not took_shortcut(pair),
+            len(pair.after.question),
+        ),
+    )
+    after, before = pair.after, pair.before
+    return {
+        "cell_id": after.cell_id,
+        "id": after.id,
+        "question": after.question,
+        "excerpt": _excerpt(pair),
+        "answer": after.answer,
+        "gold": after.gold,
+        "shortcut": shortcut_answers(pair),
+        "original": before
+        and {"question": before.question, "answer": before.answer, "gold": before.gold},
+        "story": _story(pair),
+    }
+
+
+def _story(pair: Pair) -> str:
+    after, before = pair.after, pair.before
+    answered = f"It answered {after.answer}" if after.answer else "It gave no answer"
+    if after.gold == UNDETERMINED:
+        outcome = f"{answered}, but the answer {UNDETERMINED}."
+    elif took_shortcut(pair):
+        outcome = f"{answered}, as the shortcut would. The right answer is {after.gold}."
+    else:
+        outcome = f"{answered}. The right answer is {after.gold}."
+    unchanged = f"On the other version it rightly answered {before.answer}." if before else ""
+    return " ".join(filter(None, [str(after.details.get("change", "")), outcome, unchanged]))
+
+
+def _excerpt(pair: Pair) -> str:
+    """Return the changed question. Of a long one, keep its first change and its end."""
+    words = pair.after.question.split()
+    if len(words) <= _MAX_WORDS:
+        return " ".join(words)
+    old = pair.before.question.split() if pair.before else []
+    pairs = zip(old, words, strict=False)
+    first_change = next((index for index, (a, b) in enumerate(pairs) if a != b), 0)
+    start = max(0, first_change - _WORDS_AROUND_A_CHANGE // 3)
+    stop, end = start + _WORDS_AROUND_A_CHANGE, len(words) - _WORDS_OF_THE_END
+    shown = words[min(start, end) :] if stop >= end else [*words[start:stop], "…", *words[end:]]
+    return " ".join(["…", *shown] if start else shown)

@@ -1,0 +1,240 @@
+"""The profile in words. Every figure in a sentence is read from the model's record."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from reasonlab.core import Estimate, counted
+from reasonlab.plugins.toolkit.probe import AxisTest, DecayTest
+
+Record = Mapping[str, Any]
+
+_ENDINGS = {
+    "calls": "The limit on calls was reached first: raise --max-calls.",
+    "tokens": "The token budget was spent first: raise --token-budget.",
+    "unanswered": "The model stopped answering first.",
+    "stopped": "The probe was stopped first.",
+}
+_LIMITS = {
+    "cut_off": "its replies to deeper problems were cut off",
+    "unanswered": "calls with deeper problems brought no answer",
+    "max_depth": "no deeper problems were asked",
+    "budget": "the probe ended before it went deeper",
+}
+_CAUSES = {"shortcut": "a shortcut", "difficulty": "plain difficulty", "unknown": "cause unknown"}
+_UNANSWERED = {"empty": "an empty reply", "refused": "a refusal", "failed": "a failed call"}
+_MANY_CUT_OFF = "Too many replies were cut off: raise the model's max_tokens."
+
+
+def listed(words: Iterable[str]) -> str:
+    *leading, last = [*words] or [""]
+    return f"{', '.join(leading)} and {last}" if leading else last
+
+
+def steps(count: float | None) -> str:
+    """Return a number of steps, with a decimal only where a whole step would be a large share."""
+    return f"{count or 0:.1f}".removesuffix(".0") if (count or 0) < 9.95 else f"{count:,.0f}"
+
+
+def points(loss: Estimate) -> str:
+    value, low, high = (round(100 * (end or 0)) for end in (loss.value, loss.low, loss.high))
+    return f"{value} point{'' if abs(value) == 1 else 's'} [{low}, {high}]"
+
+
+def horizon_text(horizon: Estimate) -> str:
+    if horizon.low is None:
+        return "not measured"
+    if horizon.value is None:
+        return f"at least {steps(horizon.low)}"
+    if (horizon.high or 0) < 1:
+        return "under 1"
+    return f"{steps(horizon.value)} [{steps(horizon.low)}, {steps(horizon.high)}]"
+
+
+def finding(models: Sequence[Record]) -> str:
+    """Return a line for each model, the one with the greatest break first."""
+    ranked = sorted(models, key=lambda model: -max([0, *_losses(model).values()]))
+    return "\n".join(
+        _model_finding(model, model["model"] if len(models) > 1 else "The model")
+        for model in ranked
+    )
+
+
+def _losses(model: Record) -> dict[str, float]:
+    axes = model["axes"].items()
+    return {name: axis["effect"].value for name, axis in axes if axis["verdict"] == "breaks"}
+
+
+def _model_finding(model: Record, subject: str) -> str:
+    axes, losses = model["axes"], _losses(model)
+    broken = [
+        f"{name} ({_CAUSES[axes[name]['cause']]})"
+        for name in sorted(losses, key=lambda name: -losses[name])
+    ]
+    clauses = [f"breaks on {listed(broken)}"] if broken else []
+    for verdict, verb in (("holds", "holds on"), ("undecided", "is undecided on")):
+        if names := [name for name, axis in axes.items() if axis["verdict"] == verdict]:
+            clauses.append(f"{verb} {listed(names)}")
+    if not clauses:
+        return "No test applies to these problems."
+    return " ".join([f"{subject} {'; it '.join(clauses)}.", *_horizon_sentences(model)])
+
+
+def _horizon_sentences(model: Record) -> Iterator[str]:
+    horizon, families = model["horizon"], model["families"]
+    limits = listed({_LIMITS[f["limit"]]: None for f in families.values() if f["limit"]})
+    measured = sum(family.low is not None for family in model["horizons"].values())
+    mean = f", on average over {measured} families of problems" if measured > 1 else ""
+    tokens = (
+        f", with replies of up to {model['max_tokens']:,} tokens" if model["max_tokens"] else ""
+    )
+    if horizon.low is None:
+        if families:
+            yield "Its horizon could not be measured."
+        return
+    if horizon.value is None:
+        yield f"It follows at least {steps(horizon.low)} steps{mean}{tokens}; {limits}."
+    elif horizon.high < 1:
+        yield f"It is wrong more than half the time on problems of one step{tokens}."
+    else:
+        amount = steps(horizon.value)
+        yield (
+            f"It follows about {amount} step{'' if amount == '1' else 's'} "
+            f"[{steps(horizon.low)}, {steps(horizon.high)}] before it is wrong half the time"
+            f"{mean}{tokens}."
+        )
+    tested = {name: family["tested_at"] for name, family in families.items() if family["tested_at"]}
+    if len(tested) == len(families) and len({*tested.values()}) == 1:
+        yield f"It was tested at {counted(max(tested.values()), 'step')}."
+    elif tested:
+        depths = (f"{counted(depth, 'step')} of {name}" for name, depth in tested.items())
+        yield f"It was tested at {listed(depths)}."
+
+
+def warnings(model: Record) -> Iterator[str]:
+    if unanswered := model["unanswered"]:
+        kinds = listed(f"{count:,} got {_UNANSWERED[kind]}" for kind, count in unanswered.items())
+        ending = " The probe gave up on it." if model["ended"] == "unanswered" else ""
+        yield (
+            f"Of the problems put to {model['model']}, {kinds}. They count as no evidence either "
+            f"way.{ending}"
+        )
+
+
+def why_undecided(test: AxisTest | None, ended: str | None) -> str:
+    ending = _ENDINGS.get(ended or "")
+    if test is None:
+        return ending or "The model answered too few of the unchanged problems."
+    if isinstance(test, DecayTest):
+        return _why_depth_is_undecided(test, ending)
+    tried = [arm.standing for arm in test.arms if arm.standing.accuracy.n]
+    if test.too_many_unanswered:
+        return f"{test.unanswered:.0%} of the calls were empty, refused or failed."
+    if (test.cut_off or 0) > 0.1 or (not test.counted and any(s.cut_off > 0.3 for s in tried)):
+        return _MANY_CUT_OFF
+    if tried and not test.counted:
+        accuracy, constant = tried[-1].accuracy, tried[-1].constant
+        if (accuracy.value or 0) - constant > 0.5:
+            return ending or f"Too few distinct questions: {accuracy.n}."
+        return (
+            f"At the floor: {accuracy.value:.0%} right unchanged, where a constant answer gets "
+            f"{constant:.0%}."
+        )
+    if test.traces and (usable := test.usable or 0) < 0.1:
+        return (
+            f"Only {usable:.0%} of the problems could be changed and passed the test's own checks."
+        )
+    if not test.traces:
+        return ending or "The model answered too few of the unchanged problems."
+    return ending or f"{counted(test.effect.n, 'distinct question')} were too few for a verdict."
+
+
+def _why_depth_is_undecided(test: DecayTest, ending: str | None) -> str:
+    blocked = test.curve.blocked
+    if blocked and test.curve.horizon.value is None:
+        if blocked.limit == "cut_off":
+            return _MANY_CUT_OFF
+        return f"Calls at {counted(blocked.depth, 'step')} were empty, refused or failed."
+    if test.at_floor and test.curve.n:
+        return "At the floor: it is wrong half the time on the shortest problems."
+    return ending or "The replies fit both a constant and a growing error per step."
+
+
+def notes(axis: Record) -> list[str]:
+    """Return why an axis is undecided or what its break shows, and what else was measured."""
+    lines = [axis["why_undecided"]] if axis["why_undecided"] else []
+    if axis["verdict"] == "breaks":
+        lines += break_sentences(axis)
+    return lines + [
+        f"Under {test['name']}: {_shares(test['metrics'])}."
+        for test in axis["tests"]
+        if test["metrics"]
+    ]
+
+
+def _shares(metrics: Mapping[str, Estimate]) -> str:
+    return ", ".join(
+        f"{name.replace('_', ' ')} in {share.value:.0%} of {share.n:,}"
+        for name, share in metrics.items()
+    )
+
+
+def break_sentences(axis: Record) -> Iterator[str]:
+    test = next(test for test in axis["tests"] if test["name"] == axis["test"])
+    loss, use = points(axis["effect"]), axis["shortcut"]
+    if "by_position" in test:
+        shares = (f"{label} {rate.value or 0:.0%}" for label, rate in test["by_position"].items())
+        yield (
+            f"It loses {loss} when the right option is {test['worst_position']}. A shortcut: its "
+            f"accuracy by position is {listed(shares)}."
+        )
+        return
+    if "halves_between" in axis and not test["controls"]["accuracy"]:
+        yield f"On {test['name']} it falls {loss} below what a constant error per step predicts."
+        if halves := axis["halves_between"]:
+            yield f"Accuracy halves after depth {halves[0]}, by depth {halves[1]}."
+        return
+    yield f"It loses {loss} under {test['name']}."
+    if axis["cause"] == "shortcut":
+        yield (
+            f"A shortcut: {use['rate'].value:.0%} of its replies, and "
+            f"{use['among_errors'].value:.0%} of its errors, give the shortcut's answer."
+        )
+    elif use and use["among_errors"].n:
+        yield (
+            f"No shortcut is shown: {use['among_errors'].value:.0%} of its errors give the "
+            f"shortcut's answer, where chance gives {use['expected']:.0%}."
+        )
+    if axis["placebo"] and axis["placebo"].n:
+        explains = "Plain difficulty: a" if axis["cause"] == "difficulty" else "A"
+        yield f"{explains} remark with no lure costs it {points(axis['placebo'])}."
+
+
+def model_notes(model: Record) -> Iterator[str]:
+    """Yield each reason for no verdict once, with its axes, and then what else was measured."""
+    axes = model["axes"]
+    for why in filter(None, dict.fromkeys(axis["why_undecided"] for axis in axes.values())):
+        names = (name for name, axis in axes.items() if axis["why_undecided"] == why)
+        yield f"{', '.join(names)}: {why}"
+    if checked := model["steps"]:
+        yield _steps_sentence(checked)
+    if (disagreement := model["self_disagreement"]).n:
+        yield (
+            f"Asked twice, it disagrees with itself on {disagreement.value:.0%} of "
+            f"{counted(disagreement.n, 'problem')}."
+        )
+    if (spent := model["spent"])["calls"]:
+        yield (
+            f"Spent: {counted(spent['calls'], 'call')}, {spent['prompt_tokens']:,} prompt tokens "
+            f"and {spent['completion_tokens']:,} reply tokens, cached calls included."
+        )
+
+
+def _steps_sentence(steps_record: Mapping[str, Estimate]) -> str:
+    checked, lucky = steps_record["checked"], steps_record["right_for_wrong_reasons"]
+    sentence = f"Steps could be checked in {checked.value:.0%} of {checked.n:,} replies."
+    if not lucky.n:
+        return sentence
+    return (
+        f"{sentence} Of the {counted(lucky.n, 'right answer')} among them, {lucky.value:.0%} "
+        f"[{100 * (lucky.low or 0):.0f}, {100 * (lucky.high or 0):.0f}] had a wrong step."
+    )
