@@ -83,18 +83,24 @@ def probe(
     *,
     generator: Any = None,
     shift: Any = None,
+    intervention: Any = None,
+    axis: str | Sequence[str] = (),
     format: Any = None,
     max_calls: int | None = None,
+    max_depth: int | None = None,
+    token_budget: int | None = None,
     margin: float | None = None,
     seed: int | None = None,
     out: str | os.PathLike[str] | None = None,
     cache: bool = True,
     progress: bool = True,
 ) -> Run:
-    """Find where each model reasons and where it recites. Components are given as for `run`.
+    """Find how many steps each model follows, and which shortcuts it takes.
 
-    The verdicts are in `summary["analyses"]["profile"]["models"]`. The models share `max_calls`,
-    which is 2,000 for each by default. An axis holds once a loss of `margin` is ruled out.
+    Components are given as for `run`, and `axis` limits the tests to some axes. The horizons and
+    verdicts are in `summary["analyses"]["profile"]["models"]`. The models share `max_calls` and
+    `token_budget`, which by default are 3,000 and 20 million for each. No problem has more than
+    `max_depth` steps. An axis holds once a loss of `margin` is ruled out.
     """
     from reasonlab.cli.workflows.probe import ProbeJob
     from reasonlab.cli.workflows.run import run_directory
@@ -105,11 +111,21 @@ def probe(
         "model": model,
         "generator": generator,
         "shift": shift,
+        "intervention": intervention,
         "answer_format": format,
         "seed": seed,
     }
     with showing_progress(progress) as display:
-        job = ProbeJob(flags, installed(), max_calls, margin, cache)
+        job = ProbeJob(
+            flags,
+            installed(),
+            max_calls,
+            margin,
+            cache,
+            axes=[axis] if isinstance(axis, str) else axis or (),
+            max_depth=max_depth,
+            token_budget=token_budget,
+        )
         return job.execute(run_directory(out), display).finished()
 
 

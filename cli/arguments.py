@@ -22,6 +22,7 @@ missing_premise, and any that a plugin declares.
 
 examples:
   reasonlab probe --model hf:HuggingFaceTB/SmolLM2-360M-Instruct --max-calls 600
+  reasonlab probe --model openai:NAME --axis distraction --max-depth 100 --token-budget 500000
   reasonlab probe --model openai:NAME --generator file:mine.xlsx --fail-on distraction
 """
 
@@ -76,15 +77,28 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         description = f"{summary[0].upper()}{summary[1:]}."
         return commands.add_parser(name, help=summary, description=description, epilog=epilog)
 
-    probe = command("probe", "find where a model reasons and where it recites", _PROBE)
+    probe = command("probe", "find how many steps a model follows, and its shortcuts", _PROBE)
     _add_component_flag(probe, "model", "a model to probe; repeat for several", required=True)
     _add_component_flag(probe, "generator", "your own problems (default: fresh generated ones)")
     _add_component_flag(
         probe, "shift", "a test with options of your own, such as paraphrase:model=[C]"
     )
+    _add_component_flag(probe, "intervention", "ask through this, such as cot:template=FILE")
+    probe.add_argument(
+        "--axis", action="append", metavar="AXIS", help="test only this axis; repeat for several"
+    )
+    probe.add_argument(
+        "--max-depth", type=int, metavar="N", help="the most steps in a problem (default: 1,000)"
+    )
+    probe.add_argument(
+        "--token-budget",
+        type=int,
+        metavar="N",
+        help="total token limit (default: 20 million a model)",
+    )
     probe.add_argument("--format", dest="answer_format", metavar="C", help="grade by this format")
     probe.add_argument(
-        "--max-calls", type=int, metavar="N", help="total call limit (default: 2,000 a model)"
+        "--max-calls", type=int, metavar="N", help="total call limit (default: 3,000 a model)"
     )
     probe.add_argument(
         "--margin",
@@ -99,7 +113,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     probe.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
     probe.add_argument("--no-cache", action="store_true", help="neither reuse nor store calls")
     probe.add_argument(
-        "--dry-run", action="store_true", help="list the tests and their maximum cost"
+        "--dry-run", action="store_true", help="list the tests, and estimate the tokens"
     )
     probe.add_argument("--json", action="store_true", help="print summary.json on stdout")
 

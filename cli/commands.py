@@ -79,9 +79,16 @@ def probe(arguments: Namespace, progress: Progress) -> int:
 
     flags = {name: getattr(arguments, name) for name in _FLAGS if name in arguments}
     job = ProbeJob(
-        flags, installed(), arguments.max_calls, arguments.margin, not arguments.no_cache
+        flags,
+        installed(),
+        arguments.max_calls,
+        arguments.margin,
+        not arguments.no_cache,
+        axes=_axes(arguments.axis),
+        max_depth=arguments.max_depth,
+        token_budget=arguments.token_budget,
     )
-    gated_axes = [axis for value in arguments.fail_on or () for axis in value.split(",")]
+    gated_axes = _axes(arguments.fail_on)
     job.check_axes(gated_axes)
     if arguments.dry_run:
         return _show_probe_plan(job.plan(), arguments.json)
@@ -89,9 +96,13 @@ def probe(arguments: Namespace, progress: Progress) -> int:
     gate_failures, warnings = gates.broken_axes(result.run, gated_axes)
     for warning in warnings:
         say(f"Warning: {warning}", "yellow")
-    return _exit_status(
-        result, gate_failures + (gates.incomplete(result.run) if gated_axes else [])
-    )
+    if gated_axes:
+        gate_failures += gates.incomplete(result.run, result.expected_failures)
+    return _exit_status(result, gate_failures + gates.given_up(result.run))
+
+
+def _axes(values: Sequence[str] | None) -> list[str]:
+    return [axis for value in values or () for axis in value.split(",")]
 
 
 def _show_probe_plan(plan: Mapping[str, Any], json_output: bool) -> int:
@@ -102,7 +113,16 @@ def _show_probe_plan(plan: Mapping[str, Any], json_output: bool) -> int:
         ("Axis", "Test", "Problems", "Calls each"), ([*test.values()] for test in plan["tests"])
     )
     _print_costs(plan["models"], "Calls, at most")
-    print("A probe stops early on each axis that it has decided. Nothing was run.")
+    if by_horizon := plan["models"][0]["tokens_by_horizon"]:
+        print(
+            "\nThe tokens depend on the horizon. With brief replies and no thinking, a model takes:"
+        )
+        rows = ((f"{int(steps):,}", f"{tokens:,}") for steps, tokens in by_horizon.items())
+        print_rows(("Horizon in steps", "Tokens in all, about"), rows)
+    print(
+        f"A probe stops early on each axis that it has decided, and at {plan['token_budget']:,} "
+        "tokens (--token-budget). Nothing was run."
+    )
     return 0
 
 
@@ -198,7 +218,8 @@ def _execute_and_show(
         say(
             f"Error: {result.stopped}\nWhat is done is saved. To resume:\n  {resume_command}", "red"
         )
-    elif failures := result.run.failures:
+    elif result.has_failures:
+        failures = result.run.failures
         say(
             f"Error: {counted(failures.total(), 'problem')} failed, most often with: "
             f"{failures.most_common(1)[0][0]}\nTo retry only those:\n  {resume_command}",
@@ -226,7 +247,7 @@ def _exit_status(result: reporting.Result, gate_failures: Sequence[str]) -> int:
         say(f"Failed: {reason}", "red")
     failures = (
         result.stopped,
-        result.run.failures,
+        result.has_failures,
         result.run.summary["failed_analyses"],
         gate_failures,
     )

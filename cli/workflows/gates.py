@@ -7,12 +7,12 @@ from reasonlab.core.store.results import Run
 from reasonlab.plugins.toolkit.stats import ALPHA, conditions
 
 
-def incomplete(run: Run) -> list[str]:
+def incomplete(run: Run, expected_failures: int = 0) -> list[str]:
     """Fail a run with missing or failed traces, since those might have failed another gate."""
     reasons = []
     if run.missing:
         reasons.append(f"{run.path} is incomplete: it lacks {run.missing:,} traces.")
-    if failed := run.failures.total():
+    if failed := run.failures.total() - expected_failures:
         reasons.append(f"{run.path} is incomplete: {failed:,} of its traces hold an error.")
     return reasons
 
@@ -81,3 +81,13 @@ def broken_axes(run: Run, axes: Sequence[str]) -> tuple[list[str], list[str]]:
                     f"{name} is {verdict} for {model['model']}, so its gate shows nothing."
                 )
     return broken, warnings
+
+
+def given_up(run: Run) -> list[str]:
+    """Fail a probe that gave up on a model, since its later calls brought no answer."""
+    models = run.summary["analyses"].get("profile", {}).get("models", ())
+    return [
+        f"{model['model']} stopped answering. The same command asks those problems again."
+        for model in models
+        if model["ended"] == "unanswered"
+    ]

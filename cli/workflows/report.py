@@ -28,11 +28,19 @@ PathLike = str | os.PathLike[str]
 
 @attrs.frozen
 class Result:
-    """An analysed run. `stopped` is what ended it early, if anything did."""
+    """An analysed run. `stopped` is what ended it early, if anything did.
+
+    `expected_failures` counts the failed calls by which a probe found how deep a server can go.
+    """
 
     run: Run
     sections: Mapping[str, Section]
     stopped: RunStopped | None = None
+    expected_failures: int = 0
+
+    @property
+    def has_failures(self) -> bool:
+        return self.run.failures.total() > self.expected_failures
 
     def finished(self) -> Run:
         if self.stopped:

@@ -1,108 +1,176 @@
-"""Which tests a probe may run: every installed one that declares an axis and fits the problems."""
+"""Which tests a probe runs: every installed one that declares an axis and fits the problems."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.probe.families import depth_of, sets_depth
 from reasonlab.core.api.bases import BaseGenerator, BaseIntervention, BaseShift, adapt
-from reasonlab.core.api.errors import InputError
-from reasonlab.core.api.options import is_component, option_fields
-from reasonlab.core.api.protocols import Edit, ModelEdit
+from reasonlab.core.api.errors import InputError, suggest
+from reasonlab.core.api.options import describe, option_fields
+from reasonlab.core.api.protocols import Edit, ModelEdit, StepChecker
 from reasonlab.core.api.sampling import configured, draw, draw_with_failures
+from reasonlab.plugins.toolkit.probe import PROBE_AXES
 from reasonlab.registry.building import Builder
-from reasonlab.registry.discovery import Registry
 from reasonlab.registry.specs import as_list
 
-# Each test runs on the first of these that it fits.
-DEFAULT_GENERATORS = ("story", "story:choices=4", "template", "counterfactual")
-DEPTHS = (2, 3, 4, 6, 8, 12, 16)
-SELF_CHECK = "repeat"
-_VARIANTS = ("faithfulness:cut",)
-_MOST_LEVELS = 4
-_SAMPLE = 200
+# Those with a depth get every test that fits. The others get only the tests that are left.
+DEFAULT_GENERATORS = ("arithmetic", "tracking", "deduction", "classics", "counterfactual")
+DEFAULT_INTERVENTION = "cot"
+_SELF_CHECK = "repeat"
+_STEP_CHECK = "exact"
+_EXTRA_INTERVENTIONS = ("faithfulness:cut",)
+_SAMPLE = 100
 
 
 @attrs.frozen
-class Design:
-    """`spec` has a cell for each test at each level. `ladders` lists each generator, and then its
-    easier versions."""
+class Choices:
+    """The components and settings that the user chose, apart from the models."""
 
-    spec: Mapping[str, Any]
-    ladders: Sequence[Sequence[Any]]
+    generators: Sequence[Any]
+    shifts: Sequence[Any]
+    intervention: Any
     axes: Sequence[str]
+    margin: float
+
+    @classmethod
+    def of(
+        cls, flags: Mapping[str, Any], axes: Sequence[str], margin: float, builder: Builder
+    ) -> "Choices":
+        generators, shifts, interventions = (
+            _build_all(kind, as_list(flags.get(kind) or ()), builder)
+            for kind in ("generator", "shift", "intervention")
+        )
+        for shift in shifts:
+            declared = adapt(shift, BaseShift)
+            if not isinstance(declared.axis, str) or not declared.keeps_answerable:
+                raise InputError(
+                    f"Shift {shift.name!r} cannot join a probe: it must declare an `axis`, and "
+                    "keep problems answerable. Use it with `reasonlab run`."
+                )
+        if len(interventions) > 1:
+            raise InputError("A probe takes one --intervention. Run a probe for each.")
+        for intervention in interventions:
+            declared_asking = adapt(intervention, BaseIntervention)
+            if isinstance(declared_asking.axis, str) or not declared_asking.asks_model:
+                raise InputError(
+                    f"Intervention {intervention.name!r} cannot put a probe's problems to a "
+                    "model. Choose one that only asks, as in cot:template=FILE or direct."
+                )
+        return cls(generators, shifts, next(iter(interventions), None), sorted({*axes}), margin)
+
+    def describe(self) -> dict[str, Any]:
+        chosen = {
+            "generator": self.generators,
+            "shift": self.shifts,
+            "intervention": [self.intervention] if self.intervention else [],
+        }
+        return {
+            kind: [describe(component, ("nothing",)) for component in components]
+            for kind, components in chosen.items()
+        } | {"axis": list(self.axes), "margin": self.margin}
 
 
-def design(flags: Mapping[str, Any], margin: float, registry: Registry) -> Design:
-    builder = Builder(registry)
-    given = as_list(flags.get("generator") or ())
-    generators = [
-        one
-        for item in given or DEFAULT_GENERATORS
-        for one in builder.build("generator", item, Path.cwd())
-    ]
-    shifts = _shifts(flags.get("shift"), builder)
+def design(choices: Choices, builder: Builder) -> dict[str, Any]:
+    """Return a spec with a cell for each test on each generator, which lacks only the models."""
+    generators = choices.generators or _build_all("generator", DEFAULT_GENERATORS, builder)
+    shifts = [*choices.shifts, *_default_shifts(choices.shifts, builder)]
     interventions = _declared("intervention", BaseIntervention, builder)
-    interventions += [builder.build_one("intervention", one) for one in _VARIANTS]
-    axes = list(dict.fromkeys(one.axis for one in (*shifts, *interventions)))
-    asking = builder.build_one("intervention", flags.get("intervention") or "cot")
-    self_check = [builder.build_one("intervention", SELF_CHECK)]
-    grids, ladders = [], []
+    interventions += _build_all("intervention", _EXTRA_INTERVENTIONS, builder)
+    axes = list(dict.fromkeys(test.axis for test in (*shifts, *interventions)))
+    check_axes(choices.axes, axes)
+    if choices.axes:
+        shifts = [shift for shift in shifts if shift.axis in choices.axes]
+        interventions = [test for test in interventions if test.axis in choices.axes]
+    interventions = _asking_through(interventions, choices.intervention)
+    self_check = [] if choices.axes else _build_all("intervention", [_SELF_CHECK], builder)
+    self_check = _asking_through(self_check, choices.intervention)
+    asking = choices.intervention or builder.build_one("intervention", DEFAULT_INTERVENTION)
+    grids, taken = [], []
     for generator in generators:
-        own_shifts = [one for one in shifts if _changes(one, generator)]
-        own_asking = [one for one in interventions if _fits(one, generator)]
-        if not given:
-            shifts = [one for one in shifts if one not in own_shifts]
-            interventions = [one for one in interventions if one not in own_asking]
-            if not (own_shifts or own_asking):
-                continue
-        ladders.append(list(_levels(generator)))
-        for level in ladders[-1]:
-            stacks = [one for shift in own_shifts for one in _at_each_depth(shift, level)]
-            grids.append({"generator": level, "shift": stacks, "intervention": asking})
-            if own_asking or self_check:
-                grids.append({"generator": level, "intervention": [*own_asking, *self_check]})
+        gets_all = bool(choices.generators) or depth_of(generator) is not None
+        redundant = adapt(generator, BaseGenerator).redundant_shifts
+        own_shifts = [
+            shift
+            for shift in shifts
+            if (gets_all or shift not in taken)
+            and (shift in choices.shifts or shift.name not in redundant)
+            and _changes(shift, generator)
+        ]
+        own_interventions = [
+            test
+            for test in interventions
+            if (gets_all or test not in taken) and _fits(test, generator)
+        ]
+        if not gets_all:
+            # A shift that the families leave out is not wanted on the other default problems.
+            own_shifts = [shift for shift in own_shifts if not _is_redundant(shift, generators)]
+        taken += [*own_shifts, *own_interventions]
+        if gets_all or own_shifts or own_interventions:
+            grids.append({"generator": generator, "shift": own_shifts, "intervention": asking})
+        if own_interventions or self_check:
+            grids.append({"generator": generator, "intervention": own_interventions + self_check})
         self_check = []
-    spec = {
-        "description": "A probe of where each model reasons and where it recites.",
-        "analysis": {"name": "profile", "margin": margin, "axes": axes, "alone": True},
+    checks_steps = any(isinstance(generator, StepChecker) for generator in generators)
+    return {
+        "description": "A probe of how many steps each model follows, and of its shortcuts.",
+        "analysis": {"name": "profile", "margin": choices.margin, "axes": axes, "alone": True},
+        "verifier": [_STEP_CHECK] if checks_steps else [],
         "grid": grids,
     }
-    return Design(spec, ladders, axes)
+
+
+def check_axes(names: Sequence[str], declared: Sequence[str]) -> None:
+    known = list(dict.fromkeys([*PROBE_AXES, *declared]))
+    for name in names:
+        if name not in known:
+            raise InputError(f"Unknown axis {name!r}. {suggest(str(name), known)}")
+
+
+def _build_all(kind: str, specs: Sequence[Any], builder: Builder) -> list[Any]:
+    return [component for spec in specs for component in builder.build(kind, spec, Path.cwd())]
 
 
 def _declared(kind: str, base: Any, builder: Builder) -> list[Any]:
-    """The installed components that need no option and declare an axis."""
-    found = []
+    """Return the installed components that need no option and declare an axis."""
+    components = []
     for entry in builder.registry.entries(kind):
         if all(field.default is not attrs.NOTHING for field in option_fields(entry.value)):
             component = builder.build_one(kind, entry.name)
             # An option may also be called `axis`, and then is seldom text.
             if isinstance(adapt(component, base).axis, str):
-                found.append(component)
-    return found
+                components.append(component)
+    return components
 
 
-def _shifts(given: Any, builder: Builder) -> list[Any]:
-    """A shift that is given replaces its default. One that needs a model must be given."""
-    asked = [
-        one for item in as_list(given or ()) for one in builder.build("shift", item, Path.cwd())
+def _default_shifts(chosen: Sequence[Any], builder: Builder) -> list[Any]:
+    """A shift that the user chose replaces its default. One that needs a model must be chosen."""
+    return [
+        shift
+        for shift in _declared("shift", BaseShift, builder)
+        if adapt(shift, BaseShift).keeps_answerable
+        and not isinstance(shift, ModelEdit)
+        and not sets_depth(shift)
+        and all(shift.name != other.name for other in chosen)
     ]
-    for shift in asked:
-        declared = adapt(shift, BaseShift)
-        if not isinstance(declared.axis, str) or not declared.keeps_answerable:
-            raise InputError(
-                f"Shift {shift.name!r} cannot join a probe: it must declare an `axis`, and keep "
-                "problems answerable. Use it with `reasonlab run`."
-            )
-    return asked + [
-        one
-        for one in _declared("shift", BaseShift, builder)
-        if adapt(one, BaseShift).keeps_answerable
-        and not isinstance(one, ModelEdit)
-        and all(one.name != other.name for other in asked)
+
+
+def _asking_through(interventions: Sequence[Any], chosen: Any) -> list[Any]:
+    """Make these tests ask through the user's intervention. Those that cannot are left out."""
+    if chosen is None:
+        return list(interventions)
+    return [
+        attrs.evolve(test, through=chosen)
+        for test in interventions
+        if "through" in attrs.fields_dict(type(test))
     ]
+
+
+def _is_redundant(shift: Any, generators: Sequence[Any]) -> bool:
+    declared = (adapt(generator, BaseGenerator) for generator in generators)
+    return any(shift.name in generator.redundant_shifts for generator in declared)
 
 
 def _fits(component: Any, generator: Any) -> bool:
@@ -117,26 +185,8 @@ def _changes(shift: Any, generator: Any) -> bool:
     """Whether a shift fits. Of an endless generator, it must also change some early problem."""
     if not _fits(shift, generator):
         return False
-    edits = isinstance(shift, Edit)
-    if not edits or adapt(generator, BaseGenerator).size("test") is not None:
+    if not isinstance(shift, Edit) or adapt(generator, BaseGenerator).size("test") is not None:
         return True
-    originals = {one.id: one.question for one in draw(generator, n=_SAMPLE)}
+    originals = {problem.id: problem.question for problem in draw(generator, n=_SAMPLE)}
     edited = draw_with_failures(generator, [shift], 0, "test", _SAMPLE)
-    return any(one.question != originals[one.source_id or one.id] for one in edited)
-
-
-def _levels(generator: Any) -> Iterator[Any]:
-    for _ in range(_MOST_LEVELS):
-        yield generator
-        if not is_component(generator := adapt(generator, BaseGenerator).easier()):
-            return
-
-
-def _at_each_depth(shift: Any, generator: Any) -> list[Any]:
-    """A shift that sets the depth is tried at each greater one. Any other stands as it is."""
-    declared = adapt(shift, BaseShift)
-    if declared.axis != "depth" or "depth" not in attrs.fields_dict(type(shift)):
-        return [shift]
-    own = declared.origin(generator) or 0
-    deeper = [depth for depth in DEPTHS if depth > own] or [int(2 * own)]
-    return [attrs.evolve(shift, depth=depth) for depth in deeper]
+    return any(problem.question != originals[problem.source_id or problem.id] for problem in edited)

@@ -1,116 +1,204 @@
-"""A run that grows in rounds: a driver chooses which problems each cell gets next."""
+"""A run that grows in rounds: the planner adds cells, and chooses the problems that each gets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import attrs
 
-from reasonlab.core.api.bases import BaseGenerator, adapt
+from reasonlab.core.api.bases import BaseGenerator, BaseShift, adapt
 from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.faults import PluginFailure
+from reasonlab.core.api.options import describe
 from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.protocols import Edit, Redraw
-from reasonlab.core.api.randomness import derive_rng
+from reasonlab.core.api.randomness import derive_rng, digest
 from reasonlab.core.api.sampling import configured
 from reasonlab.core.engine.experiment import Experiment
 from reasonlab.core.engine.sampling import as_posed, sources_of
-from reasonlab.core.engine.sources import CellSource
+from reasonlab.core.engine.sources import AnswerAssignment
+from reasonlab.core.engine.summary import cell_records
 from reasonlab.core.engine.tasks import Assignment
-from reasonlab.core.store.directory import CELLS_FILE
-from reasonlab.core.store.results import CellRecord, Run
+from reasonlab.core.engine.training import Checkpoint, plan_checkpoints
+from reasonlab.core.store.cache import cache_folder
+from reasonlab.core.store.directory import SPEC_FILE, read_stored
+from reasonlab.core.store.files import write_json
+from reasonlab.core.store.results import CellRecord
 
-MOST_SOURCES = 20_000
+MAX_SOURCES = 20_000
 """The most problems of a data set, or of an endless generator, that are drawn on."""
-# Of an endless generator, a shift that changes none of this many is taken to change none.
-_MOST_TRIES = 500
+# After this many useless problems in a row, an endless generator is taken to have no more.
+_MAX_USELESS_IN_A_ROW = 300
+
+
+def _question(problem: Problem) -> Hashable:
+    return problem.question, problem.history
 
 
 class Supply:
-    """A generator's problems. A data set's are shuffled, since files are often sorted."""
+    """A generator's problems. A data set's are shuffled, since files are often sorted, and a
+    question that it repeats comes once."""
 
     def __init__(self, cell: Cell) -> None:
         size = adapt(configured(cell.generator, cell.shifts), BaseGenerator).size("test")
-        self._rest: Iterator[Problem] = islice(sources_of(cell), MOST_SOURCES)
+        self._rest: Iterator[Problem] = islice(sources_of(cell), MAX_SOURCES)
         self._drawn: list[Problem] = []
-        self.endless = size is None
-        if not self.endless:
-            self._drawn = list(self._rest)
+        self.size: int | None = None
+        """The number of distinct questions, or None if they are endless."""
+        if size is not None:
+            distinct: dict[Hashable, Problem] = {}
+            for problem in self._rest:
+                distinct.setdefault(_question(problem), problem)
+            self._drawn, self.size = list(distinct.values()), len(distinct)
             derive_rng(cell.seed, "rounds").shuffle(self._drawn)
 
-    def get(self, place: int) -> Problem | None:
-        self._drawn += islice(self._rest, max(0, place + 1 - len(self._drawn)))
-        return self._drawn[place] if place < len(self._drawn) else None
+    def get(self, index: int) -> Problem | None:
+        self._drawn += islice(self._rest, max(0, index + 1 - len(self._drawn)))
+        return self._drawn[index] if index < len(self._drawn) else None
 
 
 @attrs.define(eq=False)
 class Selection:
-    """The source problems that one cell has been given, by id. `examined` counts the skipped
-    too."""
+    """The source problems that one cell has been given, by id.
+
+    `skipped` counts those that its shifts could not change. Repeated questions are passed over.
+    """
 
     cell: Cell
     supply: Supply
     chosen: dict[str, Problem] = attrs.field(factory=dict)
-    examined: int = 0
     skipped: int = 0
     exhausted: bool = False
+    _examined: int = 0
+    _last_chosen: int = 0
+    _seen: set[Hashable] = attrs.field(factory=set)
 
-    def grow(self, count: int, most_examined: int | None = None) -> list[Problem]:
-        """Choose up to `count` more that the cell's shifts change and leave answerable."""
+    @property
+    def planned(self) -> int:
+        return len(self.chosen) + self.skipped
+
+    def grow(self, count: int) -> list[Problem]:
+        """Choose up to `count` more problems that the cell's shifts change and leave answerable."""
         added: list[Problem] = []
-        while len(added) < count and self.examined != most_examined:
-            hopeless = self.supply.endless and not self.chosen and self.examined >= _MOST_TRIES
-            if hopeless or (source := self.supply.get(self.examined)) is None:
-                self.exhausted = True
-                break
-            self.examined += 1
-            if source.id in self.chosen:
-                continue
-            if self._is_usable(source):
-                self.chosen[source.id] = source
-                added.append(source)
-            else:
-                self.skipped += 1
+        while len(added) < count and not self.exhausted:
+            added += self._examine_next()
         return added
 
-    def _is_usable(self, source: Problem) -> bool:
+    def restore(self, planned: int) -> None:
+        """Choose again what an earlier command chose."""
+        while self.planned < planned and not self.exhausted:
+            self._examine_next()
+
+    def _examine_next(self) -> list[Problem]:
+        useless = self._examined - self._last_chosen
+        hopeless = self.supply.size is None and useless >= _MAX_USELESS_IN_A_ROW
+        if hopeless or (source := self.supply.get(self._examined)) is None:
+            self.exhausted = True
+            return []
+        self._examined += 1
+        posed = self._pose(source)
+        # Only a test of recital makes a new question of an original that has come before.
+        recital = any(adapt(shift, BaseShift).axis == "recital" for shift in self.cell.shifts)
+        question = _question(posed if posed and recital else source)
+        if question in self._seen:
+            return []
+        self._seen.add(question)
+        if posed is None:
+            self.skipped += 1
+            return []
+        self._last_chosen = self._examined
+        if source.id in self.chosen:
+            return []
+        self.chosen[source.id] = source
+        return [source]
+
+    def _pose(self, source: Problem) -> Problem | None:
+        """Return a problem as the model will get it, or None if it would test nothing."""
         posed = next(as_posed(self.cell, [source]), None)
         if posed is None or not posed.gold_follows:
-            return False
-        if isinstance(posed.structure, PluginFailure):
-            return True
+            return None
         edited = any(isinstance(shift, Edit) for shift in self.cell.shifts)
-        return not edited or (posed.question, posed.history) != (source.question, source.history)
+        failed = isinstance(posed.structure, PluginFailure)
+        return None if edited and not failed and _question(posed) == _question(source) else posed
 
 
-class RoundSource(CellSource):
-    """Cells that start empty. Each one's `planned` is what it has been given so far."""
+class ProbeSource:
+    """The cells of a probe, which start empty. `design` is stored in spec.json as `probe`.
 
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment)
-        self._declared: Sequence[CellRecord] = self.records
-        supplies: dict[tuple[int, ...], Supply] = {}
-        self.selections = []
-        for cell in experiment.cells:
-            redraws = (id(shift) for shift in cell.shifts if isinstance(shift, Redraw))
-            if (key := (id(cell.generator), *redraws)) not in supplies:
-                supplies[key] = Supply(cell)
-            self.selections.append(Selection(cell, supplies[key]))
-        self.refresh()
+    `templates` is an experiment with every test on each generator as it was given.
+    """
 
-    def refresh(self) -> None:
-        """Bring the records up to date with the selections."""
-        self.records = [
-            attrs.evolve(record, planned=len(one.chosen) + one.skipped, skipped=one.skipped)
-            for record, one in zip(self._declared, self.selections, strict=True)
+    def __init__(self, templates: Experiment, design: dict[str, Any], fingerprint: str) -> None:
+        self._templates, self.design, self._fingerprint = templates, design, fingerprint
+        self.glossary = templates.glossary
+        self.selections: dict[str, Selection] = {}
+        self._supplies: dict[str, Supply] = {}
+        self._records: list[CellRecord] = []
+
+    @property
+    def experiment(self) -> Experiment:
+        cells = tuple(selection.cell for selection in self.selections.values())
+        return attrs.evolve(self._templates, cells=cells)
+
+    @property
+    def records(self) -> list[CellRecord]:
+        if len(self._records) != len(self.selections):
+            self._records = cell_records(self.experiment.cells)
+        return [
+            attrs.evolve(record, planned=selection.planned, skipped=selection.skipped)
+            for record, selection in zip(self._records, self.selections.values(), strict=True)
         ]
 
-    def stored_counts(self, path: Path) -> dict[str, int]:
-        """How many problems each cell had been given when the run in `path` last stopped."""
-        cells = Run(path).cells if (path / CELLS_FILE).exists() else []
-        return {cell.cell_id: cell.planned for cell in cells}
+    def supply(self, cell: Cell) -> Supply:
+        redraws = [describe(shift) for shift in cell.shifts if isinstance(shift, Redraw)]
+        if (key := digest([describe(cell.generator), redraws])) not in self._supplies:
+            self._supplies[key] = Supply(cell)
+        return self._supplies[key]
 
-    def assign(self, place: int, done: frozenset[str], limit: int | None = None) -> Assignment:
-        sources = list(self.selections[place].chosen.values())[:limit]
-        whole = super().assign(place, done, None)
-        return attrs.evolve(whole, n=len(sources), excerpt=sources)  # type: ignore[misc]
+    def select(self, cell: Cell) -> Selection:
+        """Return a cell's selection, and add the cell to the run if it is new."""
+        if cell.id not in self.selections:
+            self.selections[cell.id] = Selection(cell, self.supply(cell))
+        return self.selections[cell.id]
+
+    def spec(self) -> dict[str, Any]:
+        return {
+            "probe": self.design,
+            **self._templates.spec,
+            "grid": [_grid(selection.cell) for selection in self.selections.values()],
+            "inputs": self._templates.inputs,
+            "fingerprint": self._fingerprint,
+        }
+
+    def update_spec(self, path: Path) -> None:
+        """Store the cells that have been added, so that the spec always rebuilds the run."""
+        stored, spec = read_stored(path, SPEC_FILE), self.spec()
+        write_json(path / SPEC_FILE, stored | {key: spec[key] for key in ("probe", "grid")})
+
+    def checkpoints(self, index: int) -> tuple[Checkpoint, ...]:
+        cell = list(self.selections.values())[index].cell
+        return plan_checkpoints(cell, self._templates, cache_folder()) if cell.train else ()
+
+    def assign(self, index: int, done: frozenset[str], limit: int | None = None) -> Assignment:
+        selection = list(self.selections.values())[index]
+        sources = list(selection.chosen.values())[:limit]
+        return AnswerAssignment(
+            selection.cell, len(sources), done, self.checkpoints(index), False, excerpt=sources
+        )
+
+
+def _grid(cell: Cell) -> Mapping[str, Any]:
+    """Return a grid that adds just this cell to a spec which already has its baseline."""
+
+    def labelled(component: Any, axis: str) -> dict[str, Any]:
+        return {**describe(component), "label": cell.labels[axis]}
+
+    stack = {"stack": [describe(shift) for shift in cell.shifts], "label": cell.labels["shift"]}
+    return {
+        "generator": labelled(cell.generator, "generator"),
+        "model": labelled(cell.model, "model"),
+        "shift": [stack] if cell.shifts else [],
+        "intervention": [labelled(cell.intervention, "intervention")],
+        **({"answer_format": describe(cell.format)} if cell.format else {}),
+    }

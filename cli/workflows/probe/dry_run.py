@@ -1,0 +1,75 @@
+"""Estimating what a probe would spend, without calling a model."""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from reasonlab.cli.workflows.probe.families import Family, axis_of
+from reasonlab.cli.workflows.probe.search import depth_for, nearest
+from reasonlab.cli.workflows.probe.source import ProbeSource
+from reasonlab.cli.workflows.probe.spending import TYPICAL_CALLS, Cost, Costs
+
+# The tokens depend on the horizon, which is not yet known.
+_HORIZONS = (5, 20, 100, 1000)
+_TYPICAL_HORIZON = 20
+
+
+def estimate(
+    families: Sequence[Family], source: ProbeSource, costs: Costs, calls: int, tokens: int
+) -> dict[str, Any]:
+    """Return the tests, the limits, and each model's tokens at several horizons."""
+    models = list(dict.fromkeys(family.plain.labels["model"] for family in families))
+    by_model = {
+        model: [family for family in families if family.plain.labels["model"] == model]
+        for model in models
+    }
+    shares = calls // len(models), tokens // len(models)
+    return {
+        "tests": [test for family in by_model[models[0]] for test in _tests(family, source, costs)],
+        "calls": calls,
+        "token_budget": tokens,
+        "models": [_model(model, own, costs, *shares) for model, own in by_model.items()],
+    }
+
+
+def _tests(family: Family, source: ProbeSource, costs: Costs) -> list[dict[str, Any]]:
+    generator = family.plain.labels["generator"]
+    rows = [
+        (axis, cell.labels["shift" if cell.shifts else "intervention"], costs[cell].calls)
+        for cell in family.tests
+        if (axis := axis_of(cell)) and costs[cell].calls
+    ]
+    if family.depths and "depth" in source.design["axes"]:
+        depths = f"depths {family.depths[0]} to {family.depths[-1]}"
+        rows.insert(0, ("depth", depths, costs[family.plain].calls))
+    return [
+        {"axis": axis, "test": test, "generator": generator, "calls_per_problem": calls}
+        for axis, test, calls in rows
+    ]
+
+
+def _model(
+    model: str, families: Sequence[Family], costs: Costs, calls: int, tokens: int
+) -> dict[str, Any]:
+    def mean_cost(horizon: int) -> list[Cost]:
+        scaled = [family for family in families if family.depths]
+        cells = [family.cell(nearest(family.depths, depth_for(horizon))) for family in scaled]
+        return [costs[cell] for cell in cells or [family.plain for family in families]]
+
+    def per_call(horizon: int, name: str) -> float:
+        return fmean((getattr(cost, name) or 0) / max(1, cost.calls) for cost in mean_cost(horizon))
+
+    scales = any(family.depths for family in families)
+    return {
+        "model": model,
+        "calls": calls,
+        "prompt_tokens": min(tokens, round(calls * per_call(_TYPICAL_HORIZON, "prompt_tokens"))),
+        "most_completion_tokens": min(tokens, round(calls * per_call(1, "max_reply_tokens")))
+        or None,
+        "tokens_by_horizon": {
+            str(horizon): min(
+                tokens, round(min(calls, TYPICAL_CALLS) * per_call(horizon, "tokens"))
+            )
+            for horizon in (_HORIZONS if scales else ())
+        },
+    }
