@@ -109,8 +109,16 @@ def _show_probe_plan(plan: Mapping[str, Any], json_output: bool) -> int:
     if json_output:
         print(json.dumps(plan, indent=1))
         return 0
+    generators: dict[tuple[str, str, int], list[str]] = {}
+    for test in sorted(plan["tests"], key=lambda test: test["axis"]):
+        key = test["axis"], test["test"], test["calls_per_problem"]
+        generators.setdefault(key, []).append(test["generator"])
     print_rows(
-        ("Axis", "Test", "Problems", "Calls each"), ([*test.values()] for test in plan["tests"])
+        ("Axis", "Test", "Problems", "Calls each"),
+        (
+            (axis, name, ", ".join(names), calls)
+            for (axis, name, calls), names in generators.items()
+        ),
     )
     _print_costs(plan["models"], "Calls, at most")
     if by_horizon := plan["models"][0]["tokens_by_horizon"]:

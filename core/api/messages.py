@@ -123,9 +123,10 @@ class Request:
 class Completion:
     """A model's reply. `reasoning` is thinking that was returned separately from `text`.
 
-    `finish_reason` is "refusal" for a refusal, or else the server's reason why it was `truncated`, and `thinking_tokens` is the
-    server's count of thinking tokens. `unsupported` marks a permanent `error`: the backend lacks a
-    feature that the request requires. Such a reply is passed to the plugin that made the request.
+    `finish_reason` is "refusal", or else the server's reason why it was `truncated`.
+    `thinking_tokens` is the server's count of thinking tokens. `unsupported` marks a permanent
+    `error`: the backend lacks a feature that the request requires. Such a reply is passed to the
+    plugin that made the request.
     """
 
     text: str = ""

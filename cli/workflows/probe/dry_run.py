@@ -68,7 +68,7 @@ def _model(
         or None,
         "tokens_by_horizon": {
             str(horizon): min(
-                tokens, round(min(calls, TYPICAL_CALLS) * per_call(horizon, "tokens"))
+                tokens, round(min(calls, TYPICAL_CALLS) * per_call(horizon, "tokens") / 1000) * 1000
             )
             for horizon in (_HORIZONS if scales else ())
         },

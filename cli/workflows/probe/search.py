@@ -57,7 +57,7 @@ class Search:
             return nearest(deeper, 2 * deepest), _PROBLEMS_PER_NEW_DEPTH
         if self._is_precise(precision):
             return None
-        return self._least_asked(1, 2), _PROBLEMS_PER_REFINEMENT
+        return self._least_asked(1, 2, 1 / 2), _PROBLEMS_PER_REFINEMENT
 
     def next_step_for_decay(self) -> tuple[int, int] | None:
         """Return where more problems would show best whether the error per step is constant."""
