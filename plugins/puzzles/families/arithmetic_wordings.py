@@ -20,7 +20,7 @@ WORDINGS: Wordings = {
         {who} has a total of {n} {things}.
         {who}'s collection consists of {n} {things}.
         Altogether, {n} {things} belong to {who}.
-        The {things} that {who} owns come to {n}.
+        The number of {things} in {who}'s possession is {n}.
     """),
     "more": by_split("""
         {who} owns {n} more {things} than {a}.

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import count, product
+from itertools import count
 from random import Random
 from string import ascii_uppercase
 from typing import ClassVar, NamedTuple, Self
@@ -18,9 +18,8 @@ PLAIN_DEPTH = 2
 """Problems up to this depth are kept short and plain, so that a weak model can start."""
 _PLAIN_WORDINGS = 3
 _MAX_SHUFFLES = 20
-_SYMBOLS = tuple(
-    map("".join, product("BCDFGHJKLMNPQRSTVWXZ", "JQVXZ", "BCDFGHJKLMNPQRTVWXZ", "KQX"))
-)
+_SYMBOL_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+_SYMBOL_LENGTH = 4
 
 
 class Sentence(NamedTuple):
@@ -66,7 +65,7 @@ class Writer:
 class Puzzle(ABC):
     """The structure of a problem, with every edit that the probe makes.
 
-    `facts` are in their logical order, and alone with the `remark` decide the answer. The other
+    `facts` are in their logical order. They and the `remark` decide the answer. The other
     fields say how they are told: `order` lists the indices of the facts that are shown, `scene`
     holds the slots that all sentences share, and `symbols` maps names to what is shown for them.
     """
@@ -220,7 +219,7 @@ class Puzzle(ABC):
             if (drawn := rng.sample(current, len(current))) == current:
                 drawn.reverse()
             order, told = drawn, self._answer_as_told(drawn)
-            if told != answer:
+            if told not in (None, answer):
                 break
         return attrs.evolve(self, order=order, shortcut=() if told is None else (told,))
 
@@ -232,8 +231,10 @@ class Puzzle(ABC):
 
     def symbolised(self, rng: Random) -> Self:
         names = self._names()
-        symbols = dict(zip(names, rng.sample(_SYMBOLS, len(names)), strict=True))
-        return attrs.evolve(self, symbols=symbols)
+        symbols: dict[str, None] = {}
+        while len(symbols) < len(names):
+            symbols["".join(rng.sample(_SYMBOL_LETTERS, _SYMBOL_LENGTH))] = None
+        return attrs.evolve(self, symbols=dict(zip(names, symbols, strict=True)))
 
     def as_records(self, rng: Random, layout: str) -> Self:
         if layout not in ("table", "json"):

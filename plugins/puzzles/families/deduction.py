@@ -1,6 +1,7 @@
 """Deduction along one of four parallel chains of universal rules."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from random import Random
 from typing import Self
 
@@ -54,7 +55,7 @@ class Rules(Puzzle):
         groups = [self._shown(group) for group in chain.groups]
         steps = [
             Step(who, reached, f"{who} is in the {group}, so {who} is in the {reached}.")
-            for group, reached in zip(groups, groups[1:], strict=False)
+            for group, reached in pairwise(groups)
         ]
         ending = f"so {who} is assigned to {self.scene['place']} {chain.number}"
         return [*steps, Step(who, str(chain.number), f"{who} is in the {groups[-1]}, {ending}.")]

@@ -48,7 +48,7 @@ WORDINGS: Wordings = {
         Everyone in the {a} is assigned to {place} {n}.
         Every member of the {a} has {place} {n}.
         Whoever is in the {a} gets {place} {n}.
-        {place} {n} is the {place} for all members of the {a}.
+        {place} {n} goes to all members of the {a}.
         Being in the {a} means being assigned to {place} {n}.
         Your {place} is number {n} if you are in the {a}.
     """),

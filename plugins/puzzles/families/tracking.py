@@ -1,6 +1,7 @@
 """State tracking: an item moves as the contents of numbered containers are swapped."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import permutations
 from random import Random
 from typing import Self
 
@@ -82,22 +83,19 @@ class Swaps(Puzzle):
     def _amend(self, rng: Random) -> Self:
         other = rng.choice(self._wrong_candidates())
         remark = self.writer.remark(rng, "relevant", a=self.answer, b=other)
-        # The item starts where its first move would have left it, and no swap until then moves it.
+        # The item starts where its first move would have left it, and the swaps until then pass it
+        # by. None is dropped, since a gap in the days would look like a missing premise.
         first, _, place = self._moves()[0]
-        dropped = {
-            index
-            for index, swap in enumerate(self.facts[: self.facts.index(first) + 1])
-            if swap.kind == "swap" and place in (swap.number("a"), swap.number("b"))
-        }
-        facts = (self.facts[0]._replace(slots={"a": place}), *self.facts[1:])
-        kept = [index for index in range(len(facts)) if index not in dropped]
-        position = {index: new for new, index in enumerate(kept)}
-        return attrs.evolve(
-            self,
-            facts=tuple(facts[index] for index in kept),
-            order=[position[index] for index in self.order if index in position],
-            remark=remark,
-        )
+        facts, containers = list(self.facts), self._candidates()
+        facts[0] = facts[0]._replace(slots={"a": place})
+        for index in range(1, facts.index(first) + 1):
+            swap = facts[index]
+            pair = (swap.number("a"), swap.number("b"))
+            if place in pair:
+                substitute = rng.choice([number for number in containers if number not in pair])
+                slot = "ab"[pair.index(place)]
+                facts[index] = swap._replace(slots={**swap.slots, slot: substitute})
+        return attrs.evolve(self, facts=tuple(facts), remark=remark)
 
     def _answer_as_told(self, order: Sequence[int]) -> int | None:
         if self.remark and self.remark.kind == "relevant":
@@ -128,9 +126,10 @@ class Tracking(Family):
 
     def _draw(self, rng: Random, writer: Writer) -> Swaps:
         numbers = rng.sample(range(10, 100), _CONTAINERS)
+        final = self._count_final_swaps(rng, writer.plain)
         pairs: list[tuple[int, int]] = []
         while len({number for pair in pairs for number in pair}) < _MIN_MENTIONED:
-            pairs = self._draw_swaps(rng, numbers, writer.plain)
+            pairs = self._draw_swaps(rng, numbers, 1 if writer.plain else _MAX_IDLE_SWAPS, final)
         swaps = (
             writer.write(rng, "swap", day=day, a=a, b=b) for day, (a, b) in enumerate(pairs, 1)
         )
@@ -142,20 +141,30 @@ class Tracking(Family):
             question=writer.write(rng, "question"),
         )
 
-    def _draw_swaps(self, rng: Random, numbers: list[int], plain: bool) -> list[tuple[int, int]]:
-        """Draw swaps uniformly, and stop just before the one that would be a move too many."""
-        every_pair = [(a, b) for a in numbers for b in numbers if a != b]
-        max_idle, max_final = (1, 1) if plain else (_MAX_IDLE_SWAPS, _MAX_FINAL_SWAPS)
+    def _count_final_swaps(self, rng: Random, plain: bool) -> int:
+        """Return how many swaps follow the last move, so that no position favors the answer."""
+        if plain:
+            return rng.randint(0, self.depth)
+        # As many as uniform swaps would take to move the item again.
+        count = 0
+        while count < _MAX_FINAL_SWAPS and rng.random() >= 2 / _CONTAINERS:
+            count += 1
+        return count
+
+    def _draw_swaps(
+        self, rng: Random, numbers: list[int], max_idle: int, final: int
+    ) -> list[tuple[int, int]]:
+        """Draw swaps uniformly until the item has moved enough, then `final` that pass it by."""
+        every_pair = list(permutations(numbers, 2))
         place, moves, idle = numbers[0], 0, 0
         pairs: list[tuple[int, int]] = []
-        while True:
+        while moves < self.depth:
             a, b = pair = rng.choice(every_pair)
-            if moves == self.depth and (place in pair or idle == max_final):
-                return pairs
             if place in pair:
                 place, moves, idle = b if place == a else a, moves + 1, 0
-            elif moves < self.depth and idle == max_idle:
+            elif idle == max_idle:
                 continue
             else:
                 idle += 1
             pairs.append(pair)
+        return pairs + rng.choices([pair for pair in every_pair if place not in pair], k=final)

@@ -8,7 +8,7 @@ from reasonlab.plugins.puzzles.families.vocabulary import Wordings, by_split, re
 
 _OPENINGS = {
     "train": ("After the last swap,", "Once the swapping is over,", "When the swaps are done,"),
-    "test": ("After all the swapping,", "Once no swaps remain,", "Following the final swap,"),
+    "test": ("After all the swapping,", "With the swaps finished,", "Following the final swap,"),
 }
 
 WORDINGS: Wordings = {
@@ -18,7 +18,7 @@ WORDINGS: Wordings = {
         To begin with, {a} holds the {item}.
         Before any swaps, the {item} lies in {a} at the {site}.
         At the {site}, {a} is where the {item} is first kept.
-        The first home of the {item} is {a} at the {site}.
+        The {item} is first placed in {a} at the {site}.
 
         The {item} starts in {a}.
         At the start, the {item} is in {a} at the {site}.
@@ -33,14 +33,14 @@ WORDINGS: Wordings = {
         On day {day}, someone swaps the contents of {a} and {b}.
         {a} trades contents with {b} on day {day}.
         Day {day} sees the contents of {a} switched with those of {b}.
-        What is in {a} changes places with what is in {b} on day {day}.
+        On day {day}, what is in {a} changes places with what is in {b}.
 
         On day {day}, the contents of {a} and {b} are swapped.
         On day {day}, {a} and {b} exchange contents.
         On day {day}, a worker switches the contents of {a} and {b}.
         The contents of {a} trade places with those of {b} on day {day}.
-        {a} gets the contents of {b} on day {day}, and vice versa.
-        The swap on day {day} is between the contents of {a} and those of {b}.
+        {a} and {b} get each other's contents on day {day}.
+        The swap on day {day} exchanges the contents of {a} and {b}.
     """),
     "question": by_split("""
         Which {box} is the {item} in at the end?
@@ -63,7 +63,7 @@ WORDINGS: Wordings = {
         the padlock on {a} is moved to {b}.
         the ribbon tied to {a} is transferred to {b}.
         a fly sitting on {a} crosses over to {b}.
-        someone shifts a lamp from beside {a} to {b}.
+        someone shifts a lamp from beside {a} to beside {b}.
         a cleaner dusts the outside of {a} and then {b}.
         the handle of {a} is taken off and put on {b}.
 

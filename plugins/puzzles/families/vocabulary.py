@@ -29,7 +29,7 @@ SETTINGS = (
     ("drawer", "museum"),
     ("crate", "warehouse"),
     ("cabinet", "library"),
-    ("chest", "theatre"),
+    ("chest", "theater"),
 )
 PASTIMES = tuple(
     "art baking ballet baseball biology boxing camping chess cooking cricket cycling dance debate "
