@@ -19,7 +19,7 @@ from reasonlab.core import (
     wilson,
     within,
 )
-from reasonlab.plugins.toolkit.stats import DEFAULT_MARGIN, AxisTest, Evidence, gather_evidence
+from reasonlab.plugins.toolkit.probe import DEFAULT_MARGIN, AxisTest, Evidence, gather_evidence
 
 WORLD, FORMAT, NOISE = "weak world model", "brittle format", "noisy evaluation"
 MEMORY, RANDOM = "memorisation", "random errors"
@@ -103,7 +103,13 @@ class Diagnosis:
         standings = [standing for standing in evidence.plain.values() if standing.accuracy.n]
         if not standings:
             return None
-        tests = [test for axis in evidence.axes.values() for test in axis.tests if test.effect.n]
+        # A loss at a greater depth points to the world model, whatever the shape of the fall.
+        tests = [
+            test
+            for axis in evidence.axes.values()
+            for test in axis.tests
+            if test.effect.n and test.arms
+        ]
         unreadable = _unreadable(evidence)
         unreadable_rate = unreadable.value or 0
         noisy = unreadable_rate > self.margin / 2 and (unreadable.low or 0) > _MIN_ERROR_RATE / 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import attrs
 
@@ -10,7 +10,7 @@ from reasonlab.cli.workflows.probe.families import depth_of, sets_depth
 from reasonlab.core.api.bases import BaseGenerator, BaseIntervention, BaseShift, adapt
 from reasonlab.core.api.errors import InputError, suggest
 from reasonlab.core.api.options import describe, option_fields
-from reasonlab.core.api.protocols import Edit, ModelEdit, StepChecker
+from reasonlab.core.api.protocols import Edit, ModelEdit, Shift, StepChecker
 from reasonlab.core.api.sampling import configured, draw, draw_with_failures
 from reasonlab.plugins.toolkit.probe import PROBE_AXES
 from reasonlab.registry.building import Builder
@@ -188,5 +188,5 @@ def _changes(shift: Any, generator: Any) -> bool:
     if not isinstance(shift, Edit) or adapt(generator, BaseGenerator).size("test") is not None:
         return True
     originals = {problem.id: problem.question for problem in draw(generator, n=_SAMPLE)}
-    edited = draw_with_failures(generator, [shift], 0, "test", _SAMPLE)
+    edited = draw_with_failures(generator, [cast(Shift, shift)], 0, "test", _SAMPLE)
     return any(problem.question != originals[problem.source_id or problem.id] for problem in edited)

@@ -1,7 +1,7 @@
 """Running a probe's rounds: plan, ask, read the evidence, and plan again."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 
 import attrs
@@ -105,7 +105,8 @@ class Driver:
     def _probe(self, model: str, allowance: Allowance, progress: _CallProgress) -> str:
         """Run one model's rounds, and return why they ended."""
         # What an earlier command left unanswered is asked again once. Nothing else is ever resent.
-        retried, before, shortage = self._unanswered(model), None, None
+        retried = self._unanswered(model)
+        earlier: Set[tuple[str, str]] | None = None
         while True:
             self._store()
             self.pipeline.run(self.path, self.executor, progress, self.index, retried)
@@ -120,11 +121,10 @@ class Driver:
             allowance.update(model, usage)
             progress.reach(allowance.spent_calls)
             outcomes = self._outcomes(own)
-            if _stopped_answering(
-                [outcomes[key] for key in outcomes.keys() - (before or outcomes)]
-            ):
+            latest = [] if earlier is None else [outcomes[key] for key in outcomes.keys() - earlier]
+            if _stopped_answering(latest):
                 return "unanswered"
-            before, cells = {("", ""), *outcomes}, len(self.source.selections)
+            earlier, cells = outcomes.keys(), len(self.source.selections)
             orders = [order for evidence in own for order in self._plan(evidence, allowance)]
             placed, shortage = self._place(orders, allowance)
             # A cell that is new, or has run out of problems, changes what the next round should be.
@@ -180,7 +180,7 @@ class Driver:
 
     def _outcomes(self, own: Sequence[Evidence]) -> dict[tuple[str, str], bool]:
         """Return whether each trace was answered, apart from those beyond the server's reach."""
-        outcomes = {}
+        outcomes: dict[tuple[str, str], bool] = {}
         for evidence in own:
             frontier = _blocked_cells(evidence, doubtful=True)
             for condition in evidence.conditions:

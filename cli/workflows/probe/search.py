@@ -57,13 +57,15 @@ class Search:
             return nearest(deeper, 2 * deepest), _PROBLEMS_PER_NEW_DEPTH
         if self._is_precise(precision):
             return None
-        return self._least_asked(1, 2, 1 / 2), _PROBLEMS_PER_REFINEMENT
+        return self._least_asked(depths, 1, 2, 1 / 2), _PROBLEMS_PER_REFINEMENT
 
     def next_step_for_decay(self) -> tuple[int, int] | None:
         """Return where more problems would show best whether the error per step is constant."""
-        if not self.curve.usable or not self.open_depths:
+        warm_up = max((level.depth for level in self.curve.usable if level.warm_up), default=0)
+        depths = [depth for depth in self.open_depths if depth > warm_up]
+        if not self.curve.usable or len(depths) < 2:
             return None
-        return self._least_asked(1 / 8, 1, 2), 2 * _PROBLEMS_PER_REFINEMENT
+        return self._least_asked(depths, 1 / 8, 1, 2), 2 * _PROBLEMS_PER_REFINEMENT
 
     @property
     def can_start(self) -> bool:
@@ -92,12 +94,12 @@ class Search:
             return True
         return horizon.high <= precision.factor * low or horizon.n >= precision.problems
 
-    def _least_asked(self, *multiples: float) -> int:
+    def _least_asked(self, depths: Sequence[int], *multiples: float) -> int:
         """Return the one with the fewest problems, of the depths at these multiples of the
         horizon."""
         asked = {level.depth: level.asked for level in self.curve.levels}
-        horizon = min(self.curve.best_guess, self.open_depths[-1])
-        targets = [nearest(self.open_depths, multiple * horizon) for multiple in multiples]
+        horizon = min(self.curve.best_guess, depths[-1])
+        targets = [nearest(depths, multiple * horizon) for multiple in multiples]
         return min(targets, key=lambda depth: asked.get(depth, 0))
 
 

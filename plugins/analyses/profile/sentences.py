@@ -155,7 +155,7 @@ def _why_depth_is_undecided(test: DecayTest, ending: str | None) -> str:
             return _MANY_CUT_OFF
         return f"Calls at {counted(blocked.depth, 'step')} were empty, refused or failed."
     if test.at_floor and test.curve.n:
-        return "At the floor: it is wrong half the time on the shortest problems."
+        return "At the floor: its horizon is too short to show how accuracy falls before it."
     return ending or "The replies fit both a constant and a growing error per step."
 
 

@@ -15,7 +15,8 @@ from reasonlab.plugins.puzzles.families.vocabulary import Wordings
 from reasonlab.plugins.toolkit.answers import ChoiceFormat, NumberFormat
 
 PLAIN_DEPTH = 2
-"""Problems up to this depth are kept short and plain, so that a weak model can start."""
+"""Problems up to this depth are kept short and plain, so that a weak model can start. They have the
+factor `warm_up`, so that the step up from them is not taken for a collapse with depth."""
 _PLAIN_WORDINGS = 3
 _MAX_SHUFFLES = 20
 _SYMBOL_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
@@ -145,6 +146,8 @@ class Puzzle(ABC):
             "depth": len(steps),
             "values": [[step.subject, step.value] for step in steps],
         }
+        if self.writer.plain:
+            factors["warm_up"] = True
         shortcut = [str(number) for number in self.shortcut if str(number) != answer]
         segments = [Segment("question", self._text(), "\n")]
         form = problem.format

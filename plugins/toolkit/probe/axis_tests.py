@@ -327,7 +327,12 @@ class DecayTest(AxisTest):
 
     @property
     def at_floor(self) -> bool:
-        return not self.curve.usable or self.curve.best_guess < self.curve.usable[0].depth
+        """Whether the horizon is too short for a fall before it to be measured."""
+        curve = self.curve
+        if not curve.usable:
+            return True
+        warm_ups = [level.depth + 1 for level in curve.usable if level.warm_up]
+        return curve.best_guess < max([curve.usable[0].depth, *warm_ups])
 
     @property
     def cut_off(self) -> float | None:

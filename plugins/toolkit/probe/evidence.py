@@ -258,7 +258,7 @@ def _arms(
 
 def _tests(test: AxisTest) -> Iterator[AxisTest]:
     """Yield the tests that one shift or intervention gives."""
-    arms, fields = test.arms, attrs.asdict(test, recurse=False)
+    arms, settings = test.arms, (test.axis, test.arms, test.margin, ALPHA, ALPHA)
     pairs = [pair for arm in arms for pair in arm.pairs if pair.before]
     has_options = any(pair.after.gold in pair.after.choices for pair in pairs)
     moves_options = any(pair.before and pair.before.choices != pair.after.choices for pair in pairs)
@@ -266,9 +266,9 @@ def _tests(test: AxisTest) -> Iterator[AxisTest]:
     if not (has_options and not any(pair.before and pair.before.choices for pair in pairs)):
         yield test
     if test.axis == "order" and has_options and moves_options:
-        yield PositionTest(**fields | {"name": "position"})
+        yield PositionTest("position", *settings)
     if any(shift.symmetric for arm in arms for shift in arm.condition.traits.shifts):
-        yield ReversedTest(**fields | {"name": f"{test.name} reversed"})
+        yield ReversedTest(f"{test.name} reversed", *settings)
 
 
 def _decay_tests(

@@ -33,7 +33,10 @@ _HORIZONS = tuple(0.1 * 1.04**power for power in range(312))
 
 @attrs.frozen
 class Level:
-    """The replies at one depth. `right` and `wrong` count only the complete ones."""
+    """The replies at one depth. `right` and `wrong` count only the complete ones.
+
+    The problems of a `warm_up` level are simpler than the others in more than their depth.
+    """
 
     depth: int
     right: float
@@ -41,6 +44,7 @@ class Level:
     cut_off: int = 0
     unanswered: int = 0
     chance: float = 0.0
+    warm_up: bool = False
 
     @classmethod
     def of(cls, depth: int, traces: Sequence[Trace], unanswered: int = 0) -> "Level":
@@ -49,7 +53,9 @@ class Level:
         grades = [fmean(bool(trace.correct) for trace in same) for same in distinct(complete)]
         chance = round(fmean(map(chance_of, graded)), 3) if graded else 0.0
         cut_off = len(graded) - len(complete)
-        return cls(depth, sum(grades), len(grades) - sum(grades), cut_off, unanswered, chance)
+        right, wrong = sum(grades), len(grades) - sum(grades)
+        warm_up = any(trace.factors.get("warm_up") for trace in graded)
+        return cls(depth, right, wrong, cut_off, unanswered, chance, warm_up)
 
     @property
     def n(self) -> int:
@@ -95,6 +101,11 @@ class DepthCurve:
         )
 
     @property
+    def comparable(self) -> tuple[Level, ...]:
+        """The usable levels that differ in nothing but their depth."""
+        return tuple(level for level in self.usable if not level.warm_up)
+
+    @property
     def n(self) -> int:
         return sum(level.n for level in self.usable)
 
@@ -124,9 +135,9 @@ class DepthCurve:
         It is measured at the horizon, or at the greatest depth if that is less. The prediction
         starts from the accuracy at half that depth.
         """
-        if len(self.usable) < 2:
+        if len(levels := self.comparable) < 2:
             return Estimate(None, None, None, 0)
-        return Estimate(*_excess_loss(self.usable, z_low, z_high), self.n)
+        return Estimate(*_excess_loss(levels, z_low, z_high), sum(level.n for level in levels))
 
     @property
     def halves_between(self) -> tuple[int, int] | None:
