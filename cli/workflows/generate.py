@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from reasonlab.core.api.bases import Split
+from reasonlab.core.api.bases import BaseShift, Split, adapt
 from reasonlab.core.api.errors import InputError, ReasonlabError
 from reasonlab.core.api.messages import Completion
 from reasonlab.core.api.options import models_in
@@ -24,10 +24,29 @@ from reasonlab.registry.specs import as_list, whole_number
 log = logging.getLogger("reasonlab")
 
 
+def generate_rows(
+    generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
+) -> Iterator[dict[str, Any]]:
+    """Return the problems as rows. A shifted one is a variant, as the generator `file` reads it."""
+    problems = generate(generator, shift, n, seed, split, registry)
+    return (problem.to_json() | _variant_columns(problem, stack) for problem, stack in problems)
+
+
+def _variant_columns(problem: Problem, stack: Sequence[Any]) -> dict[str, Any]:
+    if not problem.source_id:
+        return {}
+    axes = {adapt(shift, BaseShift).axis for shift in stack}
+    return {
+        "shift": "+".join(shift.name for shift in stack),
+        "axis": axes.pop() if len(axes) == 1 else "several",
+        "shortcut": problem.factors.get("shortcut"),
+    }
+
+
 def generate(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
-) -> Iterator[Problem]:
-    """Check each generator with each stack of shifts, then return all their problems."""
+) -> Iterator[tuple[Problem, Sequence[Any]]]:
+    """Check each generator with each stack of shifts, then return each problem with its stack."""
     builder = Builder(registry)
     whole_number(seed, "A seed", 0)
     if n is not None:
@@ -50,7 +69,9 @@ def generate(
         sample_problems(*pair, n, split)
     caller = Caller(builder.packages(stacks), CallCache(cache_folder()), reuse=True)
     return (
-        problem for pair in pairs for problem in _draw_and_log_skips(*pair, n, seed, split, caller)
+        (problem, pair[1])
+        for pair in pairs
+        for problem in _draw_and_log_skips(*pair, n, seed, split, caller)
     )
 
 
