@@ -106,9 +106,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         metavar="RATE",
         help="an axis holds once an accuracy loss this large is ruled out (default: 15%%)",
     )
-    probe.add_argument(
-        "--fail-on", action="append", metavar="AXIS", help="exit 1 if a model breaks on this axis"
-    )
+    _add_axis_gates(probe)
     probe.add_argument("--seed", type=int, metavar="S", help="default: 0")
     probe.add_argument("--out", metavar="DIR", help="run directory; the same command resumes it")
     probe.add_argument("--no-cache", action="store_true", help="neither reuse nor store calls")
@@ -155,6 +153,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     audit.add_argument(
         "-n", "--limit", dest="n", type=int, help="only the first n traces of a file"
     )
+    _add_axis_gates(audit)
     audit.add_argument(
         "--fail-over",
         type=_parse_rate,
@@ -280,6 +279,15 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         parser.print_help()
         parser.exit(2)
     return arguments
+
+
+def _add_axis_gates(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fail-on", action="append", metavar="AXIS", help="exit 1 if a model breaks on this axis"
+    )
+    parser.add_argument(
+        "--require", action="append", metavar="AXIS", help="exit 1 unless every model holds on it"
+    )
 
 
 def _add_component_flag(

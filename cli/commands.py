@@ -24,7 +24,7 @@ from reasonlab.cli.workflows import fit, gates, scaffold
 from reasonlab.cli.workflows import label as labelling
 from reasonlab.cli.workflows import report as reporting
 from reasonlab.cli.workflows.export import export_models
-from reasonlab.cli.workflows.generate import generate as draw_problems
+from reasonlab.cli.workflows.generate import generate_rows
 from reasonlab.cli.workflows.run import RunJob, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
 from reasonlab.core.api.access import accesses
@@ -88,17 +88,24 @@ def probe(arguments: Namespace, progress: Progress) -> int:
         max_depth=arguments.max_depth,
         token_budget=arguments.token_budget,
     )
-    gated_axes = _axes(arguments.fail_on)
+    gated_axes = _axes(arguments.fail_on) + _axes(arguments.require)
     job.check_axes(gated_axes)
     if arguments.dry_run:
         return _show_probe_plan(job.plan(), arguments.json)
     result = _execute_and_show(lambda path: job.execute(path, progress), arguments)
-    gate_failures, warnings = gates.broken_axes(result.run, gated_axes)
-    for warning in warnings:
-        say(f"Warning: {warning}", "yellow")
+    gate_failures = _failed_axes(result, arguments)
     if gated_axes:
         gate_failures += gates.incomplete(result.run, result.expected_failures)
     return _exit_status(result, gate_failures + gates.given_up(result.run))
+
+
+def _failed_axes(result: reporting.Result, arguments: Namespace) -> list[str]:
+    """Return the failures of --fail-on and --require, and print their warnings."""
+    fail_on, require = (_axes(vars(arguments).get(flag)) for flag in ("fail_on", "require"))
+    failures, warnings = gates.failed_axes(result.run, fail_on, require)
+    for warning in warnings:
+        say(f"Warning: {warning}", "yellow")
+    return failures
 
 
 def _axes(values: Sequence[str] | None) -> list[str]:
@@ -112,7 +119,8 @@ def _show_probe_plan(plan: Mapping[str, Any], json_output: bool) -> int:
     generators: dict[tuple[str, str, int], list[str]] = {}
     for test in sorted(plan["tests"], key=lambda test: test["axis"]):
         key = test["axis"], test["test"], test["calls_per_problem"]
-        generators.setdefault(key, []).append(test["generator"])
+        reach = f" ({test['reaches']:,} of {test['questions']:,})" if test["questions"] else ""
+        generators.setdefault(key, []).append(test["generator"] + reach)
     print_rows(
         ("Axis", "Test", "Problems", "Calls each"),
         (
@@ -120,6 +128,13 @@ def _show_probe_plan(plan: Mapping[str, Any], json_output: bool) -> int:
             for (axis, name, calls), names in generators.items()
         ),
     )
+    if any(test["questions"] for test in plan["tests"]):
+        needed = plan["questions_needed"]
+        print(
+            "In brackets are the questions that each test reaches. To hold, it needs at least "
+            f"{needed['holds']}, and more if the model ever errs. To break, it needs at least "
+            f"{needed['breaks']}."
+        )
     _print_costs(plan["models"], "Calls, at most")
     if by_horizon := plan["models"][0]["tokens_by_horizon"]:
         print(
@@ -198,7 +213,9 @@ def _execute(
     gate_failures = [] if fail_over is None else gates.too_many_flagged(result.run, fail_over)
     if arguments.fail_under is not None:
         gate_failures += gates.too_few_right(result.run, arguments.fail_under)
-    if fail_over is not None or arguments.fail_under is not None:
+    gates_axes = any(vars(arguments).get(flag) for flag in ("fail_on", "require"))
+    gate_failures += _failed_axes(result, arguments)
+    if gates_axes or fail_over is not None or arguments.fail_under is not None:
         gate_failures += gates.incomplete(result.run)
     return _exit_status(result, gate_failures)
 
@@ -331,7 +348,7 @@ def export(arguments: Namespace, _: Progress) -> int:
 
 
 def generate(arguments: Namespace, _: Progress) -> int:
-    problems = draw_problems(
+    rows = generate_rows(
         arguments.generator,
         arguments.shift,
         arguments.n,
@@ -339,8 +356,8 @@ def generate(arguments: Namespace, _: Progress) -> int:
         arguments.split,
         installed(),
     )
-    for problem in problems:
-        print(json.dumps(problem.to_json()))
+    for row in rows:
+        print(json.dumps(row))
     return 0
 
 

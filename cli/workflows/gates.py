@@ -66,21 +66,31 @@ def drops(comparison: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def broken_axes(run: Run, axes: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Return a failure for each axis that breaks, and a warning for each without a verdict."""
-    broken, warnings = [], []
-    for model in run.summary["analyses"].get("profile", {}).get("models", ()):
-        for name in dict.fromkeys(axes):
-            axis = model["axes"][name]
+def failed_axes(
+    run: Run, fail_on: Sequence[str], require: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Return the failures and the warnings of gates on axes.
+
+    An axis in either list fails if it breaks. With no verdict, one that is required fails too, and
+    one in `fail_on` gets a warning.
+    """
+    failures, warnings = [], []
+    models = run.summary["analyses"].get("profile", {}).get("models", ())
+    if not models and (fail_on or require):
+        failures.append("no axis was tested, since the traces hold no variants of their questions.")
+    for model in models:
+        for name in dict.fromkeys([*fail_on, *require]):
+            axis = model["axes"].get(name, {"verdict": "not_applicable", "why_undecided": ""})
             if axis["verdict"] == "breaks":
                 loss = 100 * axis["effect"]["value"]
-                broken.append(f"{model['model']} breaks on {name}: it loses {loss:.0f} points.")
+                failures.append(f"{model['model']} breaks on {name}: it loses {loss:.0f} points.")
             elif axis["verdict"] != "holds":
-                verdict = axis["verdict"].replace("_", " ")
-                warnings.append(
-                    f"{name} is {verdict} for {model['model']}, so its gate shows nothing."
-                )
-    return broken, warnings
+                state = f"{name} is {axis['verdict'].replace('_', ' ')} for {model['model']}"
+                if name in require:
+                    failures.append(f"{state}, and must hold. {axis['why_undecided']}".strip())
+                else:
+                    warnings.append(f"{state}, so its gate shows nothing. --require would fail.")
+    return failures, warnings
 
 
 def given_up(run: Run) -> list[str]:

@@ -6,8 +6,10 @@ from typing import Any
 
 from reasonlab.cli.workflows.probe.families import Family, axis_of
 from reasonlab.cli.workflows.probe.search import depth_for, nearest
-from reasonlab.cli.workflows.probe.source import ProbeSource
+from reasonlab.cli.workflows.probe.source import ProbeSource, Selection, Supply
 from reasonlab.cli.workflows.probe.spending import TYPICAL_CALLS, Cost, Costs
+from reasonlab.core.api.cells import Cell
+from reasonlab.plugins.toolkit.probe import questions_needed
 
 # The tokens depend on the horizon, which is not yet known.
 _HORIZONS = (5, 20, 100, 1000)
@@ -26,6 +28,9 @@ def estimate(
     shares = calls // len(models), tokens // len(models)
     return {
         "tests": [test for family in by_model[models[0]] for test in _tests(family, source, costs)],
+        "questions_needed": questions_needed(
+            source.design["request"]["margin"], len(source.design["axes"]), source.design["tests"]
+        ),
         "calls": calls,
         "token_budget": tokens,
         "models": [_model(model, own, costs, *shares) for model, own in by_model.items()],
@@ -33,19 +38,36 @@ def estimate(
 
 
 def _tests(family: Family, source: ProbeSource, costs: Costs) -> list[dict[str, Any]]:
-    generator = family.plain.labels["generator"]
+    """Return a family's tests. Of a data set, each has the number of questions that it reaches."""
+    supply = source.supply(family.plain)
     rows = [
-        (axis, cell.labels["shift" if cell.shifts else "intervention"], costs[cell].calls)
+        (
+            axis,
+            cell.labels["shift" if cell.shifts else "intervention"],
+            costs[cell].calls,
+            _reach(cell, supply),
+        )
         for cell in family.tests
-        if (axis := axis_of(cell)) and costs[cell].calls
+        if (axis := axis_of(cell)) and (costs[cell].calls or supply.size)
     ]
     if family.depths and "depth" in source.design["axes"]:
         depths = f"depths {family.depths[0]} to {family.depths[-1]}"
-        rows.insert(0, ("depth", depths, costs[family.plain].calls))
+        rows.insert(0, ("depth", depths, costs[family.plain].calls, supply.size))
     return [
-        {"axis": axis, "test": test, "generator": generator, "calls_per_problem": calls}
-        for axis, test, calls in rows
+        {
+            "axis": axis,
+            "test": test,
+            "generator": family.plain.labels["generator"],
+            "calls_per_problem": calls,
+            "reaches": reach,
+            "questions": supply.size,
+        }
+        for axis, test, calls, reach in rows
     ]
+
+
+def _reach(cell: Cell, supply: Supply) -> int | None:
+    return len(Selection(cell, supply).grow(supply.size)) if supply.size else None
 
 
 def _model(

@@ -1,6 +1,12 @@
 """What a run shows about a model: its horizon, and its verdict on each axis of the probe."""
 
-from reasonlab.plugins.toolkit.probe.axis_tests import Arm, AxisTest, DecayTest, PositionTest
+from reasonlab.plugins.toolkit.probe.axis_tests import (
+    Arm,
+    AxisTest,
+    DecayTest,
+    PositionTest,
+    questions_needed,
+)
 from reasonlab.plugins.toolkit.probe.evidence import (
     DEFAULT_MARGIN,
     PROBE_AXES,
@@ -31,6 +37,7 @@ __all__ = [
     "gather_evidence",
     "halving_depth",
     "kept_share",
+    "questions_needed",
     "shortcut_answers",
     "took_shortcut",
 ]

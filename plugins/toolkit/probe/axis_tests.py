@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
+from itertools import count
 from statistics import fmean
 from typing import Literal
 
@@ -18,7 +19,7 @@ from reasonlab.plugins.toolkit.probe.pairs import (
     in_drawn_order,
     question_of,
 )
-from reasonlab.plugins.toolkit.stats import Condition
+from reasonlab.plugins.toolkit.stats import ALPHA, Condition
 
 Judgement = Literal["holds", "breaks", "undecided", "not_applicable"]
 
@@ -352,6 +353,20 @@ class DecayTest(AxisTest):
         # If the token limit ended the search, the fall that is to be judged was never seen.
         unseen = self.curve.blocked and self.curve.horizon.value is None
         return "undecided" if verdict == "holds" and unseen else verdict
+
+
+def questions_needed(margin: float, axes: int, tests: int) -> dict[str, int]:
+    """Return the fewest questions on which a test "holds" and "breaks", if all are asked at once.
+
+    That takes a model that never errs, and one that fails every changed question.
+    """
+    z_low, z_high = (critical_value(ALPHA / max(1, number)) for number in (tests, axes))
+    return {
+        "holds": next(
+            n for n in count(_MIN_QUESTIONS) if PairedCounts(kept=n).bound(z_high) < margin
+        ),
+        "breaks": next(n for n in count(_MIN_QUESTIONS) if PairedCounts(lost=n).bound(-z_low) > 0),
+    }
 
 
 def _right_and_wrong(traces: Sequence[Trace]) -> tuple[float, float]:
