@@ -9,7 +9,8 @@ from typing import Literal
 
 import attrs
 
-from reasonlab.core import Problem, Segment, Split, about, derive_rng, within
+from reasonlab.core import Problem, Segment, Split, Trace, Verdict, about, derive_rng, within
+from reasonlab.plugins.puzzles.families.steps import check_values
 from reasonlab.plugins.toolkit.answers import ChoiceFormat, NumberFormat
 from reasonlab.plugins.toolkit.names import HE, SHE
 
@@ -264,6 +265,9 @@ class Story:
 
     def easier(self) -> "Story | None":
         return attrs.evolve(self, depth=self.depth // 2) if self.depth > 1 else None
+
+    def check_steps(self, trace: Trace) -> Verdict:
+        return check_values(trace)
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
         stem = f"story-{self.depth}-{seed}"

@@ -21,9 +21,9 @@ from reasonlab.core import (
 class Exact:
     """Check each step against the problem's generator.
 
-    For a generated world, it checks the states given in free text or a scratchpad, and reports
-    how much it could check. For a chain with fixed wording, it compares the steps with the gold
-    steps. When a trained model fails on a chain, it also says whether the output is what a
+    For a generated world, problem family or story, it checks the values that the reply states, and
+    reports how much it could check. For a chain with fixed wording, it compares the steps with the
+    gold steps. When a trained model fails on a chain, it also says whether the output is what a
     training task would have given. Other prose, and answers without steps, are left unchecked.
     """
 

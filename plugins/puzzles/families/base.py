@@ -10,7 +10,18 @@ from typing import ClassVar, NamedTuple, Self
 
 import attrs
 
-from reasonlab.core import InputError, Problem, Segment, Split, about, derive_rng, within
+from reasonlab.core import (
+    InputError,
+    Problem,
+    Segment,
+    Split,
+    Trace,
+    Verdict,
+    about,
+    derive_rng,
+    within,
+)
+from reasonlab.plugins.puzzles.families.steps import check_values
 from reasonlab.plugins.puzzles.families.vocabulary import Wordings
 from reasonlab.plugins.toolkit.answers import ChoiceFormat, NumberFormat
 
@@ -288,6 +299,9 @@ class Family(ABC):
 
     def easier(self) -> Self | None:
         return attrs.evolve(self, depth=self.depth // 2) if self.depth > 1 else None
+
+    def check_steps(self, trace: Trace) -> Verdict:
+        return check_values(trace)
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
         stem = f"{self.name}-{self.depth}-{split}-{seed}"
