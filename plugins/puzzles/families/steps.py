@@ -14,7 +14,7 @@ from typing import NamedTuple
 import attrs
 
 from reasonlab.core import Trace, Verdict
-from reasonlab.plugins.puzzles.families.vocabulary import FIRST_NAMES, GROUPS, SURNAMES
+from reasonlab.plugins.puzzles.families.vocabulary import FIRST_NAMES, GROUPS, SURNAMES, THINGS
 from reasonlab.plugins.toolkit.answers import statements
 from reasonlab.plugins.toolkit.backtracking import is_backtrack
 from reasonlab.plugins.toolkit.names import HE, SHE
@@ -31,27 +31,31 @@ _PEOPLE = frozenset((*FIRST_NAMES, *SHE, *HE))
 _NAME = re.compile(rf"\b([A-Z][a-z]+)(?: (?:{'|'.join(SURNAMES)}))?\b|\b[B-DF-HJ-NP-TV-Z]{{3,4}}\b")
 _PERSON = re.compile(r"«([^«»]+)»")
 _MARKUP = re.compile(r"\*\*|__|[`$«»{}]|\\[()\[\]]|\\(?:text\w*|mathrm|mathbf|boxed)|&(?= ?=)")
+_ITALICS = re.compile(r"(?<![\w)])\*(\w[\w ]{0,40})(?<! )\*(?!\w)")
 _ARROW = re.compile(r"(?<![<-])-{1,2}>|=>|[→⇒⟶]|\\(?:to|[rR]ightarrow)\b")
 _LIST_MARK = re.compile(r"^(?:[-*•#>]+ |\d+[.)] |step \d+\b[:.]? ?)+", re.IGNORECASE)
 _NOT_ASSERTED = re.compile(
     r"\b(?:if|unless|could|might|may|maybe|perhaps|suppos\w+|assum\w+|imagine|say|said|try"
     r"|whether|either|or|not|never|no longer|cannot|wrong|incorrect\w*|option)\b|n't|\?"
 )
+# The negation in "it is not affected, so ..." does not reach the conclusion.
+_DENIED_REASON = re.compile(r"(?:\bnot|n't) (?:in|affected|involved)\b(?=[^,]*, so |\))")
 _HYPOTHESIS = re.compile(r"\b(?:if|suppos\w+|assum\w+|imagine|say|try)\b")
 _CONSEQUENCE = re.compile(r"(?:then|so|that|this|in that case)\b")
 # A condition that gives somebody's amount is how many replies cite a known fact.
 _CITATION = re.compile(r"if «[^«»]+» (?:has|owns) (\d+)(?: \w+)?,(?: then)? ")
 _CONTRAST = re.compile(r", not \w+(?: \w+)?(?=\.?$)")
 _ADVERBS = r"(?:(?:now|then|also|still|therefore|thus|actually|finally|currently|must|will) )*"
+_THING = "|".join(f"{things}?" for things in THINGS)
 _NUMBER = r"-?\d{1,9}(?:\.\d{1,9})?"
 
 
 class Claim(NamedTuple):
-    """A value that a step states. `index` is its place among the needed values, if it has one."""
+    """A value that a step states. `position` is its index among the needed values, if any."""
 
     step: int
     subject: str
-    index: int | None
+    position: int | None
     value: str
     right: bool
     reason: str
@@ -89,6 +93,7 @@ def _sentences(steps: Sequence[str]) -> Iterator[_Sentence]:
     for number, (step, line) in enumerate(lines):
         line = _ARROW.sub(" → ", line.replace("’", "'"))
         line = _MARKUP.sub("", tidy(line) if "\\" in line else line)
+        line = _ITALICS.sub(r"\1", line) if "*" in line else line
         line = _LIST_MARK.sub("", " ".join(line.split()))
         for sentence in split_sentences(line):
             if not sentence or len(sentence) > _MAX_SENTENCE_CHARACTERS:
@@ -97,7 +102,7 @@ def _sentences(steps: Sequence[str]) -> Iterator[_Sentence]:
             if citation := _CITATION.match(text):
                 text = text[citation.end() :]
             supposing = bool(_HYPOTHESIS.search(text) or (supposing and _CONSEQUENCE.match(text)))
-            asserted = not (supposing or _NOT_ASSERTED.search(text))
+            asserted = not (supposing or _NOT_ASSERTED.search(_DENIED_REASON.sub("", text)))
             if "would" in text and not citation:
                 asserted = False
             yield _Sentence(step, number, text, asserted, citation[1] if citation else None)
@@ -107,21 +112,26 @@ class _Amounts:
     """Reads people's amounts, in `arithmetic` and `story`."""
 
     _CLAUSE_BREAK = re.compile(
-        r"[,;] | → |: (?=«)|\b(?:so|then|therefore|thus|hence|because|since|means(?: that)?) "
-        r"(?!has|have)|\b(?:and|but|while) (?=(?:«[^«»]+»|she|he) (?:now )?(?:has|owns|=))"
+        r"[,;] (?!plus|minus|less|times|multiplied|divided|\d+\b[^=]*$)| → |: (?=«)"
+        r"|(?<=than )«[^«»]+»: |\b(?:so|then|therefore|thus|hence|because|since|means(?: that)?) "
+        r"(?!has|have)"
+        r"|\b(?:and|but|while) (?=(?:«[^«»]+»|she|he) (?:now )?(?:has|owns|=))"
     )
     _STATEMENT = re.compile(
         r"(?:(?:now|finally|and|but|we (?:know|find|get|have)(?: that)?) )*"
         r"(?:(?:the )?(?:total )?number of \w+ (?:that )?)?(?:«(?P<who>[^«»]+)»|she|he)"
-        rf"(?:'s(?: (?!friend|cousin)[a-z]+){{1,3}}?)? ?{_ADVERBS}"
+        rf"(?:'s(?: (?:{_THING}|number|of|count|amount|total|final|new)){{1,4}})? ?{_ADVERBS}"
         r"(?:(?:has|owns)(?: now)?(?: is| =|:)?|has got|had|(?:would )?have|ends up with"
         r"|is left with|is|equals|=|:) ?(?:(?:a total of|exactly|only) )?(?P<rest>.*)"
     )
     _AMOUNT = re.compile(
-        rf"({_NUMBER})(?: (?!more|fewer|less|times|extra|additional|short)[a-z]+)?"
-        r"(?: (?:left|now|remaining|in total|in all|in the end))?(?: \([^()]*\))?[ .!✓]*"
+        rf"({_NUMBER})(?: (?:{_THING}))?"
+        r"(?: (?:left|now|remaining|total|in (?:total|all|the end|(?:her|his) collection)))?"
+        r"(?: \((?:\d|given|since|because)[^()]*\))?[ .!✓]*"
     )
     _CALCULATION = re.compile(r"[=( ]*(?:\d|«[^«»]+»[^=]*[-+*/×÷])[^=]*=")
+    _SPOKEN_EQUALS = re.compile(r"([-+*/×÷x] \d+),? which (?:is|equals|gives) ")
+    _TABLE_ROW = re.compile(r"^\| («[^«»]+») \|(?: [^|]*[-+*/×÷][^|]*\|)? ([^|]+) \|$")
     _LEAD_IN = re.compile(r"^(?:which|that|this) (?:is|gives|makes)(?: us)? |^[^=]*: ")
     _COMPARISON = re.compile(
         r"«[^«»]+» (?:has|owns|has got) (?:half|twice|as many|\d+ (?:\w+ )?(?:more|fewer|times))"
@@ -142,14 +152,15 @@ class _Amounts:
         self._before_change = (change[1].lower(), change[2]) if change else None
         self._seen: set[int] = set()
         self._topic: str | None = None
-        self._awaits_calculation = False
+        self._awaits_calculation = self._topic_is_alone = False
 
     def read(self, sentence: _Sentence) -> Iterator[Claim]:
         if not sentence.asserted or self._PREMISE.search(sentence.text):
             self._topic = None
             return
         several = self._SEVERAL.search(sentence.text.replace("a total of", ""))
-        for clause in self._CLAUSE_BREAK.split(sentence.text):
+        text = self._TABLE_ROW.sub(r"\1: \2", self._SPOKEN_EQUALS.sub(r"\1 = ", sentence.text))
+        for clause in self._CLAUSE_BREAK.split(text):
             clause = clause.strip()
             statement = self._STATEMENT.fullmatch(clause)
             rest = statement["rest"] if statement else self._LEAD_IN.sub("", clause)
@@ -166,10 +177,11 @@ class _Amounts:
                 continue
             if not named:
                 # Without a name, a result may belong to the person it is calculated from.
-                is_own = value == self._values[self._indices[who][-1]][1]
+                is_own = any(value == self._values[index][1] for index in self._indices[who])
                 inputs = re.findall(r"\d+", rest.rpartition("=")[0])
                 is_awaited = self._awaits_calculation and not operands.isdisjoint(inputs)
-                if several or not (statement or is_awaited) or (value in operands and not is_own):
+                is_clear = statement and (self._topic_is_alone or f"«{who}»" in sentence.text)
+                if several or not (is_clear or is_awaited) or (value in operands and not is_own):
                     continue
             if who == self._topic:
                 self._awaits_calculation = False
@@ -185,6 +197,8 @@ class _Amounts:
             if is_words or text.count("(") != text.count(")") or " and " in text:
                 return None
             text = text.rpartition("=")[2]
+        elif text.startswith("-"):
+            return None  # A change, not an amount.
         amount = self._AMOUNT.fullmatch(text.strip())
         return re.sub(r"\.0+$", "", amount[1]) if amount else None
 
@@ -195,6 +209,7 @@ class _Amounts:
             self._topic = None
         elif self._COMPARISON.match(clause) or (len(people) == 1 and not re.search(r"\d", clause)):
             self._topic, self._awaits_calculation = people[0], True
+            self._topic_is_alone = len(people) == 1
         elif people and set(people) != {self._topic}:
             self._topic = None
 
@@ -221,7 +236,8 @@ class _Places:
         r"|(?P<before>(?:before|start of|beginning of) )?\bday (?P<day>\d{1,6})\b"
         r"|(?P<start>\b(?:initial|original|start|begin|at first|outset))"
         r"|(?P<end>\b(?:(?:at|in) the end\b(?! of (?:the )?day)|ends up|final\b|after all\b))"
-        r"|(?P<vague>\b(?:afterwards|next day|later|(?:first|second|third|last) (?:day|swap))\b)"
+        r"|(?P<vague>\b(?:afterwards|next day|later"
+        r"|(?:first|second|third|\w+th|last) (?:day|swap|exchange|switch))\b)"
     )
     _TIME_LINK = re.compile(r" (?:(?:on|after|at the|at the end of|by the end of) )?")
     _RESULT = re.compile(r"\b(?:now|after|moves|moved|goes|end of)\b|→")
@@ -259,7 +275,8 @@ class _Places:
             times = [time for time in times if not (time["end"] or time["vague"])]
         found = list(self._statement.finditer(text)) if sentence.asserted else []
         for match in found:
-            if match["pronoun"] and not (self._item_is_topic or self._mentions_item.search(text)):
+            is_item = self._item_is_topic and not text.startswith(self._box.lower())
+            if match["pronoun"] and not (is_item or self._mentions_item.search(text)):
                 continue
             earlier = [time for time in times if time.start() < match.end()]
             later = times[len(earlier) :]
@@ -466,10 +483,10 @@ def _settle(claims: Sequence[Claim]) -> Reading:
     is_lost = follows_slip = False
     for at, claim in enumerate(claims):
         if claim.right:
-            if claim.index is not None and claim.subject in settled and not is_lost:
-                right.add(claim.index)
+            if claim.position is not None and claim.subject in settled and not is_lost:
+                right.add(claim.position)
             continue
-        is_withdrawn = at < restart and (claim.index is None or follows_slip)
+        is_withdrawn = at < restart and (claim.position is None or follows_slip)
         if claim.subject in settled or (is_withdrawn and claim.subject not in guessed):
             corrected.append(claim)
             follows_slip = True
@@ -477,7 +494,7 @@ def _settle(claims: Sequence[Claim]) -> Reading:
             errors.append(claim)
             # After such an error, a right value cannot be told from one in a list of them all.
             is_lost = is_lost or not claim.subject
-    stated = frozenset(claim.index for claim in claims if claim.index is not None)
+    stated = frozenset(claim.position for claim in claims if claim.position is not None)
     confirmed = [claim for claim in claims if claim.right]
     return Reading(confirmed, errors, corrected, stated, frozenset(right))
 
