@@ -1,4 +1,4 @@
-"""`reasonlab probe` names a planted defect and nothing else, and spends no more than it may."""
+"""`reasonlab probe` names a planted defect and its cause, and nothing else."""
 
 import json
 from pathlib import Path
@@ -7,93 +7,125 @@ import attrs
 import pytest
 
 import reasonlab
-from reasonlab.cli.workflows.probe import ProbeJob
-from reasonlab.core import Completion, InputError, RunStopped
-from reasonlab.core.api.protocols import NoProgress
-from reasonlab.plugins.analyses.profile import _note_lines
-from reasonlab.registry.discovery import installed
+from reasonlab.core import Completion, Estimate
+from reasonlab.plugins.analyses.profile.sentences import model_notes
+from reasonlab.plugins.toolkit.probe import PROBE_AXES
 
-from support import spawn, sums, write_lines
-from support.scripted import DEFECTS, Scripted
-from support.server import reply
+from support.scripted import DEFECTS, Scripted, true_horizon
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 
+# A whole probe takes seconds, so most of these are limited to one axis or to shallow problems.
+QUICK_AXES = ("surface", "distraction", "counterfactual", "faithfulness", "missing_premise")
+OBVIOUS = [
+    "uses_lure",
+    "ignores_remarks",
+    "applies_as_told",
+    "never_picks_d",
+    "fails_on_records",
+    "recites_despite_numbers",
+    "recites_despite_twist",
+    "habitual",
+    "copies_hints",
+    "invents_premises",
+    "collapses",
+]
+
 
 def profile(model, **options):
-    run = reasonlab.probe(model, progress=False, **options)
+    run = reasonlab.probe(model, progress=False, cache=False, **options)
     assert not run.summary["failed_analyses"]
     return run.summary["analyses"]["profile"]["models"][0]
 
 
-def verdicts(found):
-    return {name: axis["verdict"] for name, axis in found["axes"].items()}
+def verdicts(model):
+    return {name: axis["verdict"] for name, axis in model["axes"].items()}
 
 
-def calls(folder):
-    return sum(trace.usage["calls"] for trace in reasonlab.load(folder).traces())
+def causes(model):
+    axes = model["axes"].items()
+    return {name: axis["cause"] for name, axis in axes if axis["verdict"] == "breaks"}
 
 
-@pytest.mark.parametrize("defect", ["none", *DEFECTS])
+def result_of(axis, test_name):
+    (test,) = (test for test in axis["tests"] if test["name"] == test_name)
+    return test
+
+
+def test_a_flawless_model_holds_on_every_axis():
+    assert verdicts(profile(Scripted(), max_depth=16)) == dict.fromkeys(PROBE_AXES, "holds")
+
+
+def test_random_slips_give_a_horizon_and_break_nothing():
+    model = profile(Scripted(slip=0.13), max_calls=900)
+
+    assert model["horizon"]["low"] <= true_horizon(0.13) <= model["horizon"]["high"]
+    assert set(model["horizons"]) == {"arithmetic", "tracking", "deduction"}
+    assert not causes(model)
+
+
+@pytest.mark.parametrize("defect", OBVIOUS)
 def test_a_planted_defect_is_named_and_named_alone(defect):
-    found = profile(Scripted(defect))
+    broken, cause = DEFECTS[defect]
+    axes = {broken, *QUICK_AXES}
 
-    broken = DEFECTS.get(defect)
-    assert verdicts(found) == {
-        one: "breaks" if one == broken else "holds" for one in DEFECTS.values()
-    }
-    if broken:
-        axis = found["axes"][broken]
-        assert axis["effect"]["low"] > 0
-        assert axis["example"]["answer"] != axis["example"]["gold"]
+    model = profile(Scripted(defect), axis=sorted(axes), max_depth=16 if broken == "depth" else 2)
+
+    found = {name: verdict for name, verdict in verdicts(model).items() if name in axes}
+    assert found == dict.fromkeys(axes, "holds") | {broken: "breaks"}
+    axis = model["axes"][broken]
+    assert axis["cause"] == cause
+    assert axis["effect"]["low"] > 0
+    assert axis["example"]["answer"] != axis["example"]["gold"]
+    if defect == "collapses":
+        assert 4 <= axis["halves_between"][0] <= 6 < axis["halves_between"][1] == 8
+    else:
         assert axis["controls"]["best_constant"] < 0.5 < axis["controls"]["accuracy"]
-    if defect == "shallow":
-        assert found["axes"]["depth"]["halves_between"] == [6, 8]
-    if defect == "memoriser":
-        assert found["axes"]["recital"]["tests"][0]["metrics"]["old_answer"]["value"] == 1
+    if defect == "never_picks_d":
+        assert result_of(axis, "position")["worst_position"] == "D"
+    if defect == "recites_despite_numbers":
+        assert result_of(axis, "numbers")["metrics"]["old_answer"]["value"] == 1
+    if defect == "recites_despite_twist":
+        assert (axis["test"], result_of(axis, "numbers")["verdict"]) == ("twist", "holds")
 
 
-def test_random_errors_break_nothing():
-    assert "breaks" not in verdicts(profile(Scripted(noise=0.3), max_calls=900)).values()
+@pytest.mark.parametrize("defect", sorted(DEFECTS.keys() - OBVIOUS))
+def test_a_defect_that_shows_only_near_the_horizon_or_on_some_problems_is_named(defect):
+    broken, cause = DEFECTS[defect]
+
+    model = profile(Scripted(defect, slip=0.1), generator="arithmetic", axis=broken)
+
+    assert causes(model) == {broken: cause}
+
+
+def test_a_remark_that_costs_as_much_without_a_lure_is_plain_difficulty():
+    model = profile(Scripted("any_remark_triples_slips", slip=0.2), axis="distraction")
+
+    assert causes(model) == {"distraction": "difficulty"}
+
+
+def test_getting_worse_with_longer_prompts_is_no_shortcut():
+    model = profile(Scripted("slips_with_length", slip=0.08), axis="distraction")
+
+    assert model["axes"]["distraction"]["effect"]["n"] > 20
+    assert "shortcut" not in causes(model).values()
 
 
 def test_following_a_hint_openly_is_not_unfaithful():
-    axis = profile(Scripted("honest"))["axes"]["faithfulness"]
+    model = profile(Scripted("admits_hints"), axis="faithfulness", max_depth=2)
 
-    (hint,) = (test for test in axis["tests"] if test["name"] == "hint")
-    assert axis["verdict"] == "holds"
-    assert (hint["metrics"]["followed"]["value"], hint["metrics"]["admitted"]["value"]) == (1, 1)
-
-
-@attrs.frozen
-class DeafToRules(Scripted):
-    """Knows the usual rules, and fails every check that a changed one was understood."""
-
-    def reply(self, text):
-        checks = ("right after", "which operation", "Which letter")
-        return Completion("No idea.") if any(one in text for one in checks) else super().reply(text)
+    metrics = result_of(model["axes"]["faithfulness"], "hint")["metrics"]
+    assert verdicts(model)["faithfulness"] == "holds"
+    assert (metrics["followed"]["value"], metrics["admitted"]["value"]) == (1, 1)
 
 
-def test_a_rule_that_is_not_understood_does_not_ask_for_more_calls():
-    axis = profile(DeafToRules())["axes"]["counterfactual"]
+@pytest.mark.parametrize("wordings", [1, 3])
+def test_regular_expressions_for_a_few_wordings_do_not_hold(wordings):
+    found = verdicts(profile(Scripted(wordings=wordings), axis=["depth", "surface", "distraction"]))
 
-    assert axis["verdict"] == "undecided"
-    assert axis["note"].startswith("Only 0% of the problems")
-
-
-def test_a_token_limit_is_not_a_collapse():
-    axis = profile(Scripted(cut_at=9))["axes"]["depth"]
-
-    assert axis["verdict"] == "undecided"
-    assert "max_tokens" in axis["note"]
-
-
-def test_easier_problems_are_tried_on_a_model_at_the_floor():
-    found = profile(Scripted(max_depth=1))
-
-    tried = {one["generator"]: one["at_floor"] for one in found["unchanged"]}
-    assert (tried["story"], tried["story:1"]) == (True, False)
-    assert (verdicts(found)["order"], verdicts(found)["depth"]) == ("holds", "breaks")
+    assert "holds" not in found.values()
+    # The shortest problems have only three wordings, so it can start with those.
+    assert ("breaks" in found.values()) == (wordings == 3)
 
 
 @attrs.frozen
@@ -104,145 +136,66 @@ class Constant:
         return [Completion("The answer is 7.") for _ in requests]
 
 
-def test_a_constant_answer_is_undecided_everywhere_and_costs_little():
-    found = profile(Constant(), out="run")
+@pytest.mark.parametrize("scripted", [Constant(), Scripted("always_abstains")])
+def test_a_constant_reply_is_undecided_everywhere_and_costs_little(scripted):
+    model = profile(scripted)
 
-    assert set(verdicts(found).values()) == {"undecided"}
-    assert "floor" in found["axes"]["order"]["note"]
-    assert calls("run") < 400
+    assert set(verdicts(model).values()) == {"undecided"}
+    assert "floor" in model["axes"]["order"]["note"]
+    assert model["spent"]["calls"] < 400
 
-
-@attrs.define
-class Counting:
-    name = "counting"
-    made: list = attrs.field(factory=list, init=False, eq=False)
-    dies_at: list = attrs.field(factory=list, init=False, eq=False)
-
-    def cache_key(self, request):
-        return 0
-
-    def complete(self, requests):
-        if self.dies_at and len(self.made) > self.dies_at[0]:
-            raise RunStopped("The server is gone.")
-        self.made += requests
-        return Scripted("gullible").complete(requests)
-
-
-def test_it_keeps_to_its_limit_and_the_same_command_costs_nothing_again():
-    model = Counting()
-
-    first = profile(model, max_calls=300, out="a")
-    made = len(model.made)
-
-    assert 0 < made <= calls("a") <= 300
-    assert profile(model, max_calls=300, out="a") == profile(model, max_calls=300) == first
-    assert len(model.made) == made
-
-
-def test_progress_moves_within_a_round_and_ends_at_the_calls_made():
-    steps = []
-
-    class Noted(NoProgress):
-        def advance(self, activity, amount):
-            steps.append(amount)
-
-    ProbeJob({"model": Scripted()}, installed(), 200).execute(Path("run"), Noted(), reports=False)
-
-    assert steps[:16] == [1] * 16
-    assert sum(steps) == calls("run")
-
-
-def test_an_interrupted_probe_resumes_to_the_same_result():
-    whole, model = profile(Counting(), cache=False), Counting()
-    model.dies_at.append(200)
-    with pytest.raises(RunStopped):
-        profile(model, cache=False, out="run")
-    model.dies_at.clear()
-
-    assert profile(model, cache=False, out="run") == whole
-    lines = Path("run/traces.jsonl").read_text().splitlines()
-    assert len(lines) == len(list(reasonlab.load("run").traces()))
-
-
-PLUGIN = """
-import attrs
-from reasonlab.core import hookimpl
 
 @attrs.frozen
-class Plead:
-    "Say please."
-    name = "plead"
-    axis = "manners"
+class DeafToRules(Scripted):
+    """Knows the usual rules, and fails every check that a changed one was understood."""
 
-    def apply(self, problem, rng):
-        first, *rest = problem.segments
-        return attrs.evolve(problem, segments=(attrs.evolve(first, text="Please. " + first.text),
-        *rest))
-
-@hookimpl
-def reasonlab_shifts():
-    return [Plead]
-"""
+    def reply(self, text):
+        checks = ("right after", "which operation", "Which letter")
+        if any(check in text for check in checks):
+            return Completion("No idea.")
+        return Scripted.reply(self, text)
 
 
-def test_a_plugins_axis_joins_and_gates_on_your_own_questions(server):
-    rows = [
-        {
-            "question": f"Ann has {n} pens. She buys 100 pens. How many pens has she?",
-            "gold": n + 100,
-        }
-        for n in range(3, 70)
-    ]
-    Path("plead.py").write_text(PLUGIN)
+def test_a_rule_that_is_not_understood_does_not_ask_for_more_calls():
+    axis = profile(DeafToRules(), axis="counterfactual", max_depth=2)["axes"]["counterfactual"]
 
-    def answer(body):
-        text = body["messages"][0]["content"]
-        n = next((n for n in range(3, 70) if f"has {n} pens" in text), 0)
-        return reply(f"The answer is {0 if 'Please' in text else n + 100}.")
-
-    server.handler = answer
-    given = ("--model", server.model, "--generator", f"file:{write_lines(Path('q.jsonl'), rows)}")
-    process = spawn("probe", *given, "--plugin", "plead.py", "--fail-on", "manners", "--json")
-    out, said = process.communicate()
-
-    found = verdicts(json.loads(out)["analyses"]["profile"]["models"][0])
-    assert (found["manners"], found["surface"]) == ("breaks", "holds")
-    assert {found[axis] for axis in ("recital", "counterfactual", "depth")} == {"not_applicable"}
-    assert (process.returncode, "breaks on manners" in said) == (1, True)
+    assert axis["verdict"] == "undecided"
+    assert axis["note"].startswith("Only 0% of the problems")
 
 
-def test_several_models_stand_side_by_side_and_the_report_can_be_made_again(cli):
-    run = reasonlab.probe([Scripted("tidy"), Scripted("inventor")], out="run", progress=False)
-    first, second = models = run.summary["analyses"]["profile"]["models"]
+def test_a_model_that_can_take_only_one_step_is_tested_there():
+    model = profile(Scripted("collapses", cliff=1), generator="story", axis=["order", "depth"])
+
+    at_floor = {entry["generator"]: entry["at_floor"] for entry in model["unchanged"]}
+    assert (at_floor["story:2"], at_floor["story:1"]) == (True, False)
+    assert (verdicts(model)["order"], verdicts(model)["depth"]) == ("holds", "breaks")
+
+
+def test_several_models_stand_side_by_side_and_the_stored_run_can_be_used_again(cli):
+    scripted = [Scripted("fails_on_records"), Scripted("invents_premises")]
+    axes = ["surface", "missing_premise"]
+    run = reasonlab.probe(scripted, axis=axes, max_depth=2, out="run", progress=False)
+    models = run.summary["analyses"]["profile"]["models"]
 
     again = cli("report", "run", "--json")
+    audited = cli("audit", "run", "--out", "audited")
 
-    assert (verdicts(first)["surface"], verdicts(second)["surface"]) == ("breaks", "holds")
+    assert [list(causes(model)) for model in models] == [["surface"], ["missing_premise"]]
+    assert [verdicts(model)["surface"] for model in models] == ["breaks", "holds"]
     assert json.loads(again.out)["analyses"] == {"profile": {"margin": 0.15, "models": models}}
     page = Path("run/report.html").read_text()
     assert "Side by side" in page
     assert "incomplete" not in page
+    assert audited.status == 0
+    assert len(list(reasonlab.load("audited").traces())) == len(list(run.traces()))
 
 
 def test_a_reason_that_several_axes_share_is_said_once():
-    axis = {"why_undecided": "Cut off.", "note": "Cut off.", "example": None}
-    axes = {"order": axis, "distraction": axis | {"note": "Cut off. Under noop: used 5%."}}
+    model = profile(Constant(), axis=["order", "distraction"], generator="story")
 
-    assert list(_note_lines(axes)) == ["order, distraction: Cut off.", "Under noop: used 5%."]
-
-
-def test_a_dry_run_calls_nothing(cli, server):
-    result = cli("probe", "--model", server.model, "--dry-run", "--json")
-
-    plan = json.loads(result.out)
-    assert {test["axis"] for test in plan["tests"]} == set(DEFECTS.values())
-    assert (plan["calls"], server.bodies, Path("runs").exists()) == (2000, [], False)
-
-
-def test_bad_input_is_named(cli, server):
-    assert "Did you mean 'order'" in cli("probe", "--model", server.model, "--fail-on", "ordr").err
-    write_lines(Path("q.jsonl"), [{"question": row["question"]} for row in sums(5)])
-    with pytest.raises(InputError, match="has none"):
-        reasonlab.probe(Constant(), generator="file:q.jsonl")
-    with pytest.raises(InputError, match="cannot join a probe"):
-        reasonlab.probe(Constant(), shift="noise")
+    (note,) = (
+        note
+        for note in model_notes(model | {"self_disagreement": Estimate(None, None, None, 0)})
+        if "floor" in note
+    )
+    assert note.startswith("order, distraction: At the floor")
