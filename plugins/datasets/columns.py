@@ -4,13 +4,13 @@ import math
 import re
 import string
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
 from typing import Any
 
-import attrs
-
-from reasonlab.core import suggest
+from reasonlab.core import InputError, suggest
+from reasonlab.plugins.datasets.golds import EMPTY_CELL
 from reasonlab.plugins.toolkit.data import Row, field_name
 
 # For each field, groups of column names in order of priority. The first group that is present is
@@ -43,6 +43,9 @@ SYNONYMS = {
         "first_error": ["first_error", "mistake_index incorrect_index first_error_step error_step"],
     }.items()
 }
+# Fields that only some rows have. They may also be inside one of the `_GROUPS`.
+OPTIONAL_FIELDS = ("source_id", "shift", "axis", "shortcut", "model", "other_golds", "gold_follows")
+_GROUPS = ("factors", "meta", "metadata")
 HEADER_NAMES = [
     name
     for field in ("question", "response", "steps")
@@ -68,11 +71,34 @@ def _option_columns(keys: tuple[str, ...]) -> dict[str, str]:
     return {}
 
 
+@lru_cache(maxsize=256)
+def _matching(keys: tuple[str, ...], wanted: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    """Return (field, key) for each wanted (field, column) whose column is one of the keys."""
+    return [
+        (field, key)
+        for field, column in wanted
+        for key in keys
+        if field_name(key) == field_name(column)
+    ]
+
+
+def _is_blank(value: Any) -> bool:
+    if isinstance(value, str):
+        return not value.strip() or bool(EMPTY_CELL.fullmatch(value))
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
 class Columns:
     """Renames a record's columns to the standard fields. `overrides` outrank the synonyms."""
 
     def __init__(self, overrides: Mapping[str, str]) -> None:
-        self._overrides = overrides
+        self._overrides = {
+            field: column for field, column in overrides.items() if field not in OPTIONAL_FIELDS
+        }
+        self._optional = tuple((field, overrides.get(field, field)) for field in OPTIONAL_FIELDS)
+        self._paths = [(field, column) for field, column in self._optional if "." in column]
+        self.unused = {field: overrides[field] for field in OPTIONAL_FIELDS if field in overrides}
+        """The overrides of optional fields that no record has matched so far."""
         self._layouts: dict[tuple[str, ...], dict[str, list[str]]] = {}
 
     def rename(self, row: Row) -> Row:
@@ -98,17 +124,30 @@ class Columns:
             fields["choices"] = {
                 label: text for label, text in cells.items() if text not in ("", None)
             }
-        return attrs.evolve(row, fields=fields)
+        return Row(fields | self._optional_fields(row), row.where, row.semicolons)
+
+    def _optional_fields(self, row: Row) -> dict[str, Any]:
+        found = [
+            (field, group[key])
+            for group in (*_groups(row), row.fields)
+            for field, key in _matching(tuple(group), self._optional)
+        ]
+        for field, column in self._paths:
+            with suppress(InputError):
+                found.append((field, _value_at_path(row, column)))
+        for field, _ in found if self.unused else ():
+            self.unused.pop(field, None)
+        return {field: value for field, value in found if not _is_blank(value)}
 
     def factors(self, row: Row) -> dict[str, Any]:
-        """Return the short scalar values in unmapped columns and in any `metadata`."""
+        """Return the short scalar values in unmapped columns and in any `metadata` or `factors`."""
         used = {
             column for columns in self._layouts[tuple(row.fields)].values() for column in columns
         }
         used |= set(_option_columns(tuple(row.fields)).values())
         rest = {key: value for key, value in row.fields.items() if key not in used}
-        if isinstance(nested := rest.get("metadata") or rest.get("meta"), dict):
-            rest = nested | rest
+        for group in reversed(_groups(row)):
+            rest = group | rest
         return {
             str(key): value
             for key, value in rest.items()
@@ -136,6 +175,12 @@ class Columns:
         if layout["steps"] and not layout["first_error"] and "first_error" not in self._overrides:
             layout["label"] = [key for key in named("label") if key not in taken]
         return {field: columns for field, columns in layout.items() if columns}
+
+
+def _groups(row: Row) -> list[dict[str, Any]]:
+    """Return the objects in a record that hold further columns, with the highest priority last."""
+    values = [row.nested(name) for name in _GROUPS if name in row.fields]
+    return [value for value in values if isinstance(value, dict)]
 
 
 def _value_at_path(row: Row, column: str) -> Any:

@@ -1,17 +1,17 @@
 """A user's own questions, with or without replies."""
 
-import logging
 import re
 import string
-from collections import Counter
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
 from reasonlab.core import (
+    UNDETERMINED,
     AnswerFormat,
     InputError,
     Passage,
@@ -21,22 +21,31 @@ from reasonlab.core import (
     about,
     suggest,
 )
-from reasonlab.plugins.datasets.columns import HEADER_NAMES, SYNONYMS, Columns
+from reasonlab.plugins.datasets.columns import HEADER_NAMES, OPTIONAL_FIELDS, SYNONYMS, Columns
 from reasonlab.plugins.datasets.fields import choices_segment, read_choices, read_paragraphs, titled
-from reasonlab.plugins.datasets.golds import gold_texts, read_golds
+from reasonlab.plugins.datasets.golds import gold_texts, is_undetermined, read_golds, read_shortcut
 from reasonlab.plugins.datasets.logs import Logged, exchange_of, flatten, text_of
 from reasonlab.plugins.datasets.replies import LoggedFormat, recorded_reply
 from reasonlab.plugins.datasets.spool import Spool
-from reasonlab.plugins.toolkit.answers import ChoiceFormat, ProseFormat, labels_in, listed_choices
+from reasonlab.plugins.datasets.variants import RowIndex, source_id_of, variant_of
+from reasonlab.plugins.toolkit.answers import (
+    ChoiceFormat,
+    OpenFormat,
+    ProseFormat,
+    TextFormat,
+    UnanswerableFormat,
+    labels_in,
+    listed_choices,
+)
 from reasonlab.plugins.toolkit.data import Row, read_rows
-
-log = logging.getLogger("reasonlab")
 
 _LETTER = re.compile(r"\(?[A-J]\)?")
 
 # An audit builds only this many problems up front and leaves the rest to its workers, so that the
 # other cores do not wait. Every record is still parsed and has its columns checked.
 _BUILT_AHEAD = 2048
+# A variant usually follows its original closely. If it does not, the file is searched.
+_RECENT_ROWS = 64
 
 
 class _Record(NamedTuple):
@@ -46,6 +55,8 @@ class _Record(NamedTuple):
     name: str
     factors: dict[str, Any]
     logged: Logged
+    original: Row | None = None
+    """For an unanswerable variant, the row whose answer format it is asked in."""
 
 
 @attrs.frozen
@@ -58,10 +69,11 @@ class _Excerpt:
 
 
 def _validate_map(_: Any, __: Any, mapping: dict[str, str]) -> None:
+    fields = [*SYNONYMS, *OPTIONAL_FIELDS]
     for field, column in mapping.items():
-        if field not in SYNONYMS or not isinstance(column, str):
+        if field not in fields or not isinstance(column, str):
             raise ValueError(
-                f"cannot map the field {field!r} to {column!r}. {suggest(field, SYNONYMS)}"
+                f"cannot map the field {field!r} to {column!r}. {suggest(field, fields)}"
             )
 
 
@@ -71,7 +83,8 @@ class File:
 
     A record has a `question`, and may have `id`, `gold`, `gold_steps`, `choices` and `context`. A
     `response` or `steps` lets it be audited, and `first_error` lets the scorers be evaluated.
-    Common synonyms of these names are recognised. Other columns become factors.
+    Common synonyms of these names are recognised. Other columns become factors. A record with a
+    `source_id` is a variant of the record with that id, and has a `shift`, an `axis` or both.
     """
 
     name = "file"
@@ -123,6 +136,16 @@ class File:
     def excerpt(self, seed: int, split: Split, start: int, stop: int) -> Iterable[Problem]:
         return _Excerpt(self._spool(split).between(start, stop), self._build)
 
+    def variant_shifts(self) -> dict[str, str | None]:
+        """Return the shifts of the variants whose original is in the file, with any stated axis."""
+        self._spool("test")
+        return dict(self._variant_shifts["test"])
+
+    @cached_property
+    def _variant_shifts(self) -> dict[str, dict[str, str | None]]:
+        """The result of `variant_shifts` for each split that has been read to its end."""
+        return {}
+
     @cached_property
     def _spools(self) -> dict[str, Spool[Problem | _Record]]:
         return {}
@@ -143,36 +166,70 @@ class File:
                 "Generator 'file' has only test questions, which must not be trained on. "
                 "Add train_path=FILE, or choose a model that needs no training."
             )
-        columns, uses = Columns(self.map), Counter[str]()
-        rows = flatten(read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"]))
-        for number, (raw, logged) in enumerate(rows):
+        columns, index = Columns(self.map), RowIndex(path)
+        recent: deque[tuple[str, Row]] = deque(maxlen=_RECENT_ROWS)
+        originals: dict[str, Row] | None = None
+        for raw, logged in self._rows(path):
             row = columns.rename(raw)
             if "question" not in row.fields:
                 raise _missing_column_error(raw, "question")
-            name = base_name = str(number) if row.get("id") is None else row.text("id")
-            while uses[name]:
-                log.warning("%s repeats ids, so later uses are numbered, as in ID#2.", path.name)
-                uses[base_name] += 1
-                name = f"{base_name}#{uses[base_name]}"
-            uses[name] += 1
+            name = index.add(row, variant := variant_of(row))
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
                     raise _missing_column_error(raw, "response")
             elif split == "train" and not gold_texts(row):
                 raise _missing_column_error(raw, "gold")
-            yield _Record(row, name, columns.factors(raw), logged)
+            factors, original = columns.factors(raw), None
+            for field in ("shift", "axis", "model"):
+                if isinstance(value := row.fields.get(field), str | int | float):
+                    factors[field] = value
+            if variant:
+                factors["variant"] = variant
+            if variant and is_undetermined(gold_texts(row)):
+                original = next((near for id, near in recent if id == variant["of"]), None)
+                if original is None:
+                    originals = self._originals(path) if originals is None else originals
+                    original = originals.get(variant["of"])
+            recent.append((name, row))
+            yield _Record(row, name, factors, logged, original)
+        for field, column in columns.unused.items():
+            raise InputError(f"{path} has no column {column!r}, which is mapped to {field}.")
+        if split not in self._variant_shifts:
+            self._variant_shifts[split] = index.shifts()
+
+    def _rows(self, path: Path) -> Iterator[tuple[Row, Logged]]:
+        return flatten(read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"]))
+
+    def _originals(self, path: Path) -> dict[str, Row]:
+        """Return the originals of the file's unanswerable variants, by id."""
+        columns = Columns(self.map)
+        rows = (columns.rename(raw) for raw, _ in self._rows(path))
+        wanted = {source_id_of(row) for row in rows if is_undetermined(gold_texts(row))} - {None}
+        originals: dict[str, Row] = {}
+        for number, (raw, _) in enumerate(self._rows(path)):
+            row = columns.rename(raw)
+            if (name := str(number) if row.get("id") is None else row.text("id")) in wanted:
+                wanted.remove(name)
+                kept = row.fields.keys() & {"question", "choices", "gold", "other_golds"}
+                originals[name] = attrs.evolve(row, fields={key: row.fields[key] for key in kept})
+        return originals
 
     def _build(self, record: _Record) -> Problem:
-        row, _, _, logged = record
-        problem = self._problem(*record)
+        row, logged = record.row, record.logged
+        problem = self._problem(record)
         if self.replies == "require":
             problem = attrs.evolve(problem, recorded=recorded_reply(row, logged, problem))
-            if logged.score is not None and not logged.literal and self.answers == "auto":
-                answer_format = LoggedFormat(cast(ProseFormat, problem.format), logged.score)
-                problem = attrs.evolve(problem, format=answer_format)
+            if (
+                logged.score is not None
+                and not logged.literal
+                and self.answers == "auto"
+                and isinstance(problem.format, ProseFormat)
+            ):
+                problem = attrs.evolve(problem, format=LoggedFormat(problem.format, logged.score))
         return problem
 
-    def _problem(self, row: Row, name: str, factors: dict[str, Any], logged: Logged) -> Problem:
+    def _problem(self, record: _Record) -> Problem:
+        row, name, factors, logged, _ = record
         exchange = logged.exchange
         if isinstance(raw_question := row.get("question"), list | dict):
             if (
@@ -190,7 +247,18 @@ class File:
             question = exchange.question
         row_choices = read_choices(row.nested("choices"), row) if row.nested("choices") else {}
         choices = _choices(question, row_choices, raw_golds)
-        golds, answer_format = read_golds(raw_golds, question, choices, self.answers, row)
+        answer_format: AnswerFormat
+        if is_undetermined(raw_golds) and not any(
+            is_undetermined([option]) for option in choices.values()
+        ):
+            golds = [UNDETERMINED]
+            answer_format, choices = self._unanswerable(record, question, choices)
+            asked_in = answer_format.inner
+        else:
+            golds, asked_in = read_golds(raw_golds, question, choices, self.answers, row)
+            answer_format = asked_in
+        if "variant" in factors and "shortcut" in row.fields:
+            factors = factors | {"shortcut": read_shortcut(row, choices, asked_in)}
         paragraphs = read_paragraphs(row.nested("context") or [], row)
         passages = tuple(Passage(titled(*paragraph), relevant=True) for paragraph in paragraphs)
         segments = [Segment("question", question, "\n")]
@@ -203,7 +271,7 @@ class File:
             ]
             segments += (
                 [choices_segment(row_choices)]
-                if row_choices and not listed_choices(question)
+                if any(row_choices.values()) and not listed_choices(question)
                 else []
             )
         return Problem(
@@ -216,10 +284,25 @@ class File:
             if exchange and self.replies == "ignore"
             else (),
             gold_steps=_gold_steps(row),
-            choices=choices if isinstance(answer_format, ChoiceFormat) else {},
+            gold_follows=str(row.fields.get("gold_follows")).lower() not in ("false", "no", "0"),
+            choices=choices if isinstance(asked_in, ChoiceFormat) else {},
             passages=passages,
             factors=factors,
         )
+
+    def _unanswerable(
+        self, record: _Record, question: str, choices: dict[str, str]
+    ) -> tuple[UnanswerableFormat, dict[str, str]]:
+        """Return a format that asks as the original's does, and the question's options."""
+        if record.original is None:
+            _, inner = read_golds([], question, choices, self.answers, record.row)
+            is_open = isinstance(inner, OpenFormat)
+            return UnanswerableFormat(TextFormat() if is_open else inner), choices
+        original = self._problem(_Record(record.original, "", {}, Logged()))
+        options = choices or listed_choices(question) or dict(original.choices)
+        if isinstance(original.format, UnanswerableFormat):
+            return original.format, options
+        return UnanswerableFormat(original.format, original.gold), options
 
 
 def _gold_steps(row: Row) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any
 
+from reasonlab.core import UNDETERMINED, AnswerFormat
 from reasonlab.plugins.toolkit.answers import (
     ChoiceFormat,
     DateFormat,
@@ -28,7 +29,7 @@ _ASKS_A_DATE = re.compile(
     r"(?:when (?:is|was|will|did|does)[^,.]*\?$|(?:on )?wh(?:at|ich) (?:is the )?date)",
     re.IGNORECASE,
 )
-_EMPTY_CELL = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!|NULL!)|NaN|nan|<NA>|NULL")
+EMPTY_CELL = re.compile(r"#(?:N/A|VALUE!|REF!|DIV/0!|NAME\?|NUM!|NULL!)|NaN|nan|<NA>|NULL")
 _FORMATS: dict[str, ProseFormat] = {
     answer_format.name: answer_format
     for answer_format in (NumberFormat(), TextFormat(), MathFormat(), DateFormat())
@@ -37,16 +38,40 @@ _FORMATS: dict[str, ProseFormat] = {
 
 def gold_texts(row: Row) -> list[str]:
     """Return a record's accepted answers, before any normalisation."""
-    value = row.get("gold")
+    golds = _answer_texts(row, "gold")
+    if "other_golds" in row.fields:
+        return list(dict.fromkeys(golds + _answer_texts(row, "other_golds")))
+    return golds
+
+
+def is_undetermined(golds: list[str]) -> bool:
+    return bool(golds) and golds[0].lower().rstrip(".") == UNDETERMINED
+
+
+def read_shortcut(row: Row, choices: Mapping[str, str], answer_format: AnswerFormat) -> list[str]:
+    """Return the answers in a record's `shortcut`, normalised as its golds are."""
+    texts = _answer_texts(row, "shortcut")
+    if isinstance(answer_format, ChoiceFormat):
+        return [_label(text, "shortcut", choices, row) for text in texts]
+    if isinstance(answer_format, NumberFormat):
+        return [as_number(text) or text for text in texts]
+    return list(map(_date_from_serial, texts)) if isinstance(answer_format, DateFormat) else texts
+
+
+def _answer_texts(row: Row, field: str) -> list[str]:
+    value = row.get(field)
     # A table stores a list as text. Only a list with quotes is unpacked: "[2, 7]" is an interval.
     if isinstance(value, str) and re.match(r"""\s*\[\s*(?:["']|\]$)""", value):
-        value = row.nested("gold")
+        value = row.nested(field)
+    elif field != "gold" and isinstance(value, str) and isinstance(row.nested(field), list):
+        # These fields are lists, unless the gold shows that an answer is itself in brackets.
+        value = value if str(row.get("gold")).lstrip()[:1] in "[(" else row.nested(field)
     if isinstance(value, dict):
         # The layouts of SQuAD and TriviaQA.
         parts = [value[key] for key in ("value", "text", "aliases") if key in value]
         if not parts:
             raise row.error(
-                f"the gold is an object, {value!r:.60}. Name its field, as in --map gold=a.b"
+                f"the {field} is an object, {value!r:.60}. Name its field, as in --map {field}=a.b"
             )
         value = [
             answer for part in parts for answer in (part if isinstance(part, list) else [part])
@@ -64,7 +89,7 @@ def _gold_text(value: Any, row: Row) -> str:
     # If the gold is a whole worked solution, use its final answer.
     if ("\n" in gold or "####" in gold or "\\boxed" in gold) and (stated := statements(gold)):
         return stated[0].text.strip()
-    return "" if _EMPTY_CELL.fullmatch(gold) else gold
+    return "" if EMPTY_CELL.fullmatch(gold) else gold
 
 
 def read_golds(
@@ -72,8 +97,7 @@ def read_golds(
 ) -> tuple[list[str], ProseFormat]:
     """Return the normalised golds and their answer format. `kind` is the option `answers`."""
     if choices and kind in ("auto", "choice", "written"):
-        is_index = isinstance(row.get("gold"), int)
-        return [_label(gold, is_index, choices, row) for gold in golds], ChoiceFormat()
+        return [_label(gold, "gold", choices, row) for gold in golds], ChoiceFormat()
     if kind == "choice":
         raise row.error(
             "it has no options to choose from. Put them in `choices`, or in columns A, B, C"
@@ -112,9 +136,9 @@ def _date_from_serial(gold: str) -> str:
     )
 
 
-def _label(gold: str, is_index: bool, choices: Mapping[str, str], row: Row) -> str:
+def _label(gold: str, field: str, choices: Mapping[str, str], row: Row) -> str:
     """Return the option label for a gold that is a label, an option's text or an index."""
-    labels = list(choices)
+    labels, is_index = list(choices), isinstance(row.get(field), int)
     match = _LABEL.match(gold)
     if (
         match
@@ -135,6 +159,6 @@ def _label(gold: str, is_index: bool, choices: Mapping[str, str], row: Row) -> s
     if gold_labels := labels_in(gold, choices):
         return ", ".join(gold_labels)
     raise row.error(
-        f"the gold {gold!r:.60} is not a label ({', '.join(labels)}), the text of a choice, "
+        f"the {field} {gold!r:.60} is not a label ({', '.join(labels)}), the text of a choice, "
         "or its place counted from 0"
     )
