@@ -21,6 +21,7 @@ from reasonlab.plugins.toolkit.answers import (
     NumberFormat,
     OpenFormat,
     TextFormat,
+    UnanswerableFormat,
     WordFormat,
 )
 
@@ -357,3 +358,69 @@ def test_every_solution_of_math_500_earns_full_marks():
 
 def test_a_date_that_a_spreadsheet_turned_into_a_count_is_still_a_date():
     assert grade("44259", "On 4 March 2021.", "When is it due?").correct
+
+
+DECODE = 'Shift each letter back by one.\nCoded text: "qsfdftu"\nPlain text:'
+ASKS_FOR_A_LABEL = 'Write "tsecerp" backwards. End with "Result word:" and the word.'
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "correct"),
+    [
+        (DECODE, 'q -> p\ns -> r\n\nPlain text: "precest"', True),
+        (DECODE, "q -> p\n**Plain text:** PRECEST\n\nIt is not an English word.", True),
+        (DECODE, "q -> p\nPlain text: p r e c e s t", True),
+        (DECODE, "q -> p\nPlain text: P-R-E-C-E-S-T", True),
+        (DECODE, "q -> p\nPut together, they give:\n\n**precest**", True),
+        (DECODE, "q -> p\n**Answer:**\n```\nprecest\n```", True),
+        (DECODE, "q -> p\n**Answer:**\n\n```plaintext\nprecest\n```", True),
+        (DECODE, "q -> p\nThey spell:\n```\nprecest\n```", True),
+        (DECODE, "Letter by letter\nQ: P\nS: R\nA: Z\nT: S\nPlain text: precest", True),
+        (DECODE, "q -> p\nPlain text: precast", False),
+        (DECODE, "q -> p\nPlain text: precests", False),
+        (DECODE, "q -> p\nPlain text: p r e c e s t s", False),
+        (DECODE, 'This gives "precest".\nThat is no word.\nPlain text: "precast"', False),
+        (DECODE, 'Plain text: precest\nThat is no word, so it must be **"precast"**.', False),
+        (DECODE, "The answer is precest or precast.", None),
+        (ASKS_FOR_A_LABEL, "I reverse it.\nResult word: precest", True),
+        (ASKS_FOR_A_LABEL, "It gives precest.\nResult word: pretest", False),
+    ],
+)
+def test_a_word_is_found_under_the_questions_label_and_compared_by_letter(
+    question, response, correct
+):
+    graded = grade("precest", response, question)
+
+    assert (graded.correct, graded.guess) == (bool(correct), correct is None)
+
+
+def test_a_word_that_is_only_in_the_working_does_not_pass():
+    response = 'This gives "precest".\nThe writer meant **precast**, a kind of concrete.'
+
+    assert not grade("precest", response, DECODE).correct
+
+
+@pytest.mark.parametrize(
+    ("question", "response"),
+    [
+        ("Which city is it?\nCity:", "Lyon is too small.\nCity: Paris"),
+        ("Which city is it?\nSolution:", "Solution: Look north.\nThere lies Paris."),
+        ('Which city? Add "Mood:" and yours.', "The answer is Paris.\nMood: calm"),
+        ("Which city is it?", 'Look north.\nSo it is Paris, whose nickname is "City of Light".'),
+        ("Which city is it?", "The answer is P-A-R-I-S."),
+    ],
+)
+def test_a_label_or_a_marked_span_does_not_hide_the_answer(question, response):
+    assert grade("Paris", response, question).correct
+
+
+def test_other_forms_of_a_word_pass_unless_its_letters_are_asked_for():
+    assert grade("borings", "The answer is boring.", "What do drills leave?").correct
+    assert not grade("borings", "The answer is boring.", 'Spell "sgnirob" backwards.').correct
+
+
+def test_a_speed_in_metres_per_second_is_not_an_unknown():
+    form = UnanswerableFormat(NumberFormat(), "55")
+    problem = problem_of(form, "cannot be determined")
+
+    assert not form.grade(problem, "So its speed is 5 × 121 = 605 m/s.", True).correct

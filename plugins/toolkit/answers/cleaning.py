@@ -2,7 +2,7 @@
 
 import re
 
-from reasonlab.plugins.toolkit.answers.cues import first_cue, statements
+from reasonlab.plugins.toolkit.answers.cues import first_cue, is_lettered_item, statements
 from reasonlab.plugins.toolkit.answers.envelopes import open_envelope
 
 _TOOL_TAG = re.compile(
@@ -11,6 +11,7 @@ _TOOL_TAG = re.compile(
 )
 _TOOL_LINE = re.compile(r"^(?:Action(?: Input)?|Observation): .*", re.MULTILINE)
 _PROGRAM = re.compile(r"(?:python|py|output|tool_\w+|javascript|js|bash|sh|sql|stdout|console)\b")
+_PLAIN_LANGUAGE = re.compile(r"^(?:plain(?:text)?|te?xt|markdown)(?=\n)")
 _NEXT_QUESTION = re.compile(
     r"\n[ \t#*\[]{0,8}(?:Q|Question|Problem|Human|User|Frage|Pregunta|Вопрос|问题|题目|問題)"
     r"(?: ?\d{1,3})?[*\]]{0,2}(?:[:：]|(?<=\]))|<\|im_start\|>user|<\|start_header_id\|>user"
@@ -64,7 +65,7 @@ def _without_tools(text: str) -> str:
     if "```" in kept:
         pieces = kept.split("```")
         prose = "\n".join(
-            piece
+            _PLAIN_LANGUAGE.sub("", piece) if index % 2 else piece
             for index, piece in enumerate(pieces)
             if index % 2 == 0 or not _PROGRAM.match(piece)
         )
@@ -78,7 +79,11 @@ def _without_tools(text: str) -> str:
 
 def _before_the_next_question(text: str, question: str) -> str:
     """Cut the reply where it starts a new question, as base models often do."""
-    markers = list(_NEXT_QUESTION.finditer(text))[:20]
+    markers = [
+        marker
+        for marker in list(_NEXT_QUESTION.finditer(text))[:20]
+        if not (marker[0].strip("\n\t #*:") == "Q" and is_lettered_item(text, marker.start() + 1))
+    ]
     # A reply that starts with "Question 1" is numbering its own parts.
     if not markers or re.match(r"\W{0,9}(?:Question|Problem) 1\b", text):
         return text

@@ -47,6 +47,17 @@ _HYPOTHETICAL = re.compile(
     re.IGNORECASE,
 )
 _LEADING_MARKUP = re.compile(r"(?:[\s:]|[*_]{1,4}(?=\s)|\\\[|\$\$)*+")
+_CLOSING_LABEL = re.compile(
+    r"(?:^|[\n.?!])[ *#]{0,9}((?:[^\W\d]{1,20} ){0,2}[^\W\d]{2,20})[*]{0,2}:\W*$"
+)
+_QUOTED_LABEL = re.compile(r"""["“'`]((?:[^\W\d]{1,20} ){0,2}[^\W\d]{2,20}): ?["”'`]""")
+# These labels introduce the working, or a remark on the answer.
+_OTHER_LABEL = re.compile(
+    r"\b(?:reasoning|steps?|explanation|solution|rationale|thoughts?|think(?:ing)?|work(?:ing)?"
+    r"|response|assistant|confidence|sources?)\b",
+    re.IGNORECASE,
+)
+_LETTERED_ITEM = re.compile(r"[ \t#*]{0,8}[B-PR-Z][*]{0,2}:")
 _MAX_LENGTH = 500
 # Only the last few statements can matter, however often a looping model repeats itself.
 _MAX_STATEMENTS = 50
@@ -66,6 +77,13 @@ class Statement:
     """Whether other lines follow it in the response."""
 
 
+def is_lettered_item(text: str, start: int) -> bool:
+    """Return whether the "Q:" or "A:" line at `start` is next to a line under another letter."""
+    before = text[max(0, start - _MAX_LENGTH) : start].split("\n")[-2:-1]
+    after = text[start : start + _MAX_LENGTH].split("\n")[1:2]
+    return any(_LETTERED_ITEM.match(line) for line in before + after)
+
+
 def first_cue(text: str) -> int | None:
     """Return the end of the first phrase that announces an answer, or None."""
     cue = _CUE.search(text) or _BOX.search(text)
@@ -80,11 +98,30 @@ def statements(text: str) -> list[Statement]:
         tags = list(_TAGGED.finditer(text))[-_MAX_STATEMENTS:]
         candidates += [Statement(tag[2].strip(), tag.start(2), whole=True) for tag in tags]
     for cue in list(_CUE.finditer(text))[-_MAX_STATEMENTS:]:
-        if not _HYPOTHETICAL.search(text[max(0, cue.start() - 40) : cue.start()]):
-            rest = text[cue.end() : cue.end() + _MAX_LENGTH]
-            line, _, later = _LEADING_MARKUP.sub("", rest, count=1).partition("\n")
-            candidates.append(Statement(line, cue.start(), more=bool(later.strip())))
+        is_item = cue[0] == "A:" and is_lettered_item(text, cue.start())
+        if not is_item and not _HYPOTHETICAL.search(text[max(0, cue.start() - 40) : cue.start()]):
+            candidates.append(_statement_after(cue))
     return sorted(candidates, key=lambda statement: -statement.start)
+
+
+def labelled_statements(text: str, question: str) -> list[Statement]:
+    """Return what follows the label that the question ends with or quotes, from last to first."""
+    labels = _CLOSING_LABEL.findall(question[-100:]) or _QUOTED_LABEL.findall(question)
+    labels = {label.lower() for label in labels if not _OTHER_LABEL.search(label)}
+    if len(labels) != 1:
+        return []
+    pattern = rf"(?i)\b{re.escape(labels.pop())}(?:[*_]{{0,2}}:| is(?:[*_]{{0,2}}:| (?=[*\"“`])))"
+    return [
+        _statement_after(cue)
+        for cue in reversed(list(re.finditer(pattern, text))[-_MAX_STATEMENTS:])
+        if not _HYPOTHETICAL.search(text[max(0, cue.start() - 40) : cue.start()])
+    ]
+
+
+def _statement_after(cue: re.Match[str]) -> Statement:
+    rest = cue.string[cue.end() : cue.end() + _MAX_LENGTH]
+    line, _, later = _LEADING_MARKUP.sub("", rest, count=1).partition("\n")
+    return Statement(line, cue.start(), more=bool(later.strip()))
 
 
 def _boxes(text: str) -> Iterator[Statement]:

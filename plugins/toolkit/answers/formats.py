@@ -16,14 +16,22 @@ from reasonlab.plugins.toolkit.answers.cleaning import clean_reply
 from reasonlab.plugins.toolkit.answers.cues import Statement, statements
 from reasonlab.plugins.toolkit.answers.dates import Moment, find_moments, parse_moment, same_moment
 from reasonlab.plugins.toolkit.answers.numeric import extract_number
-from reasonlab.plugins.toolkit.answers.phrases import match_text
+from reasonlab.plugins.toolkit.answers.phrases import Match, match_text
 from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, describe_grading
+from reasonlab.plugins.toolkit.answers.spelling import (
+    asks_for_spelling,
+    join_spelled_out,
+    last_marked_word,
+    match_spelling,
+)
 from reasonlab.plugins.toolkit.answers.text import (
     conclusion,
     exact_match,
     extract_text,
     extract_truth,
     f1,
+    is_explanation,
+    last_sentence,
     stated_text,
     truth_of,
 )
@@ -107,7 +115,7 @@ class TextFormat(ProseFormat):
 
     def read(self, problem: Problem, said: str) -> Answer:
         said, golds = clean_reply(said, problem.question), problem.golds
-        answer = extract_text(said)
+        answer = extract_text(said, problem.question)
         if not golds:
             return Answer(answer, None)
         metrics = {
@@ -116,9 +124,9 @@ class TextFormat(ProseFormat):
         }
         if answer is None:
             return Answer(None, False, metrics, NO_ANSWER)
-        words, statement = stated_text(said) or (conclusion(said) or said.strip(), None)
+        words, statement = stated_text(said, problem.question) or (said, None)
         if None not in (truths := set(map(truth_of, golds))):
-            truth = extract_truth(said)
+            truth = extract_truth(said, problem.question)
             return Answer(
                 answer,
                 truth in truths,
@@ -126,13 +134,32 @@ class TextFormat(ProseFormat):
                 describe_grading(statement, "as yes or no"),
                 truth is None,
             )
-        if statement and not statement.whole and len(words.split()) > 8:
-            # The cue introduces a long explanation, not the answer itself.
-            words = conclusion(said) or said[statement.start :]
-        match = match_text(words, golds, problem.question)
+        match = _match_reply(said, words, statement, problem)
         return Answer(
             answer, match.correct, metrics, describe_grading(statement, match.how), match.guess
         )
+
+
+def _match_reply(reply: str, words: str, statement: Statement | None, problem: Problem) -> Match:
+    """Compare the golds with the stated `words`, or else with the reply's conclusion."""
+    golds, question = problem.golds, problem.question
+    is_spelling = asks_for_spelling(question, golds)
+    compare = match_spelling if is_spelling else match_text
+    if not statement or is_explanation(words, statement):
+        words = conclusion(reply) or reply[statement.start if statement else 0 :].strip()
+        match = compare(words if "\n" in words else join_spelled_out(words, golds), golds, question)
+        marked = last_marked_word(words, question) if is_spelling and match.correct else None
+        if marked and not compare(marked, golds, question).correct:
+            return Match(False, "has the gold only in its working", guess=True)
+        return match
+    match = compare(join_spelled_out(words, golds), golds, question)
+    if match.correct or is_spelling or statement in statements(reply):
+        return match
+    # A label or a marked span is a weaker cue, which may point at a detail beside the answer.
+    sentence = last_sentence(reply)
+    if words in sentence and (in_sentence := compare(sentence, golds, question)).correct:
+        return attrs.evolve(in_sentence, guess=True)
+    return attrs.evolve(match, guess=match.guess or compare(reply, golds, question).correct)
 
 
 @attrs.frozen
@@ -210,7 +237,7 @@ class OpenFormat(ProseFormat):
     name = "open"
 
     def read(self, problem: Problem, said: str) -> Answer:
-        answer = extract_text(clean_reply(said, problem.question))
+        answer = extract_text(clean_reply(said, problem.question), problem.question)
         if (
             answer
             and any(map(str.isdigit, answer))

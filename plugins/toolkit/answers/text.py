@@ -3,8 +3,9 @@
 import re
 import string
 from collections import Counter
+from collections.abc import Iterator
 
-from reasonlab.plugins.toolkit.answers.cues import Statement, statements
+from reasonlab.plugins.toolkit.answers.cues import Statement, labelled_statements, statements
 from reasonlab.plugins.toolkit.text.sentences import split_sentences
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -30,6 +31,12 @@ _EXPLANATION = re.compile(
     r",? (?:because|since|as it|as he|as she|as they)\b|, (?:which|who|not)\b| [–—-] |; "
 )
 _LEAD_IN = re.compile(r"(?i)^(?:so|thus|therefore|hence|in conclusion|in short),? ")
+# What ends a reply after a colon or a verb that presents it: a marked span, or a word on its own.
+_CLOSING_SPAN = re.compile(
+    r"(?::[*]{0,2}\s{1,20}|\b(?:is|be|get) )"
+    r'(\*\*[^*\n]{1,80}\*\*|["“][^"“”\n]{1,80}["”]|`[^`\n]{1,80}`|(?<=\n)\w{1,80})\.?$'
+)
+_MAX_SHORT_ANSWER_WORDS = 8
 _TAIL_LENGTH = 4000
 _MAX_LENGTH = 500
 
@@ -59,28 +66,65 @@ def truth_of(text: str) -> bool | None:
     return _TRUTHS.get(text.strip(" .*").lower())
 
 
-def stated_text(text: str) -> tuple[str, Statement] | None:
-    """Return the last answer that a cue announces, with its statement."""
-    for statement in statements(text):
+def stated_text(text: str, question: str = "") -> tuple[str, Statement] | None:
+    """Return the last answer that a cue announces, with its statement.
+
+    Failing a short one, it is the answer under the question's own label, or the marked span that
+    the working ends with.
+    """
+    announced = next(_answers(statements(text)), None)
+    if announced and not is_explanation(*announced):
+        return announced
+    others = _closing_span(text) + labelled_statements(text, question)
+    for answer, statement in _answers(sorted(others, key=lambda other: -other.start)):
+        # A reply may repeat the question's own example.
+        is_example = text[statement.start :][:_MAX_LENGTH].partition("\n")[0] in question
+        if not is_explanation(answer, statement) and not (is_example and answer in question):
+            return answer, statement
+    return announced
+
+
+def is_explanation(answer: str, statement: Statement) -> bool:
+    """Return whether a cue introduces a long explanation, and not the answer itself."""
+    return not statement.whole and len(answer.split()) > _MAX_SHORT_ANSWER_WORDS
+
+
+def _answers(candidates: list[Statement]) -> Iterator[tuple[str, Statement]]:
+    for statement in candidates:
         stated = statement.text if statement.whole else _first_sentence(statement.text)
         if answer := _trim(stated):
-            return answer, statement
-    return None
+            yield answer, statement
 
 
-def extract_text(text: str) -> str | None:
+def _closing_span(text: str) -> list[Statement]:
+    """Return the marked span that concludes several lines of working, if there is one."""
+    span = _CLOSING_SPAN.search(text.rstrip(), max(0, len(text) - _MAX_LENGTH))
+    if not span or "\n" not in text[: span.start(1)]:
+        return []
+    return [Statement(span[1], span.start())]
+
+
+def extract_text(text: str, question: str = "") -> str | None:
     """Return the last stated answer, or else an opening yes or no, or else the last sentence."""
-    if stated := stated_text(text):
+    if stated := stated_text(text, question):
         return stated[0]
+    return _announced_or_last(text)
+
+
+def _announced_or_last(text: str) -> str | None:
+    if announced := next(_answers(statements(text)), None):
+        return announced[0]
     if not (last := last_sentence(text)):
         return None
     verdict = _YES_OR_NO.match(last) or _YES_OR_NO.match(text.lstrip())
     return verdict[1].lower() if verdict else _trim(_LEAD_IN.sub("", last)) or None
 
 
-def extract_truth(text: str) -> bool | None:
+def extract_truth(text: str, question: str = "") -> bool | None:
     """Return a reply's yes or no, which may be worded as a claim being true or false."""
-    answer = extract_text(text) or ""
+    if (truth := truth_of(extract_text(text, question) or "")) is not None:
+        return truth
+    answer = _announced_or_last(text) or ""
     if (truth := truth_of(answer)) is not None:
         return truth
     if called := _CALLED_TRUE.findall(answer) or _CALLED_TRUE.findall(text[:200]):

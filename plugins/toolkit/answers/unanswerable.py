@@ -110,7 +110,7 @@ _UNKNOWN_TERM = re.compile(
     rf"{_LETTER}\)?(?:{_OPERATOR}|[-/])[($]{{0,2}}(?:\d|[b-z]\b)|[\d)]{_OPERATOR}[($]?{_LETTER}"
     r"|[\d)]/?([a-z])\b(?! ?[($]?\d)|[\d)] ([b-hj-wyz])(?![\w'-]|\.\w)"
 )
-_LONE_LETTER = re.compile(r"(?<![\w'’\\/])[a-z](?![\w'’])")
+_LONE_LETTER = re.compile(r"(?<![\w'’\\/])[a-z](?![\w'’]|/[sh]\b)")
 _UNIT_LETTERS = frozenset("dfghklmsv")
 _SYMBOLIC_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,60})\}\{([^{}]{1,60})\}")
 # A line that ends in a colon is continued by the next.
