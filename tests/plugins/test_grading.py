@@ -424,3 +424,18 @@ def test_a_speed_in_metres_per_second_is_not_an_unknown():
     problem = problem_of(form, "cannot be determined")
 
     assert not form.grade(problem, "So its speed is 5 × 121 = 605 m/s.", True).correct
+
+
+@pytest.mark.parametrize(
+    ("question", "response", "gold"),
+    [
+        ("How high is it after 10 hours?", "Answer: After 10 hours, it is 82 metres up.", "82"),
+        ("Of 3 loaves, how many are left?", "Answer: 3 loaves, since 0 were sold.", "3"),
+        ("Of 3 loaves, how many are left?", "The answer is 3 loaves for 6 people.", "3"),
+        ("How long is it, in hours?", "It takes 40 × 3 = 120 minutes, which is 2 hours.", "2"),
+        ("How long is it, in minutes?", "It takes 40 × 3 = 120 minutes, which is 2 hours.", "120"),
+        ("How many sheep are there?", "Therefore, Lee has 15 sheep and 5 geese.", "15"),
+    ],
+)
+def test_the_question_tells_which_number_of_a_sentence_is_the_answer(question, response, gold):
+    assert grade(gold, response, question).answer == gold

@@ -42,7 +42,12 @@ _CONCLUDES = re.compile(
     re.IGNORECASE,
 )
 _CALCULATION = re.compile(
-    r"=|\d ?[+*×÷] ?\$?\d|\b(?:gives us|result(?:s|ing)? in|we get|comes to) \$?\d"
+    r"=|\d ?[+*×÷] ?\$?\d|\b(?:gives(?: us)?|result(?:s|ing)? in|we get|comes to) \$?\d"
+    r"|\bof \$?\d{1,9}(?:, which)? is \$?\d|, so (?:\w{1,20} ){1,3}\$?\d"
+)
+_ANSWER_LABEL = re.compile(r"a(?:nswer)?\W{0,4}:", re.IGNORECASE)
+_ASKED_UNIT = re.compile(
+    r"\bhow many (?:more |total )?([a-z]{2,20})\b|, in ([a-z]{2,20}s)\b", re.IGNORECASE
 )
 _WORD = re.compile(r"[^\W\d]{3,}")
 _STOP_WORDS = frozenset(
@@ -84,6 +89,11 @@ def locate_number(text: str, question: str = "") -> LocatedNumber | None:
             continue
         if len(numbers) > 1 and _is_hedge(sentence, *numbers[:2]):
             return LocatedNumber(None, sentence, statement)
+        is_sentence = not statement.whole and _ANSWER_LABEL.match(text, statement.start)
+        if is_sentence and _restates_question(sentence, numbers[0], question):
+            return LocatedNumber(
+                _concluding_number(sentence, numbers, question), sentence, statement
+            )
         return LocatedNumber(_number_after_cue(sentence, numbers, question), sentence, statement)
     return _locate_without_cue(
         _NOT_A_QUANTITY.sub(" ", normalise_numerals(text[-_TAIL_LENGTH:], decimal_comma)), question
@@ -141,7 +151,10 @@ def _locate_without_cue(text: str, question: str) -> LocatedNumber | None:
             break
     if not ranked:
         return None
-    has_calculation = bool(_CALCULATION.search(text))
+    # A reply that opens with only the question's own numbers is working towards its answer.
+    opening = {number.value for number in find_numbers(tidy(sentences[0]))}
+    restates = bool(opening) and opening <= question_values and len(ranked) > 1
+    has_calculation = restates or bool(_CALCULATION.search(text))
     scores = [score for score, _ in ranked]
     # After a calculation the last number is the likeliest answer. Otherwise the first is.
     if has_calculation:
@@ -181,11 +194,26 @@ def _before(sentence: str, number: Number) -> str:
 
 def _introduces_solution(statement: Statement, sentence: str, first: Number, text: str) -> bool:
     """Return whether "Answer:" only introduces a worked solution, as in a few-shot prompt."""
-    if statement.whole or not re.match(r"(?i)a(nswer)?\W*:", text[statement.start :][:12]):
+    if statement.whole or not _ANSWER_LABEL.match(text, statement.start):
         return False
     continues = statement.more or len(split_sentences(statement.text)) > 1
     wordy = len(sentence[: first.start].split()) > 1 or "=" in sentence
     return continues and wordy and not re.search(r"(?i)final\W*$", text[: statement.start][-12:])
+
+
+def _restates_question(sentence: str, number: Number, question: str) -> bool:
+    """Return whether the question has this number with the same noun, as in "After 3 days, ..."."""
+    noun = _next_word(sentence, number)
+    question = tidy(question[-_TAIL_LENGTH:])
+    return bool(noun) and any(
+        given.value == number.value and _next_word(question, given) == noun
+        for given in find_numbers(question)
+    )
+
+
+def _next_word(text: str, number: Number) -> str:
+    word = _WORD.match(text[number.end :][:30].lstrip())
+    return word[0].lower() if word else ""
 
 
 def _is_hedge(sentence: str, first: Number, second: Number) -> bool:
@@ -219,8 +247,15 @@ def _number_after_cue(sentence: str, numbers: list[Number], question: str) -> Nu
 
 def _concluding_number(sentence: str, numbers: list[Number], question: str) -> Number:
     """Return the number that a sentence concludes with, ignoring background numbers."""
+    units = {(a or b).lower() for a, b in _ASKED_UNIT.findall(question[-120:])}
     reason = _REASON.search(sentence, numbers[0].end)
-    if reason and "=" not in sentence[reason.end() :]:
+    # In "120 minutes, which is 2 hours", the clause converts the result and gives no reason.
+    converts = reason and any(
+        sentence[reason.start() : number.start] == "which is "
+        and _next_word(sentence, number) in units
+        for number in numbers
+    )
+    if reason and not converts and "=" not in sentence[reason.end() :]:
         numbers = [number for number in numbers if number.start < reason.start()]
     equals = max(sentence.rfind("="), sentence.rfind("≈"))
     numbers = [number for number in numbers if number.start > equals] or numbers
@@ -228,10 +263,11 @@ def _concluding_number(sentence: str, numbers: list[Number], question: str) -> N
         return numbers[0]
     question_values = {number.value for number in find_numbers(tidy(question))}
 
-    def preference(number: Number) -> tuple[bool, bool, bool, int]:
+    def preference(number: Number) -> tuple[bool, bool, bool, bool, int]:
         before = _before(sentence, number).rstrip("$")
         is_background = bool(_CIRCUMSTANCE.search(before)) and not _TOTAL.search(before)
         repeated = number.value in question_values and not before.rstrip().endswith(("=", "≈"))
-        return not repeated, not number.in_words, not is_background, number.start
+        in_unit = _next_word(sentence, number) in units
+        return not repeated, not number.in_words, not is_background, in_unit, number.start
 
     return max(numbers, key=preference)
