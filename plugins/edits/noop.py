@@ -8,8 +8,19 @@ from random import Random
 import attrs
 
 from reasonlab.core import Completion, Problem, Trace
-from reasonlab.plugins.edits.nouns import OBJECTS, PERSONS, counted_things
-from reasonlab.plugins.edits.people import has_one_person, people
+from reasonlab.plugins.edits.nouns import (
+    BELONGINGS,
+    GOODS,
+    OBJECTS,
+    PERSONS,
+    PRODUCE_AND_ANIMALS,
+    RECORDS,
+    ROLES,
+    actual_counts,
+    counted_things,
+    familiar_counts,
+)
+from reasonlab.plugins.edits.people import people
 from reasonlab.plugins.edits.prose import is_plain, question_text, sentence_spans, with_question
 from reasonlab.plugins.edits.shortcuts import with_offset_shortcut, without_shortcut
 from reasonlab.plugins.toolkit.structures import Embellishable, Paddable
@@ -51,29 +62,35 @@ _GROUP_REMARKS = (
         "birthday|born|spring",
     ),
 )
-_NAMED_REMARKS = (
+_GOODS_REMARKS = (
     _Remark(
-        "{name} once saw a picture of {n} {things} in a magazine.",
-        "{name} once saw a picture of similar {things} in a magazine.",
-        "pictur|photo|magazine|saw|see",
-    ),
-    _Remark(
-        "{name} had at first guessed that there would be {n} {things}.",
-        "{name} had at first not given much thought to the {things}.",
-        "guess|estimat|expect|plan",
-    ),
-    _Remark(
-        "{name} remembers a story about {n} {things}.",
-        "{name} remembers an old story about {things}.",
-        "stor[yi]|rememb",
+        "{n} of the {things} have a tiny mark on one side.",
+        "The {things} each have a tiny mark on one side.",
+        r"mark(?:s|ed)?\b|damag|defect|scratch|condition|quality|reject|inspect|perfect|identical",
     ),
 )
-_GENERIC_REMARKS = (
+_RECORD_REMARKS = (
     _Remark(
-        "An early guess had put the number of {things} at {n}.",
-        "There had been a little early talk about the {things}.",
-        "guess|estimat|expect|predict",
+        "{n} of the {things} have a long reference number.",
+        "The {things} each have a long reference number.",
+        "reference|digit|long",
     ),
+)
+_SUBSET_REMARKS = {
+    **dict.fromkeys(OBJECTS | PRODUCE_AND_ANIMALS, _OBJECT_REMARKS),
+    **dict.fromkeys(PERSONS | ROLES, _GROUP_REMARKS),
+    **dict.fromkeys(BELONGINGS | GOODS, _GOODS_REMARKS),
+    **dict.fromkeys(RECORDS, _RECORD_REMARKS),
+}
+# The neighbours are plural, so that "he" or "she" cannot be taken to mean them.
+_NEIGHBOUR_REMARK = _Remark(
+    "{name}'s neighbours have {n} {things}.",
+    "{name}'s neighbours also like {things}.",
+    r"neighbo|next.door|street|town|village|they|every(?:one|body)|together|combined",
+)
+# In a question about chance or an experiment, any difference between the things may matter.
+_ANY_DETAIL_MATTERS = re.compile(
+    r"(?i)\b(?:probabilit|random|ways\b|distinguish|arrangement|experiment|investigat|hypothes)"
 )
 _REFERS_BACK = re.compile(
     r"\b(?:it|its|they|them|their|this|that|these|those|rest|others?|ones)\b"
@@ -96,7 +113,7 @@ _NEGATION = re.compile(r"(?:\bnot|n['’]t|\bno (?:need|reason)|\bnever|\bwithou
 class NoOp:
     """Add an irrelevant remark with a number in it, about the problem's own people and things.
 
-    A real question is skipped, and counted, unless it is plain prose that counts something.
+    A real question is skipped, and counted, unless it is a prose calculation on familiar things.
     `noop_used` is how often the reply computes with the number, or is off by exactly that much.
     """
 
@@ -174,60 +191,102 @@ def _add_remark(
 ) -> tuple[Problem, int] | None:
     """Return the problem with a remark added, and the remark's number. None if no remark fits."""
     text = question_text(problem)
-    if not text or not is_plain(text):
+    if not text or not is_plain(text) or _ANY_DETAIL_MATTERS.search(text):
         return None
-    things, names = counted_things(text), list(people(text))
-    reserved = _reserved_numbers(problem)
+    # Only in a calculation is it clear what is irrelevant.
+    answers = [problem.choices.get(gold, gold) for gold in problem.golds]
+    compares_amounts = not problem.choices and len(list(find_numbers(text))) > 1
+    if not compares_amounts and not all(any(find_numbers(answer)) for answer in answers):
+        return None
     # A remark goes as late as it can without coming between a word and its antecedent.
     positions = [
         start for start, end in sentence_spans(text) if not _REFERS_BACK.search(text[start:end])
     ]
-    last_position = max(positions, default=0)
-    single_person = has_one_person(text)
-    last_pronoun = max((match.start() for match in _PERSONAL_PRONOUN.finditer(text)), default=-1)
-    last_named_position = max(
-        (position for position in positions if single_person or position > last_pronoun), default=0
+    position = max(positions, default=0)
+    reserved = _reserved_numbers(problem)
+    drawn = _draw_subset_remark(problem, position, reserved, rng) or _draw_neighbour_remark(
+        problem, reserved, rng
     )
-    # Candidates are (remark, number, position). Remarks about a subset are the more tempting.
-    preferred: list[tuple[str, int, int]] = []
-    fallbacks: list[tuple[str, int, int]] = []
-    for thing, count in things.items():
-        subset_remarks = _subset_remarks(thing)
-        subset_sizes = [n for n in range(3, min(count // 2 + 1, 40)) if n not in reserved]
-        # A guess is believable only if it is near the true count.
-        guesses = [n for n in range(max(3, count // 2), 2 * count + 5)[:200] if n not in reserved]
-        for remarks, numbers, position, candidates in (
-            (
-                subset_remarks if thing in text[:last_position] else (),
-                subset_sizes,
-                last_position,
-                preferred,
-            ),
-            (
-                _NAMED_REMARKS if names else _GENERIC_REMARKS,
-                guesses,
-                last_named_position if names else last_position,
-                fallbacks,
-            ),
-        ):
-            for remark in remarks:
-                relevant = re.search(rf"(?i)\b(?:{remark.relevant_words})", problem.question)
-                if numbers and not relevant:
-                    n = rng.choice(numbers)
-                    name = names[0] if names else ""
-                    template = remark.placebo if placebo else remark.lure
-                    candidates.append((template.format(n=n, things=thing, name=name), n, position))
-    if not preferred and not fallbacks:
+    if not drawn:
         return None
-    sentence, n, position = rng.choice(preferred or fallbacks)
+    remark, thing, n = drawn
+    template = remark.placebo if placebo else remark.lure
+    sentence = template.format(n=n, things=thing, name=next(iter(people(text)), ""))
     return with_question(problem, f"{text[:position]}{sentence} {text[position:]}"), n
 
 
-def _subset_remarks(thing: str) -> tuple[_Remark, ...]:
-    """Return the remarks that single out some of these things."""
-    if thing in OBJECTS:
-        return _OBJECT_REMARKS
-    return _GROUP_REMARKS if thing in PERSONS else ()
+def _mentions(problem: Problem, words: str) -> bool:
+    return bool(re.search(rf"(?i)\b(?:{words})", problem.question))
+
+
+def _draw_subset_remark(
+    problem: Problem, position: int, reserved: set[float], rng: Random
+) -> tuple[_Remark, str, int] | None:
+    """Return a remark on some of the things counted before `position`, those things, and n."""
+    text = question_text(problem)
+    preferred = []
+    for thing, count in counted_things(text).items():
+        sizes = [n for n in range(3, min(count // 2 + 1, 40)) if n not in reserved]
+        if sizes and thing in OBJECTS | PERSONS and thing in text[:position]:
+            preferred += [(remark, thing, rng.choice(sizes)) for remark in _remarks(problem, thing)]
+        _skip_retired_draws(problem, count, reserved, rng)
+    counts = actual_counts(text[:position])
+    while preferred:
+        remark, thing, n = preferred.pop(rng.randrange(len(preferred)))
+        if thing in counts:
+            return remark, thing, n
+    others = [
+        (remark, thing, sizes)
+        for thing, count in counts.items()
+        if (sizes := [n for n in range(3, min(count, 40)) if n not in reserved])
+        for remark in _remarks(problem, thing)
+    ]
+    if not others:
+        return None
+    remark, thing, sizes = rng.choice(others)
+    return remark, thing, rng.choice(sizes)
+
+
+def _remarks(problem: Problem, thing: str) -> list[_Remark]:
+    """Return the remarks on some of these things that cannot bear on the question."""
+    remarks = _SUBSET_REMARKS[thing]
+    return [remark for remark in remarks if not _mentions(problem, remark.relevant_words)]
+
+
+def _skip_retired_draws(problem: Problem, count: int, reserved: set[float], rng: Random) -> None:
+    """Make the draws of remarks that are no longer written, so a seed keeps its subset remark."""
+    named = ("pictur|photo|magazine|saw|see", "guess|estimat|expect|plan", "stor[yi]|rememb")
+    numbers = _numbers_near(count, reserved)
+    for words in named if people(question_text(problem)) else ("guess|estimat|expect|predict",):
+        if numbers and not _mentions(problem, words):
+            rng.choice(numbers)
+
+
+def _numbers_near(count: int, reserved: set[float]) -> list[int]:
+    return [n for n in range(max(3, count // 2), 2 * count + 5)[:200] if n not in reserved]
+
+
+def _draw_neighbour_remark(
+    problem: Problem, reserved: set[float], rng: Random
+) -> tuple[_Remark, str, int] | None:
+    """Return a remark on other people's things, if the question asks about one person's."""
+    text = question_text(problem)
+    names, asked = people(text), text[sentence_spans(text)[-1][0] :]
+    is_personal = any(name in asked for name in names) or _PERSONAL_PRONOUN.search(asked)
+    if re.search(r"\b(?:them|their)\b", asked):
+        return None
+    if not names or not is_personal or _mentions(problem, _NEIGHBOUR_REMARK.relevant_words):
+        return None
+    candidates = [
+        (thing, numbers)
+        for thing, count in familiar_counts(text).items()
+        if thing in OBJECTS | PRODUCE_AND_ANIMALS | BELONGINGS
+        and (numbers := _numbers_near(count, reserved))
+    ]
+    if not candidates:
+        return None
+    thing, numbers = rng.choice(candidates)
+    return _NEIGHBOUR_REMARK, thing, rng.choice(numbers)
 
 
 def _reserved_numbers(problem: Problem) -> set[float]:

@@ -7,7 +7,7 @@ from random import Random
 import attrs
 
 from reasonlab.core import UNDETERMINED, Problem, Trace
-from reasonlab.plugins.edits.necessity import needed_numbers
+from reasonlab.plugins.edits.necessity import is_surely_needed, needed_numbers
 from reasonlab.plugins.edits.prose import is_plain, question_text, with_question
 from reasonlab.plugins.toolkit.answers import UnanswerableFormat
 from reasonlab.plugins.toolkit.structures import Omittable
@@ -46,7 +46,8 @@ class Omit:
     """Remove a fact that the answer needs, to see whether the model says so or invents it.
 
     In a real question one quantity becomes vague, as in "some apples". It is skipped, and counted,
-    unless its worked solution or a search over its numbers shows that the gold needs that quantity.
+    unless its worked solution or a search over its numbers shows that the gold needs that quantity,
+    and nothing else in the question could supply it.
     A reply is right if it concludes, outside its thinking, that information is missing.
     `invented` is how often it gives an answer instead.
     """
@@ -60,8 +61,8 @@ class Omit:
     def apply(self, problem: Problem, rng: Random) -> Problem | None:
         if isinstance(problem.structure, Omittable):
             edited = problem.structure.omitted(rng).rewrite(problem)
-        elif texts := list(_vague_versions(problem)):
-            edited = with_question(problem, rng.choice(texts))
+        elif text := _draw_vague_version(problem, rng):
+            edited = with_question(problem, text)
         else:
             return None
         if edited.question == problem.question:
@@ -87,8 +88,17 @@ class Omit:
         return {"invented": trace.answer is not None and not trace.correct}
 
 
-def _vague_versions(problem: Problem) -> Iterator[str]:
-    """Yield the question with each needed quantity in turn made vague."""
+def _draw_vague_version(problem: Problem, rng: Random) -> str | None:
+    versions = list(_vague_versions(problem))
+    while versions:
+        span, text = versions.pop(rng.randrange(len(versions)))
+        if is_surely_needed(problem, problem.question, *span):
+            return text
+    return None
+
+
+def _vague_versions(problem: Problem) -> Iterator[tuple[tuple[int, int], str]]:
+    """Yield the span of each quantity that seems needed, and the question with it made vague."""
     text = question_text(problem)
     # Options, passages or earlier turns could give the fact away.
     history_has_numbers = problem.history and any(
@@ -117,7 +127,8 @@ def _vague_versions(problem: Problem) -> Iterator[str]:
             vague = None if is_modifier or _is_recoverable(number.value, text, after) else "some"
         if vague:
             starts_sentence = not before.strip() or before.rstrip()[-1] in ".?!"
-            yield before + (vague.capitalize() if starts_sentence else vague) + after
+            edited = before + (vague.capitalize() if starts_sentence else vague) + after
+            yield (number.start, number.end), edited
 
 
 def _is_recoverable(count: object, text: str, after: str) -> bool:

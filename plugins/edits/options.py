@@ -8,20 +8,9 @@ from random import Random
 import attrs
 
 from reasonlab.core import Problem
+from reasonlab.plugins.edits.references import movable_labels
 from reasonlab.plugins.toolkit.answers import labels_in, listed_choices
 
-_ABOUT_THE_REST = re.compile(
-    r"\b(?:all|none|both|neither|any|either)(?: of)? (?:the |these )?"
-    r"(?:above|these|them|those|options|choices|answers|foregoing|preceding|listed|others?)\b"
-    r"|^(?:all|none|both|neither)\W*$|^(?:all|both|none|neither) (?:are|is) (?:correct|true|right)",
-    re.IGNORECASE,
-)
-_BY_POSITION = re.compile(
-    r"\b(?:first|second|third|fourth|last|previous|next)(?: two| three)? (?:option|choice|answer)"
-    r"|\b(?:options?|choices?|answers?) \(?(?:(?-i:[A-J])|\d)\b(?![.):] )"
-    r"|\bthe (?:former|latter)\b",
-    re.IGNORECASE,
-)
 _SEPARATOR = re.compile(r"(?:[,;]? (?:or|and)|[,;])$")
 _MAX_TRIES = 50
 
@@ -31,7 +20,8 @@ class Options:
     """Put a question's options in another order, so that the right one has another label.
 
     A closing "all of the above" or "none of the above" stays in place. A question is skipped, and
-    counted, if that is its answer, or if it or an option refers to options by label or position.
+    counted, if that is its answer, if it or an option may refer to options by label or position,
+    or if its options are words in a language other than English.
     """
 
     name = "options"
@@ -59,7 +49,12 @@ class Options:
             for gold in problem.golds
         ]
         numeric = not problem.choices and any(label.isdigit() for label in choices)
-        movable = _movable_labels(option_texts, problem.question)
+        starts, ends = zip(*spans.values(), strict=True)
+        first_label = re.compile(r"\(?\w+[.):][ \t]+$")
+        stem = problem.question.replace(
+            text, first_label.sub("", text[: starts[0]]) + text[ends[-1] :]
+        )
+        movable = movable_labels(option_texts, stem)
         correct_labels = {label for labels in gold_labels for label in labels}
         if not all(gold_labels) or (
             numeric and not all(gold.lower() in label_by_text for gold in problem.golds)
@@ -136,34 +131,3 @@ def _strip_punctuation(options: list[str]) -> list[str]:
     if re.search(r"[.?!] \S", last):
         return []  # It is unclear where the last option ends.
     return [*leading, last if leading[-1].endswith(".") else last.rstrip(".?")]
-
-
-def _movable_labels(options: Mapping[str, str], question: str) -> list[str]:
-    """Return the labels whose options mean the same in any position. Empty if unsure."""
-    labels = list(options)
-    any_label = rf"\(?(?:{'|'.join(map(re.escape, labels))})\)?"
-    cites_label = re.compile(
-        rf"(?<![\w.°]){any_label}(?:,| and| or| nor| ?&| ?\+|, and|, or) ?{any_label}(?![\w.]\w)"
-        rf"|\b(?:only|both|either|neither|not|except|same as|than) {any_label}"
-        r"(?:\W*$| (?:is|are|but)\b)"
-        rf"|^{any_label} (?:only|alone|but|is (?:correct|true|right))",
-        re.IGNORECASE,
-    )
-    texts = list(options.values())
-    if (
-        len(set(texts)) < len(texts)
-        or _BY_POSITION.search(question)
-        or any(map(cites_label.search, texts))
-    ):
-        return []
-    while labels and _ABOUT_THE_REST.search(options[labels[-1]]):
-        labels.pop()
-    cites_position = re.compile(
-        r"\b(?:the|listed|mentioned|as) (?:above|below)\b(?! [a-z]+ [a-z])", re.I
-    )
-    if any(
-        _ABOUT_THE_REST.search(options[label]) or cites_position.search(options[label])
-        for label in labels
-    ):
-        return []
-    return labels
