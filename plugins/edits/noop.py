@@ -207,12 +207,18 @@ def _add_remark(
     drawn = _draw_subset_remark(problem, position, reserved, rng) or _draw_neighbour_remark(
         problem, reserved, rng
     )
+    if not drawn and text.endswith(("?", ".")):
+        # The things may be counted only in the last sentence, or it may refer back to them.
+        position = len(text)
+        drawn = _draw_subset_remark(problem, position, reserved, rng)
     if not drawn:
         return None
     remark, thing, n = drawn
     template = remark.placebo if placebo else remark.lure
     sentence = template.format(n=n, things=thing, name=next(iter(people(text)), ""))
-    return with_question(problem, f"{text[:position]}{sentence} {text[position:]}"), n
+    before, after = text[:position], text[position:]
+    edited = f"{before}{sentence} {after}" if after else f"{before} {sentence}"
+    return with_question(problem, edited), n
 
 
 def _mentions(problem: Problem, words: str) -> bool:

@@ -120,13 +120,13 @@ def test_no_remark_is_made_on_what_is_not_counted_or_could_matter(shift, questio
 @pytest.mark.parametrize(
     ("question", "remark"),
     [
-        ("A truck has 26 pallets. How many are on 9 of them?", None),
+        ("A truck has 26 pallets. How many are on 9 of them?", r"them\? \d+ of the pallets"),
         ("A truck has 26 pallets. How many pallets fill 9 trucks?", r"\d+ of the pallets have"),
-        ("Nora has 4 pens. How many pens has Nora after buying 5?", r"neighbours have \d+ pens"),
+        ("Nora has 3 pens. How many pens has Nora after buying 5?", r"neighbours have \d+ pens"),
     ],
 )
 def test_noop_states_a_plain_fact_about_counted_things(question, remark, edits):
     edited = edits(NoOp(), question=question, gold=234)
 
-    assert len(edited) == (12 if remark else 0)
+    assert len(edited) == 12
     assert all(re.search(remark, problem.question) for problem in edited)
