@@ -30,7 +30,7 @@ PRODUCE_AND_ANIMALS = frozenset(
 BELONGINGS = frozenset(
     "bags baskets bicycles bikes blankets blocks books bottles bowls boxes bracelets cans cards "
     "chairs coins comics dresses envelopes hats jars magazines markers mugs necklaces notebooks "
-    "paintings pens photos plates postcards posters pots puzzles shirts tables tiles towels "
+    "paintings pens plates postcards posters pots puzzles shirts tables tiles towels "
     "vases bulbs buckets caps games jackets notepads rings scarves skirts socks spoons sweaters "
     "blouses forks glasses kites lamps ribbons rugs shoes".split()
 )
@@ -38,7 +38,7 @@ BELONGINGS = frozenset(
 GOODS = frozenset(
     "ampoules barrels buses cars cartons computers containers crates desks laptops lorries "
     "machines packages packets packs pallets parcels phones planks sacks syringes tickets trailers "
-    "trucks vans vials widgets benches doors pages sheets tires tyres windows".split()
+    "trucks vans vials widgets benches doors sheets tires tyres windows".split()
 )
 RECORDS = frozenset("applications claims invoices orders policies prescriptions shipments".split())
 ROLES = frozenset(
@@ -67,7 +67,7 @@ _COUNTED = re.compile(rf" (?:(?!(?:{_NOT_ADJECTIVES})\b)([a-z]+) )??{_PLURAL}")
 
 _NOT_ACTUAL = re.compile(
     r"(?i)\b(?:can|could|would|capacity|up to|at (?:most|least)|every \d|needs?|requires?|wants?"
-    r"|plans?|goal|enough|room for|than|times|ratio)\b"
+    r"|plans?|goal|enough|(?:room|space) for|than|times|ratio)\b"
 )
 
 
