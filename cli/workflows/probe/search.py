@@ -41,13 +41,19 @@ class Search:
         blocked = self.curve.blocked
         return [depth for depth in self.depths if not blocked or depth < blocked.depth]
 
+    @property
+    def first_steps(self) -> list[tuple[int, int]]:
+        """The least depths. They are cheap, and together they fill a local model's batch."""
+        depths = {nearest(self.depths, self.depths[0] * factor) for factor in (1, 2, 4)}
+        return [(depth, _PROBLEMS_PER_NEW_DEPTH) for depth in sorted(depths)]
+
     def next_step(self, precision: Precision) -> tuple[int, int] | None:
         """Return a depth and a number of problems to ask there, or None if the search is over."""
         curve, depths = self.curve, self.open_depths
         if not depths:
             return None
         if not curve.levels:
-            return depths[0], _PROBLEMS_PER_NEW_DEPTH
+            return self.first_steps[0]
         if doubtful := [level for level in curve.levels if level.limit and level.depth in depths]:
             return doubtful[0].depth, _PROBLEMS_PER_NEW_DEPTH
         if not curve.usable:
