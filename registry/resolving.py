@@ -52,6 +52,7 @@ _STORED_KEYS = (
     "begun_in",
     "settled",
     "probe",
+    "variant_shifts",
     "changed_inputs",
 )
 _PLURALS = {f"{key}s": key for key in ("generator", "shift", "model", "intervention", "seed")}

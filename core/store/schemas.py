@@ -31,6 +31,7 @@ SPEC = {
         "deepest?": {str: int},
         "ended?": {str: str},
     },
+    "variant_shifts?": {str: {"axis": str}},
     "settled?": {str: dict},
     "changed_inputs?": [str],
 }

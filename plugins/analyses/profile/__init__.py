@@ -6,6 +6,7 @@ import attrs
 
 from reasonlab.core import Run, Section, about, within
 from reasonlab.plugins.analyses.profile import figures, sentences
+from reasonlab.plugins.analyses.profile.examples import changed_pairs
 from reasonlab.plugins.analyses.profile.records import model_record
 from reasonlab.plugins.toolkit.probe import DEFAULT_MARGIN, Evidence, gather_evidence
 
@@ -45,17 +46,23 @@ class Profile:
             data={"margin": self.margin, "models": models},
             finding=sentences.finding(models),
             warnings=[warning for model in models for warning in sentences.warnings(model)],
-            tables=figures.tables(models, self.margin),
+            tables=figures.tables(models, self.margin, _has_own_questions(run)),
             charts=figures.charts(models),
             excerpts=figures.excerpts(models),
             tags=_tags(evidence),
         )
 
 
+def _has_own_questions(run: Run) -> bool:
+    return "probe" not in run.spec or bool(run.spec["probe"]["request"].get("generator"))
+
+
 def _tags(evidence: Sequence[Evidence]) -> dict[str, list[tuple[str, str]]]:
-    """Tag the traces behind each break."""
+    """Tag the traces behind each break, and those whose answer changed."""
     tags: dict[str, dict[tuple[str, str], None]] = {}
-    for axis in (axis for model in evidence for axis in model.axes.values()):
+    for model, axis in [(owner, axis) for owner in evidence for axis in owner.axes.values()]:
+        for _, pair in changed_pairs(axis, model):
+            tags.setdefault("changed", {})[pair.after.cell_id, pair.after.id] = None
         for test in axis.deciding:
             traces = dict.fromkeys((pair.after.cell_id, pair.after.id) for pair in test.losses)
             if test.verdict == "breaks":

@@ -1,10 +1,19 @@
-"""Choosing the one problem that shows a break best."""
+"""The problems behind a profile: the one that shows a break best, and the changed answers."""
 
 from typing import Any
 
 from reasonlab.core import UNDETERMINED
-from reasonlab.plugins.toolkit.probe import AxisTest, Pair, shortcut_answers, took_shortcut
+from reasonlab.plugins.toolkit.probe import (
+    Axis,
+    AxisTest,
+    Evidence,
+    Pair,
+    shortcut_answers,
+    took_shortcut,
+)
 
+MAX_CHANGED = 500
+"""The most changed answers of one axis that are listed. The tag `changed` has them all."""
 _MAX_WORDS = 70
 _WORDS_AROUND_A_CHANGE = 30
 _WORDS_OF_THE_END = 20
@@ -35,6 +44,49 @@ def example_of(test: AxisTest) -> dict[str, Any] | None:
         and {"question": before.question, "answer": before.answer, "gold": before.gold},
         "story": _story(pair),
     }
+
+
+def changed_pairs(axis: Axis, evidence: Evidence) -> list[tuple[str, Pair]]:
+    """Return each question of a data set whose answer a test changed, with that test's name.
+
+    It counts whatever the verdict, and at the floor too. Generated problems are left out, since
+    their number says more than any one of them.
+    """
+    generated = {cell_id for test in evidence.decays for cell_id in test.cell_ids}
+    pairs = {
+        (pair.after.cell_id, pair.after.id): (test.name, pair)
+        for test in reversed(axis.tests)
+        for arm in test.arms
+        if arm.baseline and arm.baseline.cells[0].cell_id not in generated
+        for pair in arm.pairs
+        if pair.shown is not None and (pair.loss or _gave_another_answer(pair))
+    }
+    return sorted(pairs.values(), key=lambda entry: -entry[1].loss)
+
+
+def _gave_another_answer(pair: Pair) -> bool:
+    """Whether two wrong answers to the same question differ."""
+    before, after = pair.before, pair.after
+    if before is None or before.correct or before.gold != after.gold:
+        return False
+    return before.answer != after.answer
+
+
+def changed_answers(axis: Axis, evidence: Evidence) -> list[dict[str, Any]]:
+    return [
+        {
+            "test": test,
+            "cell_id": pair.after.cell_id,
+            "id": pair.after.id,
+            "source_id": pair.before.id if pair.before else pair.after.id,
+            "excerpt": _excerpt(pair),
+            "before": pair.before and pair.before.answer,
+            "after": pair.after.answer,
+            "gold": pair.after.gold,
+            "loss": pair.loss,
+        }
+        for test, pair in changed_pairs(axis, evidence)[:MAX_CHANGED]
+    ]
 
 
 def _story(pair: Pair) -> str:

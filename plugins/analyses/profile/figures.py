@@ -1,9 +1,11 @@
 """The profile's tables, charts and examples."""
 
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from reasonlab.core import Chart, Column, Excerpt, Link, Point, Table
 from reasonlab.plugins.analyses.profile import sentences
+from reasonlab.plugins.analyses.profile.examples import MAX_CHANGED
 from reasonlab.plugins.analyses.profile.sentences import Record
 
 _LEGEND = (
@@ -17,6 +19,9 @@ _CONTROLS = {
     "changed": "Changed",
     "cut_off": "Cut off",
 }
+_CHANGE_KEYS = ("excerpt", "before", "after", "gold")
+_WIDTH = 70
+_FEW_CHANGES = 40
 _MEASURES = [
     Column("Loss", percent=True),
     Column("n"),
@@ -24,11 +29,13 @@ _MEASURES = [
 ]
 
 
-def tables(models: Sequence[Record], margin: float) -> list[Table]:
+def tables(models: Sequence[Record], margin: float, own_questions: bool) -> list[Table]:
     result = [_side_by_side(models)] if len(models) > 1 else []
     result += [_model_table(model, margin, model is models[-1]) for model in models]
     if any(model["families"] for model in models):
         result.append(_horizons_table(models))
+    if any(axis["changed"] for model in models for axis in model["axes"].values()):
+        result.append(_changed_table(models, own_questions))
     return [*result, _tests_table(models)]
 
 
@@ -94,6 +101,38 @@ def _horizons_table(models: Sequence[Record]) -> Table:
         rows,
         links=[Link(tuple(model["families"][name]["cell_ids"])) for model, name in entries],
         leading=True,
+    )
+
+
+def _changed_table(models: Sequence[Record], own_questions: bool) -> Table:
+    """List the changed answers. They lead if they are few, or are all that an axis can show."""
+    entries = [
+        (model, axis, change)
+        for model in models
+        for axis in model["axes"].values()
+        for change in axis["changed"]
+    ]
+    entries.sort(key=lambda entry: entry[1]["verdict"] == "breaks")
+    undecided = any(axis["verdict"] == "undecided" for _, axis, _ in entries)
+    rows = [
+        [
+            model["model"],
+            change["test"],
+            change["source_id"],
+            *(shorten(change[key] or "-", _WIDTH, placeholder="…") for key in _CHANGE_KEYS),
+        ]
+        for model, _, change in entries
+    ]
+    note = "`reasonlab show DIR --only changed` prints them whole."
+    if any(len(axis["changed"]) == MAX_CHANGED for _, axis, _ in entries):
+        note = f"At most {MAX_CHANGED} of each axis are listed. {note}"
+    return Table(
+        "Changed answers",
+        [*map(Column, ("Model", "Test", "Id", "Changed question", "Before", "After", "Right"))],
+        rows,
+        note,
+        links=[Link((change["cell_id"],), id=change["id"]) for *_, change in entries],
+        leading=own_questions and (undecided or len(rows) <= _FEW_CHANGES),
     )
 
 

@@ -7,7 +7,7 @@ import attrs
 
 from reasonlab.core import Estimate, Run, wilson
 from reasonlab.plugins.analyses.profile import sentences
-from reasonlab.plugins.analyses.profile.examples import example_of
+from reasonlab.plugins.analyses.profile.examples import changed_answers, example_of
 from reasonlab.plugins.toolkit.probe import (
     Axis,
     AxisTest,
@@ -137,6 +137,7 @@ def _axis(axis: Axis, evidence: Evidence, ended: str | None, left_out: bool) -> 
         "cell_ids": list({trace.cell_id: None for test in axis.tests for trace in test.traces}),
         "why_undecided": "",
         "example": example_of(worst) if worst and breaks else None,
+        "changed": changed_answers(axis, evidence),
         "tests": tests,
     }
     if axis.verdict == "undecided":
@@ -156,6 +157,7 @@ def _test(test: AxisTest, axis: Axis) -> dict[str, Any]:
         "effect": test.effect,
         "cause": axis.cause(test) if deciding else None,
         "shortcut": attrs.asdict(use, recurse=False) if use else None,
+        "accuracy": test.changed_accuracy,
         "controls": _controls(test),
         "metrics": test.shown_metrics,
     }

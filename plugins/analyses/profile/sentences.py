@@ -145,7 +145,8 @@ def why_undecided(test: AxisTest | None, ended: str | None) -> str:
         )
     if not test.traces:
         return ending or "The model answered too few of the unchanged problems."
-    return ending or f"{counted(test.effect.n, 'distinct question')} were too few for a verdict."
+    reached = counted(test.effect.n, "distinct question")
+    return ending or f"{test.name} reached {reached}, too few for a verdict."
 
 
 def _why_depth_is_undecided(test: DecayTest, ending: str | None) -> str:

@@ -9,7 +9,7 @@ from typing import Literal
 
 import attrs
 
-from reasonlab.core import Estimate, Trace, estimate
+from reasonlab.core import Estimate, Trace, estimate, wilson
 from reasonlab.plugins.toolkit.probe.horizon import DepthCurve
 from reasonlab.plugins.toolkit.probe.likelihood import PairedCounts, UnpairedCounts, critical_value
 from reasonlab.plugins.toolkit.probe.pairs import (
@@ -164,6 +164,13 @@ class AxisTest:
 
     def metric(self, name: str) -> Estimate:
         return estimate(trace.metrics[name] for trace in self.traces if name in trace.metrics)
+
+    @property
+    def changed_accuracy(self) -> Estimate:
+        """The accuracy on the changed questions, from their complete replies."""
+        complete = [pair.after for pair in self.pairs if pair.shown is not None]
+        right, wrong = _right_and_wrong(complete)
+        return wilson(right, round(right + wrong))
 
     @property
     def shown_metrics(self) -> dict[str, Estimate]:

@@ -22,6 +22,7 @@ from reasonlab.plugins.toolkit.probe.horizon import DepthCurve, Level, mean_hori
 from reasonlab.plugins.toolkit.probe.pairs import Standing, recorded_pairs, shifted_pairs
 from reasonlab.plugins.toolkit.probe.reading import TraceReader
 from reasonlab.plugins.toolkit.probe.shortcuts import ShortcutUse, shortcut_use
+from reasonlab.plugins.toolkit.probe.variants import Part
 from reasonlab.plugins.toolkit.stats import ALPHA, Condition, baseline_of, conditions
 
 PROBE_AXES = (
@@ -141,7 +142,7 @@ def gather_evidence(
     """
     read = read or TraceReader()
     groups: dict[str, list[Condition]] = {}
-    for condition in conditions(run):
+    for condition in (part for whole in conditions(run) for part in read.parts(whole)):
         model = condition.labels["model"]
         if condition.cells[0].training:
             model += f" trained on {condition.labels['train']}"
@@ -168,7 +169,7 @@ def _evidence(model: str, group: list[Condition], margin: float, read: TraceRead
     if "depth" in design.get("axes", ["depth"]):
         tests += decays
     # Any test can cause a false "breaks", but a false "holds" needs every test of an axis to err.
-    judged = [test for test in tests if not test.describes_only]
+    judged = [test for test in tests if test.applies and not (test.describes_only or test.depth)]
     alpha_low = ALPHA / max(1, len(judged), design.get("tests", 0))
     planned = design.get("axes", ())
     alpha_high = ALPHA / max(1, len({*planned, *(test.axis for test in judged)}))
@@ -209,9 +210,15 @@ def _design_of(run: Run) -> Mapping[str, Any]:
 
 
 def _is_sequential(test: AxisTest, design: Mapping[str, Any]) -> bool:
-    """Whether its size depended on its results. A probe asks a small data set `whole`."""
-    generators = {arm.condition.labels["generator"] for arm in test.arms}
-    return bool(design) and not (generators and generators <= {*design["whole"]})
+    """Whether its size depended on its results.
+
+    A probe asks all of a file's own variants, and a small data set `whole`.
+    """
+    fixed = [
+        isinstance(arm.condition, Part) or arm.condition.labels["generator"] in design["whole"]
+        for arm in (test.arms if design else ())
+    ]
+    return bool(design) and not (fixed and all(fixed))
 
 
 def _plainly_asked(group: Sequence[Condition]) -> list[Condition]:

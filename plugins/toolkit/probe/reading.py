@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import attrs
 
 from reasonlab.core import Trace, spoken
+from reasonlab.plugins.toolkit.probe.variants import Part, parts_of
 from reasonlab.plugins.toolkit.stats import Condition
 
 _CHARACTERS_PER_TOKEN = 4
@@ -62,6 +63,10 @@ class TraceReader:
         """Return the ids of the other traces, each with the reason from `why_unanswered`."""
         return {trace.id: reason for trace, reason in self._read(condition) if reason}
 
+    def parts(self, condition: Condition) -> Iterator[Condition]:
+        """Yield a condition, or its parts if it holds variants of its own problems."""
+        return parts_of(condition, [trace for trace, _ in self._read(condition)])
+
     def usage(self, condition: Condition) -> Counter[str]:
         """Return the calls and tokens behind all of a condition's traces."""
         traces = [trace for trace, _ in self._read(condition)]
@@ -69,13 +74,20 @@ class TraceReader:
         return Counter({key: sum(trace.usage.get(key, 0) for trace in traces) for key in keys})
 
     def _read(self, condition: Condition) -> Iterator[tuple[Trace, str | None]]:
+        sources = condition.sources if isinstance(condition, Part) else None
         for cell in condition.cells:
             scores = condition.run.scores(cell.cell_id)
             for trace_id, offset in zip(scores.rows, scores.offsets, strict=True):
+                if sources is not None and trace_id not in sources:
+                    continue
                 if offset not in self._parsed:
                     trace = condition.run.trace(cell.cell_id, trace_id)
                     self._parsed[offset] = _without_replies(trace), why_unanswered(trace)
-                yield self._parsed[offset]
+                trace, unanswered = self._parsed[offset]
+                if sources and sources[trace_id] != trace.source_id:
+                    trace = attrs.evolve(trace, source_id=sources[trace_id])
+                    self._parsed[offset] = trace, unanswered
+                yield trace, unanswered
 
 
 def _without_replies(trace: Trace) -> Trace:
