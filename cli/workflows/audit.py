@@ -6,7 +6,7 @@ from typing import Any
 
 from reasonlab.cli.workflows.consent import announce
 from reasonlab.cli.workflows.report import PathLike, open_run
-from reasonlab.cli.workflows.run import RunJob, build_executor
+from reasonlab.cli.workflows.run import PROFILE, RunJob, build_executor
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.options import describe
 from reasonlab.core.engine.experiment import Experiment
@@ -54,7 +54,9 @@ def prepare(
         "model": {"name": "none", "label": "as recorded"},
         "intervention": "recorded",
     }
-    return RunJob.prepare(spec, flags, registry, executor, reuse_calls, budget)
+    return RunJob.prepare(
+        spec, flags, registry, executor, reuse_calls, budget, profiles_variants=True
+    )
 
 
 def _parse_column_map(mapping: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
@@ -82,6 +84,9 @@ def _rescore(
     if not any(source.scores(cell.cell_id).rows for cell in source.cells):
         raise InputError(f"{source.path} holds no traces yet. Finish that run first.")
     builder, cwd = Builder(registry), Path.cwd()
+    profiled = any(str(analysis).partition(":")[0] == PROFILE for analysis in flags["analysis"])
+    if "variant_shifts" in source.spec and not profiled:
+        flags = {**flags, "analysis": [*flags["analysis"], PROFILE]}
     components = {
         kind: [
             component

@@ -28,7 +28,7 @@ def generate_rows(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
 ) -> Iterator[dict[str, Any]]:
     """Return the problems as rows. A shifted one is a variant, as the generator `file` reads it."""
-    problems = generate(generator, shift, n, seed, split, registry)
+    problems = _with_stacks(generator, shift, n, seed, split, registry)
     return (problem.to_json() | _variant_columns(problem, stack) for problem, stack in problems)
 
 
@@ -44,6 +44,12 @@ def _variant_columns(problem: Problem, stack: Sequence[Any]) -> dict[str, Any]:
 
 
 def generate(
+    generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
+) -> Iterator[Problem]:
+    return (problem for problem, _ in _with_stacks(generator, shift, n, seed, split, registry))
+
+
+def _with_stacks(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
 ) -> Iterator[tuple[Problem, Sequence[Any]]]:
     """Check each generator with each stack of shifts, then return each problem with its stack."""

@@ -17,7 +17,9 @@ from reasonlab.cli.workflows.consent import (
 )
 from reasonlab.cli.workflows.label import FileLabel, attach
 from reasonlab.cli.workflows.report import PathLike, Result, open_run, write_reports
+from reasonlab.cli.workflows.variants import variant_shifts
 from reasonlab.core.api.errors import InputError, RunStopped
+from reasonlab.core.api.options import describe
 from reasonlab.core.api.protocols import Executor, Progress
 from reasonlab.core.engine.experiment import Experiment
 from reasonlab.core.engine.pipeline import Pipeline
@@ -33,6 +35,7 @@ from reasonlab.registry.specs import SpecSource, read_spec, whole_number
 log = logging.getLogger("reasonlab")
 
 DEFAULT_EXECUTOR = "local"
+PROFILE = "profile"
 DEFAULT_RECIPE = "mirage"
 _DEFAULTS = {"intervention": "cot"}
 
@@ -55,7 +58,9 @@ class RunJob:
         reuse_calls: bool = True,
         budget: Budget | None = None,
         confirm: Confirm | None = None,
+        profiles_variants: bool = False,
     ) -> "RunJob":
+        """Check everything. With `profiles_variants`, a file that has variants gets a profile."""
         experiment = resolve_run(spec, flags, registry)
         accesses = announce(experiment.components)
         if confirm and _is_spec_file(spec, registry):
@@ -66,6 +71,7 @@ class RunJob:
                 confirm(risky)
         built_executor = build_executor(executor, registry)
         preflight(experiment)
+        experiment = _with_variants(experiment, profiles_variants, registry)
         source = CellSource(experiment)
         pipeline = Pipeline(experiment, source, reuse_calls=reuse_calls, budget=budget)
         return cls(registry, pipeline, built_executor)
@@ -88,6 +94,21 @@ class RunJob:
             if labels and not stopped:
                 attach(run, labels)
             return Result(run, write_reports(run, experiment.analyses, self.registry), stopped)
+
+
+def _with_variants(experiment: Experiment, unasked: bool, registry: Registry) -> Experiment:
+    """Record the axis of each sort of variant, if the run has an analysis that pairs them."""
+    names = [other.name for other in experiment.analyses]
+    if not unasked and PROFILE not in names:
+        return experiment
+    generators = {id(cell.generator): cell.generator for cell in experiment.cells}
+    if not (shifts := variant_shifts(generators.values(), registry)):
+        return experiment
+    spec, analyses = {**experiment.spec, "variant_shifts": shifts}, experiment.analyses
+    if PROFILE not in names:
+        profile = Builder(registry).build_one("analysis", PROFILE)
+        spec["analysis"], analyses = [*spec["analysis"], describe(profile)], (profile, *analyses)
+    return attrs.evolve(experiment, spec=spec, analyses=analyses)
 
 
 def resolve_run(

@@ -1,6 +1,6 @@
 """Which tests a probe runs: every installed one that declares an axis and fits the problems."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -73,13 +73,19 @@ class Choices:
         } | {"axis": list(self.axes), "margin": self.margin}
 
 
-def design(choices: Choices, builder: Builder) -> dict[str, Any]:
-    """Return a spec with a cell for each test on each generator, which lacks only the models."""
+def design(choices: Choices, variant_axes: Collection[str], builder: Builder) -> dict[str, Any]:
+    """Return a spec with a cell for each test on each generator, which lacks only the models.
+
+    On the `variant_axes`, the user's own variants replace the edits by rule. Those reach few real
+    questions, and would keep such an axis from ever holding.
+    """
     generators = choices.generators or _build_all("generator", DEFAULT_GENERATORS, builder)
-    shifts = [*choices.shifts, *_default_shifts(choices.shifts, builder)]
+    defaults = _default_shifts(choices.shifts, builder)
+    shifts = [*choices.shifts, *(shift for shift in defaults if shift.axis not in variant_axes)]
     interventions = _declared("intervention", BaseIntervention, builder)
     interventions += _build_all("intervention", _EXTRA_INTERVENTIONS, builder)
-    axes = list(dict.fromkeys(test.axis for test in (*shifts, *interventions)))
+    declared = [test.axis for test in (*choices.shifts, *defaults, *interventions)]
+    axes = list(dict.fromkeys([*declared, *variant_axes]))
     check_axes(choices.axes, axes)
     if choices.axes:
         shifts = [shift for shift in shifts if shift.axis in choices.axes]

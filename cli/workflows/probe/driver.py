@@ -148,7 +148,9 @@ class Driver:
             for order in list(wanted):
                 selections = [order.selection, *filter(None, [order.baseline])]
                 sizes = [len(selection.chosen) for selection in selections]
-                lacking = allowance.shortage(*(selection.cell for selection in selections))
+                # An original must not be asked without its variants.
+                variants = order.selection.max_variants * [order.selection.cell]
+                lacking = allowance.shortage(*variants, *(other.cell for other in selections))
                 added = [] if lacking else order.selection.grow(1)
                 if added and order.baseline:
                     _add_originals(order.selection, order.baseline)

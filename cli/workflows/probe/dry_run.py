@@ -1,5 +1,6 @@
 """Estimating what a probe would spend, without calling a model."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -50,6 +51,14 @@ def _tests(family: Family, source: ProbeSource, costs: Costs) -> list[dict[str, 
         for cell in family.tests
         if (axis := axis_of(cell)) and (costs[cell].calls or supply.size)
     ]
+    varied = Counter(
+        shift
+        for variants in supply.variants.values()
+        for shift in {problem.factors["variant"]["shift"] for problem in variants}
+    )
+    traits = source.spec().get("variant_shifts", {})
+    calls = costs[family.plain].calls
+    rows += [(traits[shift]["axis"], shift, calls, reach) for shift, reach in varied.items()]
     if family.depths and "depth" in source.design["axes"]:
         depths = f"depths {family.depths[0]} to {family.depths[-1]}"
         rows.insert(0, ("depth", depths, costs[family.plain].calls, supply.size))

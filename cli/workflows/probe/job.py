@@ -18,6 +18,7 @@ from reasonlab.cli.workflows.probe.source import ProbeSource
 from reasonlab.cli.workflows.probe.spending import DEFAULT_CALLS, DEFAULT_TOKENS, Costs
 from reasonlab.cli.workflows.report import Result, write_reports
 from reasonlab.cli.workflows.run import build_executor
+from reasonlab.cli.workflows.variants import variant_shifts
 from reasonlab.core.api.access import accesses
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.options import describe
@@ -66,7 +67,11 @@ class ProbeJob:
         builder = Builder(registry)
         margin = DEFAULT_MARGIN if margin is None else margin
         self._choices = Choices.of(flags, axes, margin, builder)
-        self.experiment = resolve(design(self._choices, builder), self._flags, registry)
+        check_components(self._choices.generators)
+        self._variants = variant_shifts(self._choices.generators, registry)
+        variant_axes = [shift["axis"] for shift in self._variants.values()]
+        spec = design(self._choices, variant_axes, builder)
+        self.experiment = resolve(spec, self._flags, registry)
         cells = self.experiment.cells
         models = len({cell.labels["model"] for cell in cells})
         self._calls = _limit(max_calls, DEFAULT_CALLS * models, "The limit on calls", 0)
@@ -88,10 +93,21 @@ class ProbeJob:
             "seed": self.experiment.spec["seed"],
         }
 
+    @property
+    def _wanted_variants(self) -> set[str]:
+        """The sorts of variant that are on the axes which were asked for."""
+        axes = self._choices.axes
+        return {name for name, shift in self._variants.items() if not axes or shift["axis"] in axes}
+
     def _set_up(self, templates: Experiment, fingerprint: str) -> None:
+        if self._variants:
+            spec = {**templates.spec, "variant_shifts": self._variants}
+            templates = attrs.evolve(templates, spec=spec)
         self._templates = templates
         self._families = families_of(templates.cells, self._max_depth)
-        self._source = ProbeSource(templates, {"request": self._request}, fingerprint)
+        self._source = ProbeSource(
+            templates, {"request": self._request}, fingerprint, self._wanted_variants
+        )
         self._costs = Costs(self._source)
         for family in self._families:
             self._check_golds(family)
@@ -102,6 +118,7 @@ class ProbeJob:
             for cell in usable
             if axis_of(cell)
         }
+        tests |= {(self._variants[name]["axis"], name, "") for name in self._wanted_variants}
         axes = {axis for axis, *_ in tests if axis}
         scales = any(family.depths for family in self._families)
         if scales and "depth" in (self._choices.axes or ["depth"]):

@@ -9,7 +9,7 @@ import attrs
 
 from reasonlab.cli.workflows.probe.families import Family, axis_of
 from reasonlab.cli.workflows.probe.search import FINAL, ROUGH, Search
-from reasonlab.cli.workflows.probe.source import ProbeSource, Selection
+from reasonlab.cli.workflows.probe.source import MAX_SOURCES, ProbeSource, Selection
 from reasonlab.cli.workflows.probe.spending import TYPICAL_CALLS, Allowance
 from reasonlab.core.api.faults import PluginFailure
 from reasonlab.plugins.toolkit.probe import (
@@ -68,9 +68,17 @@ class Planner:
         if all(self._test_depth(family) is None for family in scaled):
             if self.allowance.share_spent < _MAX_SHARE_FOR_SEARCH:
                 steps = [(family, self._search(family).next_step(ROUGH)) for family in scaled]
+                for family in scaled:
+                    if not (search := self._search(family)).curve.levels:
+                        steps += [(family, step) for step in search.first_steps]
                 if orders := self._at_depths(steps):
                     return orders
             self._add_tests(scaled)
+        orders += [
+            Order(selection, MAX_SOURCES)
+            for family in self.families
+            if family.levels and (selection := self.source.select(family.cell(0))).max_variants
+        ]
         ready: set[str] = set()
         for family in self.families:
             for level, last in self._levels_to_try(family):
@@ -110,7 +118,7 @@ class Planner:
     def _at_depths(self, steps: Sequence[tuple[Family, tuple[int, int] | None]]) -> list[Order]:
         orders = []
         for family, step in steps:
-            if step and self._can_draw(family, step[0]):
+            if step and step[0] in family.depths and self._can_draw(family, step[0]):
                 orders.append(Order(self.source.select(family.cell(step[0])), step[1]))
         return _merged(orders)
 

@@ -1,6 +1,7 @@
 """A run that grows in rounds: the planner adds cells, and chooses the problems that each gets."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -40,18 +41,41 @@ class Supply:
     """A generator's problems. A data set's are shuffled, since files are often sorted, and a
     question that it repeats comes once."""
 
-    def __init__(self, cell: Cell) -> None:
+    def __init__(self, cell: Cell, variant_shifts: Collection[str]) -> None:
+        self._variant_shifts = variant_shifts
         size = adapt(configured(cell.generator, cell.shifts), BaseGenerator).size("test")
         self._rest: Iterator[Problem] = islice(sources_of(cell), MAX_SOURCES)
         self._drawn: list[Problem] = []
         self.size: int | None = None
         """The number of distinct questions, or None if they are endless."""
+        self.variants: dict[str, list[Problem]] = {}
+        """The variants that a file brings, by the id of their original. They are not drawn."""
         if size is not None:
-            distinct: dict[Hashable, Problem] = {}
-            for problem in self._rest:
-                distinct.setdefault(_question(problem), problem)
-            self._drawn, self.size = list(distinct.values()), len(distinct)
+            self._drawn = self._set_variants_aside(list(self._rest))
+            self.size = len(self._drawn)
             derive_rng(cell.seed, "rounds").shuffle(self._drawn)
+
+    def _set_variants_aside(self, problems: Sequence[Problem]) -> list[Problem]:
+        """Return the distinct originals. A variant of a copy becomes one of the first."""
+        by_id = {problem.id: problem for problem in problems}
+        distinct: dict[Hashable, Problem] = {}
+        variants = []
+        for problem in problems:
+            variant = problem.factors.get("variant")
+            if isinstance(variant, Mapping) and variant.get("of") in by_id:
+                variants.append((problem, variant))
+            else:
+                distinct.setdefault(_question(problem), problem)
+        seen = set()
+        for problem, variant in variants:
+            original = distinct.get(_question(by_id[variant["of"]]))
+            key = _question(problem), variant["shift"]
+            if original and variant["shift"] in self._variant_shifts and key not in seen:
+                seen.add(key)
+                factors = {**problem.factors, "variant": {**variant, "of": original.id}}
+                own = self.variants.setdefault(original.id, [])
+                own.append(attrs.evolve(problem, factors=factors))
+        return list(distinct.values())
 
     def get(self, index: int) -> Problem | None:
         self._drawn += islice(self._rest, max(0, index + 1 - len(self._drawn)))
@@ -63,10 +87,12 @@ class Selection:
     """The source problems that one cell has been given, by id.
 
     `skipped` counts those that its shifts could not change. Repeated questions are passed over.
+    The cell that `is_plain` holds the unchanged problems.
     """
 
     cell: Cell
     supply: Supply
+    is_plain: bool = False
     chosen: dict[str, Problem] = attrs.field(factory=dict)
     skipped: int = 0
     exhausted: bool = False
@@ -108,10 +134,21 @@ class Selection:
             self.skipped += 1
             return []
         self._last_chosen = self._examined
-        if source.id in self.chosen:
-            return []
-        self.chosen[source.id] = source
-        return [source]
+        added = [
+            problem
+            for problem in (source, *self.variants_of(source))
+            if problem.id not in self.chosen
+        ]
+        self.chosen |= {problem.id: problem for problem in added}
+        return added
+
+    @cached_property
+    def max_variants(self) -> int:
+        """The most variants that come with one of its problems."""
+        return max(map(len, self.supply.variants.values()), default=0) if self.is_plain else 0
+
+    def variants_of(self, source: Problem) -> Sequence[Problem]:
+        return self.supply.variants.get(source.id, ()) if self.is_plain else ()
 
     def _pose(self, source: Problem) -> Problem | None:
         """Return a problem as the model will get it, or None if it would test nothing."""
@@ -126,10 +163,18 @@ class Selection:
 class ProbeSource:
     """The cells of a probe, which start empty. `design` is stored in spec.json as `probe`.
 
-    `templates` is an experiment with every test on each generator as it was given.
+    `templates` is an experiment with every test on each generator as it was given. Of a file's
+    own variants, those with one of the `variant_shifts` are asked.
     """
 
-    def __init__(self, templates: Experiment, design: dict[str, Any], fingerprint: str) -> None:
+    def __init__(
+        self,
+        templates: Experiment,
+        design: dict[str, Any],
+        fingerprint: str,
+        variant_shifts: Collection[str],
+    ) -> None:
+        self.variant_shifts = variant_shifts
         self._templates, self.design, self._fingerprint = templates, design, fingerprint
         self.glossary = templates.glossary
         self.selections: dict[str, Selection] = {}
@@ -153,13 +198,16 @@ class ProbeSource:
     def supply(self, cell: Cell) -> Supply:
         redraws = [describe(shift) for shift in cell.shifts if isinstance(shift, Redraw)]
         if (key := digest([describe(cell.generator), redraws])) not in self._supplies:
-            self._supplies[key] = Supply(cell)
+            self._supplies[key] = Supply(cell, self.variant_shifts)
         return self._supplies[key]
 
     def select(self, cell: Cell) -> Selection:
         """Return a cell's selection, and add the cell to the run if it is new."""
         if cell.id not in self.selections:
-            self.selections[cell.id] = Selection(cell, self.supply(cell))
+            # A design begins with a plain cell.
+            asking = self._templates.cells[0].intervention
+            is_plain = not cell.shifts and cell.intervention == asking
+            self.selections[cell.id] = Selection(cell, self.supply(cell), is_plain)
         return self.selections[cell.id]
 
     def spec(self) -> dict[str, Any]:
