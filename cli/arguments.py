@@ -26,6 +26,16 @@ examples:
   reasonlab probe --model openai:NAME --generator file:mine.xlsx --fail-on distraction
 """
 
+_VARY = """\
+FILE is read as the generator `file` reads it, and needs `question` and `gold`. The axes are
+surface, distraction, recital and missing_premise. A variant is kept only if the editor solves the
+original, and independent solutions agree with the variant's gold. The same command resumes.
+
+examples:
+  reasonlab vary mine.xlsx --editor openai:NAME --out variants.csv
+  reasonlab probe --model openai:OTHER --generator file:variants.csv --require distraction
+"""
+
 _AUDIT = """\
 FILE is JSON Lines, JSON, CSV, TSV or .xlsx, a chat log, or a log of lm-eval or Inspect.
 It needs `question`, and `response` or `steps`; it may have `id`, `gold`, `choices`, `context`
@@ -114,6 +124,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         "--dry-run", action="store_true", help="list the tests, and estimate the tokens"
     )
     probe.add_argument("--json", action="store_true", help="print summary.json on stdout")
+
+    vary = command("vary", "have a model write checked variants of your own questions", _VARY)
+    _add_vary_arguments(vary)
 
     run = command("run", "run a recipe, a spec, or components named by flag", _SHORTHAND)
     _complete_with_names(
@@ -253,7 +266,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     export.add_argument("--out", required=True, metavar="FOLDER", help="a new or empty folder")
     export.add_argument("--cell", metavar="ID", help="only the model of this cell")
 
-    for subparser in (probe, run, audit, fit, generate, plugins, recipes, report, export):
+    for subparser in (probe, vary, run, audit, fit, generate, plugins, recipes, report, export):
         subparser.add_argument(
             "--plugin", action="append", metavar="FILE.py", help="load a plugin from a file"
         )
@@ -279,6 +292,36 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
         parser.print_help()
         parser.exit(2)
     return arguments
+
+
+def _add_vary_arguments(vary: argparse.ArgumentParser) -> None:
+    vary.add_argument("source", metavar="FILE", help="your questions, with their right answers")
+    editor = vary.add_argument(
+        "--editor", required=True, metavar="C", help="the model that writes and solves the variants"
+    )
+    _complete_with_names(editor, "backend")
+    vary.add_argument("--out", required=True, metavar="VARIANTS", help="a new .csv or .jsonl file")
+    vary.add_argument(
+        "--axis", action="append", metavar="AXIS", help="vary only this axis; repeat for several"
+    )
+    vary.add_argument(
+        "--map", action="append", metavar="FIELD=COLUMN", help="name a field's column"
+    )
+    vary.add_argument("-n", "--limit", dest="n", type=int, help="only the first n questions")
+    vary.add_argument(
+        "--solutions",
+        type=int,
+        default=2,
+        metavar="N",
+        help="independent solutions that must agree with each gold (default: 2)",
+    )
+    vary.add_argument(
+        "--seed", type=int, default=0, metavar="S", help="for an editor that samples (default: 0)"
+    )
+    vary.add_argument("--max-calls", type=int, metavar="N", help="stop after this many model calls")
+    vary.add_argument("--no-cache", action="store_true", help="neither reuse nor store calls")
+    vary.add_argument("--dry-run", action="store_true", help="check, and count calls and tokens")
+    vary.add_argument("--json", action="store_true", help="print the counts as JSON")
 
 
 def _add_axis_gates(parser: argparse.ArgumentParser) -> None:

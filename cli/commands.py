@@ -159,6 +159,79 @@ def _print_costs(models: Sequence[Mapping[str, Any]], calls_header: str) -> None
     print_rows(("Model", calls_header, "Prompt tokens, about", "Reply tokens, at most"), rows)
 
 
+def vary(arguments: Namespace, progress: Progress) -> int:
+    from reasonlab.cli.workflows.vary import VaryJob
+
+    job = VaryJob.prepare(
+        arguments.source,
+        arguments.editor,
+        arguments.out,
+        installed(),
+        columns=arguments.map,
+        axes=_axes(arguments.axis),
+        n=arguments.n,
+        solutions=arguments.solutions,
+        seed=arguments.seed,
+        max_calls=arguments.max_calls,
+        reuse_calls=not arguments.no_cache,
+    )
+    if arguments.dry_run:
+        return _show_vary_plan(job.plan(), arguments.json)
+    command = shlex.join(map(redact, ["reasonlab", *arguments.argv]))
+    how_to_resume = (
+        "With --no-cache no call is saved, so the same command starts again."
+        if arguments.no_cache
+        else f"The calls so far are saved. To resume:\n  {command}"
+    )
+    try:
+        counts = job.execute(progress)
+    except KeyboardInterrupt:
+        say(f"Interrupted. {how_to_resume}", "yellow")
+        raise
+    if arguments.json:
+        print(json.dumps(counts, indent=1))
+    else:
+        _print_variant_counts(counts)
+    if counts["error"]:
+        say(f"Error: {counts['error']}\n{counts['out']} is unfinished. {how_to_resume}", "red")
+    elif not counts["kept"]:
+        say(f"Error: no variant was kept. {counts['dropped_out']} says why.", "red")
+    return 1 if counts["error"] or not counts["kept"] else 0
+
+
+def _show_vary_plan(plan: Mapping[str, Any], json_output: bool) -> int:
+    if json_output:
+        print(json.dumps(plan, indent=1))
+        return 0
+    rows = ((axis, shift, f"{plan['questions']:,}") for shift, axis in plan["shifts"].items())
+    print_rows(("Axis", "Variant", "Questions"), rows)
+    _print_costs(plan["models"], "Calls, at most")
+    print("Retries are not counted, and cached calls are not subtracted. Nothing was run.")
+    return 0
+
+
+def _print_variant_counts(counts: Mapping[str, Any]) -> None:
+    print_rows(
+        ("Axis", "Variant", "Kept", "Dropped"),
+        ([row[key] for key in ("axis", "shift", "kept", "dropped")] for row in counts["shifts"]),
+    )
+    if counts["reasons"]:
+        print()
+        print_rows(
+            ("Dropped", "Reason", "Meaning"),
+            ([row[key] for key in ("count", "reason", "explanation")] for row in counts["reasons"]),
+        )
+    lines = [
+        f"\n{counts['out']} holds {counted(counts['questions'], 'question')} and "
+        f"{counted(counts['kept'], 'variant')}. What was dropped is in {counts['dropped_out']}."
+    ]
+    if counts["kept"] and not counts["error"]:
+        generator = shlex.quote(f"file:{counts['out']}")
+        lines.append("A model wrote and checked the variants, so read them. Then:")
+        lines.append(f"  reasonlab probe --model MODEL --generator {generator}")
+    output().print(plain("\n".join(lines)), soft_wrap=True)
+
+
 def audit(arguments: Namespace, progress: Progress) -> int:
     flags = {
         name: getattr(arguments, name)
