@@ -106,8 +106,8 @@ def statements(text: str) -> list[Statement]:
 
 def labelled_statements(text: str, question: str) -> list[Statement]:
     """Return what follows the label that the question ends with or quotes, from last to first."""
-    labels = _CLOSING_LABEL.findall(question[-100:]) or _QUOTED_LABEL.findall(question)
-    labels = {label.lower() for label in labels if not _OTHER_LABEL.search(label)}
+    found = _CLOSING_LABEL.findall(question[-100:]) or _QUOTED_LABEL.findall(question)
+    labels = {label.lower() for label in found if not _OTHER_LABEL.search(label)}
     if len(labels) != 1:
         return []
     pattern = rf"(?i)\b{re.escape(labels.pop())}(?:[*_]{{0,2}}:| is(?:[*_]{{0,2}}:| (?=[*\"“`])))"
