@@ -34,8 +34,8 @@ from reasonlab.core.store.results import CellRecord, Run, read_traces
 MAX_SAMPLES = 16
 """The maximum number of other replies to the same question that a trace is given."""
 
-_Pool = Mapping[bytes, Sequence[tuple[str, str]]]
-"""The (id, text) of each recorded reply, by the hash of its question."""
+_Pool = Mapping[str, Sequence[tuple[str, str]]]
+"""The (id, text) of each recorded reply, by the `_pool_key` of its problem."""
 
 
 class TraceSource(Protocol):
@@ -62,6 +62,46 @@ def _pools_samples(experiment: Experiment) -> bool:
     """Return whether any scorer reads the other replies to a trace's question."""
     parts = (part for part in walk(experiment.scorers) if is_component(part))
     return any(adapt(part, BaseScorer).reads_samples for part in parts)
+
+
+def _pool_key(problem: Problem) -> str:
+    """Return a key that is equal for problems with the same question, context and options."""
+    context = problem.recorded.context if problem.recorded else ()
+    history = [turn.content for turn in problem.history]
+    return digest([problem.question, history, context, list(problem.choices.items())])
+
+
+def _pool_key_of_trace(trace: Trace) -> int:
+    """Like `_pool_key`. An intervention's system prompt is only in the trace's turns."""
+    system = {str(turn.get("content")) for turn in trace.turns if turn.get("role") == "system"}
+    # The results of a trace's own tool calls are in its context too, but were not given to it.
+    results = [
+        step
+        for step, kind in zip(trace.steps, trace.channels, strict=True)
+        if kind == "tool_result"
+    ]
+    context = tuple(text for text in trace.context if text not in results)
+    return hash((trace.question, context, tuple(trace.choices.items()), frozenset(system)))
+
+
+def _prompt_hash(trace: Trace) -> int:
+    """Return a hash of the first message that holds the question, with any words around it."""
+    prompts = (str(turn.get("content")) for turn in trace.turns if turn.get("role") == "user")
+    return hash(next((prompt for prompt in prompts if trace.question in prompt), ""))
+
+
+def _split_by_prompt(group: Sequence[tuple[str, int, int]]) -> Iterable[list[int]]:
+    """Return the offsets of (cell id, prompt hash, offset) entries, as groups of like traces.
+
+    Cells word their instructions differently, which does not matter. But if one cell has two
+    prompts for a question, its template adds facts of each row, so the prompts must be equal.
+    """
+    cells = {cell_id for cell_id, _, _ in group}
+    differs = len({(cell_id, prompt) for cell_id, prompt, _ in group}) > len(cells)
+    parts: dict[int, list[int]] = {}
+    for _, prompt, offset in group:
+        parts.setdefault(prompt if differs else 0, []).append(offset)
+    return parts.values()
 
 
 class CellSource:
@@ -156,7 +196,7 @@ class AnswerAssignment:
             return parts
         # A question's other replies may lie in any part, so they are gathered here, once.
         pool, keyed_indices = self._gather_samples()
-        part_pools: list[dict[bytes, Sequence[tuple[str, str]]]] = [{} for _ in parts]
+        part_pools: list[dict[str, Sequence[tuple[str, str]]]] = [{} for _ in parts]
         for index, key in keyed_indices:
             if pool[key]:
                 part_pools[index // size][key] = pool[key]
@@ -220,15 +260,15 @@ class AnswerAssignment:
                 raise self._duplicate_id_error(problem)
             yield problem
 
-    def _gather_samples(self) -> tuple[_Pool, list[tuple[int, bytes]]]:
+    def _gather_samples(self) -> tuple[_Pool, list[tuple[int, str]]]:
         """Return the pool, and each problem's (index among the sources, key in the pool)."""
-        pool: dict[bytes, list[tuple[str, str]]] = {}
-        keyed_indices: list[tuple[int, bytes]] = []
+        pool: dict[str, list[tuple[str, str]]] = {}
+        keyed_indices: list[tuple[int, str]] = []
         for index, source in enumerate(self._sources()):
             for problem in as_posed(self.cell, [source]):
                 if problem.recorded is None:
                     return pool, keyed_indices
-                replies = pool.setdefault(key := question_hash(problem), [])
+                replies = pool.setdefault(key := _pool_key(problem), [])
                 keyed_indices.append((index, key))
                 if len(replies) <= MAX_SAMPLES and problem.recorded.reply.full_text:
                     replies.append((problem.id, problem.recorded.reply.full_text))
@@ -240,7 +280,7 @@ class AnswerAssignment:
             pool, _ = self._gather_samples()
         for problem in as_posed(self.cell, self._sources()):
             if pool and problem.recorded and not problem.recorded.samples:
-                replies = pool.get(question_hash(problem), ())
+                replies = pool.get(_pool_key(problem), ())
                 others = [text for id, text in replies if id != problem.id]
                 recorded = attrs.evolve(problem.recorded, samples=tuple(others[:MAX_SAMPLES]))
                 problem = attrs.evolve(problem, recorded=recorded)
@@ -314,15 +354,17 @@ class RunSource:
         """Map each trace's offset to the offsets of other replies to its question, in any cell."""
         if not _pools_samples(self._experiment):
             return {}
-        groups: dict[int, list[int]] = {}
+        groups: dict[int, list[tuple[str, int, int]]] = {}
         for cell in self._run.cells:
             offsets = self._run.scores(cell.cell_id).offsets
             for offset, trace in zip(offsets, self._run.traces(cell.cell_id), strict=True):
                 if trace.status != "error":
-                    groups.setdefault(hash(trace.question), []).append(offset)
+                    entry = (cell.cell_id, _prompt_hash(trace), offset)
+                    groups.setdefault(_pool_key_of_trace(trace), []).append(entry)
         return {
             offset: [other for other in group[: MAX_SAMPLES + 1] if other != offset][:MAX_SAMPLES]
-            for group in groups.values()
+            for entries in groups.values()
+            for group in _split_by_prompt(entries)
             for offset in group
         }
 

@@ -94,7 +94,10 @@ def _plain_row(row: Row) -> tuple[Row, Logged]:
     )
     messages = row.nested("messages", "conversations", "conversation")
     if messages is None:
-        return row, logged
+        # A `system` of a word or two is the name of the system under test, not its prompt.
+        system = row.get("system_prompt", "system")
+        is_prompt = isinstance(system, str) and len(system.split(maxsplit=2)) > 2
+        return row, attrs.evolve(logged, prompt=system) if is_prompt else logged
     # Anthropic's layout keeps the system prompt beside the messages.
     if isinstance(messages, list) and (system := row.get("system")):
         messages = [{"role": "system", "content": system}, *messages]

@@ -137,3 +137,51 @@ def test_it_can_be_fitted(tmp_path, cli):
 
     assert fitted["by_source"]["data.jsonl"]["on_erroneous"]["value"] == 1
     assert cli("audit", data, "--verifier", "consensus:weights=mine", "-n", 3).status == 0
+
+
+def chat(*earlier):
+    return [*earlier, {"role": "user", "content": "How many?"}]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        lambda fact: {"context": fact},
+        lambda fact: {"system": fact},
+        lambda fact: {"messages": chat({"role": "system", "content": fact})},
+        lambda fact: {"question": chat({"role": "user", "content": fact})},
+        lambda fact: {"choices": [fact, "None."]},
+    ],
+)
+def test_traces_with_other_contexts_are_not_samples(tmp_path, setting):
+    rows = [
+        {"question": "How many?", "response": f"The answer is {count}."}
+        | setting(f"Ann has {count} pens.")
+        for count in (3, 3, 3, 5)
+    ]
+    file = write_lines(tmp_path / "t.jsonl", rows)
+    reasonlab.audit(file, out="plain", progress=False)
+
+    for source in (file, "plain"):
+        traces = reasonlab.audit(source, verifier="consensus", progress=False).traces()
+        assert [len(trace.samples) for trace in traces] == [2, 2, 2, 0]
+
+
+def test_a_run_pools_by_system_prompt_and_by_what_a_template_adds(tmp_path, server):
+    server.handler = lambda body: reply("The answer is 3.")
+    rows = [{"question": "How many?", "pens": count} for count in (3, 3, 5)]
+    file = write_lines(tmp_path / "q.jsonl", rows)
+    (tmp_path / "t.txt").write_text("Ann has {pens} pens. {question}")
+    (tmp_path / "s.txt").write_text("Count in base two.")
+    asking = f"cot:template={tmp_path / 't.txt'}"
+    reasonlab.run(
+        generator=f"file:{file}",
+        model=server.model,
+        intervention=[asking, f"{asking},system={tmp_path / 's.txt'}"],
+        out="asked",
+        progress=False,
+    )
+
+    traces = reasonlab.audit("asked", verifier="consensus", progress=False).traces()
+
+    assert {(trace.id, len(trace.samples)) for trace in traces} == {("0", 1), ("1", 1), ("2", 0)}
