@@ -1,8 +1,11 @@
 """Working out which of a record's columns holds which field."""
 
+import json
+import logging
 import math
 import re
 import string
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -12,6 +15,8 @@ from typing import Any
 from reasonlab.core import InputError, suggest
 from reasonlab.plugins.datasets.golds import EMPTY_CELL
 from reasonlab.plugins.toolkit.data import Row, field_name
+
+log = logging.getLogger("reasonlab")
 
 # For each field, groups of column names in order of priority. The first group that is present is
 # used. If two of its columns hold different values, the record is ambiguous.
@@ -45,6 +50,8 @@ SYNONYMS = {
 }
 # Fields that only some rows have. They may also be inside one of the `_GROUPS`.
 OPTIONAL_FIELDS = ("source_id", "shift", "axis", "shortcut", "model", "other_golds", "gold_follows")
+# Columns of benchmarks that are read where they fit the gold or the context, and stay factors.
+_REFERENCE_FIELDS = tuple((name, name) for name in ("solution", "supporting_facts"))
 _GROUPS = ("factors", "meta", "metadata")
 HEADER_NAMES = [
     name
@@ -52,7 +59,21 @@ HEADER_NAMES = [
     for group in SYNONYMS[field]
     for name in group
 ]
+_STEM_KEYS = ("stem", "question", "content", "value", "text")
 _MAX_FACTOR_LENGTH = 80
+_MAX_SPARSE_COLUMNS = 256
+# Columns that hold a whole chat, the gold, or further columns.
+_NOT_FOR_TEMPLATES = frozenset(
+    map(
+        field_name,
+        (
+            *_GROUPS,
+            *OPTIONAL_FIELDS,
+            *"messages conversations conversation doc solution supporting_facts".split(),
+            *"calculations variant other_columns".split(),
+        ),
+    )
+)
 _OPTION = re.compile(r"(?:option|choice|answer|opt|op)?([a-z])|(?:option|choice|ending)(\d\d?)")
 
 
@@ -88,6 +109,18 @@ def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
+def _cell_text(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
+
+
+def _is_calculations(value: Any) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(step, list) and all(isinstance(text, str) for text in step) for step in value
+    )
+
+
 class Columns:
     """Renames a record's columns to the standard fields. `overrides` outrank the synonyms."""
 
@@ -119,11 +152,15 @@ class Columns:
         for field, column in self._overrides.items():
             if field not in fields:
                 fields[field] = _value_at_path(row, column)
+        if parts := _question_parts(fields.get("question"), row):
+            fields |= {name: value for name, value in parts.items() if value is not None}
         if "choices" not in fields and (options := _option_columns(keys)):
             cells = {label: row.fields[key] for label, key in options.items()}
             fields["choices"] = {
                 label: text for label, text in cells.items() if text not in ("", None)
             }
+        for field, key in _matching(keys, _REFERENCE_FIELDS):
+            fields[field] = row.fields[key]
         return Row(fields | self._optional_fields(row), row.where, row.semicolons)
 
     def _optional_fields(self, row: Row) -> dict[str, Any]:
@@ -139,22 +176,38 @@ class Columns:
             self.unused.pop(field, None)
         return {field: value for field, value in found if not _is_blank(value)}
 
-    def factors(self, row: Row) -> dict[str, Any]:
-        """Return the short scalar values in unmapped columns and in any `metadata` or `factors`."""
-        used = {
-            column for columns in self._layouts[tuple(row.fields)].values() for column in columns
-        }
+    def factors(self, row: Row, for_templates: bool) -> dict[str, Any]:
+        """Return the short scalar values in unmapped columns and in any `metadata` or `factors`.
+
+        With `for_templates`, the factor "other_columns" has the text of the remaining columns.
+        """
+        layout = self._layouts[tuple(row.fields)]
+        used = {column for columns in layout.values() for column in columns}
         used |= set(_option_columns(tuple(row.fields)).values())
         rest = {key: value for key, value in row.fields.items() if key not in used}
         for group in reversed(_groups(row)):
             rest = group | rest
-        return {
+        factors = {
             str(key): value
             for key, value in rest.items()
             if isinstance(value, int)
             or (isinstance(value, float) and math.isfinite(value))
             or (isinstance(value, str) and 0 < len(value) <= _MAX_FACTOR_LENGTH)
         }
+        # The rows that `generate` writes have these among their factors.
+        if _is_calculations(calculations := rest.get("calculations")):
+            factors["calculations"] = calculations
+        if not for_templates:
+            return factors
+        if isinstance(earlier := rest.get("other_columns"), dict):
+            rest = earlier | rest
+        rest |= {column: row.fields[column] for column in layout.get("response", ())}
+        others = {
+            str(key): _cell_text(value)
+            for key, value in rest.items()
+            if str(key) not in factors and field_name(key) not in _NOT_FOR_TEMPLATES
+        }
+        return factors | {"other_columns": others} if others else factors
 
     def _layout(self, keys: tuple[str, ...]) -> dict[str, list[str]]:
         def named(*names: str) -> list[str]:
@@ -177,6 +230,28 @@ class Columns:
         return {field: columns for field, columns in layout.items() if columns}
 
 
+def _question_parts(value: Any, row: Row) -> dict[str, Any]:
+    """Return the fields of a question that is an object with its own options, as in ARC."""
+    if isinstance(value, str) and value.startswith("{") and "stem" in value:
+        value = Row({"question": value}, row.where).nested("question")
+    if not isinstance(value, dict) or "role" in value:
+        return {}
+    parts = Row(value, row.where)
+    text, choices = parts.get(*_STEM_KEYS), parts.get("choices", "options")
+    if text is None and (choices is not None or not value.keys() & {"message", "parts"}):
+        raise row.error(
+            f"the question is an object, {value!r:.60}. Name its text, as in --map question=a.b"
+        )
+    if unread := sorted(value.keys() - {*_STEM_KEYS, "choices", "options", "message", "parts"}):
+        log.warning(
+            "A question is an object, and these of its fields are not shown to the model: %s. "
+            "To show one, use --map context=question.%s",
+            ", ".join(unread),
+            unread[0],
+        )
+    return {"question": text, "choices": choices}
+
+
 def _groups(row: Row) -> list[dict[str, Any]]:
     """Return the objects in a record that hold further columns, with the highest priority last."""
     values = [row.nested(name) for name in _GROUPS if name in row.fields]
@@ -197,3 +272,24 @@ def _value_at_path(row: Row, column: str) -> Any:
                 f"there is no column {column!r}. {suggest(part, known)[:300].rstrip('.')}"
             )
     return value
+
+
+class ColumnNames:
+    """Finds the columns that some records have and others leave out."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+        self._records = 0
+
+    def add(self, factors: Mapping[str, Any]) -> None:
+        self._records += 1
+        if len(self._counts) > _MAX_SPARSE_COLUMNS:
+            return
+        self._counts.update([*factors, *factors.get("other_columns", ())])
+
+    def sparse(self) -> frozenset[str]:
+        return frozenset(
+            name
+            for name, count in self._counts.items()
+            if count < self._records and field_name(name) not in _NOT_FOR_TEMPLATES
+        )

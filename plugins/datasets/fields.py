@@ -1,10 +1,11 @@
-"""Reading the fields that several layouts share: options and passages."""
+"""Reading the fields that several layouts share: options, passages and solutions."""
 
 import string
 from collections.abc import Mapping
 from typing import Any
 
-from reasonlab.core import Segment
+from reasonlab.core import Passage, Segment
+from reasonlab.plugins.toolkit.answers import statements
 from reasonlab.plugins.toolkit.data import Row
 
 
@@ -33,7 +34,28 @@ def choices_segment(choices: Mapping[str, str]) -> Segment:
     return Segment("choices", "\n".join(f"{label}. {text}" for label, text in choices.items()))
 
 
-def read_paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
+def supporting_titles(row: Row) -> list[Any]:
+    """Return the titles of the paragraphs that HotpotQA's `supporting_facts` names."""
+    match row.nested("supporting_facts") or []:
+        case {"title": list(titles)}:
+            return titles
+        case list(facts) if all(isinstance(fact, list) and fact for fact in facts):
+            return [fact[0] for fact in facts]
+    raise row.error("supporting_facts should be a list of [title, sentence number]")
+
+
+def read_passages(row: Row, relevant_titles: list[Any] | None) -> tuple[Passage, ...]:
+    """Return the passages of a row's context. Without `relevant_titles`, all are relevant."""
+    return tuple(
+        Passage(
+            f"{title}: {text}" if title else text,
+            relevant_titles is None or title in relevant_titles,
+        )
+        for title, text in _paragraphs(row.nested("context") or [], row)
+    )
+
+
+def _paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
     """Return (title, text) for each paragraph of a plain or HotpotQA-style context."""
     if isinstance(value, dict) and {"title", "sentences"} <= value.keys():
         titles, sentences = value["title"], value["sentences"]
@@ -49,7 +71,7 @@ def read_paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
         match passage:
             case str() | int() | float():
                 paragraphs.append(("", str(passage).strip()))
-            case [str(title), list(sentences)]:
+            case [str(title), list(sentences)] if not any(map(is_structured, sentences)):
                 paragraphs.append(
                     (title, " ".join(str(sentence).strip() for sentence in sentences))
                 )
@@ -64,5 +86,10 @@ def read_paragraphs(value: Any, row: Row) -> list[tuple[str, str]]:
     return paragraphs
 
 
-def titled(title: str, text: str) -> str:
-    return f"{title}: {text}" if title else text
+def is_structured(value: Any) -> bool:
+    return isinstance(value, list | dict)
+
+
+def boxed_answer(text: str) -> str | None:
+    """Return the last answer that a text puts in a box."""
+    return next((statement.text for statement in statements(text) if statement.whole), None)

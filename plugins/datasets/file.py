@@ -4,6 +4,7 @@ import re
 import string
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -21,11 +22,23 @@ from reasonlab.core import (
     about,
     suggest,
 )
-from reasonlab.plugins.datasets.columns import HEADER_NAMES, OPTIONAL_FIELDS, SYNONYMS, Columns
-from reasonlab.plugins.datasets.fields import choices_segment, read_choices, read_paragraphs, titled
+from reasonlab.plugins.datasets.columns import (
+    HEADER_NAMES,
+    OPTIONAL_FIELDS,
+    SYNONYMS,
+    ColumnNames,
+    Columns,
+)
+from reasonlab.plugins.datasets.fields import (
+    choices_segment,
+    read_choices,
+    read_passages,
+    supporting_titles,
+)
 from reasonlab.plugins.datasets.golds import gold_texts, is_undetermined, read_golds, read_shortcut
 from reasonlab.plugins.datasets.logs import Logged, exchange_of, flatten, text_of
 from reasonlab.plugins.datasets.replies import LoggedFormat, recorded_reply
+from reasonlab.plugins.datasets.solutions import with_gold_of_solution, with_gold_steps
 from reasonlab.plugins.datasets.spool import Spool
 from reasonlab.plugins.datasets.variants import RowIndex, source_id_of, variant_of
 from reasonlab.plugins.toolkit.answers import (
@@ -40,6 +53,7 @@ from reasonlab.plugins.toolkit.answers import (
 from reasonlab.plugins.toolkit.data import Row, read_rows
 
 _LETTER = re.compile(r"\(?[A-J]\)?")
+_OWN_LABEL = re.compile(r"^\(?\w[.):] ")
 
 # An audit builds only this many problems up front and leaves the rest to its workers, so that the
 # other cores do not wait. Every record is still parsed and has its columns checked.
@@ -63,9 +77,20 @@ class _Record(NamedTuple):
 class _Excerpt:
     items: Iterable[Problem | _Record]
     build: Callable[[_Record], Problem]
+    sparse_columns: frozenset[str]
 
     def __iter__(self) -> Iterator[Problem]:
-        return (entry if isinstance(entry, Problem) else self.build(entry) for entry in self.items)
+        for entry in self.items:
+            problem = entry if isinstance(entry, Problem) else self.build(entry)
+            # A record of JSON leaves out its empty cells, which a prompt template may name.
+            if absent := self.sparse_columns - problem.factors.keys():
+                others = dict.fromkeys(sorted(absent), "") | problem.factors.get(
+                    "other_columns", {}
+                )
+                problem = attrs.evolve(
+                    problem, factors={**problem.factors, "other_columns": others}
+                )
+            yield problem
 
 
 def _validate_map(_: Any, __: Any, mapping: dict[str, str]) -> None:
@@ -89,7 +114,7 @@ class File:
 
     name = "file"
     shows_factors = True
-    provides = ("context", "question", "choices")
+    provides = ("context", "question", "choices", "quantities")
 
     path: Path = attrs.field(metadata=about("The file. It is read a record at a time."))
     map: dict[str, str] = attrs.field(
@@ -134,7 +159,8 @@ class File:
             yield from map(self._build, self._records(split))
 
     def excerpt(self, seed: int, split: Split, start: int, stop: int) -> Iterable[Problem]:
-        return _Excerpt(self._spool(split).between(start, stop), self._build)
+        items = self._spool(split).between(start, stop)
+        return _Excerpt(items, self._build, self._sparse_columns[split])
 
     def variant_shifts(self) -> dict[str, str | None]:
         """Return the shifts of the variants whose original is in the file, with any stated axis."""
@@ -144,6 +170,11 @@ class File:
     @cached_property
     def _variant_shifts(self) -> dict[str, dict[str, str | None]]:
         """The result of `variant_shifts` for each split that has been read to its end."""
+        return {}
+
+    @cached_property
+    def _sparse_columns(self) -> dict[str, frozenset[str]]:
+        """The columns that only some records have, for each split that has been read to its end."""
         return {}
 
     @cached_property
@@ -169,8 +200,9 @@ class File:
         columns, index = Columns(self.map), RowIndex(path)
         recent: deque[tuple[str, Row]] = deque(maxlen=_RECENT_ROWS)
         originals: dict[str, Row] | None = None
+        names = ColumnNames()
         for raw, logged in self._rows(path):
-            row = columns.rename(raw)
+            row = self._renamed(raw, columns)
             if "question" not in row.fields:
                 raise _missing_column_error(raw, "question")
             name = index.add(row, variant := variant_of(row))
@@ -179,7 +211,9 @@ class File:
                     raise _missing_column_error(raw, "response")
             elif split == "train" and not gold_texts(row):
                 raise _missing_column_error(raw, "gold")
-            factors, original = columns.factors(raw), None
+            factors, original = columns.factors(raw, self.replies == "ignore"), None
+            if self.replies == "ignore":
+                names.add(factors)
             for field in ("shift", "axis", "model"):
                 if isinstance(value := row.fields.get(field), str | int | float):
                     factors[field] = value
@@ -194,11 +228,19 @@ class File:
             yield _Record(row, name, factors, logged, original)
         for field, column in columns.unused.items():
             raise InputError(f"{path} has no column {column!r}, which is mapped to {field}.")
+        self._sparse_columns[split] = names.sparse()
         if split not in self._variant_shifts:
             self._variant_shifts[split] = index.shifts()
 
     def _rows(self, path: Path) -> Iterator[tuple[Row, Logged]]:
         return flatten(read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"]))
+
+    def _renamed(self, raw: Row, columns: Columns) -> Row:
+        row = columns.rename(raw)
+        # In an audit, a `solution` may be the model's own.
+        if "gold" not in row.fields and "problem" in raw.fields and self.replies == "ignore":
+            return with_gold_of_solution(row, raw)
+        return row
 
     def _originals(self, path: Path) -> dict[str, Row]:
         """Return the originals of the file's unanswerable variants, by id."""
@@ -207,7 +249,7 @@ class File:
         wanted = {source_id_of(row) for row in rows if is_undetermined(gold_texts(row))} - {None}
         originals: dict[str, Row] = {}
         for number, (raw, _) in enumerate(self._rows(path)):
-            row = columns.rename(raw)
+            row = self._renamed(raw, columns)
             if (name := str(number) if row.get("id") is None else row.text("id")) in wanted:
                 wanted.remove(name)
                 kept = row.fields.keys() & {"question", "choices", "gold", "other_golds"}
@@ -216,8 +258,11 @@ class File:
 
     def _build(self, record: _Record) -> Problem:
         row, logged = record.row, record.logged
-        problem = self._problem(record)
+        problem = with_gold_steps(self._problem(record), row, self.replies == "require")
         if self.replies == "require":
+            if _is_chat(messages := row.get("question")) and not logged.exchange:
+                earlier = exchange_of(messages, row).earlier
+                logged = attrs.evolve(logged, prompt="\n\n".join(earlier) or logged.prompt)
             problem = attrs.evolve(problem, recorded=recorded_reply(row, logged, problem))
             if (
                 logged.score is not None
@@ -232,11 +277,7 @@ class File:
         row, name, factors, logged, _ = record
         exchange = logged.exchange
         if isinstance(raw_question := row.get("question"), list | dict):
-            if (
-                isinstance(raw_question, list)
-                and raw_question
-                and "role" in str(raw_question[-1])[:200]
-            ):
+            if _is_chat(raw_question):
                 exchange = exchange_of(raw_question, row)
                 text = exchange.question
             else:
@@ -259,8 +300,7 @@ class File:
             answer_format = asked_in
         if "variant" in factors and "shortcut" in row.fields:
             factors = factors | {"shortcut": read_shortcut(row, choices, asked_in)}
-        paragraphs = read_paragraphs(row.nested("context") or [], row)
-        passages = tuple(Passage(titled(*paragraph), relevant=True) for paragraph in paragraphs)
+        passages = _passages(row)
         segments = [Segment("question", question, "\n")]
         # A recorded question is kept as it was asked.
         if self.replies == "ignore":
@@ -271,7 +311,7 @@ class File:
             ]
             segments += (
                 [choices_segment(row_choices)]
-                if any(row_choices.values()) and not listed_choices(question)
+                if any(row_choices.values()) and not _lists_options(question, row_choices)
                 else []
             )
         return Problem(
@@ -283,7 +323,6 @@ class File:
             history=tuple(exchange.turns[: exchange.asked])
             if exchange and self.replies == "ignore"
             else (),
-            gold_steps=_gold_steps(row),
             gold_follows=str(row.fields.get("gold_follows")).lower() not in ("false", "no", "0"),
             choices=choices if isinstance(asked_in, ChoiceFormat) else {},
             passages=passages,
@@ -305,14 +344,19 @@ class File:
         return UnanswerableFormat(original.format, original.gold), options
 
 
-def _gold_steps(row: Row) -> tuple[str, ...]:
-    """Return the worked solution, from `gold_steps` or from a gold that ends in "#### 18"."""
-    gold = row.get("gold")
-    solution = row.nested("gold_steps") or (
-        gold.rpartition("####")[0] if isinstance(gold, str) else ""
-    )
-    lines = solution if isinstance(solution, list) else str(solution).split("\n")
-    return tuple(filter(None, (str(line).strip() for line in lines)))
+def _is_chat(question: Any) -> bool:
+    return isinstance(question, list) and bool(question) and "role" in str(question[-1])[:200]
+
+
+def _passages(row: Row) -> tuple[Passage, ...]:
+    """Return the context's passages. All are relevant, unless `supporting_facts` names some."""
+    if "supporting_facts" in row.fields:
+        # Other data sets have a column of this name in layouts of their own.
+        with suppress(InputError):
+            passages = read_passages(row, supporting_titles(row))
+            if any(passage.relevant for passage in passages):
+                return passages
+    return read_passages(row, None)
 
 
 def _missing_column_error(row: Row, field: str) -> InputError:
@@ -323,13 +367,28 @@ def _missing_column_error(row: Row, field: str) -> InputError:
     )
 
 
+def _lists_options(question: str, options: dict[str, str]) -> bool:
+    """Return whether a question lists these options, and not statements or parts of its own."""
+    listed = listed_choices(question)
+    shown = {_opening(text) for text in listed.values()} | set(map(_opening, listed))
+    matches = sum(
+        any(line.startswith(opening) for line in shown if len(opening) > 8) or opening in shown
+        for opening in (_opening(_OWN_LABEL.sub("", text)) for text in options.values())
+    )
+    return len(listed) >= len(options) and 2 * matches > len(options)
+
+
+def _opening(text: str) -> str:
+    return re.sub(r"[\s.,;*]", "", text.partition("\n")[0].lower())[:40]
+
+
 def _choices(question: str, row_choices: dict[str, str], golds: list[str]) -> dict[str, str]:
     """Return a record's options. Labels that appear in the question take priority."""
     listed = listed_choices(question)
     if row_choices:
         return (
             dict(zip(listed, row_choices.values(), strict=True))
-            if len(listed) == len(row_choices)
+            if len(listed) == len(row_choices) and _lists_options(question, row_choices)
             else row_choices
         )
     if (

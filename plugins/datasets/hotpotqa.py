@@ -4,9 +4,9 @@ from typing import Literal
 
 import attrs
 
-from reasonlab.core import Passage, Problem, Segment, about
+from reasonlab.core import Problem, Segment, about
 from reasonlab.plugins.datasets.dataset import Dataset
-from reasonlab.plugins.datasets.fields import read_paragraphs, titled
+from reasonlab.plugins.datasets.fields import read_passages, supporting_titles
 from reasonlab.plugins.toolkit.answers import TextFormat
 from reasonlab.plugins.toolkit.data import Row
 
@@ -37,15 +37,7 @@ class HotpotQA(Dataset):
         return ("question",) if self.context == "none" else ("context", "question")
 
     def problem(self, row: Row, name: str) -> Problem:
-        match row.nested("supporting_facts") or []:
-            case {"title": list(titles)}:
-                pass
-            case list(facts) if all(isinstance(fact, list) and fact for fact in facts):
-                titles = [fact[0] for fact in facts]
-            case _:
-                raise row.error("supporting_facts should be a list of [title, sentence number]")
-        paragraphs = read_paragraphs(row.nested("context") or [], row)
-        passages = [Passage(titled(title, text), title in titles) for title, text in paragraphs]
+        passages = read_passages(row, supporting_titles(row))
         shown = [
             passage
             for passage in passages
@@ -59,6 +51,6 @@ class HotpotQA(Dataset):
             ),
             format=TextFormat(),
             gold=row.text("answer"),
-            passages=tuple(passages),
+            passages=passages,
             factors={key: str(row.get(key)) for key in ("type", "level") if row.get(key)},
         )

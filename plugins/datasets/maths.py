@@ -4,7 +4,8 @@ import attrs
 
 from reasonlab.core import Problem, Segment
 from reasonlab.plugins.datasets.dataset import Dataset
-from reasonlab.plugins.toolkit.answers import MathFormat, split_steps, statements
+from reasonlab.plugins.datasets.fields import boxed_answer, is_structured
+from reasonlab.plugins.toolkit.answers import MathFormat, split_steps
 from reasonlab.plugins.toolkit.data import Row
 
 
@@ -24,12 +25,10 @@ class Math(Dataset):
     def problem(self, row: Row, name: str) -> Problem:
         solution = str(row.get("solution") or "")
         answer = row.get("answer", "gold", "final_answer", "target")
-        boxes = [
-            statement.text
-            for statement in statements(solution if answer is None else str(answer))
-            if statement.whole
-        ]
-        if answer is None and not boxes:
+        if is_structured(answer):
+            raise row.error(f"the answer should be text or a number, but is {answer!r:.60}")
+        boxed = boxed_answer(solution if answer is None else str(answer))
+        if answer is None and boxed is None:
             raise row.error("it needs an `answer`, or a `solution` with its answer in \\boxed{}")
         factors = {key: row.get(key) for key in ("level", "subject", "type", "year")}
         id = row.get("id", "unique_id")
@@ -37,7 +36,7 @@ class Math(Dataset):
             id=name if id is None else str(id),
             segments=(Segment("question", row.text("problem", "question")),),
             format=MathFormat(),
-            gold=boxes[0] if boxes else str(answer).strip(),
+            gold=str(answer).strip() if boxed is None else boxed,
             gold_steps=split_steps(solution),
             factors={key: value for key, value in factors.items() if value is not None},
         )

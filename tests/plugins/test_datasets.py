@@ -10,8 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reasonlab.core import InputError
+from reasonlab.plugins.datasets.arc import ARC
+from reasonlab.plugins.datasets.file import File
 from reasonlab.plugins.datasets.gsm8k import GSM8K
 from reasonlab.plugins.datasets.hotpotqa import HotpotQA
+from reasonlab.plugins.datasets.maths import Math
 from reasonlab.plugins.toolkit.data import read_rows
 
 from support import shared, sums, write_lines
@@ -164,3 +167,53 @@ def test_every_real_worked_solution_earns_its_own_gold():
 
     assert (len(problems), task.size("train")) == (1319, 7473)
     assert all(p.format.grade(p, p.format.completion(p, True), True).correct for p in problems)
+
+
+OPTIONS = [{"label": "1", "text": "ice"}, {"label": "2", "text": "steam"}]
+CONTEXT = [["Ann", ["Ann is from Oslo.", " She sings."]], ["Bob", ["Bob is tall."]]]
+STATEMENTS = "Which is true?\n(a) Ice floats.\n(b) Ice burns."
+
+
+@pytest.mark.parametrize(
+    ("reader", "row"),
+    [
+        (GSM8K, {"question": "3 bags of 4?", "answer": "3*4=<<3*4=12>>12 in all.\n#### 12"}),
+        (ARC, {"question": {"stem": "Which is hot?", "choices": OPTIONS}, "answerKey": "2"}),
+        (ARC, {"question": json.dumps({"stem": "Hot?", "choices": OPTIONS}), "answerKey": "2"}),
+        (ARC, {"question": STATEMENTS, "choices": ["The first", "The second"], "answerKey": "A"}),
+        (Math, {"problem": "Find $x$.", "solution": "Halve it.\n\nSo $\\boxed{\\frac{1}{2}}$."}),
+        (
+            lambda path: HotpotQA(path, context="all"),
+            {"question": "Where?", "answer": "Oslo", "context": CONTEXT}
+            | {"supporting_facts": [["Ann", 0]]},
+        ),
+    ],
+)
+def test_file_gives_what_the_named_reader_gives(tmp_path, reader, row):
+    path = write_lines(tmp_path / "rows.jsonl", [row])
+
+    (named,), (general,) = (source(path).generate(0, "test") for source in (reader, File))
+
+    for part in "question gold gold_steps calculations choices passages format".split():
+        assert getattr(general, part) == getattr(named, part)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"question": {"body": "Hot?", "choices": OPTIONS}}, "--map question=a.b"),
+        ({"question": "Why?", "gold_steps": [{"text": "So."}]}, "a list of texts"),
+        ({"question": "Why?", "context": [["Ann", [{"text": "Hi."}]]]}, "list of passages"),
+    ],
+)
+def test_a_structured_value_is_not_turned_into_text(tmp_path, row, message):
+    with pytest.raises(InputError, match=message):
+        File(write_lines(tmp_path / "rows.jsonl", [row])).size("test")
+
+
+def test_a_solution_that_misses_the_gold_is_not_its_worked_solution(tmp_path):
+    row = {"problem": "Find $x$.", "solution": "So $\\boxed{3}$.", "answer": "4"}
+
+    (problem,) = File(write_lines(tmp_path / "rows.jsonl", [row])).generate(0, "test")
+
+    assert (problem.gold, problem.gold_steps) == ("4", ())

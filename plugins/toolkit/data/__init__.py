@@ -1,7 +1,7 @@
 """Reading records, chats and text from users' files."""
 
 from reasonlab.plugins.toolkit.data.chats import Exchange, content_of, read_messages
-from reasonlab.plugins.toolkit.data.gsm8k import gsm8k_problem
+from reasonlab.plugins.toolkit.data.gsm8k import gsm8k_problem, with_worked_solution
 from reasonlab.plugins.toolkit.data.records import Row, field_name
 from reasonlab.plugins.toolkit.data.rows import read_rows
 from reasonlab.plugins.toolkit.data.texts import read_text
@@ -15,4 +15,5 @@ __all__ = [
     "read_messages",
     "read_rows",
     "read_text",
+    "with_worked_solution",
 ]
