@@ -1,10 +1,9 @@
 """Ask once: with steps, without them, or in the user's own words alone."""
 
-import re
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import attrs
 
@@ -18,9 +17,9 @@ from reasonlab.core import (
     Segment,
     about,
 )
+from reasonlab.plugins.prompting.templates import Template, columns_of
 from reasonlab.plugins.toolkit.data import read_messages, read_rows, read_text
 
-_PLACEHOLDER = re.compile(r"\{\{ ?(\w[\w ]*?) ?\}\}|\{(\w[\w ]*)\}")
 _QUESTION_COLUMNS = ("question", "prompt", "input", "user")
 _RESPONSE_COLUMNS = ("response", "completion", "output", "assistant", "answer", "gold")
 
@@ -46,12 +45,19 @@ class _AskOnce:
 
     def check(self) -> None:
         self._leading_messages  # noqa: B018 - raises on a file that cannot be used
-        if self.template and not any(
-            "question" in names for names in _PLACEHOLDER.findall(read_text(self.template))
-        ):
+        if self._template and "question" not in self._template.names:
             raise InputError(
                 f"The template {self.template} needs {{question}}, where the question goes."
             )
+
+    def check_problems(self, sample: Sequence[Problem]) -> None:
+        if self._template:
+            self.check()
+            self._template.check({name: None for problem in sample for name in columns_of(problem)})
+
+    @cached_property
+    def _template(self) -> Template | None:
+        return Template(self.template) if self.template else None
 
     @cached_property
     def _leading_messages(self) -> tuple[Message, ...]:
@@ -68,29 +74,20 @@ class _AskOnce:
                 with row.blamed():
                     turns += read_messages(chat)
             else:
-                values = {**row.fields, "question": row.text(*_QUESTION_COLUMNS)}
+                prompt = row.text(*_QUESTION_COLUMNS)
+                if self._template:
+                    prompt = self._template.fill({**row.fields, "question": prompt})
                 turns += [
-                    Message("user", self._fill_template(values)),
+                    Message("user", prompt),
                     Message("assistant", row.text(*_RESPONSE_COLUMNS)),
                 ]
         return tuple(turns)
 
-    def _fill_template(self, values: dict[str, Any]) -> str:
-        """Return the filled template. Other braces, as in LaTeX or JSON, stay as they are."""
-        values = {"context": "", "choices": ""} | values
-        template = read_text(self.template) if self.template else "{question}"
-        return _PLACEHOLDER.sub(
-            lambda match: str(values.get(match[1] or match[2], match[0])), template
-        )
-
     def _apply_template(self, problem: Problem) -> Problem:
         """Return the problem with its question put into the template."""
-        if not self.template:
+        if not self._template:
             return problem
-        placeholders = {
-            name for names in _PLACEHOLDER.findall(read_text(self.template)) for name in names
-        }
-        separate_roles = placeholders & {"context", "choices"}
+        separate_roles = self._template.names & {"context", "choices"}
         values = {
             role: "\n\n".join(segment.text for segment in problem.segments if segment.role == role)
             for role in separate_roles
@@ -101,7 +98,7 @@ class _AskOnce:
                 segment for segment in problem.segments if segment.role not in separate_roles
             ),
         )
-        text = self._fill_template({**problem.factors, **values, "question": rest.question})
+        text = self._template.fill({**columns_of(problem), **values, "question": rest.question})
         return attrs.evolve(problem, segments=(Segment("question", text),))
 
     def _ask(self, prompt: str) -> Conversation[Completion]:

@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 
 import reasonlab
+from reasonlab.core import InputError
 
 from support import fixture, read_lines, shared, write_lines
 from support.server import adds_up, reply
@@ -190,3 +191,61 @@ def test_the_gates_fail_a_build_on_low_accuracy_and_on_a_significant_drop(server
     assert cli("compare", "good", "bad").status == 0
     assert cli("compare", "good", "bad", "--fail-on-drop").status == 1
     assert cli("compare", "bad", "good", "--fail-on-drop").status == 0
+
+
+def prompts(server, rows, template, **options):
+    write_lines(Path("q.jsonl"), rows)
+    Path("t.txt").write_text(template)
+    reasonlab.run(
+        generator="file:q.jsonl",
+        model=server.model,
+        intervention="raw:template=t.txt",
+        progress=False,
+        **options,
+    )
+    return {body["messages"][0]["content"] for body in server.bodies}
+
+
+def test_a_template_takes_long_empty_and_absent_cells(server):
+    rows = [{"question": f"Q{number}"} for number in range(20)]
+    rows += [{"question": "Long", "Notes": "n" * 500, "dose (mg)": 5}]
+    rows += [{"question": "Empty", "Notes": ""}, {"question": "Null", "Notes": None}]
+
+    asked = prompts(server, rows, "{question}[{Notes}][{dose (mg)}]")
+
+    assert {"Q0[][]", f"Long[{'n' * 500}][5]", "Empty[][]", "Null[][]"} <= asked
+
+
+def test_a_template_keeps_its_columns_under_a_shift(server):
+    row = {"question": "Which?", "choices": ["x", "y"], "gold": "A", "Notes": "n" * 500}
+
+    asked = prompts(server, [row], "{Notes} {question}", shift="options")
+
+    assert f"{'n' * 500} Which?\nA. y\nB. x" in asked
+
+
+def test_latex_and_json_pass_through_a_template(server):
+    text = r'\boxed{x} \text{cm} \frac{a^{2}}{b} \sqrt[3]{y} y_{i} \{z\} {"a": {}} {your answer}'
+
+    asked = prompts(server, [{"question": "Q", "x": 1}], "{question} {!z} \\text{{{x}}} " + text)
+
+    assert asked == {"Q {z} \\text{1} " + text}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Ntoes", "Did you mean {Notes}"),
+        ("{ notes }", "Did you mean {Notes}"),
+        ("Case note", "Did you mean {Case notes}"),
+        ("gold", "write {!gold}"),
+        ("answer", "hidden"),
+        ("shortcut", "hidden"),
+    ],
+)
+def test_a_template_refuses_a_name_that_it_cannot_fill(server, name, message):
+    row = {"question": "Q", "answer": "1", "shortcut": "2", "Notes": "", "Case notes": "c"}
+
+    with pytest.raises(InputError, match=message):
+        prompts(server, [row], f"{{question}} {{{name}}}")
+    assert not server.bodies
