@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+import unicodedata
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,9 @@ def variant_of(row: Row) -> dict[str, Any] | None:
     shift, axis = (row.text(name) if name in row.fields else None for name in ("shift", "axis"))
     if not (shift or axis):
         return None
+    if axis:
+        # People type "Missing premise" for missing_premise.
+        axis = re.sub(r"[\s-]+", "_", unicodedata.normalize("NFKC", axis).lower().rstrip("."))
     return {"of": source_id, "shift": shift or _UNNAMED_SHIFT, "axis": axis}
 
 
@@ -90,6 +94,15 @@ class RowIndex:
             missing += absent
             if len(absent) < len(source_ids):
                 shifts[shift] = shifts.get(shift) or axis
+                if axis not in (None, shifts[shift]):
+                    log.warning(
+                        "%s: the shift %r has both the axes %r and %r. Give the rows of each axis "
+                        "their own name in the column `shift`.",
+                        self._path.name,
+                        shift,
+                        shifts[shift],
+                        axis,
+                    )
         if shifts and missing:
             log.warning(
                 "%s: %s cannot be compared with an original, because no row has the id in "

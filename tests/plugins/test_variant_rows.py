@@ -134,3 +134,15 @@ def test_a_generated_row_reads_back_whole(tmp_path):
 
     assert {key: json.loads(json.dumps(problem.to_json()))[key] for key in row} == row
     assert problem.factors["chance"] == 0.5
+
+
+def test_an_axis_may_be_typed_as_words_but_a_shift_should_have_only_one(tmp_path, caplog):
+    typed = VAGUE | {"id": "d", "axis": "Missing premise."}
+    assert write(tmp_path, [ORIGINAL, typed, VAGUE]).variant_shifts() == {
+        "variant": "missing_premise"
+    }
+    assert not caplog.text
+
+    write(tmp_path, [ORIGINAL, VAGUE, typed | {"axis": "order"}]).size("test")
+
+    assert "both the axes 'missing_premise' and 'order'" in caplog.text
