@@ -43,6 +43,10 @@ def _verdict(record: Record) -> str:
     return str(record["verdict"] or "gives no verdict").replace("_", " ")
 
 
+def _applies(axis: Record) -> bool:
+    return bool(axis["verdict"] != "not_applicable")
+
+
 def _measures(record: Record) -> list[object]:
     effect = record["effect"]
     return [effect, effect.n or None, *(record["controls"][key] for key in _CONTROLS)]
@@ -55,13 +59,16 @@ def _link(name: str, axis: Record) -> Link | None:
 
 
 def _model_table(model: Record, margin: float, with_legend: bool) -> Table:
-    axes = model["axes"]
+    axes = {name: axis for name, axis in model["axes"].items() if _applies(axis)}
+    notes = [*sentences.model_notes(model)]
+    if untested := [name for name in model["axes"] if name not in axes]:
+        notes.insert(0, f"Not tested: {', '.join(untested)}.")
     legend = [_LEGEND.format(margin=margin)] if with_legend else []
     return Table(
         model["model"],
         [Column("Axis"), Column("Verdict"), *_MEASURES],
         [[name, _verdict(axis), *_measures(axis)] for name, axis in axes.items()],
-        "\n".join([*sentences.model_notes(model), *legend]),
+        "\n".join([*notes, *legend]),
         links=[_link(name, axis) for name, axis in axes.items()],
         leading=True,
     )
@@ -75,7 +82,9 @@ def _side_by_side(models: Sequence[Record]) -> Table:
         decided = axis["verdict"] in ("holds", "breaks")
         return f"{_verdict(axis)}, loss {axis['effect'].value:.0%}" if decided else _verdict(axis)
 
-    names = dict.fromkeys(name for model in models for name in model["axes"])
+    names = dict.fromkeys(
+        name for model in models for name, axis in model["axes"].items() if _applies(axis)
+    )
     rows = [[name, *(cell(model["axes"].get(name)) for model in models)] for name in names]
     if any(model["families"] for model in models):
         rows.insert(0, ["horizon", *(sentences.horizon_text(m["horizon"]) for m in models)])
