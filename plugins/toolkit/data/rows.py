@@ -1,6 +1,7 @@
 """Reading records from JSON, a table, a workbook, Parquet or an Inspect .eval log.
 
-No record is dropped silently: whatever cannot be read is an error that names the line.
+No record is dropped silently: whatever cannot be read is an error that names the line. A
+workbook's totals, notes and legends are left out with a warning.
 """
 
 import gzip
@@ -23,8 +24,9 @@ from reasonlab.plugins.toolkit.data.records import (
     field_name,
     parse_json,
 )
-from reasonlab.plugins.toolkit.data.tables import text_rows, workbook_rows
+from reasonlab.plugins.toolkit.data.tables import text_rows
 from reasonlab.plugins.toolkit.data.texts import decode
+from reasonlab.plugins.toolkit.data.workbooks import workbook_rows
 
 if sys.version_info >= (3, 14):
     import zipfile

@@ -1,35 +1,51 @@
-"""Reading tables: delimited text such as CSV, and workbooks."""
+"""Reading tables: finding the header, and reading delimited text such as CSV."""
 
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from datetime import datetime, time
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from reasonlab.core import InputError
 from reasonlab.plugins.toolkit.data.records import MAX_RECORD_LENGTH, Row, field_name
 
 _DELIMITERS = ",;\t|"
-_MAX_HEADER_LINES = 20
+MAX_HEADER_LINES = 20
 
 
-def _find_header(lines: Sequence[Sequence[Any]], columns: Collection[str]) -> int | None:
+def count_names(cells: Iterable[str], columns: Collection[str]) -> int:
+    """Return how many of `columns` the cells name."""
+    return len(set(map(field_name, columns)).intersection(map(field_name, cells)))
+
+
+def continues_header(upper: Sequence[str], lower: Sequence[str], columns: Collection[str]) -> bool:
+    """Return whether `lower` names the columns, and `upper` only groups them."""
+    names = [cell for cell in lower if cell.strip()]
+    if not all(re.fullmatch(r"[^\W\d][\w ()/#-]{0,30}", name.strip()) for name in names):
+        return False
+    count = count_names(names, columns)
+    is_wider = any(
+        name.strip() and not group.strip()
+        for group, name in zip_longest(upper, lower, fillvalue="")
+    )
+    return count > 0 and (is_wider or count >= max(2, count_names(upper, columns)))
+
+
+def find_header(lines: Sequence[Sequence[str]], columns: Collection[str]) -> int | None:
     """Return the index of the first line that names the most of `columns`, if any does."""
-    wanted = set(map(field_name, columns))
-    counts = [len(wanted.intersection(map(field_name, cells))) for cells in lines]
+    counts = [count_names(cells, columns) for cells in lines]
     return counts.index(max(counts)) if any(counts) else None
 
 
-def _no_header_error(path: Path, columns: Collection[str], start: str) -> InputError:
+def no_header_error(path: Path, columns: Collection[str], start: str) -> InputError:
     return InputError(
-        f"{path} is not JSON, and none of its first {_MAX_HEADER_LINES} lines is a header with a "
+        f"{path} is not JSON, and none of its first {MAX_HEADER_LINES} lines is a header with a "
         f"column such as {', '.join(list(columns)[:3])}. It starts: {start[:100]!r}."
     )
 
 
-def _records(lines: Iterable[tuple[str, Sequence[Any]]], delimiter: str = "") -> Iterator[Row]:
+def records(lines: Iterable[tuple[str, Sequence[Any]]], delimiter: str = "") -> Iterator[Row]:
     """Yield the rows under a header, given a (location, cells) pair for each line."""
     header: list[str] = []
     for where, values in lines:
@@ -49,12 +65,15 @@ def _records(lines: Iterable[tuple[str, Sequence[Any]]], delimiter: str = "") ->
 
 
 def text_rows(lines: Iterator[str], path: Path, columns: Collection[str]) -> Iterator[Row]:
-    head = list(islice(lines, _MAX_HEADER_LINES))
-    skipped = _find_header([re.split(f'[{_DELIMITERS}"]', line) for line in head], columns)
+    head = list(islice(lines, MAX_HEADER_LINES))
+    cells = [re.split(f"[{_DELIMITERS}]", line.replace('"', "")) for line in head]
+    skipped = find_header(cells, columns)
     if skipped is None:
         if start := "".join(head).strip():
-            raise _no_header_error(path, columns, start.partition("\n")[0])
+            raise no_header_error(path, columns, start.partition("\n")[0])
         return
+    if skipped + 1 < len(head) and continues_header(cells[skipped], cells[skipped + 1], columns):
+        skipped += 1
     has_delimiter = any(mark in head[skipped] for mark in _DELIMITERS)
     # Mask the column names, or the sniffer may take a space or a quoted comma for the delimiter.
     masked_header = re.sub(r'"[^"]*"|[^,;\t|]+', "x", head[skipped])
@@ -72,59 +91,9 @@ def text_rows(lines: Iterator[str], path: Path, columns: Collection[str]) -> Ite
             line = skipped + reader.line_num + 1
 
     try:
-        yield from _records(located_rows(), delimiter)
+        yield from records(located_rows(), delimiter)
     except csv.Error as error:
         raise InputError(
             f"{path}, line {line}: broken quoting ({error}). Close each quoted value, and double "
             "the quotes inside it."
         ) from error
-
-
-def workbook_rows(raw: IO[bytes], path: Path, columns: Collection[str]) -> Iterator[Row]:
-    """Yield the rows of each sheet that has a header. With several sheets, add a `sheet` field."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    try:
-        book = CalamineWorkbook.from_filelike(raw)
-        visible = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible
-        ]
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in visible
-        }
-    except CalamineError as error:
-        raise InputError(
-            f"{path} is not a readable workbook, nor a log of Inspect: {error}."
-        ) from error
-    headers = {
-        name: _find_header(lines[:_MAX_HEADER_LINES], columns) for name, lines in sheets.items()
-    }
-    tables = {
-        name: header_index for name, header_index in headers.items() if header_index is not None
-    }
-    if not tables:
-        raise _no_header_error(
-            path,
-            columns,
-            " ".join(str(cell) for lines in sheets.values() for line in lines[:1] for cell in line),
-        )
-    for name, header_index in tables.items():
-        lines = enumerate(sheets[name][header_index:], header_index + 1)
-        for row in _records(
-            (f"{path}, sheet {name!r}, row {number}", list(map(_cell, cells)))
-            for number, cells in lines
-        ):
-            yield Row({"sheet": name} | row.fields, row.where) if len(tables) > 1 else row
-
-
-def _cell(value: Any) -> Any:
-    """Return a cell as CSV would hold it, to the 15 digits that a spreadsheet shows."""
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    return str(value)
