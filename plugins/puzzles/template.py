@@ -4,7 +4,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -12,20 +12,31 @@ from typing import Any
 import attrs
 
 from reasonlab.core import InputError, Problem, Segment, Split, about, derive_rng, suggest
-from reasonlab.plugins.puzzles.formulas import work_out
-from reasonlab.plugins.toolkit.answers import NumberFormat
+from reasonlab.plugins.puzzles.formulas import work_out, write_exactly
+from reasonlab.plugins.puzzles.slots import fill
+from reasonlab.plugins.toolkit.answers import NumberFormat, TextFormat
 from reasonlab.plugins.toolkit.data import read_text
 
 CLASSICS = Path(__file__).with_name("classics.toml")
 _KEYS = ("id", "question", "answer", "variables", "constraints", "original", "twist")
-_SLOT = re.compile(r"\{\{|\}\}|\{([^{}:]{1,200})(?::\.(\d)f)?\}")
+_SLOT = re.compile(r"\{\{|\}\}|\{([^{}:]{1,200})(?::([^{}]*))?\}")
 _MAX_TRIES = 2000
+_TRIAL_DRAWS = 20
+_INSTRUCTION = re.compile(
+    r"\b(?:answer|write|reply|respond|say|give|output|print|return|enter|type|put|use)\b.*"
+    r"|\([^()]*\)|[^.?!]*\b(?:yes|true|otherwise)\b[^?]*|(?<=\?)[^?]+$",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
-def _format_value(value: Any, places: str | None = None) -> str:
-    if isinstance(value, str):
-        return value
-    return f"{value:.{places or 9}f}" if places else f"{value:.9f}".rstrip("0").rstrip(".")
+def _asks_for_one_or_zero(question: str) -> bool:
+    """Return whether a template's instructions name both 1 and 0, and not "yes or no"."""
+    words = _SLOT.sub("x", question)
+    return any(
+        {"0", "1"} <= set(re.findall(r"\d+(?:\.\d+)?", instruction))
+        and not re.search(r"(?i)yes or no|true or false", instruction)
+        for instruction in _INSTRUCTION.findall(words)
+    )
 
 
 @attrs.frozen
@@ -41,24 +52,21 @@ class Form:
     twists: Sequence["Form"] = ()
 
     def text(self, values: Mapping[str, Any]) -> str:
-        def filled(slot: re.Match[str]) -> str:
-            if slot[1] is None:
-                return slot[0][0]
-            name = slot[1].strip()
-            return _format_value(
-                values[name] if name in values else work_out(name, values), slot[2]
-            )
-
-        return _SLOT.sub(filled, self.question)
+        return fill(self.question, values)
 
     def gold(self, values: Mapping[str, Any]) -> str:
         value = work_out(self.answer, values)
-        return str(int(value)) if isinstance(value, int) else _format_value(value)
+        if isinstance(value, bool) and not _asks_for_one_or_zero(self.question):
+            return "yes" if value else "no"
+        return write_exactly(value)
 
-    def draw(self, rng: Random, like: Mapping[str, Any] | None = None) -> dict[str, Any] | None:
+    def draw(
+        self, rng: Random, like: Mapping[str, Any] | None = None, strict: bool = False
+    ) -> dict[str, Any] | None:
         """Return values that meet the constraints, or None if none are found.
 
-        Given `like`, keep its text values and require a different answer.
+        Given `like`, keep its text values and require a different answer. Values for which a
+        formula fails are drawn again, unless `strict`, which raises the `ValueError`.
         """
         words = {name: value for name, value in (like or {}).items() if isinstance(value, str)}
         for _ in range(_MAX_TRIES):
@@ -71,6 +79,9 @@ class Form:
                         return values
             except ZeroDivisionError:
                 continue
+            except ValueError:
+                if strict:
+                    raise
         return None
 
 
@@ -87,7 +98,15 @@ class Instance:
     def rewrite(self, problem: Problem) -> Problem:
         segments = (Segment("question", self.form.text(self.values)),)
         gold = self.form.gold(self.values)
-        factors = {name: value for name, value in problem.factors.items() if name != "shortcut"}
+        factors = {
+            name: value
+            for name, value in problem.factors.items()
+            if name not in ("shortcut", "chance")
+        }
+        if isinstance(work_out(self.form.answer, self.values), bool):
+            factors["chance"] = 0.5
+        if (in_words := gold in ("yes", "no")) != (problem.gold in ("yes", "no")):
+            problem = attrs.evolve(problem, format=TextFormat() if in_words else NumberFormat())
         return attrs.evolve(problem, segments=segments, gold=gold, factors=factors, structure=self)
 
     def renumbered(self, rng: Random) -> "Instance | None":
@@ -121,7 +140,10 @@ class Template:
 
     @cached_property
     def _forms(self) -> list[Form]:
-        return read_templates(self.path or CLASSICS)
+        forms = read_templates(self.path or CLASSICS)
+        for form, seed in product(forms if self.path else (), range(1, _TRIAL_DRAWS)):
+            _draw_values(form, Random(seed), self.path, strict=True)
+        return forms
 
     def check(self) -> None:
         self._forms  # noqa: B018 - raises on a file that cannot be used
@@ -137,9 +159,11 @@ class Template:
             )
 
 
-def _draw_values(form: Form, rng: Random, path: Path | None) -> dict[str, Any]:
+def _draw_values(
+    form: Form, rng: Random, path: Path | None, strict: bool = False
+) -> dict[str, Any]:
     try:
-        values = form.draw(rng)
+        values = form.draw(rng, strict=strict)
     except ValueError as error:
         raise InputError(f"{path}, problem {form.id}: a formula fails: {error}.") from error
     if values is None:
@@ -166,7 +190,7 @@ def read_templates(path: Path) -> list[Form]:
                 raise ValueError(f"the id {form.id!r} is used twice")
         except (ValueError, ZeroDivisionError) as error:
             raise InputError(f"{path}, problem {number}: {str(error).rstrip('.')}.") from error
-        _draw_values(form, Random(0), path)
+        _draw_values(form, Random(0), path, strict=True)
         forms[form.id] = form
     return list(forms.values())
 
