@@ -10,7 +10,17 @@ from typing import Any
 
 import attrs
 
-from reasonlab.core import Chart, Column, InputError, Run, Section, Table, about, counted
+from reasonlab.core import (
+    CellRecord,
+    Chart,
+    Column,
+    InputError,
+    Run,
+    Section,
+    Table,
+    about,
+    counted,
+)
 from reasonlab.plugins.toolkit.stats import ALPHA, Condition, conditions, holm, paired, point
 
 _AXES = ("model", "train", "intervention", "generator", "shift")
@@ -37,7 +47,10 @@ class Compare:
         ]
         rows: list[dict[str, Any]] = []
         flips: list[dict[str, Any]] = []
-        for before, after in _matched(conditions(other), conditions(run)):
+        coverage: list[dict[str, Any]] = []
+        baselines = conditions(other)
+        pairs = list(_matched(baselines, conditions(run)))
+        for before, after in pairs:
             first, second = _problems(before, metrics), _problems(after, metrics)
             shared = [key for key in first if key in second]
             for metric_index, metric in enumerate(metrics):
@@ -47,6 +60,7 @@ class Compare:
                     if (a := first[key].mean(metric_index)) is not None
                     and (b := second[key].mean(metric_index)) is not None
                 }
+                coverage += _coverage(before, after, first, second, metric, metric_index)
                 if not both:
                     continue
                 contrast = paired(*zip(*both.values(), strict=True))
@@ -78,7 +92,11 @@ class Compare:
             )
         for row, p in zip(rows, holm([row["p"] for row in rows]), strict=True):
             row["p_holm"] = p
-        return _section(rows, flips)
+        for entry, p in zip(coverage, holm([entry["worst_p"] for entry in coverage]), strict=True):
+            entry["worst_p"] = p
+        matched = {before for before, _ in pairs}
+        unmatched = [condition.label for condition in baselines if condition not in matched]
+        return _section(rows, flips, coverage, unmatched)
 
 
 @attrs.frozen
@@ -103,6 +121,45 @@ def _problems(condition: Condition, metrics: Sequence[str]) -> dict[int, _Proble
             problem = _Problem(trace.id, trace.answer, trace.gold)
             problems.setdefault(hash(trace.question), problem).repeats.append(values)
     return problems
+
+
+def _coverage(
+    before: Condition,
+    after: Condition,
+    first: dict[int, _Problem],
+    second: dict[int, _Problem],
+    metric: str,
+    metric_index: int,
+) -> Iterator[dict[str, Any]]:
+    """Yield how many problems were compared, unless neither run has the metric.
+
+    `worst_p` tests for a drop, supposing that each unknown score was 1 before and is 0 now.
+    """
+    scores = [
+        [side[key].mean(metric_index) if key in side else None for side in (first, second)]
+        for key in first | second
+    ]
+    if all(pair == [None, None] for pair in scores):
+        return
+    skipped = min(sum(_shortfall(cell) for cell in side.cells) for side in (before, after))
+    worst = paired(
+        [1 if a is None else a for a, _ in scores], [0 if b is None else b for _, b in scores]
+    )
+    yield {
+        "a": before.label,
+        "b": after.label,
+        "metric": metric,
+        "compared": sum(None not in pair for pair in scores),
+        "unmatched": len(first.keys() ^ second.keys()),
+        "skipped": skipped,
+        "problems": len(scores),
+        "worst_p": worst.p if (worst.difference.value or 0) < 0 else 1.0,
+    }
+
+
+def _shortfall(cell: CellRecord) -> int:
+    """Return how many skipped problems were not replaced by others."""
+    return max(0, (cell.asked or cell.planned) - (cell.planned - cell.skipped))
 
 
 def _matched(
@@ -134,7 +191,12 @@ def _headline(rows: list[dict[str, Any]]) -> str:
     )
 
 
-def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section:
+def _section(
+    rows: list[dict[str, Any]],
+    flips: list[dict[str, Any]],
+    coverage: list[dict[str, Any]],
+    unmatched: list[str],
+) -> Section:
     def name(row: dict[str, Any]) -> str:
         return str(row["b"] if row["a"] == row["b"] else f"{row['a']} → {row['b']}")
 
@@ -170,9 +232,20 @@ def _section(rows: list[dict[str, Any]], flips: list[dict[str, Any]]) -> Section
     marks = [mark for row in rows for mark in point(name(row), row["difference"], row["metric"])]
     return Section(
         title="Comparison",
-        data={"differences": rows, "flipped": flips},
+        data={
+            "differences": rows,
+            "flipped": flips,
+            "coverage": coverage,
+            "unmatched_conditions": unmatched,
+        },
         finding=f"{_headline(rows)} {counted(gained, 'problem')} became "
         f"right, and {len(flips) - gained:,} wrong.",
+        warnings=[
+            f"Only {entry['compared']:,} of the {entry['problems']:,} problems in {name(entry)!r} "
+            "are graded in both runs, and the others are not compared."
+            for entry in coverage
+            if entry["metric"] == "accuracy" and entry["compared"] < entry["problems"]
+        ],
         tables=tables,
         charts=[Chart("Change from the other run", "forest", marks, y_label="Difference")],
     )
