@@ -152,6 +152,8 @@ ON = {
     "length": "alchemy",
     "unseen": "alchemy:diversity=4",
     **dict.fromkeys(("numbers", "noop", "omit", "layout", "paraphrase"), "gsm8k:sums.jsonl"),
+    **dict.fromkeys(("placebo", "relevant", "choices", "symbols", "records"), "arithmetic"),
+    "twist": "classics",
     "options": "arc:arc.jsonl",
     "recorded": "file:log.jsonl,replies=require",
     "rule-check": "counterfactual",
