@@ -147,6 +147,8 @@ def test_restating_the_problem_is_no_error(trace):
         (PLACES, "The key is in locker 14 on day 1, and it moves to locker # on day 3.", 55, 70),
         (PLACES, "Day 3: swap 14, 55.\nDay 5: swap 55, 70.\nThe key moves to locker #.", 55, 31),
         (PLACES, "Day 4: the key is not affected, so it remains in locker #.", 55, 31),
+        (PLACES, "The final contents:\n- Locker #: key", 70, 14),
+        (PLACES, "The final place:\nThe key is in locker 14. It moves to locker #.", 55, 31),
         (PLACES, "At the end, the key is in locker #.", 70, 55),
         (GROUPS, "Amy is in the art club, so she is also in the # club.", "golf", "yoga"),
         (GROUPS, "Amy → art club → # club", "golf", "yoga"),

@@ -235,7 +235,8 @@ class _Places:
         r"(?P<span>\bdays \d|\bday \d+ ?(?:[-–]|to|through|and) ?(?:day )?\d+\b(?! (?:and|→|↔)))"
         r"|(?P<before>(?:before|start of|beginning of) )?\bday (?P<day>\d{1,6})\b"
         r"|(?P<start>\b(?:initial|original|start|begin|at first|outset))"
-        r"|(?P<end>\b(?:(?:at|in) the end\b(?! of (?:the )?day)|ends up|final\b|after all\b))"
+        r"|(?P<end>\b(?:(?:at|in) the end\b(?! of (?:the )?day)|ends up|final\b"
+        r"|after (?:all|the (?:swaps|exchanges))\b))"
         r"|(?P<vague>\b(?:afterwards|next day|later"
         r"|(?:first|second|third|\w+th|last) (?:day|swap|exchange|switch))\b)"
     )
@@ -264,6 +265,8 @@ class _Places:
         self._is_final = self._item_is_topic = False
         self._moves_made = 0
         self._in_order = True
+        self.conclusion: Claim | None = None
+        """The starting place given under a heading about the end, if no other place follows."""
 
     def read(self, sentence: _Sentence) -> Iterator[Claim]:
         text = sentence.text
@@ -309,6 +312,7 @@ class _Places:
 
     def _compare(self, sentence: _Sentence, value: str, is_result: bool) -> Iterator[Claim]:
         path, time = self._path, self._time
+        self.conclusion, may_be_recap = None, False
         is_inherited = sentence.line != self._time_line
         # A reply may list all the days first, and then follow the item without naming them.
         is_next = path[self._moves_made + 1 : self._moves_made + 2] == [value]
@@ -321,20 +325,21 @@ class _Places:
                 # Words such as "at the end" may mean before or after the remark.
                 moves = last if value == path[-1] else last - 1
             else:
-                if value == self._place_after(time - 1) and not is_result:
+                if value == self._place_after(time - 1) and not (is_result or self._is_final):
                     return
-                if is_inherited and value in (path[0], path[-1]):
-                    return
-        self._moves_made = moves
+                may_be_recap = is_inherited and value in (path[0], path[-1])
         is_move = moves > 0 and (self._days[moves - 1] == time or self._is_final or moves == last)
         right = value == path[moves]
         when = "At the end" if self._is_final else f"After day {time}"
         reason = f"{when}, the {self._item} is in {self._box} {path[moves]}, not {value}."
+        subject, position = (f"move {moves}", moves - 1) if is_move else (f"day {time}", None)
+        claim = Claim(sentence.step, subject, position, value, right, reason)
+        if may_be_recap:
+            self.conclusion = claim if self._is_final else None
+            return
+        self._moves_made = moves
         if moves or not right:
-            subject = f"move {moves}" if is_move else f"day {time}"
-            yield Claim(
-                sentence.step, subject, moves - 1 if is_move else None, value, right, reason
-            )
+            yield claim
 
     def _compare_in_order(self, sentence: _Sentence, value: str) -> Iterator[Claim]:
         """Follow places that are given without a day, for as long as they keep to the path."""
@@ -465,6 +470,8 @@ def read_claims(
         for claim in reader.read(sentence):
             claims.append(claim._replace(after_backtrack=True) if backtracked else claim)
             backtracked = False
+    if isinstance(reader, _Places) and reader.conclusion:
+        claims.append(reader.conclusion)
     return _settle(claims)
 
 
