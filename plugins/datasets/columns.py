@@ -70,7 +70,7 @@ _NOT_FOR_TEMPLATES = frozenset(
             *_GROUPS,
             *OPTIONAL_FIELDS,
             *"messages conversations conversation doc solution supporting_facts".split(),
-            *"calculations variant other_columns".split(),
+            *"calculations old_golds variant other_columns".split(),
         ),
     )
 )
@@ -113,12 +113,6 @@ def _cell_text(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None or (isinstance(value, float) and math.isnan(value)) else str(value)
-
-
-def _is_calculations(value: Any) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(step, list) and all(isinstance(text, str) for text in step) for step in value
-    )
 
 
 class Columns:
@@ -194,9 +188,13 @@ class Columns:
             or (isinstance(value, float) and math.isfinite(value))
             or (isinstance(value, str) and 0 < len(value) <= _MAX_FACTOR_LENGTH)
         }
-        # The rows that `generate` writes have these among their factors.
-        if _is_calculations(calculations := rest.get("calculations")):
-            factors["calculations"] = calculations
+        # The rows that `generate` writes may have factors of any type.
+        if "factors" in row.fields and isinstance(written := row.nested("factors"), dict):
+            factors |= {
+                key: value
+                for key, value in written.items()
+                if isinstance(value, list | dict) and key not in ("variant", "other_columns")
+            }
         if not for_templates:
             return factors
         if isinstance(earlier := rest.get("other_columns"), dict):

@@ -15,7 +15,7 @@ _LATEX_COMMAND = re.compile(r"\\[A-Za-z]+\*?(?:\[[^\]]*\]|\{(?:[^{}]|\{[^{}]*\})
 _PARTS = ("question", "context", "choices")
 # These would tell the model the answer, or how the question was changed.
 _HIDDEN = frozenset(
-    map(field_name, "gold other_golds shortcut calculations answer_index variant".split())
+    map(field_name, "gold other_golds old_golds shortcut calculations answer_index variant".split())
 )
 
 

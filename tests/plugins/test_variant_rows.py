@@ -130,10 +130,12 @@ def test_a_generated_row_reads_back_whole(tmp_path):
     row = {"id": "a", "source_id": None, "question": "Which?\nA. x\nB. y", "gold": "A"}
     row |= {"other_golds": ["B"], "gold_follows": False, "choices": {"A": "x", "B": "y"}}
 
-    problem = read(write(tmp_path, [row | {"factors": {"chance": 0.5}}]))["a"]
+    factors = {"chance": 0.5, "calculations": [["1+1=2"]]}
+
+    problem = read(write(tmp_path, [row | {"factors": factors}]))["a"]
 
     assert {key: json.loads(json.dumps(problem.to_json()))[key] for key in row} == row
-    assert problem.factors["chance"] == 0.5
+    assert {name: problem.factors[name] for name in factors} == factors
 
 
 def test_an_axis_may_be_typed_as_words_but_a_shift_should_have_only_one(tmp_path, caplog):
