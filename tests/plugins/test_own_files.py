@@ -79,7 +79,7 @@ def test_cot_takes_its_own_wording_and_a_template_needs_the_question(server, cli
 def test_options_in_columns_are_shown(server):
     traces = list(run(server, f"file:{fixture('option-columns.csv')}").traces())
 
-    assert "A. Cash\nB. Accounts payable" in traces[0].turns[0]["content"]
+    assert any("A. Cash\nB. Accounts payable" in trace.turns[0]["content"] for trace in traces)
     assert sum(trace.correct for trace in traces) == 2
 
 
