@@ -74,7 +74,9 @@ def stated_text(text: str, question: str = "") -> tuple[str, Statement] | None:
     """
     announced = next(_answers(statements(text)), None)
     if announced and not is_explanation(*announced):
-        return announced
+        # The label may be repeated after the cue, and is no part of the answer.
+        inner = next(_answers(labelled_statements(announced[0], question)), announced)
+        return inner[0], announced[1]
     others = _closing_span(text) + labelled_statements(text, question)
     for answer, statement in _answers(sorted(others, key=lambda other: -other.start)):
         # A reply may repeat the question's own example.
