@@ -394,6 +394,10 @@ def test_a_word_is_found_under_the_questions_label_and_compared_by_letter(
     assert (graded.correct, graded.guess) == (bool(correct), correct is None)
 
 
+def test_a_label_after_a_cue_is_no_part_of_the_answer():
+    assert grade("precest", "**Answer:**\nPlain text: precest", DECODE).answer == "precest"
+
+
 def test_a_word_that_is_only_in_the_working_does_not_pass():
     response = 'This gives "precest".\nThe writer meant **precast**, a kind of concrete.'
 
@@ -439,3 +443,38 @@ def test_a_speed_in_metres_per_second_is_not_an_unknown():
 )
 def test_the_question_tells_which_number_of_a_sentence_is_the_answer(question, response, gold):
     assert grade(gold, response, question).answer == gold
+
+
+def audited_axis(name, axis):
+    """Each model's verdict, cause and loss in points, as docs/results.md gives them."""
+    run = reasonlab.audit(shared(name), verifier="exact", progress=False)
+    found = {m["model"]: m["axes"][axis] for m in run.summary["analyses"]["profile"]["models"]}
+    outcomes = {
+        model: (result["verdict"], result["cause"], 100 * result["effect"]["value"])
+        for model, result in found.items()
+    }
+    return outcomes, sum(trace.guessed for trace in run.traces())
+
+
+@pytest.mark.slow
+def test_three_frontier_models_break_on_a_rare_cipher():
+    outcomes, guesses = audited_axis("pairs/ciphers.jsonl.gz", "counterfactual")
+
+    assert outcomes == {
+        "gpt-4": ("breaks", "unknown", pytest.approx(61, abs=1)),
+        "claude-3": ("breaks", "unknown", pytest.approx(67, abs=1)),
+        "llama-3.1-405b": ("breaks", "unknown", pytest.approx(72, abs=1)),
+        "o1": ("undecided", None, pytest.approx(7, abs=1)),
+    }
+    assert guesses < 24
+
+
+@pytest.mark.slow
+def test_eight_models_answer_questions_that_lack_a_premise():
+    outcomes, _ = audited_axis("pairs/missing-premise.jsonl.gz", "missing_premise")
+
+    losses = {"o1": 27, "gemini-1.5-flash": 27, "phi-3": 31, "gpt-4o": 34, "gemma-2-27b": 34}
+    losses |= {"qwen-32b": 35, "o1-mini": 47, "o3-mini": 61}
+    assert outcomes == {
+        model: ("breaks", "shortcut", pytest.approx(loss, abs=1)) for model, loss in losses.items()
+    }
