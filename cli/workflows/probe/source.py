@@ -99,6 +99,7 @@ class Selection:
     _examined: int = 0
     _last_chosen: int = 0
     _seen: set[Hashable] = attrs.field(factory=set)
+    _posed_ids: dict[str, str] = attrs.field(factory=dict)
 
     @property
     def planned(self) -> int:
@@ -110,6 +111,10 @@ class Selection:
         while len(added) < count and not self.exhausted:
             added += self._examine_next()
         return added
+
+    def trace_id(self, source: Problem) -> str | None:
+        """Return the id of a chosen problem as it is posed, if that is known."""
+        return self._posed_ids.get(source.id) if self.cell.shifts else source.id
 
     def restore(self, planned: int) -> None:
         """Choose again what an earlier command chose."""
@@ -134,6 +139,7 @@ class Selection:
             self.skipped += 1
             return []
         self._last_chosen = self._examined
+        self._posed_ids[source.id] = posed.id
         added = [
             problem
             for problem in (source, *self.variants_of(source))
@@ -230,7 +236,10 @@ class ProbeSource:
 
     def assign(self, index: int, done: frozenset[str], limit: int | None = None) -> Assignment:
         selection = list(self.selections.values())[index]
-        sources = list(selection.chosen.values())[:limit]
+        chosen = list(selection.chosen.values())[:limit]
+        # Answered problems are left out, or every round would edit all the earlier ones again.
+        sources = [source for source in chosen if selection.trace_id(source) not in done]
+        done = done.difference(map(selection.trace_id, chosen))
         return AnswerAssignment(
             selection.cell, len(sources), done, self.checkpoints(index), False, excerpt=sources
         )
