@@ -93,7 +93,9 @@ class Planner:
                     break
         tests = [order for axis in self.evidence.axes.values() for order in self._for(axis, ready)]
         orders += [*tests, *_shared_controls(tests), *self._self_checks(ready)]
-        orders += self._at_depths([(family, self._next_search_step(family)) for family in scaled])
+        busy = bool(_merged([order for order in tests if order.count > 0]))
+        steps = [(family, self._next_search_step(family, busy)) for family in scaled]
+        orders += self._at_depths(steps)
         return _merged([order for order in orders if order.count > 0])
 
     def _search(self, family: Family) -> Search:
@@ -104,7 +106,8 @@ class Planner:
         own = {family.cell(depth).id for depth in family.depths}
         return next((test for test in self.evidence.decays if own & {*test.cell_ids}), None)
 
-    def _next_search_step(self, family: Family) -> tuple[int, int] | None:
+    def _next_search_step(self, family: Family, busy: bool) -> tuple[int, int] | None:
+        """A verdict on depth is the dearest, so it waits while other tests are `busy`."""
         search, test = self._search(family), self._decay_test(family)
         axis = self.evidence.axes["depth"]
         # With --axis, the horizon is only wanted for choosing the depth of the tests.
@@ -113,7 +116,7 @@ class Planner:
             return step
         unseen = test.curve.blocked and test.curve.horizon.value is None
         open_ = axis.verdict == test.verdict == "undecided" and not unseen
-        return search.next_step_for_decay() if open_ else None
+        return search.next_step_for_decay() if open_ and not busy else None
 
     def _at_depths(self, steps: Sequence[tuple[Family, tuple[int, int] | None]]) -> list[Order]:
         orders = []
