@@ -96,6 +96,9 @@ def test_a_defect_that_shows_only_near_the_horizon_or_on_some_problems_is_named(
     model = profile(Scripted(defect, slip=0.1), generator="arithmetic", axis=broken)
 
     assert causes(model) == {broken: cause}
+    if defect == "picks_a_if_unsure":
+        assert "when the right option is A" in model["axes"]["order"]["note"]
+        assert model["axes"]["order"]["example"]["answer"] == "A"
 
 
 def test_a_remark_that_costs_as_much_without_a_lure_is_plain_difficulty():

@@ -13,6 +13,7 @@ from reasonlab.plugins.toolkit.probe import (
     AxisTest,
     DecayTest,
     Evidence,
+    FavouredPositionTest,
     PositionTest,
     halving_depth,
 )
@@ -162,7 +163,8 @@ def _test(test: AxisTest, axis: Axis) -> dict[str, Any]:
         "metrics": test.shown_metrics,
     }
     if isinstance(test, PositionTest):
-        record["worst_position"] = test.worst_position
+        key = "favoured_position" if isinstance(test, FavouredPositionTest) else "worst_position"
+        record[key] = test.worst_position
         record["by_position"] = {
             label: wilson(sum(bool(trace.correct) for trace in traces), len(traces))
             for label, traces in test.by_position.items()

@@ -184,8 +184,9 @@ def break_sentences(axis: Record) -> Iterator[str]:
     loss, use = points(axis["effect"]), axis["shortcut"]
     if "by_position" in test:
         shares = (f"{label} {rate.value or 0:.0%}" for label, rate in test["by_position"].items())
+        verb, key = ("loses", "worst") if "worst_position" in test else ("gains", "favoured")
         yield (
-            f"It loses {loss} when the right option is {test['worst_position']}. A shortcut: its "
+            f"It {verb} {loss} when the right option is {test[f'{key}_position']}. A shortcut: its "
             f"accuracy by position is {listed(shares)}."
         )
         return

@@ -4,6 +4,7 @@ from reasonlab.plugins.toolkit.probe.axis_tests import (
     Arm,
     AxisTest,
     DecayTest,
+    FavouredPositionTest,
     PositionTest,
     questions_needed,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "DecayTest",
     "DepthCurve",
     "Evidence",
+    "FavouredPositionTest",
     "Pair",
     "PositionTest",
     "Standing",

@@ -302,11 +302,32 @@ class PositionTest(AxisTest):
         losses = {}
         for label, here in self.by_position.items():
             if here and (elsewhere := [trace for trace in everything if trace.gold != label]):
-                counts = UnpairedCounts(*_right_and_wrong(elsewhere), *_right_and_wrong(here))
+                counts = self._compare(here, elsewhere)
                 share = 1 - fmean(1 / len(trace.choices) for trace in here)
                 value, low, high = counts.value, counts.bound(-z_low), counts.bound(z_high)
                 losses[label] = Estimate(share * value, share * low, share * high, len(here))
         return losses
+
+    def _compare(self, here: Sequence[Trace], elsewhere: Sequence[Trace]) -> UnpairedCounts:
+        return UnpairedCounts(*_right_and_wrong(elsewhere), *_right_and_wrong(here))
+
+
+@attrs.frozen(slots=False)
+class FavouredPositionTest(PositionTest):
+    """The accuracy lost when the right option is in a random position, and not in the best one.
+
+    A model that picks A whenever it is unsure loses only a little in each of the other positions.
+    """
+
+    @property
+    def losses(self) -> list[Pair]:
+        traces = (trace for traces in self.by_position.values() for trace in traces)
+        favoured = self.worst_position
+        wrong = (trace for trace in traces if trace.correct is False and trace.answer == favoured)
+        return [Pair(None, trace, 1.0, 1.0) for trace in wrong]
+
+    def _compare(self, here: Sequence[Trace], elsewhere: Sequence[Trace]) -> UnpairedCounts:
+        return super()._compare(elsewhere, here)
 
 
 @attrs.frozen(slots=False)

@@ -14,6 +14,7 @@ from reasonlab.plugins.toolkit.probe.axis_tests import (
     Arm,
     AxisTest,
     DecayTest,
+    FavouredPositionTest,
     Judgement,
     PositionTest,
     ReversedTest,
@@ -274,6 +275,7 @@ def _tests(test: AxisTest) -> Iterator[AxisTest]:
         yield test
     if test.axis == "order" and has_options and moves_options:
         yield PositionTest("position", *settings)
+        yield FavouredPositionTest("favoured position", *settings)
     if any(shift.symmetric for arm in arms for shift in arm.condition.traits.shifts):
         yield ReversedTest(f"{test.name} reversed", *settings)
 
