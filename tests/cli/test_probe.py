@@ -101,6 +101,19 @@ def test_a_defect_that_shows_only_near_the_horizon_or_on_some_problems_is_named(
         assert model["axes"]["order"]["example"]["answer"] == "A"
 
 
+@attrs.frozen
+class BadAtRecordsOfRules(Scripted):
+    def reply(self, text):
+        fails = "is a member of" in text and text[0] in "[|" and len(text) % 3 == 0
+        return Completion("The answer is 0.") if fails else Scripted.reply(self, text)
+
+
+def test_a_loss_on_one_family_is_not_hidden_by_the_others():
+    axis = profile(BadAtRecordsOfRules(), axis="surface", max_depth=1)["axes"]["surface"]
+
+    assert axis["verdict"] == "breaks"
+
+
 def test_a_remark_that_costs_as_much_without_a_lure_is_plain_difficulty():
     model = profile(Scripted("any_remark_triples_slips", slip=0.2), axis="distraction")
 

@@ -30,6 +30,7 @@ _MIN_QUESTIONS = 5
 # If an edit skips more than this share, the originals that it changed are not like the others.
 _MAX_SKIPPED = 0.03
 _MIN_SHARE_OF_POSITION = 0.05
+_MIN_PAIRS_OF_A_SUSPECT = 12
 
 
 @attrs.frozen
@@ -134,8 +135,21 @@ class AxisTest:
         if n < _MIN_QUESTIONS:
             return "undecided"
         if high < self.margin:
-            return "undecided" if self.too_many_unanswered else "holds"
+            return "undecided" if self.too_many_unanswered or self.suspects else "holds"
         return "breaks" if low > 0 and value >= self.margin / 2 else "undecided"
+
+    @cached_property
+    def suspects(self) -> list[Arm]:
+        """The arms that seem to lose more than the margin, which pooling them could hide."""
+        return [
+            arm
+            for arm in self.counted
+            if len(self.counted) > 1 and len(arm.pairs) >= _MIN_PAIRS_OF_A_SUSPECT
+            if self._mean_loss(arm) > self.margin
+        ]
+
+    def _mean_loss(self, arm: Arm) -> float:
+        return fmean(pair.shown or 0 for pair in arm.pairs)
 
     @property
     def cut_off(self) -> float | None:
@@ -240,6 +254,9 @@ class ReversedTest(AxisTest):
         gains = (pair for pair in self.pairs if pair.before and (pair.shown or 0) < 0)
         return [Pair(pair.after, pair.before, 1.0, 1.0) for pair in gains if pair.before]
 
+    def _mean_loss(self, arm: Arm) -> float:
+        return -super()._mean_loss(arm)
+
     def interval(self, z_low: float, z_high: float) -> Estimate:
         complete = self._counts(with_truncated=False)
         if not complete.n:
@@ -255,6 +272,10 @@ class PositionTest(AxisTest):
     Shuffling options that were already in a random order changes nothing on average, so pairs
     cannot show that a model favours or avoids a position.
     """
+
+    @cached_property
+    def suspects(self) -> list[Arm]:
+        return []
 
     @cached_property
     def by_position(self) -> dict[str, list[Trace]]:

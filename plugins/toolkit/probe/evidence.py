@@ -42,6 +42,8 @@ Cause = Literal["shortcut", "difficulty", "unknown"]
 # A placebo explains a loss if it clearly costs something, and at least this share of that loss.
 _PLACEBO_SHARE = 0.5
 _PLACEBO_Z = 1.645
+# A test that pools several generators keeps this share of its error rate for their single breaks.
+_ALPHA_SHARE_OF_ARMS = 0.2
 
 
 @attrs.frozen(slots=False)
@@ -177,12 +179,13 @@ def _evidence(model: str, group: list[Condition], margin: float, read: TraceRead
     tests = [
         attrs.evolve(
             test,
-            alpha_low=alpha_low,
+            alpha_low=alpha_low * (1 - _ALPHA_SHARE_OF_ARMS if len(test.arms) > 1 else 1),
             alpha_high=alpha_high,
             sequential=_is_sequential(test, design),
         )
         for test in tests
     ]
+    tests += [single for test in tests for single in _single_breaks(test, alpha_low)]
     axes = {
         name: Axis(name, [test for test in tests if test.axis == name], planned=name in planned)
         for name in dict.fromkeys([*PROBE_AXES, *(test.axis for test in tests), *planned])
@@ -199,6 +202,19 @@ def _evidence(model: str, group: list[Condition], margin: float, read: TraceRead
         unanswered=Counter(why for asked in group for why in read.unanswered(asked).values()),
         usage=sum(map(read.usage, group), Counter[str]()),
     )
+
+
+def _single_breaks(test: AxisTest, alpha_low: float) -> Iterator[AxisTest]:
+    """Yield the test on each generator on which it breaks, if it does not on all together."""
+    for arm in test.suspects:
+        single = attrs.evolve(
+            test,
+            name=f"{test.name} on {arm.condition.labels['generator']}",
+            arms=[arm],
+            alpha_low=alpha_low * _ALPHA_SHARE_OF_ARMS / len(test.arms),
+        )
+        if not test.describes_only and single.verdict == "breaks" != test.verdict:
+            yield single
 
 
 def _design_of(run: Run) -> Mapping[str, Any]:
