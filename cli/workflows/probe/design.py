@@ -193,6 +193,10 @@ def _changes(shift: Any, generator: Any) -> bool:
         return False
     if not isinstance(shift, Edit) or adapt(generator, BaseGenerator).size("test") is not None:
         return True
-    originals = {problem.id: problem.question for problem in draw(generator, n=_SAMPLE)}
-    edited = draw_with_failures(generator, [cast(Shift, shift)], 0, "test", _SAMPLE)
-    return any(problem.question != originals[problem.source_id or problem.id] for problem in edited)
+    originals = iter(draw(generator, n=_SAMPLE))
+    for edited in draw_with_failures(generator, [cast(Shift, shift)], 0, "test", _SAMPLE):
+        source_id = edited.source_id or edited.id
+        original = next((problem for problem in originals if problem.id == source_id), None)
+        if original is None or edited.question != original.question:
+            return True
+    return False
