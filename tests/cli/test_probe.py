@@ -64,6 +64,13 @@ def test_random_slips_give_a_horizon_and_break_nothing():
     assert not causes(model)
 
 
+def test_depth_holds_on_the_families_together_before_it_does_on_each():
+    axis = profile(Scripted(slip=0.07), axis="depth")["axes"]["depth"]
+
+    assert (axis["verdict"], axis["test"]) == ("holds", "all families")
+    assert axis["effect"]["high"] < 0.15
+
+
 @pytest.mark.parametrize("defect", OBVIOUS)
 def test_a_planted_defect_is_named_and_named_alone(defect):
     broken, cause = DEFECTS[defect]

@@ -114,8 +114,7 @@ class Planner:
         step = search.next_step(FINAL if axis.tests else ROUGH)
         if step or not test or not axis.tests or test.at_floor or test.effect.n >= _MAX_PROBLEMS:
             return step
-        unseen = test.curve.blocked and test.curve.horizon.value is None
-        open_ = axis.verdict == test.verdict == "undecided" and not unseen
+        open_ = axis.verdict == test.verdict == "undecided" and not test.unseen
         return search.next_step_for_decay() if open_ and not busy else None
 
     def _at_depths(self, steps: Sequence[tuple[Family, tuple[int, int] | None]]) -> list[Order]:

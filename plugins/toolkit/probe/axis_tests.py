@@ -1,5 +1,6 @@
 """One test of an axis: the loss that it measures, its verdict, and the controls beside it."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -399,9 +400,47 @@ class DecayTest(AxisTest):
     @property
     def verdict(self) -> Judgement:
         verdict = super().verdict
-        # If the token limit ended the search, the fall that is to be judged was never seen.
-        unseen = self.curve.blocked and self.curve.horizon.value is None
-        return "undecided" if verdict == "holds" and unseen else verdict
+        return "undecided" if verdict == "holds" and self.unseen else verdict
+
+    @property
+    def unseen(self) -> bool:
+        """Whether a token limit ended the search before the fall that is to be judged."""
+        return bool(self.curve.blocked) and self.curve.horizon.value is None
+
+
+@attrs.frozen(slots=False)
+class MeanDecayTest(AxisTest):
+    """The mean of several families' falls with depth, combining their intervals by MOVER.
+
+    Like a shift that is pooled over the families, it holds only if none seems to exceed the margin.
+    """
+
+    families: Sequence[DecayTest] = attrs.field(kw_only=True)
+
+    @property
+    def traces(self) -> list[Trace]:
+        return [trace for family in self.families for trace in family.traces]
+
+    @property
+    def usable(self) -> float | None:
+        return None
+
+    def interval(self, z_low: float, z_high: float) -> Estimate:
+        effects = [family.interval(z_low, z_high) for family in self.families]
+        if any(effect.value is None for effect in effects):
+            return NO_EFFECT
+        values, lows, highs, sizes = zip(*map(attrs.astuple, effects), strict=True)
+        below, above = (math.dist(values, ends) / len(values) for ends in (lows, highs))
+        mean = fmean(values)
+        return Estimate(mean, mean - below, mean + above, sum(sizes))
+
+    @property
+    def verdict(self) -> Judgement:
+        doubtful = any(
+            family.unseen or family.verdict == "breaks" or (family.effect.value or 0) > self.margin
+            for family in self.families
+        )
+        return "undecided" if doubtful else super().verdict
 
 
 def questions_needed(margin: float, axes: int, tests: int) -> dict[str, int]:

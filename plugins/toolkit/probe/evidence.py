@@ -16,6 +16,7 @@ from reasonlab.plugins.toolkit.probe.axis_tests import (
     DecayTest,
     FavouredPositionTest,
     Judgement,
+    MeanDecayTest,
     PositionTest,
     ReversedTest,
 )
@@ -65,6 +66,8 @@ class Axis:
             test for test in self.tests if test.applies and not (test.describes_only or test.depth)
         ]
         started = [test for test in tests if not (isinstance(test, DecayTest) and test.at_floor)]
+        if any(isinstance(test, MeanDecayTest) for test in tests):
+            return [test for test in tests if not isinstance(test, DecayTest)]
         return started or tests
 
     @property
@@ -186,6 +189,7 @@ def _evidence(model: str, group: list[Condition], margin: float, read: TraceRead
         for test in tests
     ]
     tests += [single for test in tests for single in _single_breaks(test, alpha_low)]
+    tests += _mean_decay([test for test in tests if isinstance(test, DecayTest)])
     axes = {
         name: Axis(name, [test for test in tests if test.axis == name], planned=name in planned)
         for name in dict.fromkeys([*PROBE_AXES, *(test.axis for test in tests), *planned])
@@ -215,6 +219,19 @@ def _single_breaks(test: AxisTest, alpha_low: float) -> Iterator[AxisTest]:
         )
         if not test.describes_only and single.verdict == "breaks" != test.verdict:
             yield single
+
+
+def _mean_decay(decays: Sequence[DecayTest]) -> list[AxisTest]:
+    """Return the test of the families together, if it holds before each of them does alone."""
+    started = [test for test in decays if not test.at_floor]
+    if len(started) < 2 or all(test.verdict == "holds" for test in started):
+        return []
+    first = started[0]
+    settings = first.margin, first.alpha_low, first.alpha_high
+    mean = MeanDecayTest(
+        "all families", "depth", (), *settings, sequential=first.sequential, families=started
+    )
+    return [mean] if mean.verdict == "holds" else []
 
 
 def _design_of(run: Run) -> Mapping[str, Any]:
