@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import ROOT
+from support.editor import IRRELEVANT, editor, solve, solver
 from support.server import reply
 
 LOCAL = "http://127.0.0.1:8080/v1"
@@ -53,6 +54,29 @@ def test_its_python_runs(page):
 
 
 @pytest.mark.slow
+def test_the_tutorial_on_your_own_questions_fails_the_build_for_a_distracted_model(server):
+    def answer(body):
+        prompt = body["messages"][-1]["content"]
+        if body["model"] == "strong":
+            return editor(body)
+        if body["model"] == "candidate" and IRRELEVANT in prompt:
+            return reply(f"The answer is {solve(prompt) + 13}.")
+        return solver(body)
+
+    server.handler = answer
+    models = [{"id": name} for name in ("strong", "current", "candidate")]
+    server.listing = lambda: (200, {"data": models})
+    script = "".join(blocks("tutorial-own-questions.md", "sh")[:-1])
+
+    result = shell(script.replace(LOCAL, server.url))
+
+    assert "40 questions and 200 variants" in result.stdout
+    assert Path("runs/candidate/summary.json").exists(), result.stderr
+    (failure,) = re.findall("Failed: .*", result.stderr)
+    assert (result.returncode, "distraction" in failure) == (1, True)
+
+
+@pytest.mark.slow
 def test_the_tutorial_on_your_own_questions_fails_the_build_for_a_worse_model(server):
     right = [
         "The fee is $45, due in 30 days.",
@@ -82,7 +106,7 @@ def test_the_tutorial_on_your_own_questions_fails_the_build_for_a_worse_model(se
     server.handler = answer
     server.listing = lambda: (200, {"data": [{"id": "current"}, {"id": "candidate"}]})
 
-    result = shell("".join(blocks("tutorial-own-questions.md", "sh")).replace(LOCAL, server.url))
+    result = shell(f"URL={server.url}\n" + blocks("tutorial-own-questions.md", "sh")[-1])
 
     assert "Accuracy is 100.0%" in result.stdout
     assert (result.returncode, "drops by 66.7 points" in " ".join(result.stderr.split())) == (
