@@ -331,7 +331,7 @@ def test_no_cache_asks_again(vary, server):
         (("--out", "v.xlsx"), ".csv or .jsonl"),
         (("--solutions", 0), "from 1 to 4"),
         (("--map", "gold=Nothing"), "no column 'Nothing'"),
-        (("--editor", "none"), "follows instructions"),
+        (("--editor", "scratch"), "follows instructions"),
     ],
 )
 def test_bad_input_is_named_before_any_call(vary, server, flags, message):

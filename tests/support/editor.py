@@ -18,8 +18,8 @@ _TASKS = {
 def solve(text):
     """Work from the text alone: a count below 10, a rate, and an amount to add or take away."""
     extra = 11 if RELEVANT in text else 0
-    numbers = re.findall(r"\d+", text.replace(IRRELEVANT, "").replace(RELEVANT, ""))
-    if len(numbers) < 3:
+    numbers = re.findall(r"\d+", text.replace(IRRELEVANT, "").replace(RELEVANT, ""))[:3]
+    if len(set(numbers)) < 3:
         return None
     count = min(map(int, numbers))
     rate, amount = (int(number) for number in numbers if int(number) != count)

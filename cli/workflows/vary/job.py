@@ -21,6 +21,7 @@ from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.protocols import Progress
 from reasonlab.core.api.randomness import derive_seed
 from reasonlab.core.api.serialization import as_json
+from reasonlab.core.api.training import Trainable
 from reasonlab.core.engine.dry_run import CallCounter
 from reasonlab.core.engine.preflight import check_components
 from reasonlab.core.engine.scheduler import Budget, Job
@@ -83,7 +84,7 @@ class VaryJob:
         spec = {"name": "file", "path": source, "map": _parse_column_map(columns)}
         (generator,) = builder.build("generator", spec, Path.cwd())
         backend = builder.build_one("backend", editor)
-        if not hasattr(backend, "complete") or backend.name == "none":
+        if isinstance(backend, Trainable) and backend.needs_training:
             raise InputError(
                 f"The editor must be a model that follows instructions, and {backend.name!r} is "
                 "not. Name one, as in --editor openai:NAME,base_url=URL."

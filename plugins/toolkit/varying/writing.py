@@ -1,6 +1,7 @@
 """The conversation in which an editor writes a question's variants, and they are checked."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 
@@ -48,7 +49,9 @@ def write_variants(
         )
     except Dropped as drop:
         return [Variant(problem, edit, reason=drop.reason, detail=drop.detail) for edit in edits]
-    return (yield from together([_write(problem, question, edit, solutions) for edit in edits]))
+    conversations: list[Any] = [_write(problem, question, edit, solutions) for edit in edits]
+    variants: list[Variant] = yield from together(conversations)
+    return variants
 
 
 def planned_requests(problem: Problem, edits: Sequence[Edit], solutions: int) -> list[Request]:
