@@ -338,3 +338,18 @@ def test_bad_input_is_named_before_any_call(vary, server, flags, message):
     result = vary(*flags)
 
     assert (result.status, message in result.err, server.bodies) == (2, True, [])
+
+
+def test_other_columns_are_kept_and_a_file_of_variants_is_refused(vary):
+    own = {"Notes": "A long note. " * 20 + "End.", "variant": "blue", "shift": "night"}
+    logged = {"output": "It is 160."}
+    vary(
+        source=write_lines(Path("q.jsonl"), [{"question": QUESTION, "gold": 160, **own, **logged}])
+    )
+
+    again = vary(source="v.csv", out="w.csv")
+
+    columns = {(row["Notes"], row["variant"], row["original_shift"]) for row in table()}
+    assert (len(table()), columns) == (6, {tuple(own.values())})
+    assert "output" not in table()[0]
+    assert (again.status, "already holds variants" in again.err) == (2, True)

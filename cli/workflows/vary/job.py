@@ -1,7 +1,8 @@
 """The job of `reasonlab vary`: read the questions, drive the editor, and write what is kept."""
 
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -84,14 +85,17 @@ class VaryJob:
         spec = {"name": "file", "path": source, "map": _parse_column_map(columns)}
         (generator,) = builder.build("generator", spec, Path.cwd())
         backend = builder.build_one("backend", editor)
+        editor_name = backend.name
         if isinstance(backend, Trainable) and backend.needs_training:
             raise InputError(
-                f"The editor must be a model that follows instructions, and {backend.name!r} is "
+                f"The editor must be a model that follows instructions, and {editor_name!r} is "
                 "not. Name one, as in --editor openai:NAME,base_url=URL."
             )
         accesses = announce([generator, backend])
         problems = list(islice(generator.generate(seed, "test"), n))
         _check_originals(problems, source)
+        (audited,) = builder.build("generator", spec | {"replies": "require"}, Path.cwd())
+        problems = _without_replies(problems, audited.generate(seed, "test"))
         check_components(backend)
         cache, limit = CallCache(cache_folder()), budget(max_calls, None)
         caller = Caller(builder.packages([backend]), cache, reuse_calls, limit)
@@ -208,7 +212,9 @@ def _edits_for(axes: Sequence[str]) -> list[Edit]:
 
 
 def _check_originals(problems: Sequence[Problem], source: str) -> None:
-    if variant := next((problem for problem in problems if "variant" in problem.factors), None):
+    # A user's own column may be called "variant" too, but it holds a plain value.
+    variants = (problem for problem in problems if isinstance(problem.factors.get("variant"), dict))
+    if variant := next(variants, None):
         raise InputError(
             f"{source} already holds variants, such as {variant.id!r}. Give `vary` a file of "
             "original questions."
@@ -218,6 +224,24 @@ def _check_originals(problems: Sequence[Problem], source: str) -> None:
             f"No question in {source} has a gold, so no variant could be checked. Name the column "
             "of right answers with --map gold=COLUMN."
         )
+
+
+def _without_replies(problems: Sequence[Problem], audited: Iterable[Problem]) -> list[Problem]:
+    """Remove any column of recorded replies, which an audit would take for the variants' own."""
+    reply_columns: set[str] = set()
+    # Reading a file for an audit fails if it has no replies.
+    with suppress(InputError):
+        for problem, row in zip(problems, audited, strict=False):
+            if row.recorded and (reply := row.recorded.reply.text.strip()):
+                cells = problem.factors.get("other_columns", {})
+                reply_columns |= {name for name, cell in cells.items() if cell.strip() == reply}
+
+    def without(problem: Problem) -> Problem:
+        cells = problem.factors.get("other_columns", {})
+        others = {name: cell for name, cell in cells.items() if name not in reply_columns}
+        return attrs.evolve(problem, factors={**problem.factors, "other_columns": others})
+
+    return list(map(without, problems))
 
 
 def _drop_duplicates(problems: Sequence[Problem], variants: Sequence[Variant]) -> None:

@@ -83,7 +83,7 @@ def _row(original: Problem, question: Question, golds: Sequence[str]) -> dict[st
         turns = [turn.to_openai() for turn in original.history]
         row["messages"] = [*turns, {"role": "user", "content": question.text}]
     taken = set(map(field_name, row))
-    for name, value in original.factors.items():
+    for name, value in {**original.factors.get("other_columns", {}), **original.factors}.items():
         # A system prompt from a column of its own is already among the messages.
         is_in_history = bool(original.history) and field_name(name) == "system"
         if isinstance(value, str | int | float) and not is_in_history:
