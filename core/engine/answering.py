@@ -235,7 +235,7 @@ def failures_of(trace: Trace) -> list[PluginFailure]:
 
 def regrade(trace: Trace, form: Any, reasoning: bool, seed: int) -> Calls[Trace]:
     """Grade a stored trace again with another answer format, keeping its steps."""
-    if trace.gold == UNDETERMINED and trace.source_id:
+    if trace.gold == UNDETERMINED:
         # An unanswerable variant is graded on whether the reply says that it is unanswerable. An
         # answer format cannot tell that, so the grade is kept.
         return attrs.evolve(trace, verdicts={})

@@ -11,7 +11,7 @@ from reasonlab.core.api.cells import Cell
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.faults import Blame, PluginFailure
 from reasonlab.core.api.options import describe, shorthand
-from reasonlab.core.api.problems import Problem
+from reasonlab.core.api.problems import UNDETERMINED, Problem
 from reasonlab.core.api.protocols import Edit, Generator, ModelEdit, Redraw, Shift, WrappingFormat
 from reasonlab.core.api.randomness import digest
 from reasonlab.core.api.sampling import (
@@ -135,7 +135,9 @@ def as_posed(cell: Cell, sources: Iterable[Problem]) -> Iterator[Problem]:
     adopt = adapt(form, BaseFormat).adopt
 
     def with_format(problem: Problem) -> Problem:
-        if cell.shifts and isinstance(problem.format, WrappingFormat):
+        if (cell.shifts or problem.gold == UNDETERMINED) and isinstance(
+            problem.format, WrappingFormat
+        ):
             return attrs.evolve(problem, format=problem.format.around(form))
         try:
             with Blame("Format", form):
