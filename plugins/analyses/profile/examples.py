@@ -1,5 +1,6 @@
 """The problems behind a profile: the one that shows a break best, and the changed answers."""
 
+from itertools import zip_longest
 from typing import Any
 
 from reasonlab.core import UNDETERMINED
@@ -14,8 +15,8 @@ from reasonlab.plugins.toolkit.probe import (
 
 MAX_CHANGED = 500
 """The most changed answers of one axis that are listed. The tag `changed` has them all."""
-_MAX_WORDS = 70
-_WORDS_AROUND_A_CHANGE = 30
+_MAX_WORDS = 55
+_WORDS_AROUND_A_CHANGE = 27
 _WORDS_OF_THE_END = 20
 
 
@@ -79,7 +80,7 @@ def changed_answers(axis: Axis, evidence: Evidence) -> list[dict[str, Any]]:
             "cell_id": pair.after.cell_id,
             "id": pair.after.id,
             "source_id": pair.before.id if pair.before else pair.after.id,
-            "excerpt": _excerpt(pair),
+            "change": _new_words(pair),
             "before": pair.before and pair.before.answer,
             "after": pair.after.answer,
             "gold": pair.after.gold,
@@ -102,15 +103,26 @@ def _story(pair: Pair) -> str:
     return " ".join(filter(None, [str(after.details.get("change", "")), outcome, unchanged]))
 
 
+def _new_words(pair: Pair) -> str:
+    """Return the changed question from just before its first change."""
+    words = pair.after.question.split()
+    start = max(0, _first_change(pair) - 2)
+    shown = words[start : start + _WORDS_AROUND_A_CHANGE]
+    return " ".join(["…", *shown] if start else shown)
+
+
+def _first_change(pair: Pair) -> int:
+    old = pair.before.question.split() if pair.before else []
+    pairs = enumerate(zip_longest(old, pair.after.question.split()))
+    return next((index for index, (before, after) in pairs if before != after), 0)
+
+
 def _excerpt(pair: Pair) -> str:
     """Return the changed question. Of a long one, keep its first change and its end."""
     words = pair.after.question.split()
     if len(words) <= _MAX_WORDS:
         return " ".join(words)
-    old = pair.before.question.split() if pair.before else []
-    pairs = zip(old, words, strict=False)
-    first_change = next((index for index, (a, b) in enumerate(pairs) if a != b), 0)
-    start = max(0, first_change - _WORDS_AROUND_A_CHANGE // 3)
+    start = max(0, _first_change(pair) - _WORDS_AROUND_A_CHANGE // 3)
     stop, end = start + _WORDS_AROUND_A_CHANGE, len(words) - _WORDS_OF_THE_END
     shown = words[min(start, end) :] if stop >= end else [*words[start:stop], "…", *words[end:]]
     return " ".join(["…", *shown] if start else shown)

@@ -9,17 +9,19 @@ from reasonlab.plugins.analyses.profile.examples import MAX_CHANGED
 from reasonlab.plugins.analyses.profile.sentences import Record
 
 _LEGEND = (
-    "Loss: accuracy lost to the change. Holds: a loss of {margin:.0%} or more is ruled out. "
-    "Right: accuracy on unchanged problems. Const: the best constant answer. Changed: the share of "
-    "problems that were changed and stayed answerable."
+    "Loss: the accuracy lost in the axis's worst test, with an interval of at least 95%. An axis "
+    "holds if a loss of {margin:.0%} is ruled out. Before, After: the accuracy on unchanged and on "
+    "changed problems. Const: the best constant answer to the unchanged ones. Reach: the share of "
+    "problems that the test could use."
 )
 _CONTROLS = {
-    "accuracy": "Right",
+    "accuracy": "Before",
+    "changed_accuracy": "After",
     "best_constant": "Const",
-    "changed": "Changed",
+    "changed": "Reach",
     "cut_off": "Cut off",
 }
-_CHANGE_KEYS = ("excerpt", "before", "after", "gold")
+_CHANGE_KEYS = ("change", "before", "after", "gold")
 _WIDTH = 70
 _FEW_CHANGES = 40
 _MEASURES = [
@@ -80,7 +82,11 @@ def _side_by_side(models: Sequence[Record]) -> Table:
             return None
         # Without its interval, the loss on an undecided axis would mislead.
         decided = axis["verdict"] in ("holds", "breaks")
-        return f"{_verdict(axis)}, loss {axis['effect'].value:.0%}" if decided else _verdict(axis)
+        return (
+            f"{_verdict(axis)}, {100 * axis['effect'].value:.0f} points"
+            if decided
+            else _verdict(axis)
+        )
 
     names = dict.fromkeys(
         name for model in models for name, axis in model["axes"].items() if _applies(axis)
@@ -137,7 +143,7 @@ def _changed_table(models: Sequence[Record], own_questions: bool) -> Table:
         note = f"At most {MAX_CHANGED} of each axis are listed. {note}"
     return Table(
         "Changed answers",
-        [*map(Column, ("Model", "Test", "Id", "Changed question", "Before", "After", "Right"))],
+        [*map(Column, ("Model", "Test", "Id", "Change", "Old answer", "New answer", "Gold"))],
         rows,
         note,
         links=[Link((change["cell_id"],), id=change["id"]) for *_, change in entries],

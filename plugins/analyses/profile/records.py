@@ -158,7 +158,6 @@ def _test(test: AxisTest, axis: Axis) -> dict[str, Any]:
         "effect": test.effect,
         "cause": axis.cause(test) if deciding else None,
         "shortcut": attrs.asdict(use, recurse=False) if use else None,
-        "accuracy": test.changed_accuracy,
         "controls": _controls(test),
         "metrics": test.shown_metrics,
     }
@@ -184,7 +183,22 @@ def _controls(test: AxisTest | None) -> dict[str, float | None]:
     constant = sum(standing.constant * weight for standing, weight in weighted)
     return {
         "accuracy": accuracy / total if total else None,
+        "changed_accuracy": _changed_accuracy(test),
         "best_constant": constant / total if total else None,
         "changed": test.usable if test else None,
-        "cut_off": test.cut_off if test else None,
+        "cut_off": _cut_off(test),
     }
+
+
+def _changed_accuracy(test: AxisTest | None) -> float | None:
+    """Return it only if the loss is the step down to it from the unchanged accuracy."""
+    paired = type(test) is AxisTest and test.arms[0].condition.shifts
+    return test.changed_accuracy.value if test and paired else None
+
+
+def _cut_off(test: AxisTest | None) -> float | None:
+    """Recorded replies often lack a finish reason, so for them a share of 0 is not known."""
+    if test is None:
+        return None
+    recorded = any(not arm.condition.traits.asks_model for arm in test.arms)
+    return None if recorded and not test.cut_off else test.cut_off

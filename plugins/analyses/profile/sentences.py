@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from reasonlab.core import Estimate, counted
+from reasonlab.core import UNDETERMINED, Estimate, counted
 from reasonlab.plugins.toolkit.probe import AxisTest, DecayTest
 
 Record = Mapping[str, Any]
@@ -196,7 +196,9 @@ def break_sentences(axis: Record) -> Iterator[str]:
             yield f"Accuracy halves after depth {halves[0]}, by depth {halves[1]}."
         return
     yield f"It loses {loss} under {test['name']}."
-    if axis["cause"] == "shortcut":
+    if axis["cause"] == "shortcut" and axis["example"]["gold"] == UNDETERMINED:
+        yield f"A shortcut: {use['rate'].value:.0%} of its replies give a definite answer anyway."
+    elif axis["cause"] == "shortcut":
         yield (
             f"A shortcut: {use['rate'].value:.0%} of its replies, and "
             f"{use['among_errors'].value:.0%} of its errors, give the shortcut's answer."

@@ -448,7 +448,7 @@ def questions_needed(margin: float, axes: int, tests: int) -> dict[str, int]:
 
     That takes a model that never errs, and one that fails every changed question.
     """
-    z_low, z_high = (critical_value(ALPHA / max(1, number)) for number in (tests, axes))
+    z_low, z_high = (critical_value(ALPHA / max(2, number)) for number in (tests, axes))
     return {
         "holds": next(
             n for n in count(_MIN_QUESTIONS) if PairedCounts(kept=n).bound(z_high) < margin

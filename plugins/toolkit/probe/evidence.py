@@ -40,6 +40,8 @@ PROBE_AXES = (
 DEFAULT_MARGIN = 0.15
 Cause = Literal["shortcut", "difficulty", "unknown"]
 
+# Each bound errs at most half as often as ALPHA, so every interval has at least 95% coverage.
+_MIN_SPLIT = 2
 # A placebo explains a loss if it clearly costs something, and at least this share of that loss.
 _PLACEBO_SHARE = 0.5
 _PLACEBO_Z = 1.645
@@ -176,9 +178,9 @@ def _evidence(model: str, group: list[Condition], margin: float, read: TraceRead
         tests += decays
     # Any test can cause a false "breaks", but a false "holds" needs every test of an axis to err.
     judged = [test for test in tests if test.applies and not (test.describes_only or test.depth)]
-    alpha_low = ALPHA / max(1, len(judged), design.get("tests", 0))
+    alpha_low = ALPHA / max(_MIN_SPLIT, len(judged), design.get("tests", 0))
     planned = design.get("axes", ())
-    alpha_high = ALPHA / max(1, len({*planned, *(test.axis for test in judged)}))
+    alpha_high = ALPHA / max(_MIN_SPLIT, len({*planned, *(test.axis for test in judged)}))
     tests = [
         attrs.evolve(
             test,
