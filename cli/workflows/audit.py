@@ -47,7 +47,7 @@ def prepare(
         "generator": {
             "name": "file",
             "path": path,
-            "map": _parse_column_map(columns),
+            "map": parse_column_map(columns),
             "replies": "require",
             "label": path.name,
         },
@@ -59,7 +59,7 @@ def prepare(
     )
 
 
-def _parse_column_map(mapping: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
+def parse_column_map(mapping: Mapping[str, str] | Sequence[str] | None) -> dict[str, str]:
     if isinstance(mapping, Mapping):
         return dict(mapping)
     columns: dict[str, str] = {}

@@ -87,7 +87,7 @@ def test_bash_completes_installed_names(cli):
         ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
 
-    assert offered.stdout.split() == ["rename", "reorder"]
+    assert offered.stdout.split() == ["records", "relevant", "rename", "reorder"]
 
 
 def test_rows_go_into_pandas():

@@ -9,7 +9,7 @@ import pytest
 import reasonlab
 from reasonlab.core import Completion, within
 
-from support.sums import Adder, Sums, terms_of
+from support.adding import Adder, Sums, terms_of
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 

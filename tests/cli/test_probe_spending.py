@@ -14,7 +14,7 @@ from reasonlab.registry.discovery import Registry, installed
 
 from support import ROOT, write_lines
 from support.server import failure, reply
-from support.sums import Adder, Sums, terms_of
+from support.adding import Adder, Sums, terms_of
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 
@@ -42,7 +42,7 @@ def sums_plugin():
     """The flags that load the generator `sums` from a file."""
     hook = "from reasonlab.core import hookimpl\n@hookimpl\ndef reasonlab_generators():"
     hook += "\n    return [Sums]"
-    Path("sums.py").write_text(f"{(ROOT / 'tests/support/sums.py').read_text()}\n{hook}\n")
+    Path("sums.py").write_text(f"{(ROOT / 'tests/support/adding.py').read_text()}\n{hook}\n")
     return "--plugin", "sums.py", "--generator", "sums"
 
 

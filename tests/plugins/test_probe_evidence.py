@@ -15,7 +15,7 @@ from reasonlab.core import Completion, Segment, derive_rng
 from reasonlab.plugins.toolkit.probe.likelihood import PairedCounts, critical_value
 
 from support import write_lines
-from support.sums import Adder, Sums, terms_of
+from support.adding import Adder, Sums, terms_of
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 RATES = np.linspace(0, 1, 81)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import attrs
 
-from reasonlab.cli.workflows.audit import _parse_column_map
+from reasonlab.cli.workflows.audit import parse_column_map
 from reasonlab.cli.workflows.consent import announce
 from reasonlab.cli.workflows.run import budget
 from reasonlab.cli.workflows.vary import rows
@@ -82,7 +82,7 @@ class VaryJob:
         if not 1 <= solutions <= MAX_SOLUTIONS:
             raise InputError(f"--solutions must be from 1 to {MAX_SOLUTIONS}, not {solutions}.")
         builder = Builder(registry)
-        spec = {"name": "file", "path": source, "map": _parse_column_map(columns)}
+        spec = {"name": "file", "path": source, "map": parse_column_map(columns)}
         (generator,) = builder.build("generator", spec, Path.cwd())
         backend = builder.build_one("backend", editor)
         editor_name = backend.name
