@@ -31,6 +31,8 @@ factor `warm_up`, so that the step up from them is not taken for a collapse with
 _PLAIN_WORDINGS = 3
 _MAX_SHUFFLES = 20
 _SYMBOL_LETTERS = "BCDFGHJKLMNPQRSTVWXZ"
+# Few names begin like this, so a dependence on initials does not carry over to the symbols.
+_SYMBOL_INITIALS = "QVWXZ"
 _SYMBOL_LENGTH = 4
 
 
@@ -247,7 +249,11 @@ class Puzzle(ABC):
         names = self._names()
         symbols: dict[str, None] = {}
         while len(symbols) < len(names):
-            symbols["".join(rng.sample(_SYMBOL_LETTERS, _SYMBOL_LENGTH))] = None
+            letters = [
+                rng.choice(_SYMBOL_INITIALS),
+                *rng.sample(_SYMBOL_LETTERS, _SYMBOL_LENGTH - 1),
+            ]
+            symbols["".join(letters)] = None
         return attrs.evolve(self, symbols=dict(zip(names, symbols, strict=True)))
 
     def as_records(self, rng: Random, layout: str) -> Self:
