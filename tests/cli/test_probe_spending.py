@@ -13,8 +13,8 @@ from reasonlab.core import Completion, InputError, NoProgress, RunStopped
 from reasonlab.registry.discovery import Registry, installed
 
 from support import ROOT, write_lines
-from support.server import failure, reply
 from support.adding import Adder, Sums, terms_of
+from support.server import failure, reply
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 

@@ -25,7 +25,7 @@ class Precision:
 
 ROUGH = Precision(3.0, 48)
 """Enough to choose the depth of the tests."""
-FINAL = Precision(1.9, 220)
+FINAL = Precision(1.95, 300)
 
 
 @attrs.frozen

@@ -382,7 +382,7 @@ class DecayTest(AxisTest):
         curve = self.curve
         if not curve.usable:
             return True
-        warm_ups = [level.depth + 1 for level in curve.usable if level.warm_up]
+        warm_ups = [2 * level.depth for level in curve.usable if level.warm_up]
         return curve.best_guess < max([curve.usable[0].depth, *warm_ups])
 
     @property

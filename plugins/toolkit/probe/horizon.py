@@ -25,10 +25,12 @@ Limit = Literal["cut_off", "unanswered"]
 
 MIN_REPLIES_TO_GIVE_UP = 8
 """A depth is given up once it has this many replies, of which most are cut off or missing."""
-_Z = 1.96
+# More than the 1.96 of a fixed sample, because the search stops when the interval is narrow.
+_Z = 2.17
 _LAPSES = (0.0, 0.02, 0.05, 0.09, 0.14, 0.2, 0.27, 0.35)
 _SHAPES = tuple(1.15**power for power in range(-6, 21))
-_HORIZONS = tuple(0.1 * 1.04**power for power in range(312))
+_GRID_STEP = 1.04
+_HORIZONS = tuple(0.1 * _GRID_STEP**power for power in range(312))
 
 
 @attrs.frozen
@@ -215,8 +217,9 @@ def _fit(levels: tuple[Level, ...]) -> _Fit:
     lapse, shape = np.unravel_index(deviance[:, :, median].argmin(), deviance.shape[:2])
     return _Fit(
         _HORIZONS[median],
-        _HORIZONS[min(inside)] if min(inside) else 0.0,
-        _HORIZONS[max(inside)],
+        # Each end lies between the last grid point that is inside and the next.
+        _HORIZONS[min(inside)] / math.sqrt(_GRID_STEP) if min(inside) else 0.0,
+        _HORIZONS[max(inside)] * math.sqrt(_GRID_STEP),
         (_LAPSES[lapse], _SHAPES[shape], _HORIZONS[median]),
     )
 
