@@ -60,15 +60,15 @@ def _make_trace(question: Any, response: Any, context: Any, samples: Any) -> Tra
                 else [Message("assistant", "\n\n".join(_as_texts(response, "The response")))]
             )
             turns += read_messages(reply_messages)
-        exchange = Exchange.of(turns)
+        exchange = Exchange.whole(turns)
         if (outcome := exchange.outcome) is None:
-            raise InputError("The messages end with the user's, so there is no reply to check.")
+            raise InputError("The messages have none from the assistant, so there is no reply to check.")
         steps, channels = (
             (outcome.steps, outcome.channels) if outcome.steps else steps_of_reply(outcome.reply)
         )
         fields |= {
             "context": (*fields["context"], *outcome.context),
-            "turns": [turn.to_json() for turn in turns],
+            "turns": [turn.to_json() for turn in exchange.turns],
         }
         return Trace(
             **fields,

@@ -41,13 +41,17 @@ class Logprob:
 
 @attrs.frozen
 class Message:
-    """A turn of a conversation. A "tool" turn holds the result of the call `tool_call_id`."""
+    """A turn of a conversation. A "tool" turn holds the result of the call `tool_call_id`.
+
+    `is_error` is true if a log marks that call as failed.
+    """
 
     role: Role
     content: str
     reasoning: str = attrs.field(default="", kw_only=True)
     tool_calls: tuple[ToolCall, ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
     tool_call_id: str = attrs.field(default="", kw_only=True)
+    is_error: bool = attrs.field(default=False, kw_only=True)
 
     def to_json(self) -> dict[str, Any]:
         """Return the role, the content, and any other field that is set."""
@@ -58,6 +62,8 @@ class Message:
             row["tool_calls"] = [attrs.asdict(call) for call in self.tool_calls]
         if self.tool_call_id:
             row["tool_call_id"] = self.tool_call_id
+        if self.is_error:
+            row["is_error"] = True
         return row
 
     def to_openai(self) -> dict[str, Any]:

@@ -233,7 +233,8 @@ class File:
             self._variant_shifts[split] = index.shifts()
 
     def _rows(self, path: Path) -> Iterator[tuple[Row, Logged]]:
-        return flatten(read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"]))
+        rows = read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"])
+        return flatten(rows, self.replies == "require")
 
     def _renamed(self, raw: Row, columns: Columns) -> Row:
         row = columns.rename(raw)

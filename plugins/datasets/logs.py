@@ -46,7 +46,7 @@ class Logged:
     prompt: str = ""
 
 
-def flatten(rows: Iterator[Row]) -> Iterator[tuple[Row, Logged]]:
+def flatten(rows: Iterator[Row], audit: bool) -> Iterator[tuple[Row, Logged]]:
     """Yield each trace as a flat row, together with its log's metadata."""
     seen: set[tuple[str, int]] = set()
     for row in rows:
@@ -64,7 +64,7 @@ def flatten(rows: Iterator[Row]) -> Iterator[tuple[Row, Logged]]:
         ):
             yield _inspect_row(row)
         else:
-            yield _plain_row(row)
+            yield _plain_row(row, audit)
 
 
 def text_of(content: Any, row: Row, attachments: Any = None) -> tuple[str, str]:
@@ -87,7 +87,7 @@ def _score(value: Any) -> float | None:
     return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
 
 
-def _plain_row(row: Row) -> tuple[Row, Logged]:
+def _plain_row(row: Row, audit: bool) -> tuple[Row, Logged]:
     logged = Logged(
         truncated=row.get("finish_reason", "stop_reason") in _TRUNCATION_REASONS,
         score=_score(row.get("correct", "is_correct")),
@@ -102,6 +102,8 @@ def _plain_row(row: Row) -> tuple[Row, Logged]:
     if isinstance(messages, list) and (system := row.get("system")):
         messages = [{"role": "system", "content": system}, *messages]
     exchange = exchange_of(messages, row)
+    if audit:
+        exchange = Exchange.whole(exchange.turns)
     fields: dict[str, Any] = {"question": exchange.question}
     if outcome := exchange.outcome:
         fields |= {"response": outcome.reply.text, "thinking": outcome.reply.reasoning}

@@ -5,6 +5,7 @@ from reasonlab.plugins.toolkit.data.gsm8k import gsm8k_problem, with_worked_solu
 from reasonlab.plugins.toolkit.data.records import Row, field_name
 from reasonlab.plugins.toolkit.data.rows import read_rows
 from reasonlab.plugins.toolkit.data.texts import read_text
+from reasonlab.plugins.toolkit.data.timelines import timeline
 
 __all__ = [
     "Exchange",
@@ -15,5 +16,6 @@ __all__ = [
     "read_messages",
     "read_rows",
     "read_text",
+    "timeline",
     "with_worked_solution",
 ]

@@ -8,6 +8,7 @@ import attrs
 
 from reasonlab.core import Completion, InputError, Message, Outcome, ToolCall, arguments_text
 from reasonlab.plugins.toolkit.answers import steps_of_turns
+from reasonlab.plugins.toolkit.data.timelines import with_call_ids
 
 _ROLES: dict[str, Any] = {
     **dict.fromkeys(("system", "developer"), "system"),
@@ -90,7 +91,8 @@ def _tool_result(entry: Mapping[str, Any], attachments: Mapping[str, Any] | None
     elif entry.get("is_error"):
         text = f"Error: {text}"
     id = entry.get("tool_call_id") or entry.get("tool_use_id") or entry.get("call_id") or ""
-    return Message("tool", text, tool_call_id=str(id))
+    failed = bool(error or entry.get("is_error") or entry.get("isError"))
+    return Message("tool", text, tool_call_id=str(id), is_error=failed)
 
 
 def _messages(entry: Mapping[str, Any], attachments: Mapping[str, Any] | None) -> Iterator[Message]:
@@ -150,18 +152,30 @@ def read_messages(given: Any, attachments: Mapping[str, Any] | None = None) -> l
 
 @attrs.frozen
 class Exchange:
-    """A chat's last exchange: all that follows the user's last message."""
+    """A chat, with the user's message that counts as its question."""
 
     turns: Sequence[Message]
     asked: int
-    """The index of the user's last message in `turns`."""
+    """The index of the question in `turns`."""
+    given: int | None = attrs.field(default=None, kw_only=True)
+    """How many leading turns are not the model's work. By default, all before the question."""
 
     @classmethod
     def of(cls, turns: Sequence[Message]) -> "Exchange":
+        """Return the last exchange: the user's last message, and all that follows it."""
         users = [index for index, turn in enumerate(turns) if turn.role == "user"]
         if not users:
             raise InputError("the messages have none from the user")
         return cls(turns, users[-1])
+
+    @classmethod
+    def whole(cls, turns: Sequence[Message], given: int = 0) -> "Exchange":
+        """Return the whole chat. Its question is the last message that the model replied to."""
+        turns = with_call_ids(turns)
+        replies = [index for index, turn in enumerate(turns) if turn.role == "assistant"]
+        answered = turns[: replies[-1]] if replies and replies[-1] >= given else turns
+        has_question = any(turn.role == "user" for turn in answered)
+        return cls(turns, cls.of(answered if has_question else turns).asked, given=given)
 
     @property
     def question(self) -> str:
@@ -169,26 +183,33 @@ class Exchange:
 
     @property
     def earlier(self) -> tuple[str, ...]:
-        """The texts and tool calls that come before the question."""
+        """The texts and calls that come before the question, apart from the model's own work."""
         texts = (
             text
-            for turn in self.turns[: self.asked]
+            for index, turn in enumerate(self.turns[: self.asked])
+            if index < self._start or turn.role in ("system", "user")
             for text in (turn.content, *map(str, turn.tool_calls))
         )
         return tuple(filter(None, texts))
 
     @property
     def outcome(self) -> Outcome | None:
-        """The reply, if there is one. With tools, its steps hold each call and each result."""
-        after = self.turns[self.asked + 1 :]
-        if not (replies := [turn for turn in after if turn.role == "assistant"]):
+        """The last reply, if there is one. Its steps hold all of the model's turns and results."""
+        work = [turn for turn in self.turns[self._start :] if turn.role in ("assistant", "tool")]
+        if not any(turn.role == "assistant" for turn in work):
             return None
+        after = self.turns[max(self.asked, self._start) :]
+        replies = [turn for turn in after if turn.role == "assistant"]
         reply = Completion(
             "\n\n".join(filter(None, (turn.content for turn in replies))),
             "\n\n".join(filter(None, (turn.reasoning for turn in replies))),
         )
         outcome = Outcome(reply, context=self.earlier, turns=tuple(self.turns))
-        if any(turn.tool_calls or turn.role == "tool" for turn in after):
-            steps, channels = steps_of_turns(after)
-            return attrs.evolve(outcome, steps=steps, channels=channels)
-        return outcome
+        if len(work) == len(replies) == 1 and not replies[0].tool_calls:
+            return outcome
+        steps, channels = steps_of_turns(work)
+        return attrs.evolve(outcome, steps=steps, channels=channels)
+
+    @property
+    def _start(self) -> int:
+        return self.asked if self.given is None else self.given
