@@ -111,6 +111,9 @@ class Request:
 
     If a server does not support prefill, the prompt asks the model to continue instead.
     `must_continue` forbids that fallback, and the reply is then marked `unsupported`.
+
+    `reply_schema` is a JSON schema for the reply. A backend may ignore it, so the prompt should ask
+    for the same layout, and the reply must still be checked.
     """
 
     messages: tuple[Message, ...] = attrs.field(converter=_as_messages)
@@ -123,6 +126,7 @@ class Request:
     logprobs: bool = attrs.field(default=False, kw_only=True)
     tools: tuple[Mapping[str, Any], ...] = attrs.field(default=(), converter=as_tuple, kw_only=True)
     must_continue: bool = attrs.field(default=False, kw_only=True)
+    reply_schema: Mapping[str, Any] | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen

@@ -164,15 +164,24 @@ class Client:
 
         async def attempt() -> Completion | Fault:
             # Adapting the request to a refusal does not count as a retry.
+            without_schema = False
             while not (until_thinking and self._dialect.thinks):
                 sent = self._dialect.fit(body, limit)
+                if without_schema:
+                    sent.pop("response_format", None)
                 response = await session.send("/chat/completions", sent, self._options.timeout)
                 result = response if isinstance(response, Fault) else read_response(*response)
                 if isinstance(result, Completion):
+                    if without_schema:
+                        self._dialect.drop_schema()
                     _warn_if_prompt_truncated(sent, result)
                     return result
-                if result.action == "stop" or not self._dialect.learn(sent, result):
+                if result.action != "stop" and self._dialect.learn(sent, result):
+                    continue
+                if not self._dialect.may_refuse_schema(sent, result):
                     return result
+                # The schema is dropped for good only if the call succeeds without it.
+                without_schema = True
             return _NEEDS_HIGHER_LIMIT
 
         result: Completion | Fault = await session.retry(

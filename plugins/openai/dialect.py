@@ -31,7 +31,11 @@ _EFFECT_OF_OMITTING = {
     "top_p": "That changes nothing here.",
     "temperature": "The model samples in its own way, so replies are not greedy.",
     "logprobs": "No confidence can be read from its tokens.",
+    "response_format": "Verdicts are read from the text of its replies.",
 }
+_ABOUT_SCHEMA = re.compile(
+    r"response[_ ]?format|json[_ ]?(?:schema|mode)|structured[_ ]output|grammar", re.IGNORECASE
+)
 
 
 def used_up_by_thinking(reply: Completion) -> bool:
@@ -69,6 +73,13 @@ class Dialect:
 
     def learn(self, sent: Body, fault: Fault) -> bool:
         """Record a field that the server refused, and return whether to send the call again."""
+        # Some servers answer 500 when they cannot compile a schema.
+        refuses_schema = fault.status in (400, 422, 500, 501) and _ABOUT_SCHEMA.search(
+            fault.message
+        )
+        if refuses_schema and self._has_own_schema(sent):
+            self.drop_schema()
+            return True
         if fault.status not in (400, 422):
             return False
         if "max_tokens" in sent and "max_completion_tokens" in fault.message:
@@ -84,6 +95,19 @@ class Dialect:
         if self._uses_max_completion_tokens and "temperature" in self._dropped:
             self.expect_thinking()
         return True
+
+    def may_refuse_schema(self, sent: Body, fault: Fault) -> bool:
+        """Return whether an error that names no field could be a refusal of the reply's schema."""
+        # OpenRouter answers 404 when the pinned provider lacks one of a request's parameters.
+        statuses = (400, 404, 422) if self._options.provider else (400, 422)
+        about_length = _PROMPT_TOO_LONG.search(fault.message) or is_about_length(fault)
+        return self._has_own_schema(sent) and fault.status in statuses and not about_length
+
+    def drop_schema(self) -> None:
+        self._drop("response_format", {})
+
+    def _has_own_schema(self, sent: Body) -> bool:
+        return "response_format" in sent and "response_format" not in self._options.extra
 
     def expect_thinking(self) -> None:
         if not self.thinks and self._options.limit_is_unset(Request("")):

@@ -191,6 +191,9 @@ class OpenAIOptions:
             body["seed"] = request.seed % 2**31
         if request.tools:
             body["tools"] = [{"type": "function", "function": dict(tool)} for tool in request.tools]
+        if request.reply_schema:
+            schema = {"name": "reply", "strict": True, "schema": dict(request.reply_schema)}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if request.logprobs:
             body["logprobs"] = True
         if self.provider:
