@@ -2,27 +2,17 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 import attrs
 
-from reasonlab.core import (
-    Backend,
-    Conversation,
-    Message,
-    Request,
-    Trace,
-    Verdict,
-    about,
-    together,
-    within,
-)
+from reasonlab.core import Backend, Conversation, Trace, Verdict, about, together, within
 from reasonlab.plugins.judges import rubric
-from reasonlab.plugins.judges.premises import premises
+from reasonlab.plugins.judges.replies import read_mark, read_marks
+from reasonlab.plugins.judges.transcript import Transcript
+from reasonlab.plugins.toolkit.judging import Unreadable, ask_for_verdict
 from reasonlab.plugins.toolkit.quoting import quoted
-from reasonlab.plugins.toolkit.rules import Fault, Parsed, is_corrected
-
-_RETRY_NOTICE = "That reply could not be read."
 
 
 @attrs.frozen
@@ -55,7 +45,7 @@ class LLM:
         validator=within(1),
         metadata=about(
             "With per=step: how many preceding steps the judge sees. It also sees older steps that "
-            "introduced the step's numbers.",
+            "introduced the step's numbers, and every earlier user turn, tool call and result.",
             added=True,
         ),
     )
@@ -64,68 +54,50 @@ class LLM:
         steps = trace.steps
         if set(trace.channels) <= {"tool_result"}:
             return Verdict(status="unchecked", scores=[None] * len(steps))
-        data: dict[str, Any] = {"question": trace.question}
-        if context := [text for text in trace.context if text not in trace.question]:
-            data["context"] = context
-        if trace.gold is not None:
-            data |= {"reference_steps": trace.gold_steps, "reference_answer": trace.gold}
-        shown = [
-            f"[{channel.replace('_', ' ')}] {step}" if channel.startswith("tool") else step
-            for step, channel in zip(steps, trace.channels, strict=True)
-        ]
-        graded = [index for index, channel in enumerate(trace.channels) if channel != "tool_result"]
+        transcript, has_context = Transcript(trace), bool(trace.context)
+        indices = [index for index, name in enumerate(trace.channels) if name != "tool_result"]
+        shown: dict[str, Any] = {"graded": transcript.text, "instructions": self.instructions}
         if self.per == "trace":
-            data["steps"] = [{"step": index, "text": step} for index, step in enumerate(shown, 1)]
-            stand_in = json.dumps({"steps": [{"score": 1}] * len(steps)})
-            instruction = rubric.ASK_ALL.format(count=len(steps))
-            marks = yield from self._ask(
-                data, instruction, lambda text: rubric.read_marks(text, steps), stand_in
+            result = yield from self._ask(
+                transcript.whole(),
+                rubric.ask_all(indices, has_context),
+                partial(read_marks, steps=steps, indices=indices, **shown),
+                json.dumps({"reasons": "All is sound.", "scores": [1] * len(steps)}),
             )
-            unreadable = [marks] if isinstance(marks, str) else []
-            marks = [] if unreadable else [marks[index] for index in graded]
+            marks = [result] if isinstance(result, Unreadable) else result
         else:
-            earlier = premises(steps, self.window)
-            step_inputs = (
-                data
-                | {
-                    "steps_before": [shown[premise] for premise in earlier[index]],
-                    "step_to_grade": shown[index],
-                }
-                for index in graded
-            )
+            question, read = rubric.ask_one(has_context), partial(read_mark, **shown)
             marks = yield from together(
                 [
-                    self._ask(step_input, rubric.ASK_ONE, rubric.read_mark, "1")
-                    for step_input in step_inputs
+                    self._ask(data, question, read, '{"reasons": "It is sound.", "score": 1}')
+                    for data in transcript.step_by_step(indices, self.window)
                 ]
             )
-            unreadable = [mark for mark in marks if isinstance(mark, str)]
-        if unreadable:
+        if unreadable := next((mark for mark in marks if isinstance(mark, Unreadable)), None):
+            advice = " It was cut off, so raise its max_tokens." if unreadable.truncated else ""
+            reason = f"The judge's reply is unreadable.{advice}"
             return Verdict(
-                status="error", scores=[None] * len(steps), details={"unreadable": unreadable[0]}
+                status="error",
+                scores=[None] * len(steps),
+                details={"unreadable": unreadable.text, "reason": reason},
             )
-        by_step = dict(zip(graded, marks, strict=True))
-        parsed = Parsed(trace)
-        corrected = [
-            index
-            for index in graded
-            if by_step[index].score < 1 and is_corrected(parsed, Fault(index, ""))
-        ]
-        return rubric.verdict_of(
-            [by_step.get(index) for index in range(len(steps))], bool(trace.context), corrected
-        )
+        by_step: dict[int, Any] = dict(zip(indices, marks, strict=True))
+        return rubric.verdict_of([by_step.get(index) for index in range(len(steps))], has_context)
 
     def _ask(
-        self, data: dict[str, Any], instruction: str, read: Callable[[str], Any], stand_in: str
+        self,
+        data: dict[str, Any],
+        question: tuple[str, dict[str, Any]],
+        read: Callable[[str], Any],
+        stand_in: str,
     ) -> Conversation[Any]:
-        """Return the reply as parsed by `read`, or the last reply's text if none was readable."""
-        messages = [Message("user", f"{self.instructions}\n\n{quoted(data)}\n\n{instruction}")]
-        for _ in range(self.retries + 1):
-            reply = yield Request(messages, model=self.model, stand_in=stand_in)
-            if (result := read(reply.text)) is not None:
-                return result
-            messages += [
-                Message("assistant", reply.text),
-                Message("user", f"{_RETRY_NOTICE} {instruction}"),
-            ]
-        return reply.text[:2000]
+        instruction, schema = question
+        return ask_for_verdict(
+            self.model,
+            f"{self.instructions}\n\n{quoted(data)}",
+            instruction,
+            schema=schema,
+            read=read,
+            stand_in=stand_in,
+            retries=self.retries,
+        )

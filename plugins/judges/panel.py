@@ -44,6 +44,9 @@ class Panel:
             else [None] * count
             for verdict in verdicts
         ]
+        unreadable = [
+            verdict.details["unreadable"] for verdict in verdicts if "unreadable" in verdict.details
+        ]
         marks: list[Mark | None] = []
         for step in range(count):
             if trace.channels[step] == "tool_result":
@@ -55,7 +58,12 @@ class Panel:
                 if scores_of_judge[step] is not None
             ]
             if 2 * len(ballots) <= len(verdicts):
-                return Verdict(status="error", scores=[None] * count, votes=votes)
+                details = {
+                    "reason": f"Only {len(ballots)} of {len(verdicts)} judges gave a verdict."
+                }
+                if unreadable:
+                    details["unreadable"] = unreadable[0]
+                return Verdict(status="error", scores=[None] * count, details=details, votes=votes)
             score = median_low(vote for vote, _ in ballots if vote is not None)
             errors, misuses = (
                 [verdict.details.get(key, [None] * count)[step] for _, verdict in ballots]
@@ -64,9 +72,9 @@ class Panel:
             error_votes = Counter(filter(None, errors))
             error = error_votes.most_common(1)[0][0] if error_votes else "other"
             misuse = 2 * sum(map(bool, misuses)) > len(ballots)
-            marks.append(Mark(score, error if score < 1 else None, misuse))
-        correction_votes = Counter(step for verdict in verdicts for step in verdict.corrected)
-        corrected = sorted(
-            step for step, times in correction_votes.items() if 2 * times > len(verdicts)
-        )
-        return attrs.evolve(verdict_of(marks, bool(trace.context), corrected), votes=votes)
+            corrections = sum(step in verdict.corrected for _, verdict in ballots)
+            corrected = score == 1 and 2 * corrections > len(ballots)
+            marks.append(Mark(score, error if score < 1 else None, misuse, corrected))
+        result = verdict_of(marks, bool(trace.context))
+        metrics = {**result.metrics, "unreadable_votes": len(unreadable) / len(verdicts)}
+        return attrs.evolve(result, metrics=metrics, votes=votes)

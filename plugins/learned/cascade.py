@@ -19,6 +19,7 @@ from reasonlab.core import (
 from reasonlab.plugins.learned.verifiers import GNN
 from reasonlab.plugins.toolkit.arithmetic import tokenise
 from reasonlab.plugins.toolkit.graph import QUESTION, Reading, read
+from reasonlab.plugins.toolkit.judging import is_conversation
 from reasonlab.plugins.toolkit.text import split_sentences
 
 
@@ -28,6 +29,7 @@ class Cascade:
 
     The judge sees each step with only its premises. These are the earlier steps that it uses, and
     the sentences of the question that it uses, that no step uses, or that contain no quantity.
+    A conversation is judged whole, once, since any turn may bear on a step.
     """
 
     name = "cascade"
@@ -81,18 +83,29 @@ class Cascade:
             for step in range(scores.index(0) if 0 in scores else len(scores))
             if scores[step] is None and trace.channels[step] != "tool_result"
         ]
-        reading = read(trace.question, trace.steps) if unsure else None
-        views = [
-            premises(trace, reading, step).as_seen_by(self.judge) for step in unsure if reading
-        ]
-        verdicts: list[Verdict] = yield from together([self.judge.score(view) for view in views])
+        whole = bool(unsure) and is_conversation(trace)
+        # What the judge is shown, each with the indices that its steps have in the trace.
+        views: list[tuple[Trace, Sequence[int]]] = []
+        if whole:
+            views = [(trace, range(len(scores)))]
+        elif unsure:
+            reading = read(trace.question, trace.steps)
+            views = [(premises(trace, reading, step), [step]) for step in unsure]
+        verdicts: list[Verdict] = yield from together(
+            [self.judge.score(view.as_seen_by(self.judge)) for view, _ in views]
+        )
         reasons = {}
-        for step, verdict in zip(unsure, verdicts, strict=True):
-            if verdict.status != "ok":
+        for (_, steps), verdict in zip(views, verdicts, strict=True):
+            judged = dict(zip(steps, verdict.scores, strict=False))
+            flagged = any(score is not None and score < 1 for score in judged.values())
+            skipped = any(judged.get(step) is None for step in steps if step in unsure)
+            if verdict.status != "ok" or (skipped and not flagged):
                 return Verdict(
                     status="error", scores=scores, details={"asked": unsure, **verdict.details}
                 )
-            scores[step], reasons[step] = verdict.scores[0], verdict.reason
+            for step, score in judged.items():
+                if score is not None and scores[step] != 0:
+                    scores[step], reasons[step] = score, verdict.reason
         checked_scores = [score for score in scores if score is not None]
         first_error = next(
             (step for step, score in enumerate(scores) if score is not None and score < 1), None
@@ -102,7 +115,7 @@ class Cascade:
             scores=scores,
             score=sum(checked_scores) / len(checked_scores) if checked_scores else None,
             first_error=first_error,
-            metrics={"steps_sent": len(unsure) / len(scores)},
+            metrics={"steps_sent": 1.0 if whole else len(unsure) / len(scores)},
             details={"asked": unsure, **reason},
         )
 
@@ -132,6 +145,7 @@ def premises(trace: Trace, reading: Reading, step: int) -> Trace:
         question=" ".join([*kept, final_question]) + established,
         steps=(trace.steps[step],),
         channels=(trace.channels[step],),
+        turns=(),
     )
 
 
