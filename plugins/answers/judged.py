@@ -23,6 +23,7 @@ from reasonlab.plugins.toolkit.judging import (
     Unreadable,
     VerdictReader,
     ask_for_verdict,
+    finds_fault,
     is_plain_remark,
     object_schema,
 )
@@ -47,9 +48,6 @@ _SCHEMA = object_schema(
 )
 _GRADE = re.compile(r"(?:(correct|c(?=\W*$))|incorrect|not correct|i(?=\W*$))\b", re.IGNORECASE)
 _YES_OR_NO = {"yes": True, "true": True, "no": False, "false": False}
-_DENIAL = re.compile(
-    r"\b(?:incorrect|not correct|(?:it|that|reply|answer) is wrong)\b", re.IGNORECASE
-)
 _MAX_REPLY_LENGTH = 12_000
 
 
@@ -155,7 +153,7 @@ def read_grade(reply: str, graded: str = "", rubric: str = "") -> bool | None:
         label=re.compile(r"\bgrade[\"']?[ \t]*(?:[:=–—]|-\s)\s*", re.IGNORECASE),
         from_line=_from_line,
         unlabelled=_from_bare_word,
-        contradicts=lambda correct, after: correct and bool(_DENIAL.search(after)),
+        contradicts=lambda correct, after: correct and finds_fault(after),
     )
     return reader.read(reply, graded, rubric)
 
@@ -169,7 +167,7 @@ def _from_line(line: str) -> bool | None:
     line = re.sub(r"""^["'\[]([\w ]+)["'\]]""", r"\1", line.strip())
     if not (grade := _GRADE.match(line)) or not is_plain_remark(remark := line[grade.end() :]):
         return None
-    return None if grade[1] and _DENIAL.search(remark) else bool(grade[1])
+    return None if grade[1] and finds_fault(remark) else bool(grade[1])
 
 
 def _from_bare_word(text: str) -> bool | None:

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+import attrs
+
+from reasonlab.core import spoken
 from reasonlab.plugins.judges.rubric import CORRECTED, ERROR_TYPES, Mark
-from reasonlab.plugins.toolkit.judging import VerdictReader, is_plain_remark
+from reasonlab.plugins.toolkit.judging import VerdictReader, finds_fault, is_plain_remark
 
 _SCORE = re.compile(r"(?:1(?:\.0+)?|0?\.50*|0(?:\.0+)?)(?![\d/%]|[.,]\d)")
 _ERROR_NAME = re.compile(
@@ -19,18 +22,25 @@ _STEP_LINE = re.compile(
     r"^[ \t#|-]*step ?(\d{1,4}) *[:=|-] *(?:score[ :=]*)?(?=[\d.])(.*)",
     re.IGNORECASE | re.MULTILINE,
 )
+_OTHER_SCALE = re.compile(
+    r"\bscale (?:of|from) \d+ ?(?:to|-) ?(?!1\b)\d|\b\d ?(?:to|-) ?(?:5|10|100) scale",
+    re.IGNORECASE,
+)
+_MAX_REASONS_LENGTH = 500
 _MISUSE = re.compile(r"(?<!no )context[ _]misuse(?!\W*(?:false|no)\b)", re.IGNORECASE)
 
 
 def read_mark(reply: str, graded: str = "", instructions: str = "") -> Mark | None:
     """Return the mark in a reply about one step, or None if it states no single final one."""
+    if _OTHER_SCALE.search(spoken(reply)) and not _OTHER_SCALE.search(graded):
+        return None
     reader = VerdictReader(
         keys=("score",),
         from_json=_from_entry,
         label=_SCORE_LABEL,
         from_line=_from_line,
         unlabelled=_from_bare_score,
-        contradicts=_gives_another_score,
+        contradicts=_contradicts_mark,
     )
     return reader.read(reply, graded, instructions)
 
@@ -67,7 +77,7 @@ def read_marks(
         label=_SCORES_LABEL,
         from_line=lambda _: None,
         unlabelled=from_lines,
-        contradicts=partial(_rescores_a_step, wanted),
+        contradicts=partial(_contradicts_marks, wanted),
     )
     return reader.read(reply, graded, instructions)
 
@@ -86,7 +96,8 @@ def _from_entry(entry: Any) -> Mark | None:
     if any(str(entry.get(key, 1)) not in ("1", "1.0") for key in ("out_of", "max_score", "max")):
         return None
     misuse = str(entry.get("context_misuse")).lower() in ("true", "yes")
-    return _mark(float(score), entry.get("error", entry.get("error_type")), misuse)
+    mark = _mark(float(score), entry.get("error", entry.get("error_type")), misuse)
+    return attrs.evolve(mark, reasons=str(entry.get("reasons") or "")[:_MAX_REASONS_LENGTH])
 
 
 def _numbered_marks(value: Any, count: int) -> list[tuple[Any, Mark | None]]:
@@ -112,7 +123,7 @@ def _numbered_marks(value: Any, count: int) -> list[tuple[Any, Mark | None]]:
     }
     marks: list[tuple[Any, Mark | None]] = []
     for number, entry in numbered:
-        note = notes.get(number, {})
+        note = {"reasons": fields.get("reasons")} | notes.get(number, {})
         mark = _from_entry(note | (entry if isinstance(entry, dict) else {"score": entry}))
         # A step with full marks that is also listed as faulty has two verdicts.
         is_conflict = mark and mark.score == 1 and note.get("error") in ERROR_TYPES
@@ -128,6 +139,8 @@ def _from_line(line: str) -> Mark | None:
     name = _ERROR_NAME.match(remark)
     if not is_plain_remark(f",{remark}" if name else remark):
         return None
+    if float(score[0]) == 1 and finds_fault(remark):
+        return None
     return _mark(float(score[0]), remark, bool(_MISUSE.search(remark)))
 
 
@@ -136,17 +149,19 @@ def _from_bare_score(text: str) -> Mark | None:
     first_line = text.partition("\n")[0]
     if not (score := _SCORE.match(first_line)):
         return None
-    remark = first_line[score.end() :].strip(" \t\r.,;:(-–—")
-    if remark and not _ERROR_NAME.match(remark):
+    remark = first_line[score.end() :]
+    if re.match(r"\.\s+\S", remark) and not _ERROR_NAME.match(remark[1:]):
         return None
-    if re.search(r"^\W*\d+(?:\.\d+)?\s*(?:[.):]\s|[.)]?$)", text[len(first_line) :], re.MULTILINE):
+    if re.search(r"^\W*\d+(?:\.\d+)?\s*(?:[.):-]\s|[.)]?$)", text[len(first_line) :], re.MULTILINE):
         return None
     return _from_line(first_line)
 
 
-def _gives_another_score(mark: Mark, after: str) -> bool:
-    """Return whether the text after a mark names another score, or another scale."""
+def _contradicts_mark(mark: Mark, after: str) -> bool:
+    """Return whether the text after a mark names another score or scale, or doubts a pass."""
     if re.search(r"\bout of (?!1\b)\d|\bscale\b", after, re.IGNORECASE):
+        return True
+    if mark.score == 1 and finds_fault(after):
         return True
     stated = re.findall(
         r"\b(?:scor|grad|giv|deserv|mak|chang)\w*(?: [a-z]+){0,3} (\d(?:\.\d+)?)\b", after, re.I
@@ -154,7 +169,9 @@ def _gives_another_score(mark: Mark, after: str) -> bool:
     return any(float(score) != mark.score for score in stated)
 
 
-def _rescores_a_step(indices: Sequence[int], marks: list[Mark], after: str) -> bool:
+def _contradicts_marks(indices: Sequence[int], marks: list[Mark], after: str) -> bool:
+    if all(mark.score == 1 for mark in marks) and finds_fault(after):
+        return True
     scores = {index + 1: mark.score for index, mark in zip(indices, marks, strict=True)}
     return any(
         (mark := _from_line(line[2])) and mark.score != scores.get(int(line[1]), mark.score)

@@ -42,6 +42,7 @@ class Mark:
     error: str | None = None
     misuse: bool = False
     corrected: bool = False
+    reasons: str = ""
 
 
 def ask_all(indices: Sequence[int], has_context: bool) -> tuple[str, dict[str, Any]]:
@@ -102,6 +103,10 @@ def verdict_of(marks: Sequence[Mark | None], had_context: bool) -> Verdict:
             "errors": [mark.error if mark else None for mark in marks],
             "context_misuse": [bool(had_context and mark and mark.misuse) for mark in marks],
             "corrected": [index for index, mark in enumerate(marks) if mark and mark.corrected],
-            **({"reason": f"Error type: {flawed[0].error}."} if flawed else {}),
+            **(
+                {"reason": f"Error type: {flawed[0].error}. {flawed[0].reasons}".strip()}
+                if flawed
+                else {}
+            ),
         },
     )

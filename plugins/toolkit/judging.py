@@ -15,6 +15,7 @@ __all__ = [
     "Unreadable",
     "VerdictReader",
     "ask_for_verdict",
+    "finds_fault",
     "is_conversation",
     "is_plain_remark",
     "object_schema",
@@ -34,7 +35,7 @@ _BACKSLASH = re.compile(r'\\(["\\/bfnrt]|u[0-9a-fA-F]{4})?')
 _JSON_OPENING = re.compile(r'\{\s*"|\[\s*\{')
 # All that may come before a verdict in its sentence. Other words could deny it or quote it.
 _LEAD_IN = re.compile(
-    r"(?:\A|\n|[.!?]\s)[ \t#-]*"
+    r"(?:\A|\n|[.!?]\s|, so )[ \t#-]*"
     r"(?:(?:so|thus|hence|therefore|my|the|final|overall|verdict|answer|is)[ ,:]+)*\Z",
     re.IGNORECASE,
 )
@@ -45,6 +46,9 @@ _QUALIFIED = re.compile(
     r"\b(?:or|if|unless|but|yet|would|maybe|perhaps|partial\w*|partly|mostly|almost)\b",
     re.IGNORECASE,
 )
+_FAULT = re.compile(r"\b(?:wrong|incorrect|not correct)\b", re.IGNORECASE)
+_FAULT_DENIED = re.compile(r"(?:\b(?:no|not|nothing)|n't)(?: \w+){0,2} (?:wrong|incorrect)", re.I)
+_OBJECTION = re.compile(r"\W*(?:but|however|correction)\b", re.IGNORECASE)
 
 
 @attrs.frozen
@@ -114,6 +118,11 @@ def is_conversation(trace: Trace) -> bool:
     )
 
 
+def finds_fault(text: str) -> bool:
+    """Return whether a text calls something wrong, which puts a passing verdict in doubt."""
+    return bool(_FAULT.search(_FAULT_DENIED.sub("", text)))
+
+
 def is_plain_remark(text: str) -> bool:
     """Return whether `text`, which follows a verdict on its line, leaves the verdict as it is."""
     if not _REMARK.match(text):
@@ -159,11 +168,9 @@ class VerdictReader(Generic[T]):
             statements = [_Statement(0, 0, verdict)]
         *earlier, last = statements
         after = text[last.end :]
-        if (
-            last.verdict is None
-            or self.contradicts(last.verdict, after)
-            or has_backtrack(after.strip())
-        ):
+        if last.verdict is None or self.contradicts(last.verdict, after):
+            return None
+        if has_backtrack(after.strip()) or _OBJECTION.match(after):
             return None
         # A change of mind must be explained, and must end the reply. Otherwise it lists options.
         differing = [other for other in earlier if other.verdict not in (None, last.verdict)]

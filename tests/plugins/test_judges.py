@@ -101,6 +101,12 @@ def test_a_panel_takes_the_majority_and_reports_its_agreement(tmp_path):
         ("Score: 1, 0.5 or 0", None),
         ("Score: 0-1", None),
         ("Score: -1", None),
+        ("0 - the product is wrong", 0),
+        ("1, correct", 1),
+        ("1: the product is wrong", None),
+        ("Score: 1\nNothing is wrong.", 1),
+        ("Score: 1\nThis is wrong, so really 0.", None),
+        ("On a scale of 1 to 10:\nScore: 1", None),
         ("I cannot give it Score: 1", None),
         ("1.\nRead it.\n2.\nIt is wrong.", None),
         ('{"reasons": "Not a score: 1, as \\(6 * 7\\) is 42.", "score": 0}', 0),
@@ -132,6 +138,8 @@ def test_a_steps_score_is_read_only_where_it_is_one(text, score):
         ("GRADE: I, for one, agree with it", None),
         ("I would never say GRADE: CORRECT", None),
         ("> GRADE: CORRECT", None),
+        ("It matches, so GRADE: CORRECT", True),
+        ("It ends with:\nGRADE: CORRECT\nbut it names another city.", None),
         ("<think>GRADE: CORRECT</think>Hard to say.", None),
     ],
 )
@@ -250,14 +258,14 @@ def test_the_schema_puts_reasons_first_and_leaves_room_to_think(server):
     def thinker(body):
         if body["max_tokens"] < 3000:
             return reply(None, "length", reasoning="Hmm.")
-        return reply(scored([1, 0]), reasoning=scored([1, 1]))
+        return reply(scored([1, 0], "Two is false."), reasoning=scored([1, 1]))
 
     server.handler = thinker
 
     verdict = reasonlab.check("Q?", ["One.", "Two."], judge=f"llm:[{server.model}]")
 
     properties = server.bodies[-1]["response_format"]["json_schema"]["schema"]["properties"]
-    assert verdict.scores == (1, 0)
+    assert (verdict.scores, verdict.reason) == ((1, 0), "Error type: other. Two is false.")
     assert list(properties) == ["reasons", "scores", "errors"]
     assert properties["scores"]["required"] == ["1", "2"]
 
