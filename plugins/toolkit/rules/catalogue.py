@@ -8,7 +8,8 @@ import attrs
 
 from reasonlab.core import Trace
 from reasonlab.plugins.toolkit.graph import Reading
-from reasonlab.plugins.toolkit.rules import algebra, formulas, integers, sources, tools
+from reasonlab.plugins.toolkit.rules import algebra, formulas, integers, sources
+from reasonlab.plugins.toolkit.rules.agents import failures, provenance
 from reasonlab.plugins.toolkit.rules.arithmetic import check_arithmetic
 from reasonlab.plugins.toolkit.rules.corrections import is_corrected
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
@@ -43,6 +44,11 @@ def _uses_tools(parsed: Parsed) -> bool:
     return parsed.uses_tools
 
 
+def _is_conversation(parsed: Parsed) -> bool:
+    questions = sum(turn.get("role") == "user" for turn in parsed.trace.turns)
+    return parsed.uses_tools or questions > 1
+
+
 RULES = (
     Rule("arithmetic", check_arithmetic),
     Rule("calculation", formulas.check_calculations, _has_formulas),
@@ -57,9 +63,10 @@ RULES = (
     Rule("function_value", algebra.check_function_values, _direct_with_formulas),
     Rule("time", check_times),
     Rule("table", check_tables),
-    Rule("misquoted_result", tools.check_quoted_results, _uses_tools),
-    Rule("unsupported_argument", tools.check_arguments, _uses_tools),
-    Rule("false_success", tools.check_success, _uses_tools),
+    Rule("misquoted_result", provenance.check_statements, _is_conversation),
+    Rule("unsupported_argument", provenance.check_arguments, _uses_tools),
+    Rule("false_success", failures.check_success, _uses_tools),
+    Rule("rejected_call", failures.check_rejections, _uses_tools),
     Rule("wrong_carry", sources.reported("wrong_carry"), _direct_in_words),
     Rule("invented", sources.reported("invented"), _direct_in_words),
     Rule("contradiction", sources.reported("contradiction"), _direct),
@@ -76,6 +83,7 @@ class Checked:
     """The results of the rules on a trace. `faults` are the uncorrected faults, earliest first.
 
     `passed` holds the steps in which a check succeeded, and `applied` names the rules that ran.
+    `sources` says where the values of a passed step come from.
     """
 
     parsed: Parsed
@@ -83,6 +91,14 @@ class Checked:
     corrected: list[Fault]
     passed: set[int]
     applied: list[str]
+    sources: dict[int, str] = attrs.field(factory=dict)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The counts that describe an agent's run, whether or not any step is at fault."""
+        if not self.parsed.uses_tools:
+            return {}
+        return {"failed_calls": len(failures.failures_of(self.parsed))}
 
     @property
     def reading(self) -> Reading:
@@ -104,9 +120,11 @@ def apply_rules(trace: Trace, skip: frozenset[str] = frozenset()) -> Checked:
         for result in rule.check(parsed):
             if not isinstance(result, Fault):
                 checked.passed.add(result.step)
+                if result.reason:
+                    checked.sources[result.step] = result.reason
                 continue
             fault = attrs.evolve(result, rule=rule.name)
-            if is_corrected(parsed, fault):
+            if is_corrected(parsed, fault) if fault.corrected is None else fault.corrected:
                 checked.corrected.append(fault)
             else:
                 checked.faults.append(fault)

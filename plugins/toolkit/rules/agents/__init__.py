@@ -1,0 +1,1 @@
+"""The rules for agents: where each value comes from, and what follows a failed call."""
