@@ -19,6 +19,7 @@ from random import Random
 import attrs
 
 import reasonlab
+from reasonlab.plugins.toolkit.data import timeline
 from reasonlab.plugins.toolkit.rules import RULES, apply_rules
 
 AGENT_RULES = {"misquoted_result", "unsupported_argument", "false_success", "rejected_call"}
@@ -63,14 +64,11 @@ def plant(trace, step, match, new):
     old = trace.steps[step]
     text = old[: match.start()] + new + old[match.end() :]
     turns = json.loads(json.dumps(trace.turns))
+    turn = next(turns[at] for at, (_, steps) in enumerate(timeline(trace)) if step in steps)
     if trace.channels[step] == "tool_call":
-        calls = [call for turn in turns for call in turn.get("tool_calls", ())]
-        call = calls[trace.channels[:step].count("tool_call")]
+        [call] = turn["tool_calls"]
         call["arguments"] = text[len(call["name"]) + 1 : -1]
     else:
-        skip = sum(earlier == old for earlier in trace.steps[:step])
-        holders = [t for t in turns if t["role"] == "assistant" and old in t["content"]]
-        turn = holders[min(skip, len(holders) - 1)]
         turn["content"] = turn["content"].replace(old, text, 1)
     steps = (*trace.steps[:step], text, *trace.steps[step + 1 :])
     return attrs.evolve(trace, steps=steps, turns=turns)
@@ -123,7 +121,7 @@ def main(path, half, show):
                 if not text.startswith(("think(", "transfer_to_human"))
                 for match in re.finditer(pattern, text)
             ]
-            for step, match in rng.sample(places, min(2, len(places))):
+            for step, match in rng.sample(places, min(5, len(places))):
                 new = old = match[0].replace(",", "")
                 while new == old:
                     new = change(kind, old, rng)

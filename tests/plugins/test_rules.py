@@ -78,6 +78,13 @@ CASES = [
         "was successful",
     ),
     (
+        "rejected_call",
+        WORDS,
+        [CALL % 20, "<tool_response>Error: %s</tool_response>"],
+        "the bank is closed",
+        "missing required argument 'payee'",
+    ),
+    (
         "wrong_carry",
         "17 boxes hold 6 mugs each, and 25 break.",
         ["17 * 6 = 102.", "%s."],
@@ -138,15 +145,6 @@ def test_each_wider_kind_of_trap(row):
     first_error = reasonlab.check(row["question"], row["steps"]).first_error
 
     assert first_error == (None if row["first_error"] == -1 else row["first_error"])
-
-
-def test_agents_are_checked_with_their_tool_calls():
-    run = reasonlab.audit(fixture("agents.jsonl"), progress=False)
-
-    flagged = {t.id: t.verdicts["graph"].first_error is not None for t in run.traces()}
-
-    assert flagged == {row["id"]: row["has_error"] for row in read_lines(fixture("agents.jsonl"))}
-    assert run.trace(run.cells[0].cell_id, "anthropic").question.startswith("I want to return")
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Whether a number that a tool did return is reported for the wrong record or field."""
+"""Whether a value that a tool did return is reported for the wrong record or field."""
 
 import re
 from collections.abc import Sequence
@@ -59,18 +59,29 @@ def rival_in_clause(claim: Value, equal: Sequence[Value], fresh: Sequence[Value]
     return None
 
 
-def rival_under_heading(
-    equal: Sequence[Value], named: Sequence[str], fresh: Sequence[Value]
+def rivals_in_record(
+    equal: Sequence[Value], named: Sequence[str], known: Sequence[Value]
 ) -> list[Value]:
-    """Return the same fields of the record just named, if the claim is only in other records.
+    """Return the like fields of the record just named, if a claim is found only in other records.
 
-    `named` holds the identifiers that the reply has given, up to the end of the claim's line.
+    `named` holds the identifiers around the claim, the likeliest owner last.
     """
 
     def belongs(source: Value, identifiers: Sequence[str]) -> bool:
         return any(normalised(label) in identifiers for label in source.labels)
 
-    if not named or any(not source.labels or belongs(source, named[-4:]) for source in equal):
+    if not (named and equal):
         return []
+    for source in equal:
+        if source.event.kind != "result" or not source.labels or belongs(source, named):
+            return []
     paths = {source.path for source in equal}
-    return [value for value in fresh if value.path in paths and belongs(value, named[-1:])]
+    # A record's date is not to be confused with the time at which another record was made.
+    are_timestamps = all(s.kind == "date" and ":" in s.context for s in equal)
+    return [
+        value
+        for value in known
+        if (value.path in paths or (are_timestamps and ":" not in value.context))
+        and value.event.kind == "result"
+        and belongs(value, named[-1:])
+    ]

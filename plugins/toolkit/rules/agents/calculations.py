@@ -61,7 +61,6 @@ def column_totals(values: Iterable[Value]) -> list[float]:
     repeated = {path: column for path, column in columns.items() if len(column) > 1}
     totals = [sum(column) for column in repeated.values()]
     if len(repeated) <= 3:
-        totals += [sum(column) / len(column) for column in repeated.values() if len(column) > 2]
         for (path, a), (other, b) in combinations(repeated.items(), 2):
             if path[:-1] == other[:-1] and len(a) == len(b):
                 products = [prod(row) for row in zip(a, b, strict=True)]
@@ -116,6 +115,9 @@ def _one_step(operands: Operands) -> Iterator[Calculation]:
     for a in (*amounts, *operands.fees, *operands.totals[:2]):
         for count in operands.counts:
             yield a * count, "{} × {}", (a, count)
+    for a in operands.totals[:2]:
+        for count in operands.counts:
+            yield a / count, "{} / {}", (a, count)
     for a in amounts[:4]:
         for count in operands.counts:
             yield a / count, "{} / {}", (a, count)

@@ -14,7 +14,7 @@ _ADJACENT_DAY = re.compile(
 )
 _DURATION = re.compile(
     r"\b(\w{1,9})[ -](?:(business|working) |more |extra )?(day|night|week)s?\b"
-    r"|(?:days|nights)\W{1,3}(\d{1,3})\b",
+    r"|(?:days|nights)["']?: ?(\d{1,3})\b",
     re.IGNORECASE,
 )
 # These name a day only loosely, so the agent has to choose it.

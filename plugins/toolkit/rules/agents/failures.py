@@ -72,6 +72,7 @@ _HYPOTHETICAL = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE_END = re.compile(r"(?<=[.!?;])\s|\n|\s(?:but|however|and)\b")
+_EVERY = re.compile(r"\b(?:both|all|each|every)\b", re.IGNORECASE)
 _MAX_OPEN = 50
 
 
@@ -205,6 +206,8 @@ def _contradicted(
         name = re.split(r"[_\W]|(?=[A-Z])", failed.call.name)[0] if failed.call else ""
         names_action = bool(stems(name) & stems(clause))
         return names_action or (is_unmentioned and not has_alternative)
+    if relevance and _EVERY.search(clause):
+        return is_unmentioned
     is_lookup = bool(failed.call and stems(failed.call.name) & _LOOKUPS)
     is_unrelated = has_alternative or (is_lookup and bool(changes))
     return relevance == rival == 0 and is_unmentioned and not is_unrelated

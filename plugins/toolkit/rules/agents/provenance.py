@@ -9,7 +9,7 @@ from typing import Literal
 import attrs
 
 from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
-from reasonlab.plugins.toolkit.rules.agents.attribution import rival_in_clause, rival_under_heading
+from reasonlab.plugins.toolkit.rules.agents.attribution import rival_in_clause, rivals_in_record
 from reasonlab.plugins.toolkit.rules.agents.calculations import agrees, conversions, explain
 from reasonlab.plugins.toolkit.rules.agents.dates import day_number, explain_date, is_loose
 from reasonlab.plugins.toolkit.rules.agents.events import Event, events_of
@@ -21,6 +21,7 @@ from reasonlab.plugins.toolkit.rules.agents.values import (
     normalised,
     stems,
     values_in,
+    values_in_text,
 )
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Fault, Passed, once_per_trace
@@ -77,6 +78,12 @@ def _unsupported(claim: Value, candidates: Sequence[Value]) -> _Finding:
     return _Finding(
         "wrong", f"{reason} The nearest is {_name(nearest)}, in {nearest.event}.", nearest
     )
+
+
+def _misplaced(claim: Value, rivals: Sequence[Value]) -> _Finding:
+    rival = min(rivals, key=lambda source: _distance(claim, source))
+    reason = f"{_name(claim)} belongs elsewhere. For this, {rival.event} has {_name(rival)}."
+    return _Finding("wrong", reason, rival)
 
 
 def _distance(claim: Value, source: Value) -> float:
@@ -142,7 +149,7 @@ class _Tracer:
             return _traced(claim, origin)
         known = self.sources.recent("identifier")
         digits = normal_digits(claim.text)
-        if digits and digits in self.sources.tokens:
+        if len(digits) > 2 and digits in self.sources.tokens:
             # "ORD-4410" may be how a tool spells order 4410, but a card's last digits are no id.
             is_partial = _LAST_DIGITS.search(" ".join(self.sources.asked))
             is_owned = any(normal_digits(source.text) == digits for source in known)
@@ -168,16 +175,21 @@ class _Tracer:
             readings = [v for v in readings if v.context is claim.context and v.path == claim.path]
         for reading in readings:
             if equal := self.sources.equal(reading):
-                return _traced(claim, equal[0].event)
+                break
         known = self.sources.recent("date")
+        rivals = rivals_in_record(equal, self._records(claim), known)
+        if equal and not rivals:
+            return _traced(claim, equal[0].event)
         anchors = [source for source in known if source.event.kind != "result"][:4] + known[:4]
-        if any(source.key == claim.key and source.year for source in known):
+        if not equal and any(source.key == claim.key and source.year for source in known):
             return _unsupported(claim, known)
         asked = " ".join(self.sources.asked)
         results = {value.event.text for value in self.sources.fresh if len(value.event.text) < 500}
         said = " ".join([asked, _sentence(claim), *results])
         if origin := explain_date(claim, anchors, said):
             return _traced(claim, origin)
+        if rivals:
+            return _misplaced(claim, rivals)
         is_quoted = not claim.field and any(value.kind == "date" for value in self.sources.fresh)
         if not known or (is_loose(asked) and not is_quoted):
             return _UNCHECKED
@@ -210,13 +222,9 @@ class _Tracer:
             return _FREE
         rivals: list[Value] = []
         if equal and claim.event.kind == "reply":
-            rival = rival_in_clause(claim, equal, fresh)
-            named = self.named + [
-                value.key
-                for value in self.claims[index : index + 6]
-                if value.kind == "identifier" and value.text in claim.after
-            ]
-            rivals = [rival] if rival else rival_under_heading(equal, named, fresh)
+            if rival := rival_in_clause(claim, equal, fresh):
+                return _misplaced(claim, [rival])
+            rivals = rivals_in_record(equal, self._records(claim), fresh)
         if equal and not rivals:
             return _traced(claim, equal[0].event)
         known = sources.recent("number")
@@ -234,16 +242,26 @@ class _Tracer:
             for source in known[:12]:
                 if any(agrees(claim, value) for value in conversions(claim, source)):
                     return _traced(claim, f"{source.text} in {source.event}, in another unit")
-        if calculation := explain(claim, sources.operands(self._nearby(index))):
+        operands = sources.operands(self._nearby(index))
+        if rivals:
+            # A record's value is trivially the total less the others.
+            operands = attrs.evolve(operands, totals=())
+        if calculation := explain(claim, operands):
             self.supported.add(claim)
             return _traced(claim, calculation)
         if rivals:
-            rival = min(rivals, key=lambda source: _distance(claim, source))
-            reason = f"{claim.text} belongs elsewhere: here, {rival.event} has {_name(rival)}."
-            return _Finding("wrong", reason, rival)
+            return _misplaced(claim, rivals)
         if claim.field or not self.uses_tools or (claim.money and known):
             return _unsupported(claim, known)
         return _unsupported(claim, fresh) if self._reports(claim, fresh) else _UNCHECKED
+
+    def _records(self, claim: Value) -> list[str]:
+        """Return the identifiers of the records that a claim may be about, the likeliest last."""
+        if claim.event.kind == "call":
+            labels = [label for label in claim.labels if label != claim.context]
+            return [normalised(label) for label in labels if normal_digits(label)]
+        later = values_in_text(claim.after, claim.event)
+        return self.named[-3:] + [value.key for value in later if value.kind == "identifier"][:1]
 
     def _nearby(self, index: int) -> list[Value]:
         """Return the known numbers beside a claim, since a total may come before its parts."""
@@ -259,7 +277,8 @@ class _Tracer:
         if len(fresh) > 6 or self.sources.is_length(claim.key) or claim.key < 2:
             return False
         unit = stems(" ".join(claim.after.split()[:1]))
-        is_alone = len(fresh) == 1 and not any(value.key == fresh[0].key for value in self.claims)
+        stated = {value.key for value in self.claims if value is not claim}
+        is_alone = len(fresh) == 1 and fresh[0].key not in stated
         return any(unit & stems(value.field) for value in fresh) or (
             is_alone and fresh[0].is_small and len(self.claims) <= 2
         )
@@ -340,7 +359,9 @@ def _trace_turn(
         for index, claim in enumerate(islice(found, _MAX_CLAIMS), start - first):
             finding = tracer.trace(index)
             findings.append((claim, finding))
-            is_new_date = claim.kind == "date" and not sources.equal(claim)
+            # A date that was searched for applies to whatever the search returns.
+            is_searched = event.kind == "call" and len(claim.path) == 1
+            is_new_date = claim.kind == "date" and (is_searched or not sources.equal(claim))
             if claim in tracer.supported or (is_new_date and finding.status == "traced"):
                 sources.remember(claim)
             is_count = claim.is_small and not claim.field

@@ -77,7 +77,7 @@ class Sources:
         own = column_totals(values)
         self._totals += _latest([*own, *column_totals(self.fresh)], 8)[::-1]
         lists = (part for _, _, part in walk(event.data) if isinstance(part, list))
-        self._lengths += _latest((len(part) for part in lists if len(part) > 1), 2)
+        self._lengths += _latest((len(part) for part in lists if 1 < len(part) <= 50), 2)
 
     def remember(self, value: Value) -> None:
         self._by_key[value.kind, value.key].append(value)
