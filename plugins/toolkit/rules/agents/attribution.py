@@ -59,12 +59,17 @@ def rival_in_clause(claim: Value, equal: Sequence[Value], fresh: Sequence[Value]
     return None
 
 
+def _is_timestamp(value: Value) -> bool:
+    return value.kind == "date" and bool(re.match(r" ?\d\d:", value.after))
+
+
 def rivals_in_record(
-    equal: Sequence[Value], named: Sequence[str], known: Sequence[Value]
+    equal: Sequence[Value], named: Sequence[str], known: Sequence[Value], is_today: bool = False
 ) -> list[Value]:
     """Return the like fields of the record just named, if a claim is found only in other records.
 
-    `named` holds the identifiers around the claim, the likeliest owner last.
+    `named` holds the identifiers around the claim, the likeliest owner last. `is_today` says
+    that the conversation speaks of today, so the date in the system prompt may be meant.
     """
 
     def belongs(source: Value, identifiers: Sequence[str]) -> bool:
@@ -73,15 +78,18 @@ def rivals_in_record(
     if not (named and equal):
         return []
     for source in equal:
-        if source.event.kind != "result" or not source.labels or belongs(source, named):
+        is_clock = source.event.kind == "system" and _is_timestamp(source) and not is_today
+        if not is_clock and (
+            source.event.kind != "result" or not source.labels or belongs(source, named)
+        ):
             return []
     paths = {source.path for source in equal}
     # A record's date is not to be confused with the time at which another record was made.
-    are_timestamps = all(s.kind == "date" and ":" in s.context for s in equal)
+    are_timestamps = all(map(_is_timestamp, equal))
     return [
         value
         for value in known
-        if (value.path in paths or (are_timestamps and ":" not in value.context))
+        if (value.path in paths or (are_timestamps and not _is_timestamp(value)))
         and value.event.kind == "result"
         and belongs(value, named[-1:])
     ]

@@ -13,7 +13,7 @@ from math import prod
 import attrs
 
 from reasonlab.plugins.toolkit.graph import shown
-from reasonlab.plugins.toolkit.rules.agents.values import IDENTIFIER_KEY, Value
+from reasonlab.plugins.toolkit.rules.agents.values import Value
 from reasonlab.plugins.toolkit.text import UNITS, conversion_factors
 
 # A result, with a template and the operands that explain it.
@@ -56,7 +56,7 @@ def column_totals(values: Iterable[Value]) -> list[float]:
     columns: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for value in values:
         if value.kind == "number" and value.text == value.context:
-            if not IDENTIFIER_KEY.search(value.field):
+            if not value.is_identifier:
                 columns[value.path].append(value.key)
     repeated = {path: column for path, column in columns.items() if len(column) > 1}
     totals = [sum(column) for column in repeated.values()]
@@ -74,9 +74,9 @@ def conversions(claim: Value, source: Value) -> Iterator[float]:
         yield source.key * 100 if claim.percent else source.key / 100
     units = re.findall(r"[a-z]+", f"{claim.after[:14]} {claim.field}".lower())
     given = re.findall(r"[a-z]+", f"{source.after[:14]} {source.field}".lower())
-    if "cents" in units or "cents" in given or (claim.money and source.key >= 100):
+    if "cents" in given or (claim.money and claim.places == 2 and not source.money):
         yield source.key / 100
-    if claim.field and source.money:
+    if (claim.field or "cents" in units) and source.money:
         yield source.key * 100
     if _CELSIUS_OR_FAHRENHEIT.match(claim.after):
         yield from (source.key * 1.8 + 32, abs(source.key - 32) / 1.8, abs(source.key - 273.15))
@@ -174,12 +174,14 @@ def _shares(operands: Operands) -> Iterator[Calculation]:
         yield 100 - rate, "100% - {}%", (rate,)
 
 
-def explain(claim: Value, operands: Operands) -> str | None:
-    """Return a calculation that gives the claim, if there is one."""
-    for search in (_shares,) if claim.percent else (_one_step, _two_steps):
+def explain(claim: Value, operands: Operands, is_brief: bool = False) -> str | None:
+    """Return a calculation that gives the claim, if there is one: of one step, if `is_brief`."""
+    is_sparse = len(operands.amounts) <= 4
+    searches = (_one_step,) if is_brief else (_one_step, _two_steps)
+    for search in (_shares,) if claim.percent else searches:
         for result, template, used in search(operands):
             # Few calculations are rounded, and allowing it would let many more match by chance.
-            may_round = claim.places or claim.percent or len(operands.amounts) <= 4
+            may_round = claim.places or claim.percent or (is_sparse and not claim.field)
             if abs(result - claim.key) < 1e-6 or (may_round and agrees(claim, result)):
                 return template.format(*map(shown, used))
     return None

@@ -1,6 +1,7 @@
 """Whether a date follows from a known date and from words such as "tomorrow"."""
 
 import re
+from calendar import isleap
 from collections.abc import Sequence
 from datetime import date
 
@@ -14,7 +15,7 @@ _ADJACENT_DAY = re.compile(
 )
 _DURATION = re.compile(
     r"\b(\w{1,9})[ -](?:(business|working) |more |extra )?(day|night|week)s?\b"
-    r"|(?:days|nights)["']?: ?(\d{1,3})\b",
+    r"|(?:days|nights)\W{1,3}(\d{1,3})\b",
     re.IGNORECASE,
 )
 # These name a day only loosely, so the agent has to choose it.
@@ -26,10 +27,12 @@ _LOOSE = re.compile(
 )
 
 
-def day_number(value: Value) -> int:
-    """Return the day of the year. A leap year stands in for an unknown one."""
-    leap = not value.year or value.key == (2, 29)
-    return date(2000 if leap else value.year or 2000, *value.key).timetuple().tm_yday
+def days_apart(a: Value, b: Value) -> int:
+    """Return the days between two dates, the shorter way round the year."""
+    is_leap = (2, 29) in (a.key, b.key) or isleap(a.year or b.year or 2001)
+    year = 2000 if is_leap else 2001
+    days = abs((date(year, *a.key) - date(year, *b.key)).days)
+    return min(days, 365 + is_leap - days)
 
 
 def offsets(text: str) -> set[int]:
@@ -53,9 +56,8 @@ def explain_date(claim: Value, known: Sequence[Value], text: str) -> str | None:
     for source in known:
         if day_alone and source.key[0] == claim.key[0]:
             return f"the day of the month in the conversation, and the month of {source.text}"
-        distance = abs(day_number(claim) - day_number(source))
-        if moved := days & {distance, 365 - distance}:
-            return f"{source.text}, moved by {min(moved)} days"
+        if (moved := days_apart(claim, source)) in days:
+            return f"{source.text}, moved by {moved} {'day' if moved == 1 else 'days'}"
     return None
 
 

@@ -11,7 +11,7 @@ import attrs
 from reasonlab.plugins.toolkit.answers.typos import one_slip_apart
 from reasonlab.plugins.toolkit.rules.agents.attribution import rival_in_clause, rivals_in_record
 from reasonlab.plugins.toolkit.rules.agents.calculations import agrees, conversions, explain
-from reasonlab.plugins.toolkit.rules.agents.dates import day_number, explain_date, is_loose
+from reasonlab.plugins.toolkit.rules.agents.dates import days_apart, explain_date, is_loose
 from reasonlab.plugins.toolkit.rules.agents.events import Event, events_of
 from reasonlab.plugins.toolkit.rules.agents.sources import Sources
 from reasonlab.plugins.toolkit.rules.agents.values import (
@@ -38,11 +38,7 @@ _FORMULA = re.compile(r"[-+*/().,\d\s]+")
 _CALCULATED = re.compile(r"\d[^=\n]{0,30}[-+*/×x÷][^=\n]{0,20}\d[^=\n]{0,30}[=≈][ *]*$")
 _OPERATOR_BEFORE, _OPERATOR_AFTER = re.compile(r"(?: [*x]|[×÷/^]) ?$"), re.compile(r" ?[×÷/^]| \* ")
 _EXAMPLE = re.compile(r"\be\.g\.|\bexample|\bsuch as|\bformat|https?://\S*$", re.IGNORECASE)
-_NAMES_IDENTIFIER = re.compile(
-    r"(?:\b(?:id|number|code|reference|order|ticket|invoice|ending(?: in| with)?)(?: is)?|#)"
-    r"[ :*#`]*$",
-    re.IGNORECASE,
-)
+_AGGREGATE = re.compile(r"total|sum|differ|all\b|both|combined|new|extra|additional", re.I)
 _LAST_DIGITS = re.compile(r"\bend(?:s|ing)\b|\blast (?:four|4|digits)", re.IGNORECASE)
 _RECALLS = re.compile(r"\byour?\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?]\s")
@@ -90,7 +86,7 @@ def _distance(claim: Value, source: Value) -> float:
     if claim.kind == "identifier":
         return -SequenceMatcher(None, claim.key, str(source.key)).ratio()
     if claim.kind == "date":
-        return abs(day_number(claim) - day_number(source))
+        return days_apart(claim, source)
     difference = float(abs(claim.key - source.key) / (claim.key + source.key or 1))
     is_named = bool(stems(source.field) & stems(f"{claim.field} {_sentence(claim)}"))
     return difference - _is_garbled(claim, source) - is_named
@@ -157,14 +153,13 @@ class _Tracer:
                 return _UNCHECKED
         if claim.key in normalised(" ".join(self.sources.asked)):
             return _traced(claim, "the user's message")
-        is_named = IDENTIFIER_KEY.search(claim.field) or _NAMES_IDENTIFIER.search(claim.before)
         is_familiar = any(
             one_slip_apart(claim.key, source.key)
             or (digits and _shape(claim.text) == _shape(source.text))
             for source in known
         )
         is_code = len(digits) >= 5 or "@" in claim.text
-        if is_named or is_code or (is_familiar and len(claim.key) > 3):
+        if claim.is_identifier or is_code or (is_familiar and len(claim.key) > 3):
             return _unsupported(claim, known)
         return _FREE
 
@@ -177,15 +172,19 @@ class _Tracer:
             if equal := self.sources.equal(reading):
                 break
         known = self.sources.recent("date")
-        rivals = rivals_in_record(equal, self._records(claim), known)
+        asked = " ".join(self.sources.asked)
+        is_today = re.search(r"today|tonight|\bnow\b|current", f"{asked} {_sentence(claim)}", re.I)
+        rivals = rivals_in_record(equal, self._records(claim), known, bool(is_today))
         if equal and not rivals:
             return _traced(claim, equal[0].event)
         anchors = [source for source in known if source.event.kind != "result"][:4] + known[:4]
         if not equal and any(source.key == claim.key and source.year for source in known):
             return _unsupported(claim, known)
-        asked = " ".join(self.sources.asked)
         results = {value.event.text for value in self.sources.fresh if len(value.event.text) < 500}
         said = " ".join([asked, _sentence(claim), *results])
+        if any("+1" in value.text for value in self.sources.fresh) and "rriv" in claim.before:
+            # Timetables mark an arrival on the next day with "+1".
+            said += " next day"
         if origin := explain_date(claim, anchors, said):
             return _traced(claim, origin)
         if rivals:
@@ -213,7 +212,7 @@ class _Tracer:
     def _number(self, claim: Value, index: int) -> _Finding:
         sources = self.sources
         fresh = [value for value in sources.fresh if value.kind == "number"]
-        equal = sources.equal(claim)
+        equal = [s for s in sources.equal(claim)[:20] if not sources.is_coincidence(claim, s)]
         if claim.is_small and (claim.field or not self._quotes_field(claim, fresh)):
             return _FREE
         if _CALCULATED.search(claim.before) or (claim.money and not claim.key):
@@ -228,25 +227,19 @@ class _Tracer:
         if equal and not rivals:
             return _traced(claim, equal[0].event)
         known = sources.recent("number")
-        is_identifier = not claim.money and (
-            IDENTIFIER_KEY.search(claim.field) or _NAMES_IDENTIFIER.search(claim.before)
-        )
-        if not (claim.money or rivals) and (origin := sources.tokens.get(claim.text.strip("#"))):
+        is_unread = not (claim.money or sources.equal(claim))
+        if is_unread and claim.key >= 100 and (origin := sources.tokens.get(claim.text)):
             return _traced(claim, origin)
-        if is_identifier and claim.key >= 100 and not claim.places:
+        if claim.is_identifier and claim.key >= 100 and not claim.places:
             return _unsupported(claim, known)
         if not rivals:
             for source in known:
-                if agrees(claim, source.key):
+                if agrees(claim, source.key) and not sources.is_coincidence(claim, source):
                     return _traced(claim, f"{source.text} in {source.event}")
             for source in known[:12]:
                 if any(agrees(claim, value) for value in conversions(claim, source)):
                     return _traced(claim, f"{source.text} in {source.event}, in another unit")
-        operands = sources.operands(self._nearby(index))
-        if rivals:
-            # A record's value is trivially the total less the others.
-            operands = attrs.evolve(operands, totals=())
-        if calculation := explain(claim, operands):
+        if calculation := self._calculation(index, fresh, bool(rivals)):
             self.supported.add(claim)
             return _traced(claim, calculation)
         if rivals:
@@ -254,6 +247,28 @@ class _Tracer:
         if claim.field or not self.uses_tools or (claim.money and known):
             return _unsupported(claim, known)
         return _unsupported(claim, fresh) if self._reports(claim, fresh) else _UNCHECKED
+
+    def _calculation(self, index: int, fresh: Sequence[Value], has_rivals: bool) -> str | None:
+        claim = self.claims[index]
+        operands = self.sources.operands(self._nearby(index))
+        totals = self.sources.totals_of(self.named[-4:])
+        if any(abs(total - claim.key) < 1e-6 for total in totals):
+            return "a total over the records that it names"
+        if has_rivals:
+            # A record's value is trivially the total less the others.
+            operands = attrs.evolve(operands, totals=())
+        # A line such as "Economy price: $120" quotes a field of a long result.
+        label, colon, _ = claim.before.rpartition(":")
+        if colon and len(fresh) > 6 and stems(label) and not _AGGREGATE.search(label):
+            if any(stems(label) <= stems(" ".join(value.path)) for value in fresh):
+                operands = attrs.evolve(operands, amounts=operands.amounts[:1], fees=())
+        # An agent that hands a formula to a tool leaves the arithmetic to the tool.
+        is_operand = claim.event.kind == "call" and claim.text != claim.context
+        if is_operand:
+            operands = attrs.evolve(
+                operands, amounts=operands.amounts[:3], counts=operands.counts[:1]
+            )
+        return explain(claim, operands, is_brief=is_operand)
 
     def _records(self, claim: Value) -> list[str]:
         """Return the identifiers of the records that a claim may be about, the likeliest last."""
@@ -286,11 +301,7 @@ class _Tracer:
     def _reports(self, claim: Value, fresh: Sequence[Value]) -> bool:
         """Return whether a plain number stands in for one that a tool has just returned."""
         stated = {value.key for value in self.claims}
-        omitted = [
-            value
-            for value in fresh
-            if value.key not in stated and not IDENTIFIER_KEY.search(value.field)
-        ]
+        omitted = [value for value in fresh if value.key not in stated and not value.is_identifier]
         if any(_is_garbled(claim, source) for source in omitted if len(fresh) < 40):
             return True
         is_year = re.fullmatch(r"(?:19|20)\d\d", claim.text)
@@ -364,10 +375,8 @@ def _trace_turn(
             is_new_date = claim.kind == "date" and (is_searched or not sources.equal(claim))
             if claim in tracer.supported or (is_new_date and finding.status == "traced"):
                 sources.remember(claim)
-            is_count = claim.is_small and not claim.field
-            if (finding.status == "traced" or claim in tracer.supported or is_count) and not (
-                IDENTIFIER_KEY.search(claim.field) or _NAMES_IDENTIFIER.search(claim.before)
-            ):
+            is_count = claim.is_small and claim.after.strip(" *.")
+            if finding.status == "traced" or claim in tracer.supported or is_count:
                 sources.use(claim)
         start += len(findings)
         named = tracer.named

@@ -2,30 +2,36 @@
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 from reasonlab.plugins.toolkit.rules.agents.calculations import Operands, column_totals
 from reasonlab.plugins.toolkit.rules.agents.events import Event
 from reasonlab.plugins.toolkit.rules.agents.values import (
-    IDENTIFIER_KEY,
     Value,
     normalised,
     stems,
     walk,
 )
+from reasonlab.plugins.toolkit.text import UNITS
 
 # These limits keep the time for each claim constant, and chance matches rare.
 _MAX_RECENT = 300
 _MAX_AMOUNTS = 6
 _MAX_COUNTS = 3
 _SMALL_RESULT = 6
+_CODE = re.compile(r"[\w-]*[A-Za-z_]-?\d+[A-Z\d]*$")
 _TOKEN = re.compile(r"[\w.@+-]+")
 
 
 def _latest(numbers: Iterable[float], count: int) -> list[float]:
     return list(islice(dict.fromkeys(filter(None, numbers)), count))
+
+
+def _identifiers(value: Value) -> list[str]:
+    """Return the identifiers of the record that holds a value."""
+    return [normalised(label) for label in value.labels if _CODE.match(label)]
 
 
 class Sources:
@@ -38,6 +44,9 @@ class Sources:
         self._standing: list[Value] = []
         self._totals: deque[float] = deque(maxlen=8)
         self._lengths: deque[float] = deque(maxlen=4)
+        self._records: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
+        self._record_totals: dict[str, list[float]] = {}
+        self._named: set[str] = set()
         self.tokens: dict[str, Event] = {}
         """Where each word or run of digits was given, whether or not it looks like a value."""
         self.fresh: deque[Value] = deque(maxlen=_MAX_RECENT)
@@ -58,7 +67,8 @@ class Sources:
             self._standing = [value for value in numbers if value.money or value.percent]
         elif event.kind == "user":
             self.asked.append(event.text[-2000:])
-            self._used += numbers
+            self._used += (value for value in numbers if not value.is_identifier)
+            self._named |= {value.key for value in values if value.kind == "identifier"}
         else:
             self._add_result(event, values, numbers)
 
@@ -67,7 +77,7 @@ class Sources:
             self.fresh.clear()
             self._replied = False
         self.fresh += values
-        amounts = [value for value in numbers if not IDENTIFIER_KEY.search(value.field)]
+        amounts = [value for value in numbers if not value.is_identifier]
         if len(amounts) > _SMALL_RESULT:
             # Of a long result, only the records that the user has named are likely operands.
             asked = set(_TOKEN.findall(" ".join(self.asked).lower().replace(". ", " ").strip(".")))
@@ -75,6 +85,12 @@ class Sources:
             amounts = named if len(named) <= _SMALL_RESULT else []
         self._used += amounts
         own = column_totals(values)
+        for value in values:
+            if value.kind == "identifier" and len(value.path) == 1:
+                self._record_totals[value.key] = [*own, *self._record_totals.get(value.key, ())][:6]
+            elif value.kind == "number" and value.text == value.context:
+                for identifier in _identifiers(value):
+                    self._records[identifier][value.path] = value.key
         self._totals += _latest([*own, *column_totals(self.fresh)], 8)[::-1]
         lists = (part for _, _, part in walk(event.data) if isinstance(part, list))
         self._lengths += _latest((len(part) for part in lists if 1 < len(part) <= 50), 2)
@@ -84,9 +100,35 @@ class Sources:
         self._by_kind[value.kind].append(value)
 
     def use(self, value: Value) -> None:
-        """Record that the agent has used a number, which makes it a likely operand."""
-        if value.kind == "number":
+        """Record that the agent has used a value, which makes it or its record relevant."""
+        if value.kind == "identifier":
+            self._named.add(value.key)
+        elif value.kind == "number" and not value.is_identifier:
             self._used.append(value)
+
+    def is_coincidence(self, claim: Value, source: Value) -> bool:
+        """Return whether a number equals a claim, but cannot be what the claim refers to."""
+        if claim.money and not source.money and not source.field:
+            return "".join(source.after.split()[:1]).strip(".,") in UNITS
+        identifiers = _identifiers(source)
+        if not identifiers or source.field == claim.field or self._named.intersection(identifiers):
+            return False
+        if claim.event.kind != "call" and any(value is source for value in self.fresh):
+            return False
+        # The conversation has chosen other records of this list, and passed over this one.
+        return any(
+            value.path == source.path and self._named.intersection(_identifiers(value))
+            for value in self._by_kind["number"]
+        )
+
+    def totals_of(self, named: Sequence[str]) -> list[float]:
+        """Return the totals within the records just named, and of each field across them."""
+        totals = [total for name in named for total in self._record_totals.get(name, ())]
+        records = [self._records[name] for name in dict.fromkeys(reversed(named))]
+        for count in range(2, len(records) + 1):
+            shared = (path for path in records[0] if all(path in r for r in records[:count]))
+            totals += [sum(record[path] for record in records[:count]) for path in shared]
+        return totals
 
     def note_reply(self) -> None:
         self._replied = True

@@ -52,6 +52,11 @@ IDENTIFIER_KEY = re.compile(
     r"(?:^|_|[a-z](?=[IN]))(?:ids?|Ids?|IDs?|[Nn]umber|no|sku|ref|reference|zip|phone)$"
     r"|^(?:account|email|order|ticket|invoice)$"
 )
+_NAMES_IDENTIFIER = re.compile(
+    r"(?:\b(?:id|number|code|reference|order|ticket|invoice|ending(?: in| with)?)(?: is)?|#)"
+    r"[ :*#`]*$",
+    re.IGNORECASE,
+)
 
 Date = tuple[int | None, int, int]
 
@@ -93,6 +98,12 @@ class Value:
     def after(self) -> str:
         """The text that follows the value in its line."""
         return self.context[self.end : self.end + 120].partition("\n")[0]
+
+    @property
+    def is_identifier(self) -> bool:
+        """Whether its field, or the words before it, mark this as a name rather than an amount."""
+        is_named = IDENTIFIER_KEY.search(self.field) or _NAMES_IDENTIFIER.search(self.before[-30:])
+        return bool(is_named) and not self.money
 
     @property
     def is_small(self) -> bool:
