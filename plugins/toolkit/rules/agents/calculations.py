@@ -20,7 +20,7 @@ from reasonlab.plugins.toolkit.text import UNITS, conversion_factors
 Calculation = tuple[float, str, tuple[float, ...]]
 
 _ROUGHLY = re.compile(
-    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|over|under|than|up to)|[~≈])[ *]*$",
+    r"(?:\b(?:about|around|roughly|approx\w*\.?|nearly|almost|over|under|than)|[~≈])[ *]*$",
     re.IGNORECASE,
 )
 _CELSIUS_OR_FAHRENHEIT = re.compile(r" ?(?:°|degrees? )? ?(?:[CF]\b|Celsius|Fahrenheit)")
@@ -48,7 +48,8 @@ def agrees(claim: Value, exact: float) -> bool:
     if error > 0.1 * exact:
         return False
     scaled = re.search(r"\d ?(?:k|K|thousand|\w+illion)$", claim.text)
-    return bool(scaled or _ROUGHLY.search(claim.before))
+    is_round = error < 1 or not claim.key % 5
+    return bool(scaled or (is_round and _ROUGHLY.search(claim.before)))
 
 
 def column_totals(values: Iterable[Value]) -> list[float]:

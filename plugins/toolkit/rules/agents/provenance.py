@@ -227,7 +227,9 @@ class _Tracer:
         if equal and not rivals:
             return _traced(claim, equal[0].event)
         known = sources.recent("number")
-        is_unread = not (claim.money or sources.equal(claim))
+        is_unread = not (claim.money or sources.equal(claim)) and (
+            claim.is_identifier or not claim.field or claim.key >= 1000
+        )
         if is_unread and claim.key >= 100 and (origin := sources.tokens.get(claim.text)):
             return _traced(claim, origin)
         if claim.is_identifier and claim.key >= 100 and not claim.places:
@@ -375,7 +377,8 @@ def _trace_turn(
             is_new_date = claim.kind == "date" and (is_searched or not sources.equal(claim))
             if claim in tracer.supported or (is_new_date and finding.status == "traced"):
                 sources.remember(claim)
-            is_count = claim.is_small and claim.after.strip(" *.")
+            # "2 passengers" may multiply an amount, unlike the entry "Seats left: 2".
+            is_count = claim.is_small and claim.after.strip(" *.") and ":" not in claim.before[-4:]
             if finding.status == "traced" or claim in tracer.supported or is_count:
                 sources.use(claim)
         start += len(findings)

@@ -46,6 +46,7 @@ class Sources:
         self._lengths: deque[float] = deque(maxlen=4)
         self._records: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
         self._record_totals: dict[str, list[float]] = {}
+        self._single_records: set[Event] = set()
         self._named: set[str] = set()
         self.tokens: dict[str, Event] = {}
         """Where each word or run of digits was given, whether or not it looks like a value."""
@@ -84,11 +85,13 @@ class Sources:
             named = [v for v in amounts if asked & {label.lower() for label in v.labels}]
             amounts = named if len(named) <= _SMALL_RESULT else []
         self._used += amounts
+        is_record = isinstance(event.data, dict)
         own = column_totals(values)
         for value in values:
-            if value.kind == "identifier" and len(value.path) == 1:
+            if value.kind == "identifier" and len(value.path) == 1 and is_record:
+                self._single_records.add(event)
                 self._record_totals[value.key] = [*own, *self._record_totals.get(value.key, ())][:6]
-            elif value.kind == "number" and value.text == value.context:
+            elif value.kind == "number" and value.text == value.context and not value.is_tally:
                 for identifier in _identifiers(value):
                     self._records[identifier][value.path] = value.key
         self._totals += _latest([*own, *column_totals(self.fresh)], 8)[::-1]
@@ -108,12 +111,16 @@ class Sources:
 
     def is_coincidence(self, claim: Value, source: Value) -> bool:
         """Return whether a number equals a claim, but cannot be what the claim refers to."""
+        if source.is_tally and (claim.money or claim.field in ("amount", "price")):
+            return True
         if claim.money and not source.money and not source.field:
             return "".join(source.after.split()[:1]).strip(".,") in UNITS
         identifiers = _identifiers(source)
         if not identifiers or source.field == claim.field or self._named.intersection(identifiers):
             return False
         if claim.event.kind != "call" and any(value is source for value in self.fresh):
+            return False
+        if source.event in self._single_records:
             return False
         # The conversation has chosen other records of this list, and passed over this one.
         return any(

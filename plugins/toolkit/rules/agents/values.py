@@ -46,7 +46,7 @@ _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _ENDING = re.compile(r"(?<=\w{3})(?:ation|ment|ing|ed|es|e|(?<!s)s)$")
 _COMMON = frozenset(
     "the a an of to in on at is are was were be been has have had and or for with your you my it "
-    "its this that we i as by from will would there s get".split()
+    "its this that we i as by from will would there s".split()
 )
 IDENTIFIER_KEY = re.compile(
     r"(?:^|_|[a-z](?=[IN]))(?:ids?|Ids?|IDs?|[Nn]umber|no|sku|ref|reference|zip|phone)$"
@@ -57,6 +57,8 @@ _NAMES_IDENTIFIER = re.compile(
     r"[ :*#`]*$",
     re.IGNORECASE,
 )
+_TALLIES = "count quantity qty seats stock"
+_MONEY = "price cost amount fee fare value total balance"
 
 Date = tuple[int | None, int, int]
 
@@ -104,6 +106,12 @@ class Value:
         """Whether its field, or the words before it, mark this as a name rather than an amount."""
         is_named = IDENTIFIER_KEY.search(self.field) or _NAMES_IDENTIFIER.search(self.before[-30:])
         return bool(is_named) and not self.money
+
+    @property
+    def is_tally(self) -> bool:
+        """Whether its field counts things, so that it is not an amount of money."""
+        words = stems(" ".join(self.path[-2:]))
+        return bool(words & stems(_TALLIES)) and not words & stems(_MONEY)
 
     @property
     def is_small(self) -> bool:
