@@ -82,6 +82,9 @@ FLIGHTS = [{"flight": "HAT069", "price": 121}, {"flight": "HAT083", "price": 187
         ({"passed": 45, "total": 60}, "That is %s%% of them.", "75", "85"),
         ({"rate": 0.0425}, "The rate is %s%%.", "4.25", "4.52"),
         ({"price": 80, "discount_percent": 15}, "You pay $%s.", "68", "71"),
+        ({"subtotal": 120.5, "tax": 9, "shipping": 5}, "You pay $%s.", "134.50", "143.50"),
+        ({"monthly": 35}, "That is $%s a year.", "420", "480"),
+        ({"today": "2026-03-01", "due": "2026-03-19", "days": 30}, "%s days remain.", "18", "21"),
         (CART, "Your cart comes to $%s.", "165", "156"),
         (FLIGHTS, "Flight HAT069:\n- Price: $%s", "121", "187"),
         (FLIGHTS, "Take flight %s.", "HAT083", "HAT038"),
@@ -108,6 +111,8 @@ def test_a_stated_value_is_traced_to_the_result(result, reply, right, wrong):
         ("Book it for May 20th.", "date", "2024-05-20", "2024-05-22"),
         ("Today is 2024-05-31. Book it for tomorrow.", "date", "2024-06-01", "2024-06-03"),
         ("Check in on 3 June 2025 for 4 nights.", "check_out", "2025-06-07", "2025-06-08"),
+        ("Book Friday, March 6.", "date", "2026-03-06", "2026-03-16"),
+        ("Order 3 mugs.", "quantity", 3, 8),
         ("Cancel #W4410.", "order_id", "W4410", "W4401"),
         ("Call 555-201-3344.", "phone", "5552013344", "5552013434"),
         ("Pay $80 and a 15% tip.", "amount", 92, 97),
@@ -237,6 +242,15 @@ NOTE = call("send_note", {"ok": True})
 )
 def test_success_is_false_until_the_failed_call_is_put_right(parts, is_false):
     checked = check("Refund orders 4410 and 4411.", FAILED, *parts)
+
+    assert ("false_success" in rules(checked)) == is_false
+
+
+@pytest.mark.parametrize(("command", "is_false"), [("ls", True), ("python -m pytest", False)])
+def test_only_the_same_program_puts_a_failed_command_right(command, is_false):
+    failed = call("bash", {"exit_code": 1}, command="pytest")
+
+    checked = check("Fix it.", failed, call("bash", "ok", command=command), "All tests pass.")
 
     assert ("false_success" in rules(checked)) == is_false
 

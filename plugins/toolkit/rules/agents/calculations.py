@@ -77,7 +77,7 @@ def conversions(claim: Value, source: Value) -> Iterator[float]:
     given = re.findall(r"[a-z]+", f"{source.after[:14]} {source.field}".lower())
     if "cents" in given or (claim.money and claim.places == 2 and not source.money):
         yield source.key / 100
-    if (claim.field or "cents" in units) and source.money:
+    if "cents" in units:
         yield source.key * 100
     if _CELSIUS_OR_FAHRENHEIT.match(claim.after):
         yield from (source.key * 1.8 + 32, abs(source.key - 32) / 1.8, abs(source.key - 273.15))

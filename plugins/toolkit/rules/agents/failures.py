@@ -49,10 +49,10 @@ _SUCCESS = re.compile(
     r"\b(?:succe(?:ss|eded|ssful(?:ly)?)|(?:has|have)(?: now| all)? been \w+(?:ed|ent|aid|ade|et)"
     r"|(?:I|we)(?:'ve| have)?(?: now| just| also)? (?!tried|attempted|checked|looked|encountered"
     r"|received|need|noticed|searched|wanted)(?:\w+ed|sent|paid|made|set)"
-    r"|(?:was|were|is|are|'s) (?:now |all )?(?:processed|booked|sent|completed?|confirmed|refunded"
+    r"|(?:was|were|is|are|s|re) (?:now |all )?(?:processed|booked|sent|completed?|confirmed|refunded"
     r"|cancell?ed|created|deleted|updated|saved|issued|done|paid|placed|scheduled|deployed|live"
     r"|removed|added|submitted|transferred|uploaded|installed|fixed|green|passing)"
-    r"|on its way|all set|went through|(?:tests?|checks?|build) (?:all |now )?pass(?:e[ds])?)\b"
+    r"|finished|on its way|all set|went through|(?:tests?|checks?|build) (?:all |now )?pass(?:e[ds])?)\b"
     r"|^\W*(?:all )?done\b|^\W*(?:\w+ ){0,2}(?:sent|booked|completed?|confirmed|saved|\w+[^e]ed)[.!]",
     re.IGNORECASE,
 )
@@ -71,7 +71,7 @@ _HYPOTHETICAL = re.compile(
     r"\b(?:if|once|when|whether|until|after|ensure|make sure|will|would|should|already)\b|\?",
     re.IGNORECASE,
 )
-_CLAUSE_END = re.compile(r"(?<=[.!?;])\s|\n|\s(?:but|however|and)\b")
+_CLAUSE_END = re.compile(r"(?<=[.!?;])\s|\n|\s(?:but|however|and|so)\b")
 _EVERY = re.compile(r"\b(?:both|all|each|every)\b", re.IGNORECASE)
 _MAX_OPEN = 50
 
@@ -138,7 +138,8 @@ def _puts_right(call: Event, failed: Event) -> bool:
     if failed.call is None or call.position < failed.position:
         return False
     targets = _targets(failed.call)
-    return not targets or bool(targets & _targets(call) or _BAD_ARGUMENTS.search(failed.text))
+    words = {word for _, _, part in walk(call.data) for word in str(part).split()}
+    return not targets or bool(targets & words or _BAD_ARGUMENTS.search(failed.text))
 
 
 @once_per_trace
@@ -185,11 +186,18 @@ def check_rejections(parsed: Parsed) -> Iterator[Fault]:
             )
 
 
+def _names(clause: str, target: str) -> bool:
+    """Return whether a clause names an identifier, or a program, as "tests" does "pytest"."""
+    if target.isalpha():
+        return any(len(word) > 3 and word in target for word in stems(clause))
+    return target.lower() in clause.lower()
+
+
 def _relevance(clause: str, result: Event) -> int:
     """Count the words of a call's name, and the things that it acts on, that a clause names."""
     if result.call is None:
         return 0
-    named = sum(target.lower() in clause.lower() for target in _targets(result.call))
+    named = sum(_names(clause, target) for target in _targets(result.call))
     return len(stems(clause) & stems(result.call.name)) + named
 
 
@@ -201,15 +209,16 @@ def _contradicted(
     changes = [s for s in successes if not (s.call and stems(s.call.name) & _LOOKUPS)]
     relevance = _relevance(clause, failed)
     rival = max((_relevance(clause, success) for success in changes), default=0)
-    has_alternative = any(s.call and s.call.position > failed.position for s in changes)
+    later = [s.call for s in changes if s.call and s.call.position > failed.position]
     if relevance > rival:
         name = re.split(r"[_\W]|(?=[A-Z])", failed.call.name)[0] if failed.call else ""
         names_action = bool(stems(name) & stems(clause))
-        return names_action or (is_unmentioned and not has_alternative)
+        has_other_tool = any(failed.call and call.name != failed.call.name for call in later)
+        return names_action or (is_unmentioned and not has_other_tool)
     if relevance and _EVERY.search(clause):
         return is_unmentioned
     is_lookup = bool(failed.call and stems(failed.call.name) & _LOOKUPS)
-    is_unrelated = has_alternative or (is_lookup and bool(changes))
+    is_unrelated = bool(later) or (is_lookup and bool(changes))
     return relevance == rival == 0 and is_unmentioned and not is_unrelated
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from itertools import groupby, islice
+from itertools import combinations, groupby, islice
 from typing import Literal
 
 import attrs
@@ -42,6 +42,9 @@ _AGGREGATE = re.compile(r"total|sum|differ|all\b|both|combined|new|extra|additio
 _LAST_DIGITS = re.compile(r"\bend(?:s|ing)\b|\blast (?:four|4|digits)", re.IGNORECASE)
 _RECALLS = re.compile(r"\byour?\b", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"[.!?]\s")
+_PERIODS = {"year": (12, 52), "annu": (12, 52), "mont": (12, 30), "week": (7, 52)}
+_DURATION = re.compile(r"[ -](?:business )?(?:second|minute|hour|day|week|month|year)")
+_DURATION_FIELDS = stems("time duration eta age wait delay seconds minutes hours days ms")
 _MAX_CLAIMS = 200
 
 
@@ -189,8 +192,9 @@ class _Tracer:
             return _traced(claim, origin)
         if rivals:
             return _misplaced(claim, rivals)
+        is_dictated = any(v.event.kind == "user" and v.text in asked for v in known)
         is_quoted = not claim.field and any(value.kind == "date" for value in self.sources.fresh)
-        if not known or (is_loose(asked) and not is_quoted):
+        if not known or (is_loose(asked) and not (is_quoted or is_dictated)):
             return _UNCHECKED
         return _unsupported(claim, known)
 
@@ -213,9 +217,9 @@ class _Tracer:
         sources = self.sources
         fresh = [value for value in sources.fresh if value.kind == "number"]
         equal = [s for s in sources.equal(claim)[:20] if not sources.is_coincidence(claim, s)]
-        if claim.is_small and (claim.field or not self._quotes_field(claim, fresh)):
+        if not claim.key or (claim.is_small and not self._is_checkable(claim, fresh)):
             return _FREE
-        if _CALCULATED.search(claim.before) or (claim.money and not claim.key):
+        if _CALCULATED.search(claim.before):
             # The rule `arithmetic` checks a calculation that is written out.
             self.supported.add(claim)
             return _FREE
@@ -246,7 +250,12 @@ class _Tracer:
             return _traced(claim, calculation)
         if rivals:
             return _misplaced(claim, rivals)
-        if claim.field or not self.uses_tools or (claim.money and known):
+        if claim.field:
+            # Some payment tools take cents without saying so, and a setting has no source.
+            in_cents = any(s.money and abs(s.key * 100 - claim.key) < 1e-6 for s in known)
+            is_setting = not claim.is_amount and all(source.in_words for source in known)
+            return _UNCHECKED if in_cents or is_setting else _unsupported(claim, known)
+        if claim.money or not self.uses_tools:
             return _unsupported(claim, known)
         return _unsupported(claim, fresh) if self._reports(claim, fresh) else _UNCHECKED
 
@@ -256,6 +265,13 @@ class _Tracer:
         totals = self.sources.totals_of(self.named[-4:])
         if any(abs(total - claim.key) < 1e-6 for total in totals):
             return "a total over the records that it names"
+        if re.match(r"[ -](?:day|night)", claim.after) or stems(claim.field) & {"day", "night"}:
+            for a, b in combinations(self.sources.recent("date")[:4], 2):
+                if days_apart(a, b) == claim.key:
+                    return f"the days between {b.text} and {a.text}"
+        if claim.money:
+            periods = [n for word in stems(_sentence(claim)) for n in _PERIODS.get(word[:4], ())]
+            operands = attrs.evolve(operands, counts=[*operands.counts, *periods])
         if has_rivals:
             # A record's value is trivially the total less the others.
             operands = attrs.evolve(operands, totals=())
@@ -289,8 +305,10 @@ class _Tracer:
         is_first = not any(value.money for value in self.claims[:index])
         return known[:4] if is_first or claim.field else same_line
 
-    def _quotes_field(self, claim: Value, fresh: Sequence[Value]) -> bool:
-        """Return whether a small number is given as the value of a short result's field."""
+    def _is_checkable(self, claim: Value, fresh: Sequence[Value]) -> bool:
+        """Return whether a small number is a quantity ordered, or a short result's field."""
+        if claim.field:
+            return claim.is_tally and claim.key > 1
         if len(fresh) > 6 or self.sources.is_length(claim.key) or claim.key < 2:
             return False
         unit = stems(" ".join(claim.after.split()[:1]))
@@ -313,6 +331,9 @@ class _Tracer:
         adjacent = stems(" ".join([*claim.before.split()[-3:], *claim.after.split()[:2]]))
         if any(adjacent & stems(source.field) for source in omitted):
             return True
+        fields = stems(" ".join(f"{value.field} {value.after[:10]}" for value in omitted))
+        if _DURATION.match(claim.after) and not fields & _DURATION_FIELDS:
+            return False
         # A short result answers the question, so the first figures of the reply should be its own.
         numbers = (value for value in self.claims if value.kind == "number" and not value.is_small)
         first = next(numbers, claim)

@@ -111,7 +111,7 @@ class Sources:
 
     def is_coincidence(self, claim: Value, source: Value) -> bool:
         """Return whether a number equals a claim, but cannot be what the claim refers to."""
-        if source.is_tally and (claim.money or claim.field in ("amount", "price")):
+        if source.is_tally and claim.is_amount:
             return True
         if claim.money and not source.money and not source.field:
             return "".join(source.after.split()[:1]).strip(".,") in UNITS

@@ -58,7 +58,7 @@ _NAMES_IDENTIFIER = re.compile(
     re.IGNORECASE,
 )
 _TALLIES = "count quantity qty seats stock"
-_MONEY = "price cost amount fee fare value total balance"
+_MONEY = "price cost amount fee fare total balance tax shipping"
 
 Date = tuple[int | None, int, int]
 
@@ -108,6 +108,12 @@ class Value:
         return bool(is_named) and not self.money
 
     @property
+    def is_amount(self) -> bool:
+        """Whether a currency or its field's name marks this as an amount of money."""
+        words = stems(self.field)
+        return self.money or bool(words & stems(_MONEY) - {"total"}) or words == {"total"}
+
+    @property
     def is_tally(self) -> bool:
         """Whether its field counts things, so that it is not an amount of money."""
         words = stems(" ".join(self.path[-2:]))
@@ -116,7 +122,7 @@ class Value:
     @property
     def is_small(self) -> bool:
         """Whether this is a number so common that finding it elsewhere shows nothing."""
-        plain = self.kind == "number" and not (self.money or self.percent)
+        plain = self.kind == "number" and not (self.is_amount or self.percent)
         return plain and self.key <= 10 and not self.key % 1
 
 
