@@ -56,9 +56,8 @@ def column_totals(values: Iterable[Value]) -> list[float]:
     """Return the sum of each repeated field, and of the products within two-number records."""
     columns: dict[tuple[str, ...], list[float]] = defaultdict(list)
     for value in values:
-        if value.kind == "number" and value.text == value.context:
-            if not value.is_identifier:
-                columns[value.path].append(value.key)
+        if value.kind == "number" and value.text == value.context and not value.is_identifier:
+            columns[value.path].append(value.key)
     repeated = {path: column for path, column in columns.items() if len(column) > 1}
     totals = [sum(column) for column in repeated.values()]
     if len(repeated) <= 3:

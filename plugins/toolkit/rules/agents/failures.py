@@ -30,8 +30,8 @@ _FAILED_STATUS = re.compile(
     r"|unauthori[sz]ed|[45]\d\d[a-z]*)"
 )
 _FAILED_TEXT = re.compile(
-    r"\A\W*(?:[\w.]*(?:error|exception)\b(?!s| (?:rate|count|log))|traceback|fatal\b|fail(?:ed|ure)\b"
-    r"|(?:permission|access) denied|(?:HTTP\S* |status:? )[45]\d\d\b"
+    r"\A\W*(?:[\w.]*(?:error|exception)\b(?!s| (?:rate|count|log))|traceback"
+    r"|fatal\b|fail(?:ed|ure)\b|(?:permission|access) denied|(?:HTTP\S* |status:? )[45]\d\d\b"
     r"|[45]\d\d (?:bad|unauth|forbid|not |conflict|unproc|too many|internal|service|gateway))"
     r"|\b(?:exit(?:ed with)?|return)[ _](?:code|status)\W{1,3}[1-9]\d*\W*(?:\n|\Z)",
     re.IGNORECASE,
@@ -49,11 +49,13 @@ _SUCCESS = re.compile(
     r"\b(?:succe(?:ss|eded|ssful(?:ly)?)|(?:has|have)(?: now| all)? been \w+(?:ed|ent|aid|ade|et)"
     r"|(?:I|we)(?:'ve| have)?(?: now| just| also)? (?!tried|attempted|checked|looked|encountered"
     r"|received|need|noticed|searched|wanted)(?:\w+ed|sent|paid|made|set)"
-    r"|(?:was|were|is|are|s|re) (?:now |all )?(?:processed|booked|sent|completed?|confirmed|refunded"
-    r"|cancell?ed|created|deleted|updated|saved|issued|done|paid|placed|scheduled|deployed|live"
-    r"|removed|added|submitted|transferred|uploaded|installed|fixed|green|passing)"
-    r"|finished|on its way|all set|went through|(?:tests?|checks?|build) (?:all |now )?pass(?:e[ds])?)\b"
-    r"|^\W*(?:all )?done\b|^\W*(?:\w+ ){0,2}(?:sent|booked|completed?|confirmed|saved|\w+[^e]ed)[.!]",
+    r"|(?:was|were|is|are|s|re) (?:now |all )?(?:processed|booked|sent|completed?|confirmed"
+    r"|refunded|cancell?ed|created|deleted|updated|saved|issued|done|paid|placed|scheduled"
+    r"|deployed|live|removed|added|submitted|transferred|uploaded|installed|fixed|green|passing)"
+    r"|finished|on its way|all set|went through"
+    r"|(?:tests?|checks?|build) (?:all |now )?pass(?:e[ds])?)\b"
+    r"|^\W*(?:all )?done\b"
+    r"|^\W*(?:\w+ ){0,2}(?:sent|booked|completed?|confirmed|saved|\w+[^e]ed)[.!]",
     re.IGNORECASE,
 )
 _NEGATED = re.compile(

@@ -277,9 +277,9 @@ class _Tracer:
             operands = attrs.evolve(operands, totals=())
         # A line such as "Economy price: $120" quotes a field of a long result.
         label, colon, _ = claim.before.rpartition(":")
-        if colon and len(fresh) > 6 and stems(label) and not _AGGREGATE.search(label):
-            if any(stems(label) <= stems(" ".join(value.path)) for value in fresh):
-                operands = attrs.evolve(operands, amounts=operands.amounts[:1], fees=())
+        is_entry = colon and len(fresh) > 6 and stems(label) and not _AGGREGATE.search(label)
+        if is_entry and any(stems(label) <= stems(" ".join(value.path)) for value in fresh):
+            operands = attrs.evolve(operands, amounts=operands.amounts[:1], fees=())
         # An agent that hands a formula to a tool leaves the arithmetic to the tool.
         is_operand = claim.event.kind == "call" and claim.text != claim.context
         if is_operand:
