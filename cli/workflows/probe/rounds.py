@@ -247,17 +247,10 @@ def _problems_wanted(test: AxisTest, axis: Axis) -> int:
         return 0
     if test.verdict == "breaks":
         vague = (test.effect.low or 0) < _WORTH_READING * (test.effect.value or 0)
-        wanted = vague or _may_be_shortcut(test, axis)
+        use = axis.shortcut_use(test)
+        wanted = vague or (use is not None and use.is_suspected)
         return more if wanted and asked < _MAX_PROBLEMS_AFTER_BREAK else 0
     return more if test.verdict == "undecided" and axis.verdict != "breaks" else 0
-
-
-def _may_be_shortcut(test: AxisTest, axis: Axis) -> bool:
-    """Whether most errors that chance leaves land on the shortcut, but are too few to show it."""
-    use = axis.shortcut_use(test)
-    if use is None or use.significant:
-        return False
-    return (use.among_errors.value or 0) > (1 + use.expected) / 2
 
 
 def _is_futile(test: AxisTest) -> bool:

@@ -13,6 +13,8 @@ from reasonlab.core import UNDETERMINED, Estimate, Trace, wilson
 from reasonlab.plugins.toolkit.answers import find_numbers
 from reasonlab.plugins.toolkit.probe.pairs import Pair, chance_of, question_of
 
+# If chance puts this share of errors on the shortcut, the questions have only two answers.
+_TWO_ANSWERS = 0.9
 _ALPHA = 0.005
 # Even among unlimited answers, some slips land on a given one.
 _MIN_CHANCE = 0.05
@@ -27,6 +29,15 @@ class ShortcutUse:
     among_errors: Estimate
     expected: float
     significant: bool
+
+    @property
+    def is_suspected(self) -> bool:
+        """Whether most replies that chance leaves land on the shortcut, too few to show it."""
+        if self.significant:
+            return False
+        if self.expected > _TWO_ANSWERS:
+            return (self.rate.value or 0) > 0.75
+        return (self.among_errors.value or 0) > (1 + self.expected) / 2
 
 
 def shortcut_answers(pair: Pair) -> list[str]:
@@ -71,7 +82,7 @@ def shortcut_use(pairs: Sequence[Pair], controls: Sequence[Trace] = ()) -> Short
     trials, expected = len(errors), _expected_share(errors, lured, controls)
     # With two possible answers every error is the shortcut's, so it must beat a coin instead.
     tested_against = expected
-    if expected > 0.9:
+    if expected > _TWO_ANSWERS:
         trials, tested_against = len(lured), 0.5
     significant = hits > 0 and bdtrc(hits - 1, trials, tested_against) < _ALPHA
     return ShortcutUse(
