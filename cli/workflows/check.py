@@ -16,7 +16,7 @@ from reasonlab.core.engine.scheduler import Job
 from reasonlab.core.engine.tasks import Caller
 from reasonlab.core.store.cache import CallCache, cache_folder
 from reasonlab.plugins.toolkit.answers import steps_of_reply
-from reasonlab.plugins.toolkit.data import Exchange, read_messages
+from reasonlab.plugins.toolkit.data import messages_in, read_chat
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
 
@@ -35,10 +35,12 @@ def _build_scorer(kind: str, scorer_spec: Any, registry: Registry) -> Any:
 
 
 def _is_chat(value: Any) -> bool:
-    first = value[0] if isinstance(value, list | tuple) and value else None
-    return isinstance(first, Message) or (
-        isinstance(first, Mapping) and ("role" in first or "from" in first)
-    )
+    if not isinstance(value, list | tuple):
+        return isinstance(value, Mapping) and messages_in(value) is not None
+    first = value[0] if value else None
+    if isinstance(first, Mapping) and ("role" in first or "from" in first):
+        return True
+    return isinstance(first, Mapping | Message) and messages_in(value) is not None
 
 
 def _as_texts(value: Any, what: str) -> tuple[str, ...]:
@@ -52,17 +54,13 @@ def _make_trace(question: Any, response: Any, context: Any, samples: Any) -> Tra
     fields: dict[str, Any] = {"cell_id": "", "id": "", "context": _as_texts(context, "The context")}
     fields["samples"] = _as_texts(samples, "The samples")
     if _is_chat(question) or _is_chat(response):
-        turns = read_messages(question) if _is_chat(question) else [Message("user", question)]
-        if response is not None:
-            reply_messages = (
-                response
-                if _is_chat(response)
-                else [Message("assistant", "\n\n".join(_as_texts(response, "The response")))]
+        if response is not None and not _is_chat(response):
+            response = "\n\n".join(_as_texts(response, "The response"))
+        exchange = read_chat(question, response)
+        if exchange is None or (outcome := exchange.outcome) is None:
+            raise InputError(
+                "The messages have none from the assistant, so there is no reply to check."
             )
-            turns += read_messages(reply_messages)
-        exchange = Exchange.whole(turns)
-        if (outcome := exchange.outcome) is None:
-            raise InputError("The messages have none from the assistant, so there is no reply to check.")
         steps, channels = (
             (outcome.steps, outcome.channels) if outcome.steps else steps_of_reply(outcome.reply)
         )
@@ -95,6 +93,8 @@ def _make_traces(
     traces = []
     for index, item in enumerate(questions):
         row = dict(item) if isinstance(item, Mapping) else {"question": item}
+        if "question" not in row and _is_chat(item):
+            row["messages"] = item
         trace = _make_trace(
             row.get("messages") or row.get("question"),
             row.get("steps", row.get("response")) if responses is None else responses[index],

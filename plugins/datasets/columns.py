@@ -6,7 +6,7 @@ import math
 import re
 import string
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
@@ -120,7 +120,7 @@ class Columns:
 
     def __init__(self, overrides: Mapping[str, str]) -> None:
         self._overrides = {
-            field: column for field, column in overrides.items() if field not in OPTIONAL_FIELDS
+            field: column for field, column in overrides.items() if field in SYNONYMS
         }
         self._optional = tuple((field, overrides.get(field, field)) for field in OPTIONAL_FIELDS)
         self._paths = [(field, column) for field, column in self._optional if "." in column]
@@ -128,12 +128,15 @@ class Columns:
         """The overrides of optional fields that no record has matched so far."""
         self._layouts: dict[tuple[str, ...], dict[str, list[str]]] = {}
 
-    def rename(self, row: Row) -> Row:
+    def rename(self, row: Row, known: Mapping[str, Any]) -> Row:
+        """Return the standard fields. Those that are `known`, as from a chat, need no column."""
         keys = tuple(row.fields)
         if keys not in self._layouts:
             self._layouts[keys] = self._layout(keys)
-        fields = {}
+        fields = dict(known)
         for field, columns in self._layouts[keys].items():
+            if field in known:
+                continue
             first, *others = columns
             if conflicting := next(
                 (other for other in others if row.fields[other] != row.fields[first]), None
@@ -145,7 +148,7 @@ class Columns:
             fields[field] = row.fields[first]
         for field, column in self._overrides.items():
             if field not in fields:
-                fields[field] = _value_at_path(row, column)
+                fields[field] = value_at_path(row, column)
         if parts := _question_parts(fields.get("question"), row):
             fields |= {name: value for name, value in parts.items() if value is not None}
         if "choices" not in fields and (options := _option_columns(keys)):
@@ -165,7 +168,7 @@ class Columns:
         ]
         for field, column in self._paths:
             with suppress(InputError):
-                found.append((field, _value_at_path(row, column)))
+                found.append((field, value_at_path(row, column)))
         for field, _ in found if self.unused else ():
             self.unused.pop(field, None)
         return {field: value for field, value in found if not _is_blank(value)}
@@ -256,20 +259,32 @@ def _groups(row: Row) -> list[dict[str, Any]]:
     return [value for value in values if isinstance(value, dict)]
 
 
-def _value_at_path(row: Row, column: str) -> Any:
-    """Return the value at a dotted path, such as `output.choices.0.text`."""
-    value: Any = row.fields
-    for part in column.split("."):
-        if isinstance(value, list) and part.isdecimal() and int(part) < len(value):
-            value = value[int(part)]
-        elif isinstance(value, dict) and part in value:
-            value = value[part]
-        else:
-            known = map(str, value) if isinstance(value, dict) else ()
-            raise row.error(
-                f"there is no column {column!r}. {suggest(part, known)[:300].rstrip('.')}"
-            )
-    return value
+def value_at_path(row: Row, column: str) -> Any:
+    """Return the value at a dotted path, such as `output.choices.0.text`.
+
+    A key may itself contain dots, and the path may lead into a cell that holds JSON text.
+    """
+    dead_ends: list[tuple[int, str, Any]] = []
+
+    def values_at(value: Any, parts: list[str]) -> Iterator[Any]:
+        if not parts:
+            yield value
+            return
+        if isinstance(value, str):
+            value = Row({column: value}, row.where).nested(column)
+        if isinstance(value, list) and parts[0].isdecimal() and int(parts[0]) < len(value):
+            yield from values_at(value[int(parts[0])], parts[1:])
+        for length in range(len(parts), 0, -1) if isinstance(value, dict) else ():
+            if (key := ".".join(parts[:length])) in value:
+                yield from values_at(value[key], parts[length:])
+        dead_ends.append((len(parts), ".".join(parts), value))
+
+    for found in values_at(row.fields, column.split(".")):
+        return found
+    _, rest, value = min(dead_ends, key=lambda dead_end: dead_end[0])
+    known = list(map(str, value)) if isinstance(value, dict) else []
+    wanted = rest if any("." in key for key in known) else rest.partition(".")[0]
+    raise row.error(f"there is no column {column!r}. {suggest(wanted, known)[:300].rstrip('.')}")
 
 
 class ColumnNames:

@@ -1,5 +1,6 @@
 """A user's own questions, with or without replies."""
 
+import logging
 import re
 import string
 from collections import deque
@@ -15,13 +16,16 @@ from reasonlab.core import (
     UNDETERMINED,
     AnswerFormat,
     InputError,
+    Message,
     Passage,
     Problem,
     Segment,
     Split,
     about,
+    counted,
     suggest,
 )
+from reasonlab.plugins.datasets.chats import MESSAGE_COLUMNS
 from reasonlab.plugins.datasets.columns import (
     HEADER_NAMES,
     OPTIONAL_FIELDS,
@@ -36,7 +40,7 @@ from reasonlab.plugins.datasets.fields import (
     supporting_titles,
 )
 from reasonlab.plugins.datasets.golds import gold_texts, is_undetermined, read_golds, read_shortcut
-from reasonlab.plugins.datasets.logs import Logged, exchange_of, flatten, text_of
+from reasonlab.plugins.datasets.logs import Logged, LogReader, exchange_of, text_of
 from reasonlab.plugins.datasets.replies import LoggedFormat, recorded_reply
 from reasonlab.plugins.datasets.solutions import with_gold_of_solution, with_gold_steps
 from reasonlab.plugins.datasets.spool import Spool
@@ -50,7 +54,9 @@ from reasonlab.plugins.toolkit.answers import (
     labels_in,
     listed_choices,
 )
-from reasonlab.plugins.toolkit.data import Row, read_rows
+from reasonlab.plugins.toolkit.data import Exchange, Row, read_rows
+
+log = logging.getLogger("reasonlab")
 
 _LETTER = re.compile(r"\(?[A-J]\)?")
 _OWN_LABEL = re.compile(r"^\(?\w[.):] ")
@@ -94,7 +100,7 @@ class _Excerpt:
 
 
 def _validate_map(_: Any, __: Any, mapping: dict[str, str]) -> None:
-    fields = [*SYNONYMS, *OPTIONAL_FIELDS]
+    fields = [*SYNONYMS, "messages", *OPTIONAL_FIELDS]
     for field, column in mapping.items():
         if field not in fields or not isinstance(column, str):
             raise ValueError(
@@ -173,6 +179,11 @@ class File:
         return {}
 
     @cached_property
+    def _input_warnings(self) -> dict[str, list[str]]:
+        """What was left out of each split that has been read to its end."""
+        return {}
+
+    @cached_property
     def _sparse_columns(self) -> dict[str, frozenset[str]]:
         """The columns that only some records have, for each split that has been read to its end."""
         return {}
@@ -200,15 +211,18 @@ class File:
         columns, index = Columns(self.map), RowIndex(path)
         recent: deque[tuple[str, Row]] = deque(maxlen=_RECENT_ROWS)
         originals: dict[str, Row] | None = None
-        names = ColumnNames()
-        for raw, logged in self._rows(path):
-            row = self._renamed(raw, columns)
+        names, reader = ColumnNames(), self._reader()
+        name, unanswered = None, 0
+        for raw, logged in self._rows(path, reader):
+            row = self._renamed(raw, logged, columns)
             if "question" not in row.fields:
                 raise _missing_column_error(raw, "question")
             name = index.add(row, variant := variant_of(row))
             if self.replies == "require":
                 if not row.fields.keys() & {"response", "steps", "thinking"}:
                     raise _missing_column_error(raw, "response")
+                if (chat := logged.exchange) and chat.turns[-1].role == "user":
+                    unanswered += "response" in logged.fields and row.get("gold") is not None
             elif split == "train" and not gold_texts(row):
                 raise _missing_column_error(raw, "gold")
             factors, original = columns.factors(raw, self.replies == "ignore"), None
@@ -226,18 +240,37 @@ class File:
                     original = originals.get(variant["of"])
             recent.append((name, row))
             yield _Record(row, name, factors, logged, original)
+        if name is None:
+            raise InputError(
+                f"{path} has nothing to audit: no reply was found in its "
+                f"{counted(reader.skipped, 'row')}. Name it with --map response=COLUMN, or the "
+                "conversation with --map messages=COLUMN."
+            )
+        if split not in self._input_warnings:
+            warnings = reader.warnings
+            if unanswered:
+                warnings.append(
+                    f"In {counted(unanswered, 'chat')} with a gold, the user has the last turn, so "
+                    "the gold grades the reply before that turn."
+                )
+            self._input_warnings[split] = [f"{path.name}: {text}" for text in warnings]
+            for warning in self._input_warnings[split]:
+                log.warning("%s", warning)
         for field, column in columns.unused.items():
             raise InputError(f"{path} has no column {column!r}, which is mapped to {field}.")
         self._sparse_columns[split] = names.sparse()
         if split not in self._variant_shifts:
             self._variant_shifts[split] = index.shifts()
 
-    def _rows(self, path: Path) -> Iterator[tuple[Row, Logged]]:
-        rows = read_rows(path, [*self.map.values(), *HEADER_NAMES, "messages"])
-        return flatten(rows, self.replies == "require")
+    def _reader(self) -> LogReader:
+        return LogReader(self.map, audit=self.replies == "require")
 
-    def _renamed(self, raw: Row, columns: Columns) -> Row:
-        row = columns.rename(raw)
+    def _rows(self, path: Path, reader: LogReader) -> Iterator[tuple[Row, Logged]]:
+        headers = [*self.map.values(), *HEADER_NAMES, *MESSAGE_COLUMNS, "traj"]
+        return reader.flatten(read_rows(path, headers))
+
+    def _renamed(self, raw: Row, logged: Logged, columns: Columns) -> Row:
+        row = columns.rename(raw, logged.fields)
         # In an audit, a `solution` may be the model's own.
         if "gold" not in row.fields and "problem" in raw.fields and self.replies == "ignore":
             return with_gold_of_solution(row, raw)
@@ -246,11 +279,13 @@ class File:
     def _originals(self, path: Path) -> dict[str, Row]:
         """Return the originals of the file's unanswerable variants, by id."""
         columns = Columns(self.map)
-        rows = (columns.rename(raw) for raw, _ in self._rows(path))
+        rows = (
+            columns.rename(raw, logged.fields) for raw, logged in self._rows(path, self._reader())
+        )
         wanted = {source_id_of(row) for row in rows if is_undetermined(gold_texts(row))} - {None}
         originals: dict[str, Row] = {}
-        for number, (raw, _) in enumerate(self._rows(path)):
-            row = self._renamed(raw, columns)
+        for number, (raw, logged) in enumerate(self._rows(path, self._reader())):
+            row = self._renamed(raw, logged, columns)
             if (name := str(number) if row.get("id") is None else row.text("id")) in wanted:
                 wanted.remove(name)
                 kept = row.fields.keys() & {"question", "choices", "gold", "other_golds"}
@@ -321,9 +356,7 @@ class File:
             format=answer_format,
             gold=golds[0] if golds else None,
             other_golds=tuple(golds[1:]),
-            history=tuple(exchange.turns[: exchange.asked])
-            if exchange and self.replies == "ignore"
-            else (),
+            history=_history(exchange) if exchange and self.replies == "ignore" else (),
             gold_follows=str(row.fields.get("gold_follows")).lower() not in ("false", "no", "0"),
             choices=choices if isinstance(asked_in, ChoiceFormat) else {},
             passages=passages,
@@ -345,6 +378,11 @@ class File:
         return UnanswerableFormat(original.format, original.gold), options
 
 
+def _history(exchange: Exchange) -> tuple[Message, ...]:
+    """Return the turns before the question. `is_error` is never sent, so no cache key holds it."""
+    return tuple(attrs.evolve(turn, is_error=False) for turn in exchange.turns[: exchange.asked])
+
+
 def _is_chat(question: Any) -> bool:
     return isinstance(question, list) and bool(question) and "role" in str(question[-1])[:200]
 
@@ -364,7 +402,7 @@ def _missing_column_error(row: Row, field: str) -> InputError:
     columns = ", ".join(map(str, row.fields))[:200]
     return row.error(
         f"no column holds the {field}. The columns are: {columns}. "
-        f"Name it with --map {field}=COLUMN"
+        f"Name it with --map {field}=COLUMN, or a conversation with --map messages=COLUMN"
     )
 
 

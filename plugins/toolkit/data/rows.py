@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from reasonlab.core import InputError
+from reasonlab.plugins.toolkit.data.chats.messages import is_message
 from reasonlab.plugins.toolkit.data.records import (
     JSON_STRING,
     MAX_RECORD_LENGTH,
@@ -40,6 +41,7 @@ MAX_DOCUMENT_LENGTH = 2**30
 """The maximum number of characters in a file that is one JSON value, and so must be read whole."""
 
 _RECORD_LIST_KEYS = ("data", "samples", "rows", "records", "items", "examples", "traces", "results")
+_RECORD_KEYS = ("question", "problem", "prompt", "messages")
 _BAD_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -191,7 +193,7 @@ def _document_rows(value: Any, path: Path, line: int) -> Iterator[Row]:
             if field_name(key) in _RECORD_LIST_KEYS and isinstance(member, list)
         ]
         # One record can have `samples` of its own.
-        is_record = any(field_name(key) in ("question", "problem", "prompt") for key in value)
+        is_record = any(field_name(key) in _RECORD_KEYS for key in value)
         if is_record or len(lists) != 1 or not all(isinstance(record, dict) for record in lists[0]):
             yield Row(value, f"{path}, line {line}")
             return
@@ -201,6 +203,8 @@ def _document_rows(value: Any, path: Path, line: int) -> Iterator[Row]:
 
 
 def _row(value: Any, where: str) -> Row:
+    if isinstance(value, list) and is_message(value[0] if value else None):
+        return Row({"messages": value}, where)
     if not isinstance(value, dict):
         raise InputError(f"{where}: expected a JSON object, but found {json.dumps(value):.40}.")
     return Row(value, where)
