@@ -79,7 +79,9 @@ class MessageReader:
         self.unread: list[str] = []
 
     def read(self, given: Any) -> list[Turn]:
-        entries = list(map(unpacked, given)) if isinstance(given, list | tuple) else [None]
+        entries: list[Any] = list(
+            map(unpacked, given if isinstance(given, list | tuple) else [None])
+        )
         if not all(isinstance(entry, Mapping | Message) for entry in entries):
             raise InputError("the messages should be a list of objects with a role and a content")
         turns = []
