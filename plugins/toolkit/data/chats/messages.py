@@ -183,7 +183,7 @@ class MessageReader:
 
 
 def _role(entry: Fields) -> str:
-    return str(first(entry, "role", "from")).lower()
+    return str(first(entry, "role", "from")).strip().lower()
 
 
 def _refusal(fields: Fields) -> str:
