@@ -5,18 +5,34 @@ from collections.abc import Iterable
 
 from reasonlab.core import Channel, Completion, Message
 from reasonlab.plugins.toolkit.answers.envelopes import unwrapped
-from reasonlab.plugins.toolkit.text.sentences import split_sentences
+from reasonlab.plugins.toolkit.text.sentences import OTHER_SCRIPTS, split_sentences_in_any_script
 
+_COUNT = r"(?:\d{1,4}|[一二三四五六七八九十]{1,3})"
+# "Step 1" in Russian, Hindi, Japanese and Chinese.
+_OTHER_STEP_TITLE = (
+    rf"(?:(?:Шаг|Действие|चरण|कदम|स्टेप|ステップ|手順|步[骤驟])\s*{_COUNT}|第\s*{_COUNT}\s*步)"
+)
 _NUMBERED = re.compile(
-    r"(?:#{1,6}\s*)?(?:\*\*|__)?(?:step\s*\d{1,4}\b|\(?\d{1,4}[.)](?:\*\*|__)?(?=\s))",
+    rf"(?:#{{1,6}}\s*)?(?:\*\*|__)?(?:(?P<title>step\s*\d{{1,4}}\b|{_OTHER_STEP_TITLE})"
+    rf"|\(?\d{{1,4}}[.)](?:\*\*|__)?(?=[\s{OTHER_SCRIPTS}])"
+    rf"|{_COUNT}[、．](?!\d)|（?{_COUNT}）|[①-⑳](?=\s*[{OTHER_SCRIPTS}]))",
     re.IGNORECASE,
 )
-_INLINE_STEP = re.compile(r"(?<=[.!?]) +(?=(?:\*\*)?Step \d{1,4}\s*[:.])")
+_INLINE_STEP = re.compile(
+    r"(?<=[.!?]) +(?=(?:\*\*)?Step \d{1,4}\s*[:.])"
+    rf"|(?<=[.!?。！？；।]) *(?=(?:\*\*)?{_OTHER_STEP_TITLE}\s*[:.：，、])"
+    # Math-Shepherd's data ends each step with this tag.
+    r"|(?<= ки) +(?=Step \d)"
+)
 _HEADING = re.compile(r"#{1,6}\s+\D.*|(?:\*\*|__)[^\d=]*(?:\*\*|__):?")
 _RULE = re.compile(r"[-*_=]{3,}")
 _BULLET = re.compile(r"[-*•+]\s")
 _DISPLAY = re.compile(r"\\\[|\$\$|\\begin\{|```")
-_CONCLUSION = re.compile(r"(?:\*\*)?(?:####\s*[-$\d]|(?:the )?(?:final )?answer\b)", re.IGNORECASE)
+_CONCLUSION = re.compile(
+    r"(?:\*\*)?(?:####\s*[-$\d]|(?:the )?(?:final )?answer\b"
+    r"|(?:最终|最終)?答[案え：:]|(?:अंतिम )?उत्तर[ :]|(?:итоговый )?ответ\b)",
+    re.IGNORECASE,
+)
 _OPENERS = re.compile(r"(?<!\\)\\\[|\\begin\{")
 _CLOSERS = re.compile(r"\\\]|\\end\{")
 
@@ -64,12 +80,14 @@ def steps_of_turns(turns: Iterable[Message]) -> Steps:
 def _split(text: str) -> list[str]:
     lines = _lines(_INLINE_STEP.sub("\n", text.strip()))
     if len(lines) == 1 and "\n" not in lines[0][1]:
-        return split_sentences(lines[0][1].strip())
+        return split_sentences_in_any_script(lines[0][1].strip())
     indent = min((_indent(line) for _, line in lines if _NUMBERED.match(line.lstrip())), default=0)
-    items = [_indent(line) <= indent + 1 and _NUMBERED.match(line.lstrip()) for _, line in lines]
-    if any(item and "step" in item[0].lower() for item in items):
+    items = [
+        _NUMBERED.match(line.lstrip()) if _indent(line) <= indent + 1 else None for _, line in lines
+    ]
+    if any(item and item["title"] for item in items):
         # Under "Step 1" headings, a numbered list belongs to its step.
-        items = [item if item and "step" in item[0].lower() else None for item in items]
+        items = [item if item and item["title"] else None for item in items]
     starts = [index for index, item in enumerate(items) if item]
     # A blank line before the final answer does not turn the lines above it into one paragraph.
     paragraphs = any(after_blank for after_blank, _ in lines[2:-1])
@@ -103,7 +121,7 @@ def _indent(line: str) -> int:
 
 def _introduces_next_line(step: str) -> bool:
     last = step[step.rfind("\n") + 1 :].strip()
-    return last.rstrip("*_").endswith(":") or bool(_HEADING.fullmatch(last))
+    return last.rstrip("*_").endswith((":", "：")) or bool(_HEADING.fullmatch(last))
 
 
 def _lines(text: str) -> list[tuple[bool, str]]:
