@@ -1,7 +1,7 @@
 """Reading a whole trace into its graph."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from reasonlab.plugins.toolkit.answers import extract_number, statements
 from reasonlab.plugins.toolkit.arithmetic import NUMBER, WORD, evaluate, find_chains, tokenise
@@ -29,12 +29,14 @@ def read(
     *,
     given: Sequence[str] = (),
     formal: bool | None = None,
+    restarts: Collection[int] = (),
 ) -> Reading:
     """Return the graph of a trace: its quantities, their dependencies, and anything suspect.
 
     The numbers in `context` and in `given` count as known, and claims are linked to `context`.
     `formal` says whether this is mathematics that uses numbers which its question does not give.
-    It defaults to the heuristic that the trained verifiers were fitted with.
+    It defaults to the heuristic that the trained verifiers were fitted with. `restarts` are the
+    steps that answer a new message, where a variable may take a new meaning.
     """
     steps = [step[:_MAX_STEP_LENGTH] for step in steps]
     formal = bool(_FORMAL.search(question)) if formal is None else formal
@@ -49,6 +51,8 @@ def read(
     grounding.strict &= target is None
     working = Working(grounding, formal)
     for step in range(len(steps)):
+        if step in restarts:
+            working.system.forget([*working.system.known, *working.system.origin])
         working.read(step)
         if target is not None and step == 0:
             _check_rewriting(reading, working, target)

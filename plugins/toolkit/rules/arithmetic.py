@@ -36,6 +36,9 @@ _NEGATIVE_WORDS = frozenset(
 _DENIALS = frozenset(
     "not isn't no false impossible contradiction wrong incorrect can't cannot".split()
 )
+_MODULO = re.compile(r"mod(?:ulo)?\b")
+_ABOUT_LETTERS = re.compile(r"alphabet|cipher|wrap(?:s|ping)?[- ]around|\brot-?\d", re.IGNORECASE)
+_LETTERS = 26
 _NEARBY = 120
 _close = partial(close, relative=1e-6)
 
@@ -373,7 +376,33 @@ def _is_about_a_power(claim: _Claim) -> bool:
     return digits or (claim.before[0].text == "of" and claim.before[1].text != "value")
 
 
+def _wraps_around(claim: _Claim) -> bool:
+    """Match a result brought back into a cycle, as in "2 - 14 = 14 (after adding 26)".
+
+    The cycle is a modulus that the step names, or the alphabet in a problem about letters.
+    """
+    gap, parsed = abs(claim.sides.a - claim.sides.b), claim.parsed
+    if gap % 1 or claim.sides.a % 1:
+        return False
+    if _MODULO.search(parsed.steps[claim.step]) and any(gap % m == 0 for m in parsed.moduli):
+        return True
+    return gap == _LETTERS and bool(_ABOUT_LETTERS.search(f"{parsed.question} {parsed.text}"))
+
+
+def _runs_on(claim: _Claim) -> bool:
+    """Match a result that goes on into the next calculation, as in "1 - 14 = -13 + 26 = 13"."""
+    right = claim.sides.right
+    return (
+        len(right.items) > 3
+        and (right.items[0].text, right.items[1].kind) == ("-", NUMBER)
+        and _evaluates_to(right.items[:2], claim.sides.a)
+        and claim.tokens[right.end].kind == EQUALS
+    )
+
+
 _EXCUSES = (
+    _wraps_around,
+    _runs_on,
     _is_loosely_bracketed,
     _is_about_a_power,
     _states_a_difference,

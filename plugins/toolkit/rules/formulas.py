@@ -110,7 +110,7 @@ def _is_excused(
     is_label = left.lone and (
         right.lone or (left is statement.sides[0] and not _stands_alone(statement))
     )
-    if statement.modulus or is_label:
+    if statement.modulus or is_label or any(map(_is_a_table_row, (left, right))):
         return True
     if is_denied(right, 25 if parsed.deliberative else 70) or _is_tested(statement, left):
         return True
@@ -125,6 +125,12 @@ def _is_excused(
     if "\\" not in nearby and (basic or unfinished):
         return True
     return _is_converted(a, b, right) or _gives_only_the_last_term(parsed, left, b)
+
+
+def _is_a_table_row(side: Side) -> bool:
+    """Return whether the bars in a formula divide cells, and do not take an absolute value."""
+    line = side.source[side.source.rfind("\n", 0, side.start) + 1 :].partition("\n")[0].strip()
+    return "|" in str(side) and line.startswith("|") and line.endswith("|")
 
 
 def _is_integer_division(a: Any, b: Any, nearby: str) -> bool:

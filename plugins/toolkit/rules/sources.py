@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from reasonlab.plugins.toolkit.answers import extract_number, statements
 from reasonlab.plugins.toolkit.arithmetic import NUMBER
 from reasonlab.plugins.toolkit.graph import Node, shown
+from reasonlab.plugins.toolkit.rules.domain import is_outside_knowledge, misstates_a_conversion
 from reasonlab.plugins.toolkit.rules.parsing import Parsed
 from reasonlab.plugins.toolkit.rules.rule import Check, Fault
 
@@ -28,12 +29,43 @@ def reported(kind: str) -> Check:
 
     def check(parsed: Parsed) -> Iterator[Fault]:
         for finding in parsed.reading.findings:
-            if finding.kind == kind and not _has_another_source(parsed, finding.node):
-                node = finding.node
+            node = finding.node
+            if (
+                finding.kind == kind
+                and not _has_another_source(parsed, node)
+                and _is_evidence(parsed, kind, node)
+            ):
                 source = node.uses[0][0].value if kind == "wrong_carry" else None
                 yield Fault(node.step, finding.reason, node, node.value, source)
 
     return check
+
+
+def _is_evidence(parsed: Parsed, kind: str, node: Node) -> bool:
+    """Return whether a finding shows an error in this kind of problem."""
+    if kind == "contradiction" and node.how != "invented":
+        # Outside a numeric problem, "e = 5" may name a letter's place and not a variable's value.
+        return node.kind != "result" or parsed.numeric
+    number = node.uses[0][0] if node.kind == "answer" else node
+    if number.how not in ("invented", "unsupported"):
+        return _only_calculates(parsed) or parsed.closed
+    step = parsed.steps[number.step]
+    if parsed.numeric and (_is_miscopied(number) or misstates_a_conversion(number, step)):
+        return True
+    if node.kind != "answer" and is_outside_knowledge(node, step, parsed.text):
+        return False
+    return _only_calculates(parsed) or parsed.closed
+
+
+def _only_calculates(parsed: Parsed) -> bool:
+    """Return whether the question is a bare calculation or a problem in notation."""
+    return not re.search(r"[A-Za-z]{2}", parsed.question) or (parsed.formal and parsed.numeric)
+
+
+def _is_miscopied(number: Node) -> bool:
+    """Return whether a number has the digits of an unused result, in another order."""
+    digits = [sorted(shown(node.value or 0)) for node in (number, *(n for n, _ in number.uses))]
+    return len(digits) == 2 and digits[0] == digits[1] and len(digits[0]) > 2
 
 
 def _has_another_source(parsed: Parsed, node: Node) -> bool:
@@ -58,7 +90,7 @@ def _words(parsed: Parsed, *steps: int) -> set[str]:
 
 def check_signs(parsed: Parsed) -> Iterator[Fault]:
     """Check that a result keeps its sign when it is used again, or given as the answer."""
-    if any((result.value or 0) < 0 for result in parsed.worked):
+    if any((result.value or 0) < 0 for result in parsed.worked) and parsed.numeric:
         yield from _check_operand_signs(parsed)
     yield from _check_answer_sign(parsed)
 
@@ -98,7 +130,7 @@ def _check_answer_sign(parsed: Parsed) -> Iterator[Fault]:
     if not answer or float(answer.value) != -value or any(n.value == -value for n in results):
         return
     words = _words(parsed, -1, *range(results[-1].step, last + 1)) - {"left", "more", "less"}
-    if _DROPS_THE_SIGN.isdisjoint(words):
+    if _DROPS_THE_SIGN.isdisjoint(words) and parsed.numeric:
         reason = f"The answer is {answer}, but the steps arrive at {shown(value)}."
         yield Fault(last, reason, None, -value, value)
 
@@ -130,6 +162,7 @@ def check_stale_values(parsed: Parsed) -> Iterator[Fault]:
             and spent
             and later.uses[1][0].kind == "fact"
             and change.at < later.uses[1][0].at
+            and parsed.closed
         ):
             stale, latest = shown(old.value or 0), shown(update.value or 0)
             reason = f"It goes on from {stale}, but step {update.step + 1} had made that {latest}."
@@ -164,6 +197,7 @@ def check_last_result(parsed: Parsed) -> Iterator[Fault]:
         statements(parsed.steps[last][-600:])
         and not (in_question or restated)
         and checks.isdisjoint(_words(parsed, *range(max(source.step, 0), last + 1)))
+        and parsed.closed
     ):
         reason = f"The answer is {answer.text}, but the steps go on to {shown(final.value or 0)}."
         yield Fault(last, reason, answer, answer.value, final.value)
