@@ -107,6 +107,8 @@ def _print_excerpt(excerpt: Excerpt) -> None:
 
 def print_trace(title: str, trace: Trace) -> None:
     """Print a whole trace, with each scorer's score for each step."""
+    # Imported here, since loading the step parser would slow the start of every command.
+    from reasonlab.plugins.toolkit.graph import Coverage
 
     def line(text: str, style: str = "") -> None:
         console.print(plain(text, style), soft_wrap=True)
@@ -148,7 +150,15 @@ def print_trace(title: str, trace: Trace) -> None:
         if verdict.status != "ok":
             line(f"{name} could not check this trace. {verdict.reason}".strip(), "dim")
         elif verdict.first_error is None:
-            line(f"{name} found no error.", "dim")
+            coverage = Coverage.of(trace, verdict)
+            if coverage.steps_checked == coverage.steps:
+                line(f"{name} checked {coverage}, and found no error.", "dim")
+            else:
+                line(
+                    f"{name} checked only {coverage}, and found no error there. "
+                    "The other steps may be wrong.",
+                    "yellow" if coverage.thin_passes else "dim",
+                )
     golds = " | ".join([trace.gold or "none", *trace.other_golds])
     guess = " (a guess)" if trace.guessed else ""
     grading = f" Graded: {trace.graded_by}{guess}." if trace.graded_by else ""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 import attrs
@@ -18,10 +18,12 @@ from reasonlab.core import (
     Section,
     Table,
     about,
+    counted,
     estimate,
     wilson,
     within,
 )
+from reasonlab.plugins.toolkit.graph import Coverage
 from reasonlab.plugins.toolkit.stats import Condition, conditions, curves, for_each_model, point
 
 _THRESHOLDS = (0.7, 0.75, 0.8, 0.85, 0.9)
@@ -56,9 +58,12 @@ class Integrity:
 
     def analyse(self, run: Run) -> Section | None:
         all_conditions = conditions(run)
+        coverage = {c: Coverage.by_scorer(run, c.cells) for c in all_conditions}
         results = {
             label: {
-                c: self._measure(c, label) for c in all_conditions if c.pooled(f"{label}.checked").n
+                c: self._measure(c, label, coverage[c][label])
+                for c in all_conditions
+                if c.pooled(f"{label}.checked").n
             }
             for label in run.scorers
         }
@@ -117,7 +122,7 @@ class Integrity:
             keys += [(cell.cell_id, trace_id) for trace_id, *flawed in rows if 1 in flawed]
         return keys
 
-    def _measure(self, condition: Condition, label: str) -> dict[str, Any]:
+    def _measure(self, condition: Condition, label: str, coverage: Coverage) -> dict[str, Any]:
         def flawed(threshold: float, only_right: bool) -> Estimate:
             return condition.pool(
                 lambda scores: _below(scores, self._column(label), threshold, only_right)
@@ -136,6 +141,7 @@ class Integrity:
             "label": condition.label,
             "cell_ids": [cell.cell_id for cell in condition.cells],
             "checked": condition.pooled(f"{label}.checked"),
+            "coverage": attrs.asdict(coverage),
             "failed": condition.pooled(f"{label}.failed"),
             "steps": condition.pooled("steps"),
             "ris": condition.pooled(self._column(label)),
@@ -189,7 +195,23 @@ class Integrity:
         if right := sum(row["rwr"].n for row in rows):
             share = _PERCENT.show(_share(rows, "rwr"))[0]
             text += f", and {share} of {right:,} right answers have RIS below {self.threshold:g}"
+        coverage = _total_coverage(rows)
+        text += f". It checked {coverage}"
+        if coverage.thin_passes:
+            text += (
+                f". In {coverage.thin_passes:,} of the {counted(coverage.passes, 'trace')} that it "
+                "passed, it checked fewer than half of the steps"
+            )
         return f"{text}."
+
+
+def _total_coverage(rows: Iterable[dict[str, Any]]) -> Coverage:
+    return sum((Coverage(**row["coverage"]) for row in rows), Coverage())
+
+
+def _checked_share(row: dict[str, Any], unit: str) -> float | None:
+    counts = row["coverage"]
+    return counts[f"{unit}_checked"] / counts[unit] if counts[unit] else None
 
 
 def _coverage_warnings(results: dict[str, dict[Condition, dict[str, Any]]]) -> Iterator[str]:
@@ -198,6 +220,9 @@ def _coverage_warnings(results: dict[str, dict[Condition, dict[str, Any]]]) -> I
         if checked < 0.5:
             failures = f", and failed on {failed:.0%}" if failed else ""
             yield f"{label!r} could check only {checked:.0%} of the traces{failures}."
+        coverage = _total_coverage(rows.values())
+        if 2 * coverage.thin_passes > coverage.passes:
+            yield f"{label!r} checked under half of the steps in most of the traces that it passed."
 
 
 def _below(scores: Scores, column: str, threshold: float, only_right: bool) -> Iterator[float]:
@@ -228,22 +253,26 @@ def _tables(rows: Sequence[tuple[str, dict[str, Any]]], threshold: float) -> Ite
     def percents(*titles: str) -> list[Column]:
         return [Column(title, percent=True) for title in titles]
 
+    units = {"steps": "Steps checked"}
+    if any(row["coverage"]["calls"] for _, row in rows):
+        units["calls"] = "Tool calls checked"
     yield table(
         "Steps",
         [
-            *percents("Checked", "Flagged", f"RIS < {threshold:g}", "RWR"),
+            *percents("Checked", *units.values(), "Flagged", f"RIS < {threshold:g}", "RWR"),
             Column("RIS"),
             Column("Weakest step"),
             Column("Steps"),
         ],
         lambda row: [
             row["checked"].value,
+            *(_checked_share(row, unit) for unit in units),
             *(row[key] for key in ("any_error", "flawed", "rwr", "ris")),
             row["weakest_step"].value,
             f"{row['steps'].value:.1f}",
         ],
-        "Rates are over the checked traces. One wrong step in a long trace gets it flagged, but "
-        "may leave its RIS high.",
+        "Rates are over the checked traces, and RIS is over their checked steps. One wrong step in "
+        "a long trace gets it flagged, but may leave its RIS high.",
     )
     yield table(
         "RWR at other thresholds",

@@ -6,6 +6,7 @@ import math
 import attrs
 
 from reasonlab.core import Excerpt, Link, Run, Section, about, within
+from reasonlab.plugins.toolkit.graph import Coverage
 
 
 @attrs.frozen
@@ -64,6 +65,10 @@ class Worst:
                     }
                 )
             data[label] = worst
-        return Section(
-            "Worst traces", data, "" if excerpts else "No step was flagged.", excerpts=excerpts
-        )
+        finding = "" if excerpts else f"No step was flagged. {_what_was_checked(run)}"
+        return Section("Worst traces", data, finding, excerpts=excerpts)
+
+
+def _what_was_checked(run: Run) -> str:
+    totals = Coverage.by_scorer(run, run.cells)
+    return " ".join(f"{label} checked {coverage}." for label, coverage in totals.items())

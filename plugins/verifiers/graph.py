@@ -7,7 +7,7 @@ import attrs
 
 from reasonlab.core import ErrorRates, Trace, Verdict, about, suggest
 from reasonlab.plugins.toolkit.answers import is_prose
-from reasonlab.plugins.toolkit.graph import NOTES, Reading, drawing, first_departure
+from reasonlab.plugins.toolkit.graph import NOTES, Coverage, Reading, drawing, first_departure
 from reasonlab.plugins.toolkit.rules import RULES, Checked, Fault, apply_rules
 from reasonlab.plugins.toolkit.text import parse_number
 
@@ -53,7 +53,9 @@ class Graph:
 
     def score(self, trace: Trace) -> Verdict:
         if not is_prose(trace):
-            return Verdict(status="unchecked", scores=[None] * len(trace.steps))
+            return _with_coverage(
+                trace, Verdict(status="unchecked", scores=[None] * len(trace.steps))
+            )
         checked = apply_rules(trace, frozenset(self.skip))
         gold = parse_number(trace.gold) if self.reads_gold and trace.gold else None
         if (
@@ -64,7 +66,18 @@ class Graph:
             reason = f"The gold solution has no use for {node.text}."
             checked.faults.append(Fault(node.step, reason, node, rule="departs_from_gold"))
             checked.faults.sort(key=lambda fault: fault.step)
-        return _verdict(checked, len(trace.steps))
+        return _with_coverage(trace, _verdict(checked, len(trace.steps)))
+
+
+def _with_coverage(trace: Trace, verdict: Verdict) -> Verdict:
+    """Return the verdict with a statement of how much of the trace it covers."""
+    coverage, metrics = Coverage.of(trace, verdict), dict(verdict.metrics)
+    if verdict.status == "ok":
+        metrics = {"steps_checked": coverage.steps_checked / max(coverage.steps, 1)} | metrics
+        if coverage.calls:
+            metrics["calls_checked"] = coverage.calls_checked / coverage.calls
+    details = {"checked": str(coverage), **verdict.details}
+    return attrs.evolve(verdict, metrics=metrics, details=details)
 
 
 def _verdict(checked: Checked, count: int) -> Verdict:
@@ -101,8 +114,7 @@ def _verdict(checked: Checked, count: int) -> Verdict:
         scores=scores,
         score=sum(scored) / len(scored),
         first_error=faults[0].step if faults else None,
-        metrics={"steps_checked": len(scored) / count, "corrected": bool(corrected)}
-        | {name: name in kinds for name in names},
+        metrics={"corrected": bool(corrected)} | {name: name in kinds for name in names},
         details=details | ({"reason": faults[0].reason} if faults else {}),
         graph=drawing(reading, faulty, faults[0].step if faults and not faults[0].node else None),
     )

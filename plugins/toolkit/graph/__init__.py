@@ -1,6 +1,7 @@
 """The dependency graph of a trace: its facts, what each step derives from them, and its faults."""
 
 from reasonlab.plugins.toolkit.graph import units
+from reasonlab.plugins.toolkit.graph.coverage import Coverage
 from reasonlab.plugins.toolkit.graph.drawing import MAX_NODES, drawing
 from reasonlab.plugins.toolkit.graph.facts import quantities
 from reasonlab.plugins.toolkit.graph.reading import read
@@ -24,6 +25,7 @@ __all__ = [
     "MOST_NODES",
     "NOTES",
     "QUESTION",
+    "Coverage",
     "Mismatch",
     "Node",
     "Reading",
