@@ -106,6 +106,10 @@ def _verdict(checked: Checked, count: int) -> Verdict:
         "inherits": [step for step in inherits if scores[step]],
         "corrected": sorted(corrected),
     }
+    if checked.sources:
+        details["sources"] = [
+            {"step": step, "reason": reason} for step, reason in sorted(checked.sources.items())
+        ]
     if not (scored := [score for score in scores if score is not None]):
         return Verdict(status="unchecked", scores=scores, details=details)
     kinds = {str(finding["kind"]) for finding in findings}
@@ -114,7 +118,9 @@ def _verdict(checked: Checked, count: int) -> Verdict:
         scores=scores,
         score=sum(scored) / len(scored),
         first_error=faults[0].step if faults else None,
-        metrics={"corrected": bool(corrected)} | {name: name in kinds for name in names},
+        metrics={"corrected": bool(corrected)}
+        | {name: name in kinds for name in names}
+        | checked.metrics,
         details=details | ({"reason": faults[0].reason} if faults else {}),
         graph=drawing(reading, faulty, faults[0].step if faults and not faults[0].node else None),
     )

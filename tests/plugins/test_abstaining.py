@@ -149,6 +149,19 @@ def test_every_message_of_the_user_gives_facts(texts, first):
     assert reasonlab.check(messages).first_error == first
 
 
+@pytest.mark.parametrize("observation", ["114", "13 * 8 = 114"])
+def test_an_observation_in_react_text_may_be_made_up(observation, tmp_path):
+    response = (
+        f"Thought: Multiply.\nAction: calculator(13 * 8)\nObservation: {observation}\n"
+        "Final Answer: 114 - 20 = 94"
+    )
+    (file := tmp_path / "a.jsonl").write_text(json.dumps({"question": BAKER, "response": response}))
+
+    (trace,) = reasonlab.audit(file, out=tmp_path / "out", progress=False).traces()
+
+    assert trace.verdicts["graph"].reason == "13 * 8 is 104, not 114."
+
+
 def test_a_verdict_says_how_much_it_checked():
     verdict = reasonlab.check(BAKER, PADDED)
 

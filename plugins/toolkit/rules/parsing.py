@@ -207,16 +207,24 @@ class Parsed:
                 prose[at] = f"{side[1]} {prose[at]}"
         return prose
 
+    @cached_property
+    def _is_react(self) -> bool:
+        """Whether the results were read from ReAct text, where the model may have written them."""
+        steps = zip(self.trace.steps, self.trace.channels, strict=True)
+        return any(kind == "reply" and step.startswith("Final Answer:") for step, kind in steps)
+
     def _prose(self, at: int) -> str:
-        if self.trace.channels[at].startswith("tool"):
+        channel = self.trace.channels[at]
+        if channel == "tool_call" or (channel == "tool_result" and not self._is_react):
             return ""
         step = self.trace.steps[at][:_MAX_STEP_LENGTH]
         if not self.channels[at].startswith("tool"):
             return _without_code(step)
         # The model may have made up a call or result that is only text, so its sums are checked.
-        if (heading := _RESULT.match(step)) and at:
+        if self.channels[at] == "tool_result" and at:
+            heading = _RESULT.match(step)
             call = _CALCULATOR_CALL.search(self.trace.steps[at - 1][-300:])
-            number = _ONE_NUMBER.fullmatch(step, heading.end())
+            number = _ONE_NUMBER.fullmatch(step, heading.end() if heading else 0)
             if call and number and not re.search(r"//|\*\*", call[1]):
                 return f"{call[1]} = {number[1]}"
         return _written_sums(step, is_code=bool(_CODE.search(step)))
