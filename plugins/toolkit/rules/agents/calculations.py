@@ -55,12 +55,17 @@ def agrees(claim: Value, exact: float) -> bool:
 def column_totals(values: Iterable[Value]) -> list[float]:
     """Return the sum of each repeated field, and of the products within two-number records."""
     columns: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    tallies = set()
     for value in values:
         if value.kind == "number" and value.text == value.context and not value.is_identifier:
             columns[value.path].append(value.key)
+            if value.is_tally:
+                tallies.add(value.path)
     repeated = {path: column for path, column in columns.items() if len(column) > 1}
-    totals = [sum(column) for column in repeated.values()]
-    if len(repeated) <= 3:
+    # In a wide table, the sums of the counts would only add chance matches.
+    is_wide = len(repeated) > 3
+    totals = [sum(column) for path, column in repeated.items() if not (is_wide and path in tallies)]
+    if not is_wide:
         for (path, a), (other, b) in combinations(repeated.items(), 2):
             if path[:-1] == other[:-1] and len(a) == len(b):
                 products = [prod(row) for row in zip(a, b, strict=True)]
@@ -176,12 +181,12 @@ def _shares(operands: Operands) -> Iterator[Calculation]:
 
 def explain(claim: Value, operands: Operands, is_brief: bool = False) -> str | None:
     """Return a calculation that gives the claim, if there is one: of one step, if `is_brief`."""
-    is_sparse = len(operands.amounts) <= 4
+    is_sparse = len(operands.amounts) <= 4 and claim.key > 10 and not claim.field
     searches = (_one_step,) if is_brief else (_one_step, _two_steps)
     for search in (_shares,) if claim.percent else searches:
         for result, template, used in search(operands):
             # Few calculations are rounded, and allowing it would let many more match by chance.
-            may_round = claim.places or claim.percent or (is_sparse and not claim.field)
+            may_round = claim.places or claim.percent or is_sparse
             if abs(result - claim.key) < 1e-6 or (may_round and agrees(claim, result)):
                 return template.format(*map(shown, used))
     return None

@@ -279,7 +279,7 @@ class _Tracer:
         label, colon, _ = claim.before.rpartition(":")
         is_entry = colon and len(fresh) > 6 and stems(label) and not _AGGREGATE.search(label)
         if is_entry and any(stems(label) <= stems(" ".join(value.path)) for value in fresh):
-            operands = attrs.evolve(operands, amounts=operands.amounts[:1], fees=())
+            operands = attrs.evolve(operands, amounts=(), fees=(), totals=())
         # An agent that hands a formula to a tool leaves the arithmetic to the tool.
         is_operand = claim.event.kind == "call" and claim.text != claim.context
         if is_operand:

@@ -107,14 +107,18 @@ class Sources:
         if value.kind == "identifier":
             self._named.add(value.key)
         elif value.kind == "number" and not value.is_identifier:
-            self._used.append(value)
+            equal = self.equal(value)
+            is_tally = bool(equal) and equal[0].is_tally and len(self.fresh) > _SMALL_RESULT
+            if value.is_amount or value.is_small or not is_tally:
+                self._used.append(value)
 
     def is_coincidence(self, claim: Value, source: Value) -> bool:
         """Return whether a number equals a claim, but cannot be what the claim refers to."""
         if source.is_tally and claim.is_amount:
             return True
         if claim.money and not source.money and not source.field:
-            return "".join(source.after.split()[:1]).strip(".,") in UNITS
+            is_count = source.is_small and source.event.kind == "system"
+            return is_count or "".join(source.after.split()[:1]).strip(".,") in UNITS
         identifiers = _identifiers(source)
         if not identifiers or source.field == claim.field or self._named.intersection(identifiers):
             return False
