@@ -129,6 +129,30 @@ def test_an_argument_is_traced_to_the_user(question, name, right, wrong):
     assert rules(bad) == {"unsupported_argument"}
 
 
+def test_a_heading_is_not_about_the_record_above_it():
+    legs = [{"flight": "HAT152", "date": "2024-05-19"}, {"flight": "HAT112", "date": "2024-05-27"}]
+    reply = "Outbound (May 19):\n- HAT152\n\nReturn (May 27):\n- HAT112"
+
+    assert not check("Show my trip.", call("trip", legs), reply).faults
+    assert check("Show my trip.", call("trip", legs), "HAT152 leaves on May 27.").faults
+
+
+def test_the_first_request_still_counts_many_turns_later():
+    chatter = ["Who are you?", user("Ana.")] * 5
+    booking = call("booking", {"date": "2024-05-18"})
+
+    checked = check("Move it to the next day.", *chatter, booking, "That is May 19.")
+
+    assert "moved by 1 day" in checked.sources[7]
+
+
+def test_any_record_of_a_new_list_may_be_chosen():
+    other = [{"flight": "HAT082", "price": 323}, {"flight": "HAT278", "price": 443}]
+    first = call("search", FLIGHTS), "Take HAT069."
+
+    assert not check("Book.", *first, call("search", other), call("pay", "ok", amount=443)).faults
+
+
 def test_a_fault_names_the_nearest_source_and_its_step():
     checked = check("Balance?", call("account", {"balance": 1260, "points": 85}), "It is $1,620.")
 

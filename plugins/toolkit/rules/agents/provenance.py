@@ -293,6 +293,9 @@ class _Tracer:
         if claim.event.kind == "call":
             labels = [label for label in claim.labels if label != claim.context]
             return [normalised(label) for label in labels if normal_digits(label)]
+        if claim.after.rstrip("* ").endswith(":"):
+            # A heading is about the records that follow it.
+            return []
         later = values_in_text(claim.after, claim.event)
         return self.named[-3:] + [value.key for value in later if value.kind == "identifier"][:1]
 

@@ -52,8 +52,8 @@ class Sources:
         """Where each word or run of digits was given, whether or not it looks like a value."""
         self.fresh: deque[Value] = deque(maxlen=_MAX_RECENT)
         """The values in the results since the agent last replied."""
-        self.asked: deque[str] = deque(maxlen=3)
-        """The user's latest messages."""
+        self.asked: list[str] = []
+        """The user's first message, which sets the task, and the latest three."""
         self._replied = False
 
     def add(self, event: Event, values: list[Value]) -> None:
@@ -68,6 +68,7 @@ class Sources:
             self._standing = [value for value in numbers if value.money or value.percent]
         elif event.kind == "user":
             self.asked.append(event.text[-2000:])
+            del self.asked[1:-3]
             self._used += (value for value in numbers if not value.is_identifier)
             self._named |= {value.key for value in values if value.kind == "identifier"}
         else:
@@ -128,7 +129,7 @@ class Sources:
             return False
         # The conversation has chosen other records of this list, and passed over this one.
         return any(
-            value.path == source.path and self._named.intersection(_identifiers(value))
+            value.event is source.event and self._named.intersection(_identifiers(value))
             for value in self._by_kind["number"]
         )
 
