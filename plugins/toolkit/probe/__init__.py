@@ -1,13 +1,7 @@
 """What a run shows about a model: its horizon, and its verdict on each axis of the probe."""
 
-from reasonlab.plugins.toolkit.probe.axis_tests import (
-    Arm,
-    AxisTest,
-    DecayTest,
-    FavouredPositionTest,
-    PositionTest,
-    questions_needed,
-)
+from reasonlab.plugins.toolkit.probe.axis_tests import Arm, AxisTest, questions_needed
+from reasonlab.plugins.toolkit.probe.decay import DecayTest
 from reasonlab.plugins.toolkit.probe.evidence import (
     DEFAULT_MARGIN,
     PROBE_AXES,
@@ -19,6 +13,7 @@ from reasonlab.plugins.toolkit.probe.evidence import (
 )
 from reasonlab.plugins.toolkit.probe.horizon import DepthCurve
 from reasonlab.plugins.toolkit.probe.pairs import Pair, Standing
+from reasonlab.plugins.toolkit.probe.positions import FavouredPositionTest, PositionTest
 from reasonlab.plugins.toolkit.probe.reading import TraceReader
 from reasonlab.plugins.toolkit.probe.shortcuts import shortcut_answers, took_shortcut
 

@@ -1,6 +1,5 @@
 """One test of an axis: the loss that it measures, its verdict, and the controls beside it."""
 
-import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import cached_property
@@ -11,7 +10,6 @@ from typing import Literal
 import attrs
 
 from reasonlab.core import Estimate, Trace, estimate, wilson
-from reasonlab.plugins.toolkit.probe.horizon import DepthCurve
 from reasonlab.plugins.toolkit.probe.likelihood import PairedCounts, UnpairedCounts, critical_value
 from reasonlab.plugins.toolkit.probe.pairs import (
     Pair,
@@ -30,7 +28,6 @@ MAX_UNANSWERED = 0.2
 _MIN_QUESTIONS = 5
 # If an edit skips more than this share, the originals that it changed are not like the others.
 _MAX_SKIPPED = 0.03
-_MIN_SHARE_OF_POSITION = 0.05
 _MIN_PAIRS_OF_A_SUSPECT = 12
 
 
@@ -184,7 +181,7 @@ class AxisTest:
     def changed_accuracy(self) -> Estimate:
         """The accuracy on the changed questions, from their complete replies."""
         complete = [pair.after for pair in self.pairs if pair.shown is not None]
-        right, wrong = _right_and_wrong(complete)
+        right, wrong = right_and_wrong(complete)
         return wilson(right, round(right + wrong))
 
     @property
@@ -202,8 +199,8 @@ class AxisTest:
         if self.axis == "recital" and len(questions) < len(pairs) and pairs[0].before:
             # Each new version of a well-known problem is a question of its own. The problem itself
             # still counts once, however often it was asked.
-            before = _right_and_wrong([pair.before for pair in pairs if pair.before])
-            return UnpairedCounts(*before, *_right_and_wrong([pair.after for pair in pairs]))
+            before = right_and_wrong([pair.before for pair in pairs if pair.before])
+            return UnpairedCounts(*before, *right_and_wrong([pair.after for pair in pairs]))
         counts: Counter[str] = Counter()
         for versions in questions.values():
             for pair in versions:
@@ -218,7 +215,7 @@ class AxisTest:
             for trace in self._unpaired_originals
             if with_truncated or trace.status != "truncated"
         ]
-        right, wrong = _right_and_wrong(extra)
+        right, wrong = right_and_wrong(extra)
         return PairedCounts(**counts, extra_right=right, extra_wrong=wrong)
 
     @cached_property
@@ -266,183 +263,6 @@ class ReversedTest(AxisTest):
         return Estimate(value or 0.0, min(low, value), max(high, value), round(complete.n))
 
 
-@attrs.frozen(slots=False)
-class PositionTest(AxisTest):
-    """The accuracy lost when the right option is in the worst position, and not in a random one.
-
-    Shuffling options that were already in a random order changes nothing on average, so pairs
-    cannot show that a model favours or avoids a position.
-    """
-
-    @cached_property
-    def suspects(self) -> list[Arm]:
-        return []
-
-    @cached_property
-    def by_position(self) -> dict[str, list[Trace]]:
-        """The complete replies to questions with options, by the label of the right one."""
-        traces = [
-            trace
-            for pair in self.pairs
-            for trace in (pair.before, pair.after)
-            if trace and trace.gold in trace.choices and trace.status != "truncated"
-        ]
-        groups: dict[str, list[Trace]] = {}
-        for first, *_ in distinct(traces):
-            groups.setdefault(str(first.gold), []).append(first)
-        labels = Counter(label for trace in traces for label in trace.choices)
-        common = (label for label in labels if labels[label] > _MIN_SHARE_OF_POSITION * len(traces))
-        return {label: groups.get(label, []) for label in sorted(common)}
-
-    @property
-    def worst_position(self) -> str | None:
-        losses = self._losses(1, 1)
-        return max(losses, key=lambda label: losses[label].low or 0, default=None)
-
-    @property
-    def losses(self) -> list[Pair]:
-        traces = self.by_position.get(self.worst_position or "", [])
-        return [Pair(None, trace, 1.0, 1.0) for trace in traces if not trace.correct]
-
-    @cached_property
-    def effect(self) -> Estimate:
-        # Any position can cause a false break, but ruling a loss out needs all of them.
-        alpha_low = self.alpha_low / max(1, len(self.by_position))
-        z_low = critical_value(alpha_low, self.sequential)
-        return self.interval(z_low, critical_value(self.alpha_high, self.sequential))
-
-    def interval(self, z_low: float, z_high: float) -> Estimate:
-        if not (losses := self._losses(z_low, z_high)):
-            return NO_EFFECT
-        worst = max(losses.values(), key=lambda loss: loss.low or 0)
-        untried = len(losses) < len(self.by_position) or (self.cut_off or 0) > MAX_UNANSWERED
-        high = 1.0 if untried else max(loss.high or 0 for loss in losses.values())
-        return Estimate(worst.value, worst.low, high, sum(map(len, self.by_position.values())))
-
-    def _losses(self, z_low: float, z_high: float) -> dict[str, Estimate]:
-        everything = [trace for traces in self.by_position.values() for trace in traces]
-        losses = {}
-        for label, here in self.by_position.items():
-            if here and (elsewhere := [trace for trace in everything if trace.gold != label]):
-                counts = self._compare(here, elsewhere)
-                share = 1 - fmean(1 / len(trace.choices) for trace in here)
-                value, low, high = counts.value, counts.bound(-z_low), counts.bound(z_high)
-                losses[label] = Estimate(share * value, share * low, share * high, len(here))
-        return losses
-
-    def _compare(self, here: Sequence[Trace], elsewhere: Sequence[Trace]) -> UnpairedCounts:
-        return UnpairedCounts(*_right_and_wrong(elsewhere), *_right_and_wrong(here))
-
-
-@attrs.frozen(slots=False)
-class FavouredPositionTest(PositionTest):
-    """The accuracy lost when the right option is in a random position, and not in the best one.
-
-    A model that picks A whenever it is unsure loses only a little in each of the other positions.
-    """
-
-    @property
-    def losses(self) -> list[Pair]:
-        traces = (trace for traces in self.by_position.values() for trace in traces)
-        favoured = self.worst_position
-        wrong = (trace for trace in traces if trace.correct is False and trace.answer == favoured)
-        return [Pair(None, trace, 1.0, 1.0) for trace in wrong]
-
-    def _compare(self, here: Sequence[Trace], elsewhere: Sequence[Trace]) -> UnpairedCounts:
-        return super()._compare(elsewhere, here)
-
-
-@attrs.frozen(slots=False)
-class DecayTest(AxisTest):
-    """Whether accuracy falls faster with depth than a constant error per step predicts.
-
-    `by_depth` holds the unchanged problems' traces, from which the `curve` was made. `cell_ids`
-    gives the depth of each of their cells.
-    """
-
-    curve: DepthCurve = attrs.field(kw_only=True)
-    by_depth: dict[int, list[Trace]] = attrs.field(kw_only=True)
-    cell_ids: dict[str, int] = attrs.field(kw_only=True)
-
-    @property
-    def traces(self) -> list[Trace]:
-        return [trace for traces in self.by_depth.values() for trace in traces]
-
-    @property
-    def losses(self) -> list[Pair]:
-        """The wrong answers at the horizon and beyond."""
-        horizon = min(self.curve.best_guess, self.curve.usable[-1].depth) if self.curve.n else 0
-        deep = (traces for depth, traces in self.by_depth.items() if depth >= horizon)
-        wrong = (trace for traces in deep for trace in traces if trace.correct is False)
-        return [Pair(None, trace, 1.0, 1.0) for trace in wrong if trace.status != "truncated"]
-
-    @property
-    def at_floor(self) -> bool:
-        """Whether the horizon is too short for a fall before it to be measured."""
-        curve = self.curve
-        if not curve.usable:
-            return True
-        warm_ups = [2 * level.depth for level in curve.usable if level.warm_up]
-        return curve.best_guess < max([curve.usable[0].depth, *warm_ups])
-
-    @property
-    def cut_off(self) -> float | None:
-        asked = sum(level.asked for level in self.curve.levels)
-        return sum(level.cut_off for level in self.curve.levels) / asked if asked else None
-
-    @property
-    def usable(self) -> float | None:
-        return None
-
-    def interval(self, z_low: float, z_high: float) -> Estimate:
-        return NO_EFFECT if self.at_floor else self.curve.excess_loss(z_low, z_high)
-
-    @property
-    def verdict(self) -> Judgement:
-        verdict = super().verdict
-        return "undecided" if verdict == "holds" and self.unseen else verdict
-
-    @property
-    def unseen(self) -> bool:
-        """Whether a token limit ended the search before the fall that is to be judged."""
-        return bool(self.curve.blocked) and self.curve.horizon.value is None
-
-
-@attrs.frozen(slots=False)
-class MeanDecayTest(AxisTest):
-    """The mean of several families' falls with depth, combining their intervals by MOVER.
-
-    Like a shift that is pooled over the families, it holds only if none seems to exceed the margin.
-    """
-
-    families: Sequence[DecayTest] = attrs.field(kw_only=True)
-
-    @property
-    def traces(self) -> list[Trace]:
-        return [trace for family in self.families for trace in family.traces]
-
-    @property
-    def usable(self) -> float | None:
-        return None
-
-    def interval(self, z_low: float, z_high: float) -> Estimate:
-        effects = [family.interval(z_low, z_high) for family in self.families]
-        if any(effect.value is None for effect in effects):
-            return NO_EFFECT
-        values, lows, highs, sizes = zip(*map(attrs.astuple, effects), strict=True)
-        below, above = (math.dist(values, ends) / len(values) for ends in (lows, highs))
-        mean = fmean(values)
-        return Estimate(mean, mean - below, mean + above, sum(sizes))
-
-    @property
-    def verdict(self) -> Judgement:
-        doubtful = any(
-            family.unseen or family.verdict == "breaks" or (family.effect.value or 0) > self.margin
-            for family in self.families
-        )
-        return "undecided" if doubtful else super().verdict
-
-
 def questions_needed(margin: float, axes: int, tests: int) -> dict[str, int]:
     """Return the fewest questions on which a test "holds" and "breaks", if all are asked at once.
 
@@ -457,7 +277,7 @@ def questions_needed(margin: float, axes: int, tests: int) -> dict[str, int]:
     }
 
 
-def _right_and_wrong(traces: Sequence[Trace]) -> tuple[float, float]:
+def right_and_wrong(traces: Sequence[Trace]) -> tuple[float, float]:
     """Count each distinct question once, by its share of right answers."""
     grades = [fmean(bool(trace.correct) for trace in copies) for copies in distinct(traces)]
     return sum(grades), len(grades) - sum(grades)

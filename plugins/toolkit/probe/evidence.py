@@ -10,18 +10,11 @@ from typing import Any, Literal
 import attrs
 
 from reasonlab.core import Estimate, Run, Trace, estimate
-from reasonlab.plugins.toolkit.probe.axis_tests import (
-    Arm,
-    AxisTest,
-    DecayTest,
-    FavouredPositionTest,
-    Judgement,
-    MeanDecayTest,
-    PositionTest,
-    ReversedTest,
-)
+from reasonlab.plugins.toolkit.probe.axis_tests import Arm, AxisTest, Judgement, ReversedTest
+from reasonlab.plugins.toolkit.probe.decay import DecayTest, MeanDecayTest
 from reasonlab.plugins.toolkit.probe.horizon import DepthCurve, Level, mean_horizon
 from reasonlab.plugins.toolkit.probe.pairs import Standing, recorded_pairs, shifted_pairs
+from reasonlab.plugins.toolkit.probe.positions import FavouredPositionTest, PositionTest
 from reasonlab.plugins.toolkit.probe.reading import TraceReader
 from reasonlab.plugins.toolkit.probe.shortcuts import ShortcutUse, shortcut_use
 from reasonlab.plugins.toolkit.probe.variants import Part
