@@ -119,8 +119,8 @@ class CellRecord:
 
 
 Factors = tuple[tuple[str, str], ...]
-FirstErrors = tuple[int | None, tuple[tuple[str, int | None, bool], ...]]
-"""A trace's labelled first error, and (label, first error, was checked) for each scorer."""
+FirstErrors = tuple[int | None, tuple[tuple[str, int | None, str], ...]]
+"""A trace's labelled first error, and (label, first error, status) for each scorer."""
 _MAX_FACTOR_VALUES = 500
 _MAX_INTERNED_FACTORS = 10_000
 
@@ -187,7 +187,7 @@ class Scores:
         if "first_error" not in row["labels"]:
             return None
         predicted = tuple(
-            (label, verdict["first_error"], verdict["status"] == "ok")
+            (label, verdict["first_error"], verdict["status"])
             for label, verdict in row["verdicts"].items()
         )
         errors = row["labels"]["first_error"], predicted

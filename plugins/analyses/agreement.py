@@ -11,7 +11,8 @@ from reasonlab.plugins.toolkit.stats import TITLES, detection, fleiss_kappa
 
 _NOTE = (
     "First-error F1 is the harmonic mean of the next two columns. Precision and recall are of "
-    "flagging a trace that has an error, at any step. A trace with no verdict counts as passed."
+    "flagging a trace that has an error, at any step. A trace on which a scorer abstained counts "
+    "as not flagged. One on which it failed is left out."
 )
 
 
@@ -34,9 +35,10 @@ class Agreement:
         votes: dict[str, list[Any]] = {}
         cells = [run.scores(cell.cell_id) for cell in run.cells]
         for labelled_error, verdicts in (row for cell in cells for row in cell.first_errors if row):
-            for label, first_error, checked in verdicts:
-                pairs[label][labelled_error, first_error] += 1
-                no_verdict[label] += not checked
+            for label, first_error, status in verdicts:
+                no_verdict[label] += status != "ok"
+                if status != "error":
+                    pairs[label][labelled_error, first_error] += 1
         for trace in run.traces() if any(cell.has_votes for cell in cells) else ():
             for label, verdict in trace.verdicts.items():
                 steps = zip(*verdict.votes, strict=True)
@@ -99,8 +101,12 @@ def _findings(scorers: dict[str, Any], kappas: dict[str, Any]) -> Iterator[str]:
                 "one"
             )
         if clean := result["on_clean"].n:
-            parts.append(f"passes {counts['clean']:,} of {clean:,} clean traces")
-        yield f"{label} {' and '.join(parts)}."
+            parts.append(f"flags {clean - counts['clean']:,} of {clean:,} clean traces")
+        unchecked = result["no_verdict"]
+        caveat = (
+            f" It gave no verdict on {unchecked:,} of the labelled traces." if unchecked else ""
+        )
+        yield f"{label} {' and '.join(parts)}.{caveat}"
     for label, result in kappas.items():
         if result["fleiss_kappa"] is not None:
             yield f"The judges of {label} have a Fleiss' kappa of {result['fleiss_kappa']:.2f}."

@@ -55,6 +55,12 @@ def test_an_unreadable_reply_is_asked_again_and_then_is_an_error(tmp_path):
     assert (lost.status, lost.score, lost.details["usage"]["calls"]) == ("error", None, 2)
 
 
+def test_an_unreadable_verdict_is_not_compared_with_the_labels(tmp_path):
+    run = audit(tmp_path, LLM(Says(("Hm.", "Hm."))))
+
+    assert "agreement" not in run.summary["analyses"]
+
+
 def test_a_trace_is_data_to_the_judge_and_the_gold_and_label_are_hidden(tmp_path):
     model = Says((marks(1, 1),))
 
