@@ -17,7 +17,7 @@ from reasonlab.plugins.toolkit.data import (
     read_messages,
 )
 
-MESSAGE_COLUMNS = ("messages", "conversations", "conversation")
+_MESSAGE_COLUMNS = ("messages", "conversations", "conversation")
 _QUESTIONS = tuple(name for group in SYNONYMS["question"] for name in group)
 _RESPONSES = tuple(name for group in SYNONYMS["response"] for name in group)
 _REQUESTS = ("request", "request_body", "responses_create_params", "body", "inputs")
@@ -25,6 +25,15 @@ _API_REPLIES = ("choices", "candidates", "outputs", "response_body", "completion
 _STEPS = tuple(name for group in SYNONYMS["steps"] for name in group)
 _LABELS = tuple(name for group in SYNONYMS["first_error"] for name in group)
 _TRAJECTORIES = ("traj", "trajectory")
+_SPAN_COLUMNS = ("gen_ai.input.messages", "gen_ai.prompt.0.content")
+CHAT_HEADERS = (
+    *_MESSAGE_COLUMNS,
+    *_TRAJECTORIES,
+    *_SPAN_COLUMNS,
+    *(f"attributes.{name}" for name in _SPAN_COLUMNS),
+    "span_id",
+)
+"""The names by which the header of a table of chats is found."""
 _SYSTEM_PROMPTS = ("system", "system_instruction")
 
 
@@ -46,7 +55,7 @@ def _column(keys: tuple[str, ...], names: tuple[str, ...]) -> str | None:
 
 
 def has_question(row: Row) -> bool:
-    names = (*MESSAGE_COLUMNS, *_TRAJECTORIES, "contents", *_QUESTIONS, "request")
+    names = (*_MESSAGE_COLUMNS, *_TRAJECTORIES, "contents", *_QUESTIONS, "request")
     return _column(tuple(row.fields), names) is not None
 
 
@@ -157,7 +166,12 @@ def _value(row: Row, column: str | None) -> Any:
     if column is None:
         return None
     key = column if column in row.fields else _column(tuple(row.fields), (column,))
-    return value_at_path(row, column) if key is None else row.fields[key]
+    value = value_at_path(row, column) if key is None else row.fields[key]
+    # pandas writes a list of messages as Python does.
+    if isinstance(value, str) and value.startswith(("[{'", "{'")):
+        parsed = Row({column: value}, row.where).nested(column)
+        return parsed if messages_in(parsed) else value
+    return value
 
 
 def _api_reply(row: Row) -> str | None:
@@ -176,8 +190,8 @@ def _message_column(row: Row, mapping: Mapping[str, str]) -> str | None:
     if "messages" in mapping:
         return mapping["messages"]
     keys = tuple(row.fields)
-    if column := _column(keys, MESSAGE_COLUMNS):
-        filled = (name for name in MESSAGE_COLUMNS if row.get(name) is not None)
+    if column := _column(keys, _MESSAGE_COLUMNS):
+        filled = (name for name in _MESSAGE_COLUMNS if row.get(name) is not None)
         return next(filled, column)
     has_pair = "question" in mapping or _column(keys, (*_QUESTIONS, *_REQUESTS))
     if has_pair:

@@ -25,7 +25,7 @@ from reasonlab.core import (
     counted,
     suggest,
 )
-from reasonlab.plugins.datasets.chats import MESSAGE_COLUMNS
+from reasonlab.plugins.datasets.chats import CHAT_HEADERS
 from reasonlab.plugins.datasets.columns import (
     HEADER_NAMES,
     OPTIONAL_FIELDS,
@@ -266,7 +266,7 @@ class File:
         return LogReader(self.map, audit=self.replies == "require")
 
     def _rows(self, path: Path, reader: LogReader) -> Iterator[tuple[Row, Logged]]:
-        headers = [*self.map.values(), *HEADER_NAMES, *MESSAGE_COLUMNS, "traj"]
+        headers = [*self.map.values(), *HEADER_NAMES, *CHAT_HEADERS]
         return reader.flatten(read_rows(path, headers))
 
     def _renamed(self, raw: Row, logged: Logged, columns: Columns) -> Row:

@@ -1,5 +1,6 @@
 """Whole conversations, in every layout of log."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -224,6 +225,16 @@ def test_a_failure_is_read_from_the_layouts_own_field(row):
     (chat,) = read(row)
 
     assert [turn.role for turn in chat.turns if turn.is_error] == ["tool"]
+
+
+@pytest.mark.parametrize("layout", ["traj", "trl", "span as columns"])
+def test_a_table_that_pandas_wrote_holds_the_same_conversation(layout):
+    with Path("log.csv").open("w", newline="") as table:
+        csv.writer(table).writerows([LAYOUTS[layout], LAYOUTS[layout].values()])
+
+    (problem,) = File(Path("log.csv"), replies="require").generate(0, "test")
+
+    assert problem.recorded.steps == (f"count({ARGS_TEXT})", STOCK_TEXT, SAY)
 
 
 def test_an_error_in_an_earlier_turn_is_found_and_the_gold_grades_the_last_reply():
