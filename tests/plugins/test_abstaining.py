@@ -187,3 +187,9 @@ def test_an_audit_says_how_many_traces_steps_and_calls_it_checked(tmp_path, caps
     for analysis in (Integrity(), Worst()):
         assert checked in analysis.analyse(run).finding
     assert "checked only 1 of 5 steps (20%), and found no error there" in capsys.readouterr().out
+
+
+def test_a_paragraph_before_a_line_with_the_answer_is_split_into_sentences():
+    response = "They hold 13 * 8 = 104 rolls. Then 104 - 20 = 74 are left.\nThe answer is 74."
+
+    assert len(split_steps(response)) == 3

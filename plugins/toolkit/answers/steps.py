@@ -81,6 +81,8 @@ def _split(text: str) -> list[str]:
     lines = _lines(_INLINE_STEP.sub("\n", text.strip()))
     if len(lines) == 1 and "\n" not in lines[0][1]:
         return split_sentences_in_any_script(lines[0][1].strip())
+    if len(lines) == 2 and _is_prose_then_answer(lines[0][1].strip(), lines[1][1].strip()):
+        return [*split_sentences_in_any_script(lines[0][1].strip()), lines[1][1].strip()]
     indent = min((_indent(line) for _, line in lines if _NUMBERED.match(line.lstrip())), default=0)
     items = [
         _NUMBERED.match(line.lstrip()) if _indent(line) <= indent + 1 else None for _, line in lines
@@ -113,6 +115,11 @@ def _split(text: str) -> list[str]:
         else:
             steps[-1] += "\n" + line.rstrip()
     return steps
+
+
+def _is_prose_then_answer(first: str, second: str) -> bool:
+    is_prose = "\n" not in first and not _introduces_next_line(first)
+    return is_prose and bool(_CONCLUSION.match(second)) and not second.startswith("#")
 
 
 def _indent(line: str) -> int:
