@@ -6,7 +6,7 @@ from typing import Any
 
 from reasonlab.core import CellRecord, Run
 
-# A trace without a score lies above every threshold, and so counts as passed, as in the tables.
+# A trace without a score lies above every threshold, and so is not flagged, as in the tables.
 _UNSCORED = 101
 _TRUTHS = {"labelled_wrong": (1, "a labelled error"), "accuracy": (0, "a wrong answer")}
 
