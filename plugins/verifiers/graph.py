@@ -95,7 +95,9 @@ def _verdict(checked: Checked, count: int) -> Verdict:
             scores[step] = score
     notes = [finding for finding in reading.findings if finding.kind in NOTES]
     findings = [
-        {"kind": fault.rule, "step": fault.step, "reason": fault.reason} for fault in faults
+        {"kind": fault.rule, "step": fault.step, "reason": fault.reason}
+        | ({} if fault.source is None else {"source": fault.source})
+        for fault in faults
     ]
     if not checked.parsed.deliberative:
         for note in notes:

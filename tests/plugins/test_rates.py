@@ -187,7 +187,9 @@ def test_check_takes_chats_and_batches():
         assert [v.first_error is not None for v in reasonlab.check(batch)] == [
             c["has_error"] for c in chats
         ]
-    assert reasonlab.check(chats[1]["messages"]).reason == "It has 420, but the tool returned 240."
+    assert reasonlab.check(chats[1]["messages"]).reason == (
+        "Nothing earlier supports $420. The nearest is total = 240.0, in the result of get_order."
+    )
     assert [
         v.first_error for v in reasonlab.check([QUESTION] * 2, ["20 - 5 = 14.", ["20 - 5 = 15."]])
     ] == [0, None]
