@@ -25,7 +25,13 @@ _API_REPLIES = ("choices", "candidates", "outputs", "response_body", "completion
 _STEPS = tuple(name for group in SYNONYMS["steps"] for name in group)
 _LABELS = tuple(name for group in SYNONYMS["first_error"] for name in group)
 _TRAJECTORIES = ("traj", "trajectory")
-_SPAN_COLUMNS = ("gen_ai.input.messages", "gen_ai.prompt.0.content")
+_SPAN_COLUMNS = (
+    "gen_ai.input.messages",
+    "gen_ai.output.messages",
+    "gen_ai.prompt.0.role",
+    "gen_ai.prompt.0.content",
+    "gen_ai.completion.0.content",
+)
 CHAT_HEADERS = (
     *_MESSAGE_COLUMNS,
     *_TRAJECTORIES,
