@@ -54,6 +54,7 @@ _STORED_KEYS = (
     "probe",
     "variant_shifts",
     "changed_inputs",
+    "input_warnings",
 )
 _PLURALS = {f"{key}s": key for key in ("generator", "shift", "model", "intervention", "seed")}
 _PLURALS |= {"judges": "judge", "verifiers": "verifier", "analyses": "analysis", "limit": "n"}

@@ -72,6 +72,7 @@ class RunJob:
         built_executor = build_executor(executor, registry)
         preflight(experiment)
         experiment = _with_variants(experiment, profiles_variants, registry)
+        experiment = _with_input_warnings(experiment)
         source = CellSource(experiment)
         pipeline = Pipeline(experiment, source, reuse_calls=reuse_calls, budget=budget)
         return cls(registry, pipeline, built_executor)
@@ -94,6 +95,17 @@ class RunJob:
             if labels and not stopped:
                 attach(run, labels)
             return Result(run, write_reports(run, experiment.analyses, self.registry), stopped)
+
+
+def _with_input_warnings(experiment: Experiment) -> Experiment:
+    """Record what the generators left out of their files, for the summary to repeat."""
+    warnings = dict.fromkeys(
+        warning
+        for cell in experiment.cells
+        for warning in getattr(cell.generator, "input_warnings", list)()
+    )
+    spec = {**experiment.spec, "input_warnings": list(warnings)}
+    return attrs.evolve(experiment, spec=spec) if warnings else experiment
 
 
 def _with_variants(experiment: Experiment, unasked: bool, registry: Registry) -> Experiment:

@@ -27,7 +27,16 @@ TAGS_FILE = "tags.json"
 LOCK_FILE = ".lock"
 
 # Keys of a spec that are not the user's settings, and so cannot explain why two runs differ.
-_NOT_SETTINGS = ("versions", "inputs", "label", "format", "family", "settled", "changed_inputs")
+_NOT_SETTINGS = (
+    "versions",
+    "inputs",
+    "label",
+    "format",
+    "family",
+    "settled",
+    "changed_inputs",
+    "input_warnings",
+)
 _RERUN_REPORT = "Run `reasonlab report {}`, which writes it again."
 _SCHEMA_AND_REMEDY = {
     SPEC_FILE: (schemas.SPEC, "Restore it from a copy, or repeat the run with a new --out."),

@@ -418,7 +418,7 @@ class Run:
     @property
     def warnings(self) -> list[str]:
         """Warnings that apply to all of this run's results."""
-        warnings = []
+        warnings = list(self.spec.get("input_warnings", ()))
         if missing := self.missing:
             planned = sum(cell.planned - cell.skipped for cell in self.cells)
             warnings.append(

@@ -34,6 +34,7 @@ SPEC = {
     "variant_shifts?": {str: {"axis": str}},
     "settled?": {str: dict},
     "changed_inputs?": [str],
+    "input_warnings?": [str],
 }
 CELLS = {
     "scorers": {str: bool},

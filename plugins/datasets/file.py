@@ -173,6 +173,13 @@ class File:
         self._spool("test")
         return dict(self._variant_shifts["test"])
 
+    def input_warnings(self) -> list[str]:
+        """Return what an audit leaves out of the file, which the run's summary repeats."""
+        if self.replies == "ignore":
+            return []
+        self._spool("test")
+        return self._input_warnings["test"]
+
     @cached_property
     def _variant_shifts(self) -> dict[str, dict[str, str | None]]:
         """The result of `variant_shifts` for each split that has been read to its end."""

@@ -337,9 +337,12 @@ def test_spans_of_a_trace_count_each_turn_once_and_empty_ones_are_counted(caplog
         {"messages": [user("Hello?")]},
     ]
 
-    traces = audit(*rows)
+    write_lines(Path("log.jsonl"), rows)
 
-    assert {trace.id: len(trace.steps) for trace in traces} == {"t": 3, "other": 1}
+    run = reasonlab.audit("log.jsonl", progress=False)
+
+    assert {trace.id: len(trace.steps) for trace in run.traces()} == {"t": 3, "other": 1}
+    assert "Skipped 3 rows" in run.summary["warnings"][0]
     assert caplog.text.count("Skipped 3 rows with nothing to audit") == 1
 
 
