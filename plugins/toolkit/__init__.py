@@ -2,3 +2,6 @@
 
 Each module and package directly under this one lists its public names in `__all__`.
 """
+
+INTERNAL = ("asking", "judging", "probe", "sessions", "varying")
+"""The libraries that only the built-in plugins and workflows share. A release may change them."""

@@ -42,6 +42,8 @@ def names(module, listed):
             if owner.__module__.startswith("reasonlab")
             for member, inner in vars(owner).items()
         }
+        if owners and attrs.has(value):
+            members = dict.fromkeys(attrs.fields_dict(value)) | members
         for member, inner in members.items():
             if not member.startswith("_"):
                 yield from parameters(f"{full}.{member}", inner)
@@ -64,6 +66,7 @@ def surface():
     libraries = [
         import_module(f"{toolkit.__name__}.{module.name}")
         for module in iter_modules(toolkit.__path__)
+        if module.name not in toolkit.INTERNAL
     ]
     for module in (reasonlab, core, answers, *libraries):
         yield from names(module, module.__all__)
