@@ -3,5 +3,5 @@
 Each module and package directly under this one lists its public names in `__all__`.
 """
 
-INTERNAL = ("asking", "judging", "probe", "sessions", "varying")
+INTERNAL = ("asking", "judging", "probe", "sessions", "text", "varying")
 """The libraries that only the built-in plugins and workflows share. A release may change them."""
