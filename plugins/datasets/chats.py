@@ -165,7 +165,9 @@ def fields_of(exchange: Exchange) -> dict[str, Any]:
 
 
 def _states_question(row: Row, mapping: Mapping[str, str]) -> bool:
-    return "question" in mapping or bool(_column(tuple(row.fields), ("question",)))
+    # In a table whose other rows have a question, a chat has a null one.
+    column = _column(tuple(row.fields), ("question",))
+    return "question" in mapping or (column is not None and row.fields[column] is not None)
 
 
 def _value(row: Row, column: str | None) -> Any:

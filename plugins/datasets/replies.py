@@ -49,7 +49,8 @@ def recorded_reply(row: Row, logged: Logged, problem: Problem) -> Outcome:
         steps = None
     has_steps = steps is not None and (steps or not text)
     steps = tuple(map(str, steps)) if has_steps else None
-    if "response" not in row.fields:
+    # In a table whose other rows have a response, a row of steps has a null one.
+    if "response" not in row.fields or (steps and row.fields["response"] is None):
         text = "\n".join(steps) if steps else thinking
         thinking = ""
     if thinking in text:
