@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Mapping
+from functools import partial
 from inspect import get_annotations, getmodule
 from itertools import product
 from pathlib import Path
@@ -17,6 +18,8 @@ from reasonlab.registry import shorthand
 from reasonlab.registry.discovery import Entry, Registry
 from reasonlab.registry.requirements import check_requirements
 from reasonlab.registry.values import Raw, convert, is_sequence
+
+_FUNCTION_BACKEND = "function"
 
 
 def option_types(cls: type) -> dict[str, Any]:
@@ -36,6 +39,12 @@ def option_types(cls: type) -> dict[str, Any]:
     return types
 
 
+def _function_name(function: Any) -> str:
+    while isinstance(function, partial):
+        function = function.func
+    return str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+
+
 class Builder:
     """Builds the components of one experiment. Equal components come out as the same object.
 
@@ -47,6 +56,7 @@ class Builder:
         self._check_libraries = check_libraries
         self._built: dict[type, list[Any]] = {}
         self._explicit_options: dict[int, tuple[str, ...]] = {}
+        self._functions: dict[str, list[Any]] = {}
 
     def label(self, component: Any) -> str:
         """Return a component's shorthand, including every option that the user set."""
@@ -54,11 +64,40 @@ class Builder:
 
     def build(self, kind: str, spec: Any, base: Path) -> list[Any]:
         """Return the components that `spec` describes: several if it contains a sweep."""
+        if kind == "backend":
+            spec = self._with_function_table(spec)
         components = [spec] if is_component(spec) else self._build_sweep(kind, spec, base)
         if self._check_libraries:
             for component in components:
                 check_requirements(kind, component)
         return components
+
+    def _with_function_table(self, spec: Any) -> Any:
+        """Return a Python function as a backend's table, and any other spec unchanged.
+
+        A function is not stored, so only its title keeps its cells apart from another's.
+        """
+        is_backend = is_component(spec) and (hasattr(spec, "complete") or not callable(spec))
+        if callable(spec) and not (is_backend or isinstance(spec, type)):
+            spec = {"name": _FUNCTION_BACKEND, "call": spec}
+        if not isinstance(spec, Mapping):
+            return spec
+        name, shorthand_title = str(spec.get("name")).partition(":")[::2]
+        nested = spec.get("options")
+        table = {**spec, **nested, "options": {}} if isinstance(nested, Mapping) else dict(spec)
+        if name != _FUNCTION_BACKEND or (function := table.get("call")) is None:
+            return spec
+        if shorthand_title or not callable(function):
+            raise InputError(
+                'Give a function as {"name": "function", "call": my_function}, with any options '
+                "as further keys. For several functions, give a list of such tables."
+            )
+        title = str(table.get("title") or _function_name(function))
+        namesakes = self._functions.setdefault(title, [])
+        if function not in namesakes:
+            namesakes.append(function)
+        number = namesakes.index(function) + 1
+        return {**table, "title": title if number == 1 else f"{title} #{number}"}
 
     def _build_sweep(self, kind: str, spec: Any, base: Path) -> list[Any]:
         name, values = self._parse(kind, spec)

@@ -1,8 +1,9 @@
-"""Problems read from files: benchmarks, a user's own questions, and logs with their replies."""
+"""What a user brings: benchmarks, questions, logs with their replies, and a function to ask."""
 
 from reasonlab.core import Backend, Generator, Intervention, hookimpl
 from reasonlab.plugins.datasets.arc import ARC
 from reasonlab.plugins.datasets.file import File
+from reasonlab.plugins.datasets.function import Function
 from reasonlab.plugins.datasets.gsm8k import GSM8K
 from reasonlab.plugins.datasets.hotpotqa import HotpotQA
 from reasonlab.plugins.datasets.maths import Math
@@ -21,4 +22,4 @@ def reasonlab_interventions() -> list[type[Intervention]]:
 
 @hookimpl
 def reasonlab_backends() -> list[type[Backend]]:
-    return [NoModel]
+    return [NoModel, Function]
