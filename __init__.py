@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import os
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Iterable, Mapping, Sequence
 
     from reasonlab.core import Run
 
@@ -46,11 +46,15 @@ def run(
     `max_tokens` stop the run once that many are spent. A run also stops if most of a model's
     replies are truncated, unless `allow_truncated` is set.
 
+    `generator` may also be rows of questions: a list of dicts, a DataFrame or a Hugging Face
+    dataset. `model` may be a function from a list of messages to a reply, which is never cached.
+
     Raises `reasonlab.core.InputError` before any work if the input is bad, and `RunStopped`,
     with the work so far saved, if a backend cannot go on. Individual failed calls are counted
     in `Run.failures`.
     """
-    from reasonlab.cli.workflows.run import RunJob, budget, run_directory
+    from reasonlab.cli.workflows.inputs import saved_inputs
+    from reasonlab.cli.workflows.run import RunJob, budget
     from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
 
@@ -66,16 +70,16 @@ def run(
         "seed": seed,
         "answer_format": format,
     }
-    with showing_progress(progress) as display:
+    with showing_progress(progress) as display, saved_inputs(out, installed()) as inputs:
         job = RunJob.prepare(
-            spec,
-            flags,
+            inputs.spec(spec),
+            inputs.settings(flags),
             installed(),
             executor,
             reuse_calls=cache,
             budget=budget(max_calls, max_tokens, allow_truncated),
         )
-        return job.execute(run_directory(out), display).finished()
+        return job.execute(inputs.directory, display).finished()
 
 
 def probe(
@@ -102,8 +106,8 @@ def probe(
     `token_budget`, which by default are 3,000 and 20 million for each. No problem has more than
     `max_depth` steps. An axis holds once a loss of `margin` is ruled out.
     """
+    from reasonlab.cli.workflows.inputs import saved_inputs
     from reasonlab.cli.workflows.probe import ProbeJob
-    from reasonlab.cli.workflows.run import run_directory
     from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
 
@@ -115,9 +119,9 @@ def probe(
         "answer_format": format,
         "seed": seed,
     }
-    with showing_progress(progress) as display:
+    with showing_progress(progress) as display, saved_inputs(out, installed()) as inputs:
         job = ProbeJob(
-            flags,
+            inputs.settings(flags),
             installed(),
             max_calls,
             margin,
@@ -126,14 +130,14 @@ def probe(
             max_depth=max_depth,
             token_budget=token_budget,
         )
-        return job.execute(run_directory(out), display).finished()
+        return job.execute(inputs.directory, display).finished()
 
 
 def audit(
-    source: str | os.PathLike[str],
+    source: str | os.PathLike[str] | Iterable[Any],
     *,
     map: Mapping[str, str] | Sequence[str] | None = None,
-    labels: str | os.PathLike[str] | None = None,
+    labels: str | os.PathLike[str] | Iterable[Any] | None = None,
     judge: Any = None,
     verifier: Any = None,
     analysis: Any = None,
@@ -149,13 +153,13 @@ def audit(
     """Score each step of the traces in a file or a run directory, into a new run directory.
 
     `map` names the column of a field, as in {"response": "bot"}. `labels` is a file of first
-    errors for a random sample of the traces. The rest is as for `run`.
+    errors for a random sample of the traces. A list of dicts, a DataFrame or a Hugging Face
+    dataset may stand for either file. The rest is as for `run`.
     """
-    from pathlib import Path
-
     from reasonlab.cli.workflows.audit import prepare
-    from reasonlab.cli.workflows.label import read_label_file
-    from reasonlab.cli.workflows.run import budget, run_directory
+    from reasonlab.cli.workflows.inputs import saved_inputs
+    from reasonlab.cli.workflows.label import read_labels
+    from reasonlab.cli.workflows.run import budget
     from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
 
@@ -166,12 +170,12 @@ def audit(
         "n": n,
         "answer_format": format,
     }
-    with showing_progress(progress) as display:
-        job = prepare(
-            source, map, flags, installed(), cache, budget(max_calls, max_tokens), executor
-        )
-        file_labels = read_label_file(Path(labels).expanduser()) if labels else None
-        return job.execute(run_directory(out), display, file_labels).finished()
+    with showing_progress(progress) as display, saved_inputs(out, installed()) as inputs:
+        limits = budget(max_calls, max_tokens)
+        job = prepare(inputs.file(source), map, flags, installed(), cache, limits, executor)
+        no_labels = labels is None or (isinstance(labels, str) and not labels)
+        file_labels = None if no_labels else read_labels(labels)
+        return job.execute(inputs.directory, display, file_labels).finished()
 
 
 def check(
@@ -180,6 +184,7 @@ def check(
     *,
     context: str | Sequence[str] = (),
     samples: Sequence[Any] = (),
+    gold: Any = None,
     verifier: Any = None,
     judge: Any = None,
 ) -> Any:
@@ -189,9 +194,12 @@ def check(
     of questions and one of responses, a list of chats, or a list of rows as `audit` reads them; the
     result is then a list. `samples` are other responses to the same question.
 
+    `gold` is the right answer or a list of accepted ones, and for a batch a list of those. The
+    verdict's `details` then have `answer` and `correct`, as `audit` would grade them.
+
     The scorer is `judge` or `verifier`: by default `consensus` if there are samples, else `graph`.
     A `Verdict` has `first_error`, `scores` and, for a flagged step, `reason`. Its `status` is
-    "unchecked" if no step could be checked.
+    "unchecked" if no step could be checked, and `details["checked"]` says how many were.
     """
     from reasonlab.cli.workflows import check as workflow
     from reasonlab.core import InputError
@@ -201,7 +209,7 @@ def check(
         raise InputError("Give a judge or a verifier, not both. The judge `cascade` combines them.")
     kind = "verifier" if judge is None else "judge"
     scorer = judge or verifier or ("consensus" if samples else "graph")
-    return workflow.check(question, response, context, samples, kind, scorer, installed())
+    return workflow.check(question, response, context, samples, kind, scorer, installed(), gold)
 
 
 def load(path: str | os.PathLike[str]) -> Run:

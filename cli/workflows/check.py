@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.records import is_table, json_lines, records_of
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.messages import Completion, Message
 from reasonlab.core.api.options import models_in
+from reasonlab.core.api.problems import Problem
 from reasonlab.core.api.traces import Trace, Verdict
 from reasonlab.core.engine import answering
 from reasonlab.core.engine.preflight import check_components
@@ -17,8 +21,11 @@ from reasonlab.core.engine.tasks import Caller
 from reasonlab.core.store.cache import CallCache, cache_folder
 from reasonlab.plugins.toolkit.answers import steps_of_reply
 from reasonlab.plugins.toolkit.data import messages_in, read_chat
+from reasonlab.plugins.toolkit.graph import Coverage
 from reasonlab.registry.building import Builder
 from reasonlab.registry.discovery import Registry
+
+_GOLD_FIELDS = ("gold", "other_golds", "gold_steps", "choices")
 
 
 @lru_cache(maxsize=16)
@@ -97,12 +104,76 @@ def _make_traces(
             row["messages"] = item
         trace = _make_trace(
             row.get("messages") or row.get("question"),
-            row.get("steps", row.get("response")) if responses is None else responses[index],
+            _response_in(row) if responses is None else responses[index],
             row.get("context") or context,
             row.get("samples") or (samples[index] if samples else ()),
         )
         traces.append(attrs.evolve(trace, id=str(index)))
     return traces
+
+
+def _response_in(row: Mapping[str, Any]) -> Any:
+    return row.get("response") if row.get("steps") is None else row["steps"]
+
+
+def _gold_fields(questions: Sequence[Any], golds: Any) -> list[dict[str, Any]]:
+    """Return the fields by which each item of a batch is graded."""
+    rows = [item if isinstance(item, Mapping) else {} for item in questions]
+    fields = [{key: row[key] for key in _GOLD_FIELDS if key in row} for row in rows]
+    if golds is None:
+        return fields
+    if isinstance(golds, str | Mapping) or not hasattr(golds, "__len__") or len(golds) != len(rows):
+        raise InputError(f"A batch of {len(rows)} questions needs a list of as many golds.")
+    return [own | {"gold": gold} for own, gold in zip(fields, golds, strict=True)]
+
+
+def _graded(
+    traces: Sequence[Trace], gold_fields: Sequence[Mapping[str, Any]], registry: Registry
+) -> list[Trace]:
+    """Grade the traces that have a gold. The reader of files reads it, as it does for `audit`."""
+    if all(fields.get("gold") is None for fields in gold_fields):
+        return list(traces)
+    rows = [
+        {"question": trace.question.strip() or "?", **fields}
+        for trace, fields in zip(traces, gold_fields, strict=True)
+    ]
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "golds.jsonl")
+        path.write_bytes(json_lines(rows))
+        generator = Builder(registry).build_one("generator", {"name": "file", "path": path})
+        try:
+            problems = list(generator.generate(0, "test"))
+        except InputError as error:
+            raise InputError(str(error).replace(f"{path}, line ", "Question ")) from None
+    return [_with_grade(trace, problem) for trace, problem in zip(traces, problems, strict=True)]
+
+
+def _with_grade(trace: Trace, problem: Problem) -> Trace:
+    if problem.gold is None:
+        return trace
+    grade = problem.format.grade(problem, trace.response, True)
+    return attrs.evolve(
+        trace,
+        gold=problem.gold,
+        other_golds=problem.other_golds,
+        gold_steps=problem.gold_steps,
+        choices=problem.choices,
+        prose=True,
+        answer=grade.answer,
+        correct=None if grade.how and grade.correct is None else bool(grade.correct),
+        graded_by=grade.how,
+        guessed=grade.guess,
+    )
+
+
+def _with_details(verdict: Verdict, trace: Trace) -> Verdict:
+    """Add how much of the trace was checked, and its grade if it has a gold."""
+    details = dict(verdict.details)
+    if "checked" not in details:
+        details["checked"] = str(Coverage.of(trace, verdict))
+    if trace.gold is not None:
+        details |= {"answer": trace.answer, "correct": trace.correct, "guessed": trace.guessed}
+    return attrs.evolve(verdict, details=details)
 
 
 def check(
@@ -113,16 +184,23 @@ def check(
     kind: str,
     scorer_spec: Any,
     registry: Registry,
+    gold: Any = None,
 ) -> Verdict | list[Verdict]:
     """Return a scorer's verdict on a response, or a list of verdicts for a batch."""
     scorer = _cached_scorer(kind, scorer_spec, registry) if isinstance(scorer_spec, str) else None
     if scorer is None:
         scorer = _build_scorer(kind, scorer_spec, registry)
+    if is_table(question):
+        question = records_of(question)
     if isinstance(question, list | tuple) and not _is_chat(question):
-        return _score(_make_traces(question, response, context, samples), scorer)
+        traces = _make_traces(question, response, context, samples)
+        return _score(_graded(traces, _gold_fields(question, gold), registry), scorer)
     trace = _make_trace(question, response, context, samples)
-    verdict = scorer.score(trace)
-    return verdict if isinstance(verdict, Verdict) else _score([trace], scorer)[0]
+    (trace,) = _graded([trace], [{"gold": gold}], registry)
+    verdict = scorer.score(trace if trace.gold is None else trace.as_seen_by(scorer))
+    if isinstance(verdict, Verdict):
+        return _with_details(verdict, trace)
+    return _score([trace], scorer)[0]
 
 
 def _score(traces: Sequence[Trace], scorer: Any) -> list[Verdict]:
@@ -133,4 +211,4 @@ def _score(traces: Sequence[Trace], scorer: Any) -> list[Verdict]:
 
     jobs = (job(index, trace) for index, trace in enumerate(traces))
     Caller({}, CallCache(cache_folder()), reuse=False).drive(jobs)
-    return [verdicts[index] for index in range(len(traces))]
+    return [_with_details(verdicts[index], trace) for index, trace in enumerate(traces)]

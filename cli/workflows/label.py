@@ -1,12 +1,15 @@
 """Labelling a random sample of a run's traces, and taking in labels from a file."""
 
 import logging
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import attrs
 
+from reasonlab.cli.workflows.records import records_of
 from reasonlab.core.api.randomness import derive_seed
 from reasonlab.core.api.traces import Trace
 from reasonlab.core.store.labels import Labels, add_labels
@@ -42,10 +45,22 @@ class FileLabel:
     first_error: int | None
 
 
+def read_labels(source: Any) -> list[FileLabel]:
+    """Read labels from a file, or from rows in memory."""
+    if isinstance(source, str | os.PathLike):
+        return read_label_file(Path(source).expanduser())
+    records = enumerate(records_of(source), 1)
+    return _labels_in(Row(record, f"The labels, row {number}") for number, record in records)
+
+
 def read_label_file(path: Path) -> list[FileLabel]:
     """Read a file of labels. Call this before any work, so that a bad file wastes none."""
+    return _labels_in(read_rows(path, ("id", "first_error")))
+
+
+def _labels_in(rows: Iterable[Row]) -> list[FileLabel]:
     labels = []
-    for row in read_rows(path, ("id", "first_error")):
+    for row in rows:
         match = re.fullmatch(r"(-1|\d{1,9})(?:\.0*)?", row.text("first_error").replace("−", "-"))
         if not match:
             raise row.error(

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,7 @@ SUMMARY_FILE = "summary.json"
 LABELS_FILE = "labels.jsonl"
 TAGS_FILE = "tags.json"
 LOCK_FILE = ".lock"
+_ROWS_FILE = re.compile(r"rows-[0-9a-f]{12}\.jsonl")
 
 # Keys of a spec that are not the user's settings, and so cannot explain why two runs differ.
 _NOT_SETTINGS = (
@@ -44,6 +46,11 @@ _SCHEMA_AND_REMEDY = {
     SUMMARY_FILE: (schemas.SUMMARY, _RERUN_REPORT),
     TAGS_FILE: (schemas.TAGS, _RERUN_REPORT),
 }
+
+
+def rows_file_name(content_hash: str) -> str:
+    """Return the name under which a run keeps rows that it was given in memory."""
+    return f"rows-{content_hash[:12]}.jsonl"
 
 
 def read_stored(folder: Path, name: str) -> dict[str, Any]:
@@ -83,7 +90,7 @@ def claim(path: Path, spec: Mapping[str, Any]) -> Iterator[None]:
         raise InputError(
             f"Cannot use {path} as a run directory: {error.strerror}. Choose another with --out."
         ) from error
-    if visible and SPEC_FILE not in visible:
+    if SPEC_FILE not in visible and not all(map(_ROWS_FILE.fullmatch, visible)):
         raise InputError(
             f"{path} holds other files and is not a run directory. Give --out a new or empty one."
         )
