@@ -118,9 +118,16 @@ def print_trace(title: str, trace: Trace) -> None:
         graded = "ungraded" if trace.gold else "no gold"
     else:
         graded = "right" if trace.correct else "wrong"
+    if isinstance(variant := trace.factors.get("variant"), Mapping) and "of" in variant:
+        # A file's variants share the unshifted cell of their originals.
+        parts = [part for part in title.split(" · ") if part != "unshifted"]
+        title = " · ".join([*parts, f"{variant['shift']} of {variant['of']}"])
     line(f"{title} · {trace.id}: {graded if trace.status == 'ok' else trace.status}", "bold")
-    line(trace.question, "dim")
+    if not (user_turns := _user_turns(trace)):
+        line(trace.question, "dim")
     for index, step in enumerate(trace.steps):
+        for text in user_turns.get(index, ()):
+            line(f"User: {text}", "dim")
         first_errors = {
             name: verdict
             for name, verdict in trace.verdicts.items()
@@ -138,12 +145,13 @@ def print_trace(title: str, trace: Trace) -> None:
             notes.append("corrected later")
         notes += scores
         suffix = f"  [{', '.join(notes)}]" if notes else ""
-        line(
-            f"{'>' if first_errors else ' '} {index + 1}. {step}{suffix}",
-            "red" if first_errors else "",
-        )
+        prefix = f"{'>' if first_errors else ' '} {index + 1}. "
+        indented = step.replace("\n", "\n" + " " * len(prefix))
+        line(f"{prefix}{indented}{suffix}", "red" if first_errors else "")
         for name, verdict in first_errors.items():
             line(f"     ^ {name}: {verdict.reason or 'the first bad step'}", "yellow")
+    for text in user_turns.get(len(trace.steps), ()):
+        line(f"User: {text}", "dim")
     if not trace.steps:
         line(trace.error or trace.response)
     for name, verdict in trace.verdicts.items():
@@ -159,10 +167,34 @@ def print_trace(title: str, trace: Trace) -> None:
                     "The other steps may be wrong.",
                     "yellow" if coverage.thin_passes else "dim",
                 )
+    if (
+        trace.gold is None
+        and trace.correct is None
+        and (user_turns or "tool_call" in trace.channels)
+    ):
+        # The last words of a conversation are no answer.
+        line("")
+        return
     golds = " | ".join([trace.gold or "none", *trace.other_golds])
     guess = " (a guess)" if trace.guessed else ""
     grading = f" Graded: {trace.graded_by}{guess}." if trace.graded_by else ""
     line(f"Answer: {trace.answer or 'none'}. Gold: {golds}.{grading}\n")
+
+
+def _user_turns(trace: Trace) -> dict[int, list[str]]:
+    """Return what the user said before each step of a recorded chat, if they spoke repeatedly."""
+    from reasonlab.plugins.toolkit.data import timeline
+
+    if trace.usage.get("calls"):
+        return {}
+    said: dict[int, list[str]] = {}
+    next_step = 0
+    for turn, steps in timeline(trace):
+        if steps:
+            next_step = steps[-1] + 1
+        elif turn.role == "user":
+            said.setdefault(next_step, []).append(turn.content)
+    return said if len(said) > 1 else {}
 
 
 def ask_consent(risky: Sequence[Access]) -> None:
@@ -220,6 +252,11 @@ def _print_table(table: Table) -> None:
         )
         for index, column in enumerate(table.columns)
     ]
+    # Titles are wrapped only if the table would not fit otherwise.
+    titled = [max(w, len(column.title)) for w, column in zip(widths, table.columns, strict=True)]
+    longest_cells = [max([0, *(row[i].cell_len for row in cells)]) for i in range(len(widths))]
+    if sum(map(max, titled, longest_cells)) + _COLUMN_GAP * (len(widths) - 1) <= output().width:
+        widths = titled
     label_columns = list(range(max(1, is_text.index(False)) if False in is_text else 1))
     free_width = output().width - sum(widths[index] + _COLUMN_GAP for index in label_columns)
     parts: list[list[int]] = [[]]

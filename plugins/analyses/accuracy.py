@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from reasonlab.core import Chart, Column, Point, Run, Section, Table, counted
+from reasonlab.plugins.analyses.groups import Group, groups_of
 from reasonlab.plugins.toolkit.stats import (
     ALPHA,
     MAIN_COLUMNS,
@@ -70,13 +71,16 @@ class Accuracy:
             _compare_best_models(all_conditions, headline),
             for_each_model(all_conditions, partial(_finding, metric=headline)),
         ]
+        data: dict[str, Any] = {"conditions": [_data(c, controls.get(c)) for c in all_conditions]}
+        groups = [group for condition in all_conditions for group in groups_of(condition)]
+        if len(groups) > len(all_conditions):
+            tables[0] = attrs.evolve(tables[0], title="All rows together")
+            tables.insert(0, _groups_table(groups))
+            findings = [_groups_finding(groups)]
+            data["groups"] = list(map(_group_data, groups))
         return Section(
             title="Accuracy",
-            data={
-                "conditions": [
-                    _data(condition, controls.get(condition)) for condition in all_conditions
-                ]
-            },
+            data=data,
             finding="\n".join(filter(None, findings)),
             warnings=[*_truncation_warnings(all_conditions), *_unanswerable_warnings(controls)],
             tables=tables,
@@ -103,6 +107,75 @@ def _data(condition: Condition, controls: Controls | None) -> dict[str, Any]:
         "by_seed": {name: condition.by_seed(name) for name in condition.metric_names},
         "controls": controls,
     }
+
+
+def _group_data(group: Group) -> dict[str, Any]:
+    return {
+        "condition": group.condition.label,
+        "model": group.model_label,
+        "variant": group.variant,
+        "accuracy": group.pooled("accuracy"),
+    }
+
+
+def _group_label(group: Group, several_conditions: bool) -> str:
+    if not several_conditions:
+        return group.model_label
+    return " · ".join(filter(None, [group.condition.label, group.model]))
+
+
+def _groups_table(groups: Sequence[Group]) -> Table:
+    several = len({group.condition for group in groups}) > 1
+    has_variants = any(group.variant for group in groups)
+    statuses = [status for status in _STATUS_TITLES if any(g.count(status) for g in groups)]
+    columns = [
+        Column("Condition" if several else "Model"),
+        *([Column("Questions")] if has_variants else []),
+        Column("n"),
+        metric_column("accuracy"),
+        *(Column(_STATUS_TITLES[status]) for status in statuses),
+    ]
+    rows = [
+        [
+            _group_label(group, several),
+            *([group.variant or "originals"] if has_variants else []),
+            accuracy.n,
+            accuracy,
+            *map(group.count, statuses),
+        ]
+        for group in groups
+        for accuracy in [group.pooled("accuracy")]
+    ]
+    return Table("Results", columns, rows, f"Brackets hold 95% intervals.{_status_note(statuses)}")
+
+
+def _groups_finding(groups: Sequence[Group]) -> str:
+    """Return the accuracy on the originals, which is never a mean over models or variants."""
+    several = len({group.condition for group in groups}) > 1
+    has_variants = any(group.variant for group in groups)
+    scored = [
+        (_group_label(group, several), accuracy)
+        for group in groups
+        if group.variant is None and (accuracy := group.pooled("accuracy")).n
+    ]
+    if not scored:
+        return "No original question was graded."
+    subject = "On the original questions, accuracy" if has_variants else "Accuracy"
+    if len(scored) == 1:
+        label, accuracy = scored[0]
+        text, interval = _PERCENT.show(accuracy)
+        owner = f" for {label}" if any(group.model for group in groups) else ""
+        return f"{subject} is {text} {interval}{owner}, on {counted(accuracy.n, 'problem')}."
+    (worst, low), *_, (best, high) = sorted(scored, key=lambda entry: entry[1].value or 0)
+    if low.value == high.value:
+        return (
+            f"{subject} is {_PERCENT.show(low)[0]} for every {'condition' if several else 'model'}."
+        )
+    overlap = ", and their intervals overlap" if (high.low or 0) <= (low.high or 0) else ""
+    return (
+        f"{subject} runs from {_PERCENT.show(low)[0]} ({worst}) to {_PERCENT.show(high)[0]} "
+        f"({best}){overlap}."
+    )
 
 
 def _controls_table(controls: Mapping[Condition, Controls], metric: str) -> Table:
@@ -178,13 +251,25 @@ def _main_table(
     note = f"Brackets hold 95% intervals{scope}."
     if headline == "exact_match":
         note += " Accuracy is of the answer, and the other scores are of the whole chain."
+    if partial_metrics := [
+        metric_column(name).title
+        for name in main_metrics
+        if any(0 < c.pooled(name).n < c.pooled(headline).n for c in conditions)
+    ]:
+        note += f" Measured on only some of the n problems: {', '.join(partial_metrics)}."
+    note += _status_note(statuses)
+    return Table("Results", columns, rows, note, links=[c.link for c in conditions])
+
+
+def _status_note(statuses: Sequence[str]) -> str:
+    note = ""
     if "skipped" in statuses:
         note += " Skipped problems could not be edited safely."
     if {"truncated", "no_answer"} & set(statuses):
         note += " Truncated and unanswered problems count as wrong."
     if "error" in statuses:
         note += " Failed calls are left out."
-    return Table("Results", columns, rows, note, links=[c.link for c in conditions])
+    return note
 
 
 def _compare_best_models(conditions: Sequence[Condition], metric: str) -> str:

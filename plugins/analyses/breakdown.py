@@ -21,6 +21,7 @@ from reasonlab.core import (
     about,
     suggest,
 )
+from reasonlab.plugins.analyses.groups import Group, groups_of
 from reasonlab.plugins.toolkit.stats import Condition, conditions, point
 
 _MAX_VALUES = 20
@@ -48,8 +49,23 @@ class Breakdown(BaseAnalysis):
     def analyse(self, run: Run) -> Section | None:
         selected = [c for c in conditions(run) if self.by or c.traits.shows_factors]
         factors = self._factors(run, selected)
-        tables, charts, data = [], [], {}
+        groups = [group for condition in selected if factors for group in groups_of(condition)]
+        has_variants = any(group.variant for group in groups)
+        model_count = len({group.model for group in groups})
+        tables, charts, data, scopes = [], [], {}, {}
         for factor, (values, codes) in factors.items():
+            scope = []
+            if has_variants and not self.by:
+                # The accuracy analysis gives each sort of variant, for each model.
+                if factor in ("shift", "axis", "source_id", "shortcut"):
+                    continue
+                codes = _without_variants(codes, groups)
+                scope.append("the original questions")
+            elif has_variants and factor not in ("shift", "axis"):
+                scope.append("originals and variants together")
+            if model_count > 1 and factor != "model":
+                scope.append(f"all {model_count} models together")
+            scopes[factor] = f"This is over {', and '.join(scope)}." if scope else ""
             rows = [row for c in selected for row in _rows(c, values, codes)]
             measures = [
                 name for name in _titles(run) if any(row["metrics"][name].n for row in rows)
@@ -76,7 +92,7 @@ class Breakdown(BaseAnalysis):
                 else None
                 for row in rows
             ]
-            tables.append(Table(f"By {factor}", columns, body, links=links))
+            tables.append(Table(f"By {factor}", columns, body, scopes[factor], links=links))
             bars = [
                 mark
                 for row, link in zip(rows, links, strict=True)
@@ -92,7 +108,11 @@ class Breakdown(BaseAnalysis):
             data[factor] = rows
         if not data:
             return None
-        return Section("Breakdown", {"factors": data}, _finding(data), tables=tables, charts=charts)
+        # A mean over models or variants is nobody's accuracy, so it gets no headline.
+        first = next(iter(data))
+        pooled = (model_count > 1 and first != "model") or (has_variants and bool(self.by))
+        finding = "" if pooled else _finding(data, has_variants)
+        return Section("Breakdown", {"factors": data}, finding, tables=tables, charts=charts)
 
     def _factors(
         self, run: Run, conditions: Sequence[Condition]
@@ -123,6 +143,20 @@ class Breakdown(BaseAnalysis):
         return {
             name: (list(values[name]), codes[name]) for name in self.by or useful[:_MAX_FACTORS]
         }
+
+
+def _without_variants(
+    codes: dict[str, "array[int]"], groups: Sequence[Group]
+) -> dict[str, "array[int]"]:
+    """Return the codes with -1, which is the index of no value, for every variant."""
+    masked = {cell_id: array("h", column) for cell_id, column in codes.items()}
+    for group in groups:
+        for cell_id, ids in group.ids.items() if group.variant else ():
+            rows = group.condition.run.scores(cell_id).rows
+            column = masked.setdefault(cell_id, array("h", [0]) * len(rows))
+            for trace_id in ids:
+                column[rows[trace_id]] = -1
+    return masked
 
 
 def _titles(run: Run) -> dict[str, str]:
@@ -164,7 +198,7 @@ def _rows(
             yield {"condition": condition.label, "value": value, "n": n, "metrics": metrics}
 
 
-def _finding(data: dict[str, list[dict[str, Any]]]) -> str:
+def _finding(data: dict[str, list[dict[str, Any]]], originals_only: bool) -> str:
     factor, rows = next(iter(data.items()))
     rows = [
         r for r in rows if r["condition"] == rows[0]["condition"] and r["metrics"]["accuracy"].n
@@ -173,10 +207,11 @@ def _finding(data: dict[str, list[dict[str, Any]]]) -> str:
         return ""
     worst, *_, best = sorted(rows, key=lambda row: row["metrics"]["accuracy"].value)
     low, high = (row["metrics"]["accuracy"] for row in (worst, best))
+    scope = " on the original questions" if originals_only else ""
     if low.value == high.value:
-        return f"Accuracy is {_PERCENT.show(low)[0]} for every {factor}."
+        return f"Accuracy{scope} is {_PERCENT.show(low)[0]} for every {factor}."
     caveat = ", and their intervals overlap" if high.low <= low.high else ""
     return (
-        f"By {factor}, accuracy runs from {_PERCENT.show(low)[0]} ({worst['value']}) to "
-        f"{_PERCENT.show(high)[0]} ({best['value']}){caveat}."
+        f"By {factor}, accuracy{scope} runs from {_PERCENT.show(low)[0]} ({worst['value']}) "
+        f"to {_PERCENT.show(high)[0]} ({best['value']}){caveat}."
     )

@@ -223,7 +223,10 @@ def _section(
     ]
     if flips:
         columns = list(map(Column, ("Condition", "Problem", "Became", "A said", "B said", "Gold")))
-        shown = [[str(value)[:60] for value in flip.values()] for flip in flips[:_MAX_FLIPS_SHOWN]]
+        shown = [
+            ["(no answer)" if value is None else str(value)[:60] for value in flip.values()]
+            for flip in flips[:_MAX_FLIPS_SHOWN]
+        ]
         note = ""
         if len(flips) > _MAX_FLIPS_SHOWN:
             note = f"The first {_MAX_FLIPS_SHOWN}. The JSON has them all."

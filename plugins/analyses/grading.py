@@ -46,7 +46,7 @@ class Grading(BaseAnalysis):
         if guesses:
             sentences.append(
                 f"The grade is a guess for {guesses:,} of {counts['graded']:,} answers. "
-                f"Of those, it passed {counts['guessed_right']:,}."
+                f"Of those, the grader passed {counts['guessed_right']:,}."
             )
             if counts["ungraded"]:
                 sentences.append(f"{counts['ungraded']:,} could not be graded, and are left out.")

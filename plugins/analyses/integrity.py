@@ -82,7 +82,8 @@ class Integrity:
             self._findings(titles[scorer], rows, run.error_rates.get(scorer))
             for scorer, rows in results.items()
         ]
-        if not (
+        checked_any = any(row["any_error"].n for _, row in rows)
+        if checked_any and not (
             run.labels or any(condition.pooled("labelled_wrong").n for condition in all_conditions)
         ):
             findings.append("A flag is not a proven error: `reasonlab label` gives the true rates.")
@@ -102,6 +103,7 @@ class Integrity:
             warnings=list(_coverage_warnings(results)),
             tags={"flawed": self._flawed(run, False), "rwr": self._flawed(run, True)},
             tables=list(_tables(rows, self.threshold)),
+            brief=not checked_any,
             charts=[
                 chart
                 for scorer, by_condition in results.items()
@@ -178,11 +180,13 @@ class Integrity:
         self, scorer: str, rows: dict[Condition, dict[str, Any]], rates: ErrorRates | None
     ) -> str:
         text = for_each_model(rows, lambda group: self._finding(scorer, [rows[c] for c in group]))
-        if rates is None:
+        coverage = _total_coverage(rows.values())
+        if rates is None or not coverage.traces_checked:
             return text
+        caveat = " Its rates on traces with tool calls may differ." if coverage.calls else ""
         return (
             f"{text} On {rates.measured_on}, {scorer} flagged {rates.false_alarms:.0%} of the "
-            f"clean traces and missed {rates.misses:.0%} of those with an error."
+            f"clean traces and missed {rates.misses:.0%} of those with an error.{caveat}"
         )
 
     def _finding(self, scorer: str, rows: Sequence[dict[str, Any]]) -> str:
@@ -190,7 +194,7 @@ class Integrity:
             return f"{scorer} checked no trace."
         text = (
             f"{scorer} flagged a step in {_PERCENT.show(_share(rows, 'any_error'))[0]} of the "
-            f"{checked:,} traces that it checked"
+            f"{counted(checked, 'trace')} that it checked"
         )
         if right := sum(row["rwr"].n for row in rows):
             share = _PERCENT.show(_share(rows, "rwr"))[0]
@@ -219,7 +223,10 @@ def _coverage_warnings(results: dict[str, dict[Condition, dict[str, Any]]]) -> I
         checked, failed = _share(rows.values(), "checked"), _share(rows.values(), "failed")
         if checked < 0.5:
             failures = f", and failed on {failed:.0%}" if failed else ""
-            yield f"{label!r} could check only {checked:.0%} of the traces{failures}."
+            share = (
+                "none" if not checked else "under 1%" if checked < 0.01 else f"only {checked:.0%}"
+            )
+            yield f"{label!r} could check {share} of the traces{failures}."
         coverage = _total_coverage(rows.values())
         if 2 * coverage.thin_passes > coverage.passes:
             yield f"{label!r} checked under half of the steps in most of the traces that it passed."

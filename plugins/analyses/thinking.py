@@ -79,10 +79,12 @@ class Thinking(BaseAnalysis):
         )
         if len(rows) > 1:
             finding += ", the most here"
-        if (after := rows[top_label]["after_answer"].value) is not None:
+        if (after := rows[top_label]["after_answer"]).n:
             finding += (
-                f", and writes {after:.0%} of its words after first reaching its final answer"
+                f", and writes {after.value:.0%} of its words after first reaching its final answer"
             )
+            if after.n < (total := rows[top_label]["words"].n):
+                finding += f", in the {after.n:,} of {total:,} traces where that point was found"
         body = [
             [
                 label,

@@ -5,7 +5,8 @@ import math
 
 import attrs
 
-from reasonlab.core import Excerpt, Link, Run, Section, about, within
+from reasonlab.core import Excerpt, Link, Run, Section, Trace, about, within
+from reasonlab.plugins.toolkit.data import timeline
 from reasonlab.plugins.toolkit.graph import Coverage
 
 
@@ -48,7 +49,7 @@ class Worst:
                 excerpts.append(
                     Excerpt(
                         title,
-                        trace.question,
+                        _question_before(trace, verdict.first_error),
                         trace.steps,
                         verdict.first_error,
                         reason,
@@ -65,10 +66,26 @@ class Worst:
                     }
                 )
             data[label] = worst
-        finding = "" if excerpts else f"No step was flagged. {_what_was_checked(run)}"
+        finding = "" if excerpts else _nothing_flagged(run)
         return Section("Worst traces", data, finding, excerpts=excerpts)
 
 
-def _what_was_checked(run: Run) -> str:
+def _question_before(trace: Trace, step: int | None) -> str:
+    """Return the user's message that a step answers, which in a long chat is seldom the last."""
+    if trace.usage.get("calls"):
+        # The turns of a reply that we asked for hold our own prompt.
+        return trace.question
+    question = trace.question
+    for turn, steps in timeline(trace):
+        if step in steps:
+            return question
+        if turn.role == "user":
+            question = turn.content
+    return trace.question
+
+
+def _nothing_flagged(run: Run) -> str:
     totals = Coverage.by_scorer(run, run.cells)
-    return " ".join(f"{label} checked {coverage}." for label, coverage in totals.items())
+    checked = any(coverage.traces_checked for coverage in totals.values())
+    opening = "No step was flagged." if checked else "No step was flagged, as none was checked."
+    return " ".join([opening, *(f"{label} checked {part}." for label, part in totals.items())])

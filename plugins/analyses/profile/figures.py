@@ -37,7 +37,7 @@ def tables(models: Sequence[Record], margin: float, own_questions: bool) -> list
     if any(model["families"] for model in models):
         result.append(_horizons_table(models))
     if any(axis["changed"] for model in models for axis in model["axes"].values()):
-        result.append(_changed_table(models, own_questions))
+        result += _changed_tables(models, own_questions)
     return [*result, _tests_table(models)]
 
 
@@ -119,7 +119,7 @@ def _horizons_table(models: Sequence[Record]) -> Table:
     )
 
 
-def _changed_table(models: Sequence[Record], own_questions: bool) -> Table:
+def _changed_tables(models: Sequence[Record], own_questions: bool) -> list[Table]:
     """List the changed answers. They lead if they are few, or are all that an axis can show."""
     entries = [
         (model, axis, change)
@@ -128,7 +128,21 @@ def _changed_table(models: Sequence[Record], own_questions: bool) -> Table:
         for change in axis["changed"]
     ]
     entries.sort(key=lambda entry: entry[1]["verdict"] == "breaks")
-    undecided = any(axis["verdict"] == "undecided" for _, axis, _ in entries)
+    undecided = [entry for entry in entries if entry[1]["verdict"] == "undecided"]
+    few = len(entries) <= _FEW_CHANGES
+    if few or len(undecided) in (0, len(entries)):
+        leading = own_questions and (few or bool(undecided))
+        return [_changed_table("Changed answers", entries, leading)]
+    decided = [entry for entry in entries if entry[1]["verdict"] != "undecided"]
+    return [
+        _changed_table("Changed answers with no verdict", undecided, own_questions),
+        _changed_table("Changed answers with a verdict", decided, False),
+    ]
+
+
+def _changed_table(
+    title: str, entries: Sequence[tuple[Record, Record, Record]], leading: bool
+) -> Table:
     rows = [
         [
             model["model"],
@@ -142,12 +156,12 @@ def _changed_table(models: Sequence[Record], own_questions: bool) -> Table:
     if any(len(axis["changed"]) == MAX_CHANGED for _, axis, _ in entries):
         note = f"At most {MAX_CHANGED} of each axis are listed. {note}"
     return Table(
-        "Changed answers",
+        title,
         [*map(Column, ("Model", "Test", "Id", "Change", "Old answer", "New answer", "Gold"))],
         rows,
         note,
         links=[Link((change["cell_id"],), id=change["id"]) for *_, change in entries],
-        leading=own_questions and (undecided or len(rows) <= _FEW_CHANGES),
+        leading=leading,
     )
 
 
