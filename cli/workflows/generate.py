@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from reasonlab.core.api.bases import BaseShift, Split, adapt
 from reasonlab.core.api.errors import InputError, ReasonlabError
@@ -24,20 +24,28 @@ from reasonlab.registry.specs import as_list, whole_number
 log = logging.getLogger("reasonlab")
 
 
+class Drawn(NamedTuple):
+    """A problem, with the generator and the stack of shifts that it came from."""
+
+    problem: Problem
+    generator: Any
+    stack: Sequence[Any]
+
+
 def generate_rows(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
 ) -> Iterator[dict[str, Any]]:
     """Return the problems as rows. A shifted one is a variant, as the generator `file` reads it."""
-    problems = _with_stacks(generator, shift, n, seed, split, registry)
-    return (problem.to_json() | _variant_columns(problem, stack) for problem, stack in problems)
+    return (
+        problem.to_json() | (shift_columns(problem, stack) if problem.source_id else {})
+        for problem, _, stack in draw_all(generator, shift, n, seed, split, registry)
+    )
 
 
-def _variant_columns(problem: Problem, stack: Sequence[Any]) -> dict[str, Any]:
-    if not problem.source_id:
-        return {}
-    axes = {adapt(shift, BaseShift).axis for shift in stack}
+def shift_columns(problem: Problem, stack: Sequence[Any]) -> dict[str, Any]:
+    axes = {adapt(shift, BaseShift).axis for shift in stack} or {None}
     return {
-        "shift": "+".join(shift.name for shift in stack),
+        "shift": "+".join(shift.name for shift in stack) or None,
         "axis": axes.pop() if len(axes) == 1 else "several",
         "shortcut": problem.factors.get("shortcut"),
     }
@@ -46,13 +54,15 @@ def _variant_columns(problem: Problem, stack: Sequence[Any]) -> dict[str, Any]:
 def generate(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
 ) -> Iterator[Problem]:
-    return (problem for problem, _ in _with_stacks(generator, shift, n, seed, split, registry))
+    return (drawn.problem for drawn in draw_all(generator, shift, n, seed, split, registry))
 
 
-def _with_stacks(
+def draw_all(
     generator: Any, shift: Any, n: int | None, seed: int, split: Split, registry: Registry
-) -> Iterator[tuple[Problem, Sequence[Any]]]:
-    """Check each generator with each stack of shifts, then return each problem with its stack."""
+) -> Iterator[Drawn]:
+    """Check each generator with each stack of shifts, then return the problems of each pair."""
+    if split not in ("train", "test"):
+        raise InputError(f"The split must be 'train' or 'test', but is {split!r}.")
     builder = Builder(registry)
     whole_number(seed, "A seed", 0)
     if n is not None:
@@ -75,7 +85,7 @@ def _with_stacks(
         sample_problems(*pair, n, split)
     caller = Caller(builder.packages(stacks), CallCache(cache_folder()), reuse=True)
     return (
-        (problem, pair[1])
+        Drawn(problem, *pair)
         for pair in pairs
         for problem in _draw_and_log_skips(*pair, n, seed, split, caller)
     )

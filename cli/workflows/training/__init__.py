@@ -1,0 +1,1 @@
+"""Problems to train on, and the rewards for replies to them."""
