@@ -1,12 +1,15 @@
 """reasonlab tells whether a language model reasons or matches patterns.
 
 `probe`, `run` and `audit` do what the commands of those names do, and `load` opens their result.
-`check` scores one trace. Plugins import `reasonlab.core`, and test themselves with `conform`.
+`check` scores one trace. `generate`, `grade` and the rewards serve training loops.
+Plugins import `reasonlab.core`, and test themselves with `conform`.
 """
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
+
+from reasonlab.cli.library import compute_score, generate, grade, reward, step_reward
 
 if TYPE_CHECKING:
     import os
@@ -14,7 +17,19 @@ if TYPE_CHECKING:
 
     from reasonlab.core import Run
 
-__all__ = ["audit", "check", "conform", "load", "probe", "run"]
+__all__ = [
+    "audit",
+    "check",
+    "compute_score",
+    "conform",
+    "generate",
+    "grade",
+    "load",
+    "probe",
+    "reward",
+    "run",
+    "step_reward",
+]
 __version__ = "0.1.0"
 
 
