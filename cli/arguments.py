@@ -193,12 +193,19 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     fit.add_argument("--json", action="store_true", help="print report.json on stdout")
 
     generate = command("generate", "print problems as JSON Lines")
-    _add_component_flag(generate, "generator", "where problems come from", required=True)
+    source = generate.add_mutually_exclusive_group(required=True)
+    _add_component_flag(source, "generator", "where problems come from")
+    source.add_argument(
+        "--from-probe", metavar="DIR", help="print a training set for the breaks that a probe found"
+    )
     _add_component_flag(generate, "shift", "print the problems under this shift")
     generate.add_argument("-n", "--limit", dest="n", type=int, help="how many problems")
     generate.add_argument("--seed", type=int, default=0, metavar="S", help="default: 0")
     generate.add_argument(
-        "--split", choices=("test", "train"), default="test", help="default: test"
+        "--split", choices=("test", "train"), help="default: test, or train with --from-probe"
+    )
+    generate.add_argument(
+        "--training", action="store_true", help="add a prompt and a worked completion to each row"
     )
 
     plugins = command("plugins", "list components, or show one's options")
@@ -334,7 +341,7 @@ def _add_axis_gates(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_component_flag(
-    parser: argparse.ArgumentParser, name: str, help: str, required: bool = False
+    parser: argparse._ActionsContainer, name: str, help: str, required: bool = False
 ) -> None:
     flag = parser.add_argument(
         f"--{name}", action="append", metavar="C", help=help, required=required

@@ -4,7 +4,7 @@ import json
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,10 @@ from reasonlab.cli.workflows.export import export_models
 from reasonlab.cli.workflows.generate import generate_rows
 from reasonlab.cli.workflows.run import RunJob, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
+from reasonlab.cli.workflows.training.breaks import rows_for_breaks
+from reasonlab.cli.workflows.training.rows import training_rows
 from reasonlab.core.api.access import accesses
+from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.faults import PluginFailure
 from reasonlab.core.api.protocols import Progress
 from reasonlab.core.api.sections import counted, csv_line
@@ -421,14 +424,23 @@ def export(arguments: Namespace, _: Progress) -> int:
 
 
 def generate(arguments: Namespace, _: Progress) -> int:
-    rows = generate_rows(
-        arguments.generator,
-        arguments.shift,
-        arguments.n,
-        arguments.seed,
-        arguments.split,
-        installed(),
-    )
+    rows: Iterable[Mapping[str, Any]]
+    if arguments.from_probe is None:
+        rows = (training_rows if arguments.training else generate_rows)(
+            arguments.generator,
+            arguments.shift,
+            arguments.n,
+            arguments.seed,
+            arguments.split or "test",
+            installed(),
+        )
+    elif arguments.shift or arguments.split == "test":
+        raise InputError(
+            "--from-probe chooses the shifts, and draws from the train split. Leave out --shift "
+            "and --split."
+        )
+    else:
+        rows = rows_for_breaks(arguments.from_probe, arguments.n, arguments.seed, installed())
     for row in rows:
         print(json.dumps(row))
     return 0
