@@ -227,6 +227,8 @@ def test_every_builtin_conforms(entry, tmp_path, request):
             {"data": [{"data": [[0.1, 0.9]] * body["messages"][-1]["content"].count("<extra_0>")}]},
         )
         given = f"prm:Qwen/Qwen2.5-Math-PRM-7B,base_url={server.url}"
+    elif entry.name == "function":
+        given = {"name": "function", "call": lambda messages: "Yes"}
     elif entry.name == "mlp":
         try:
             entry.value().check()
