@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 import attrs
 
+from reasonlab.plugins.toolkit.answers.checks import is_part_of_check
+
 _BOX = re.compile(r"\\(?:boxed|fbox)(?:\s{0,5}\{| (?=[^\s{]))|<\|begin_of_box\|>")
 _TAGGED = re.compile(
     r"<((?:final_)?answer)>((?:[^<]|<(?!/?(?:final_)?answer>)){0,500}+)</\1>", re.IGNORECASE
@@ -58,6 +60,7 @@ _OTHER_LABEL = re.compile(
     re.IGNORECASE,
 )
 _LETTERED_ITEM = re.compile(r"[ \t#*]{0,8}[B-PR-Z][*]{0,2}:")
+_SHORT_ANSWER = re.compile(r"\S{1,40}(?: [a-z]{1,20})?(?:\.\s|\.?\s*$)(?<!:)")
 _MAX_LENGTH = 500
 # Only the last few statements can matter, however often a looping model repeats itself.
 _MAX_STATEMENTS = 50
@@ -91,7 +94,7 @@ def first_cue(text: str) -> int | None:
 
 
 def statements(text: str) -> list[Statement]:
-    """Return every statement of an answer, from last to first."""
+    """Return every statement of an answer, from last to first, except those inside a check."""
     text = text.replace('\\"', ' "')
     candidates = list(_boxes(text))
     if "answer>" in text.lower():
@@ -101,7 +104,19 @@ def statements(text: str) -> list[Statement]:
         is_item = cue[0] == "A:" and is_lettered_item(text, cue.start())
         if not is_item and not _HYPOTHETICAL.search(text[max(0, cue.start() - 40) : cue.start()]):
             candidates.append(_statement_after(cue))
-    return sorted(candidates, key=lambda statement: -statement.start)
+    return _without_checks(sorted(candidates, key=lambda statement: statement.start), text)[::-1]
+
+
+def _without_checks(candidates: list[Statement], text: str) -> list[Statement]:
+    """Drop the statements that only check a boxed or a short answer before them."""
+    kept: list[Statement] = []
+    for statement in candidates:
+        if kept and (kept[-1].whole or _SHORT_ANSWER.match(kept[-1].text)):
+            before = text[kept[-1].start : statement.start]
+            if is_part_of_check(before, statement.text, text[statement.start :]):
+                continue
+        kept.append(statement)
+    return kept
 
 
 def labelled_statements(text: str, question: str) -> list[Statement]:
