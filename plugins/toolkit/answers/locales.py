@@ -12,9 +12,12 @@ _SPACED = re.compile(
     r"(?<![\d.,/])(?<![\d,] )[1-9]\d{0,2}(?:[ \u2009\u202f]\d{3}){1,6}(?![\d/%-]|,\d{3}\b)"
 )
 _GROUPED = re.compile(r"(?<![\d.,])\d{1,15}(?:[.,]\d{1,15}){1,6}(?![.,]?\d)")
+_PAIR_OPENS = re.compile(r"(?:(?<!\\)[(\[]|⟨|(?<![\w}])\{) ?[-−]?$")
+_PAIR_CLOSES = re.compile(r" ?(?:\\right)?(?:[)\]⟩]|\\?\})")
 _WITH_POINTS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
 _SUFFIXED = re.compile(
     r"([$€£¥₹] ?)?(?<![\w.,])(\d[\d,]{0,15}(\.\d{1,9})?)( ?)(MM|[Mm]n|[Bb]n|[KkMmBbT])(?![\w/²³^])"
+    r"(?!(?<=m) ?\$(?!\d))"
 )
 _SUFFIXES = {"k": "thousand", "m": "million", "b": "billion", "t": "trillion"}
 _IN_BRACKETS = re.compile(
@@ -55,7 +58,7 @@ def normalise_numerals(text: str, decimal_comma: bool = False) -> str:
         text = _OTHER_DIGIT.sub(lambda digit: str(unicodedata.digit(digit[0])), text)
         text = text.replace("٫", ".").replace("٬", ",")
     text = _SPACED.sub(lambda match: "".join(match[0].split()), text)
-    text = _GROUPED.sub(lambda match: _english_separators(match[0], decimal_comma), text)
+    text = _GROUPED.sub(lambda match: _english_separators(match, decimal_comma), text)
     return _SUFFIXED.sub(_expand_suffix, _EASTERN.sub(_expand_scale, text))
 
 
@@ -65,7 +68,8 @@ def parentheses_to_minus(text: str) -> str:
     return f"-{match[1] or match[2]}{text.lstrip()[match.end() :]}" if match else text
 
 
-def _english_separators(written: str, decimal_comma: bool) -> str:
+def _english_separators(match: re.Match[str], decimal_comma: bool) -> str:
+    written = match[0]
     whole, comma, rest = written.partition(",")
     if _WITH_POINTS.fullmatch(written) and (decimal_comma or comma or written.count(".") > 1):
         return written.replace(".", "").replace(",", ".")
@@ -75,7 +79,14 @@ def _english_separators(written: str, decimal_comma: bool) -> str:
         and whole != "0"
         and not (decimal_comma and rest != "000")
     )
-    return f"{whole}.{rest}" if whole.isdigit() and rest.isdigit() and not grouping else written
+    is_decimal = whole.isdigit() and rest.isdigit() and not grouping and not _is_pair(match)
+    return f"{whole}.{rest}" if is_decimal else written
+
+
+def _is_pair(match: re.Match[str]) -> bool:
+    """Return whether brackets enclose the digits, as in the point (3,5) or the interval [3,5)."""
+    before = match.string[max(0, match.start() - 5) : match.start()]
+    return bool(_PAIR_OPENS.search(before) and _PAIR_CLOSES.match(match.string, match.end()))
 
 
 def _expand_scale(match: re.Match[str]) -> str:
