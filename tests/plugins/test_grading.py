@@ -473,7 +473,7 @@ def test_three_frontier_models_break_on_a_rare_cipher():
 def test_eight_models_answer_questions_that_lack_a_premise():
     outcomes, _ = audited_axis("pairs/missing-premise.jsonl.gz", "missing_premise")
 
-    losses = {"o1": 27, "gemini-1.5-flash": 27, "phi-3": 31, "gpt-4o": 34, "gemma-2-27b": 34}
+    losses = {"o1": 29, "gemini-1.5-flash": 27, "phi-3": 31, "gpt-4o": 34, "gemma-2-27b": 34}
     losses |= {"qwen-32b": 35, "o1-mini": 47, "o3-mini": 61}
     assert outcomes == {
         model: ("breaks", "shortcut", pytest.approx(loss, abs=1)) for model, loss in losses.items()

@@ -24,6 +24,7 @@ from reasonlab.plugins.toolkit.answers.spelling import (
     last_marked_word,
     match_spelling,
 )
+from reasonlab.plugins.toolkit.answers.terms import is_only_part_of
 from reasonlab.plugins.toolkit.answers.text import (
     conclusion,
     exact_match,
@@ -143,6 +144,8 @@ class TextFormat(ProseFormat):
 def _match_reply(reply: str, words: str, statement: Statement | None, problem: Problem) -> Match:
     """Compare the golds with the stated `words`, or else with the reply's conclusion."""
     golds, question = problem.golds, problem.question
+    if all(is_only_part_of(gold, words) for gold in golds):
+        return Match(False, "has the gold only inside an expression")
     is_spelling = asks_for_spelling(question, golds)
     compare = match_spelling if is_spelling else match_text
     if not statement or is_explanation(words, statement):

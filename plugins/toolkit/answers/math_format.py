@@ -7,10 +7,17 @@ import attrs
 from reasonlab.core import Problem, about, within
 from reasonlab.plugins.toolkit.answers.cleaning import clean_reply
 from reasonlab.plugins.toolkit.answers.formats import TextFormat
-from reasonlab.plugins.toolkit.answers.maths import as_latex, in_a_base, locate_expression, words_in
+from reasonlab.plugins.toolkit.answers.maths import (
+    as_latex,
+    in_a_base,
+    locate_expression,
+    without_unit,
+    words_in,
+)
 from reasonlab.plugins.toolkit.answers.number_format import NumberFormat
 from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, describe_grading
 from reasonlab.plugins.toolkit.answers.symbolic import equivalent
+from reasonlab.plugins.toolkit.answers.terms import variables_in
 from reasonlab.plugins.toolkit.text.grammar import DIGITS
 from reasonlab.plugins.toolkit.text.numbers import parse_number, same_number, tidy
 
@@ -70,13 +77,13 @@ class MathFormat(ProseFormat):
             return NumberFormat().read(
                 attrs.evolve(problem, gold=gold_latex, other_golds=()), reply
             )
-        correct, comparison = self._compare(gold_latex, as_latex(expression))
+        correct, comparison = self._compare(gold_latex, as_latex(expression), problem.question)
         guess = not statement or comparison in ("unreadable", "out of time")
         return Answer(
             expression.strip(), correct, how=describe_grading(statement, comparison), guess=guess
         )
 
-    def _compare(self, gold: str, answer: str) -> tuple[bool | None, str]:
+    def _compare(self, gold: str, answer: str, question: str) -> tuple[bool | None, str]:
         if _NOISE.sub("", gold) == _NOISE.sub("", answer):
             return True, "written alike"
         if option := _OPTION.fullmatch(gold):
@@ -90,8 +97,11 @@ class MathFormat(ProseFormat):
             if first and second:
                 rounded = first.places >= 6 and same_number(first, second)
                 return first.value == second.value or rounded, "by value"
+        variables = variables_in(question)
         try:
-            same = equivalent(gold, answer, self.seconds)
+            same = equivalent(
+                without_unit(gold, variables), without_unit(answer, variables), self.seconds
+            )
         except TimeoutError:
             return None, "out of time"
         return (False, "unreadable") if same is None else (same, "by math-verify")

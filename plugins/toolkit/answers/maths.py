@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from reasonlab.plugins.toolkit.answers.cues import Statement, statements
 from reasonlab.plugins.toolkit.text.sentences import split_sentences
+from reasonlab.plugins.toolkit.text.units import UNITS
 
 _FUNCTIONS = (
     "sqrt|arcsin|arccos|arctan|sinh|cosh|tanh|sin|cos|tan|cot|sec|csc|log|ln|exp|pi|infty|theta"
@@ -82,6 +83,10 @@ _LOOKS_LIKE_MATHS = re.compile(
 _ALGEBRA = re.compile(
     r"(?:[\d .()+*/=<>-]|(?<![A-Za-z])(?:[a-z]{1,2}|[A-Z](?= ?[=(]))(?![A-Za-z]))+"
 )
+_LAST_WORDS = re.compile(
+    r"(?:\\(?:text(?:bf|rm|it|normal)?|mbox|mathrm) ?\{(?P<text>[^{}\d]*)\}"
+    r"|(?<![A-Za-z\\])(?P<bare>[A-Za-z]+)(?:/(?:s|h|hr|min))?)(?:\^\{?\d\}?)?$"
+)
 _MATH_SIGN = re.compile(r"[\d\\π∞√^+=]")
 _MAX_LENGTH = 500
 
@@ -127,6 +132,28 @@ def as_latex(text: str) -> str:
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
     return text.strip().removesuffix(".").strip()
+
+
+def without_unit(latex: str, variables: set[str]) -> str:
+    """Remove the unit that an expression ends with. Its `variables` are never units."""
+    while last := _LAST_WORDS.search(latex):
+        rest = re.sub(r"(?:\\[,;: ]|[ ~])+$", "", latex[: last.start()])
+        word = last["bare"] or last["text"].strip(" ~")
+        if last["bare"] and len(word) == 1:
+            has_variables = re.search(r"[A-Za-z]", re.sub(r"\\[A-Za-z]+", "", rest))
+            is_spaced = len(rest) < last.start()
+            is_unit = word in UNITS and word not in variables and is_spaced and not has_variables
+        elif last["bare"]:
+            is_word = len(word) > 3 and word not in ("squared", "cubed", "factorial")
+            is_unit = is_word or word in UNITS or word in ("sq", "deg", "rad", "mph")
+        else:
+            is_unit = word not in ("i", "e") and not re.search(r"\b(?:or|not)\b", word)
+        # A unit follows a value, and not an operator or a function.
+        follows_value = re.search(r"(?:[\d})\]]|(?<![\\a-z])[a-z]+|\\(?:pi|circ))/?$", rest)
+        if not (is_unit and follows_value):
+            break
+        latex = rest.removesuffix("/")
+    return latex
 
 
 def in_a_base(latex: str) -> tuple[str, str | None] | None:

@@ -8,21 +8,25 @@ import attrs
 
 from reasonlab.core import Problem, about, within
 from reasonlab.plugins.toolkit.answers.locales import normalise_numerals, parentheses_to_minus
-from reasonlab.plugins.toolkit.answers.maths import as_latex, expression_in
+from reasonlab.plugins.toolkit.answers.maths import as_latex, expression_in, without_unit
 from reasonlab.plugins.toolkit.answers.numeric import LocatedNumber, locate_number
 from reasonlab.plugins.toolkit.answers.prose import NO_ANSWER, Answer, ProseFormat, describe_grading
+from reasonlab.plugins.toolkit.answers.terms import (
+    has_other_symbols,
+    is_in_expression,
+    is_unit,
+    letters_after,
+    variables_in,
+)
 from reasonlab.plugins.toolkit.formulas import Convention, find_statements, value_of
 from reasonlab.plugins.toolkit.text.numbers import Number, find_numbers, same_number, tidy
 from reasonlab.plugins.toolkit.text.units import convert, unit_at
 
-# Text after or before a number that makes it part of an expression: "9\pi", "2^5" and "10 - 6i".
-_EXPRESSION_AFTER = re.compile(
-    r" ?(?:\\(?:pi|sqrt|ln|log|pm|frac)|[π√±]|pi\b|sqrt|\^[{(]?[-\d]|!(?=\S)|[ixy]\b(?! ?[\d$(])"
-    r"|[-+] ?(?:[\d.]{0,9}(?:[a-z]\b(?! [a-z])|\\|[π√])))|[²³]|\([\d\\]|\}\{"
+_NOT_ONE_VALUE = re.compile(
+    r"[<>≠:;]|!=|\+/?-|∓|,(?!\d{3})|\\(?:[lg]eq?|[lg]t|neq?|pm|mp|text|mbox|mathrm)(?![a-z])"
+    r"|squared|cubed|factorial"
 )
-_EXPRESSION_BEFORE = re.compile(
-    r"(?:\\(?:sqrt|frac|ln|log|pi)(?:\{[^{}]*\})?|√|sqrt|\^|π|\b[a-z] ?[-+/])[ {(/]{0,2}$"
-)
+_ARITHMETIC = re.compile(r"[-+*/×÷·⋅x\d.,$%() ]+")
 _LOSS = re.compile(r"\b(?:loss|lost|loses|deficit|owes?|overdrawn|below zero|decrease[sd]?|fell)\b")
 
 
@@ -69,8 +73,8 @@ class NumberFormat(ProseFormat):
             _prefer_gold_unit(located, located.number, golds[0][1]) if golds else located.number
         )
         answer_text = str(number)
-        if (expression := _enclosing_expression(located, number)) is not None:
-            answer_text, value = expression, _evaluate(expression)
+        if _is_in_expression(located, number, problem.question):
+            answer_text, value = _expression_and_value(located, number)
             if value is None:
                 return Answer(
                     answer_text,
@@ -78,6 +82,14 @@ class NumberFormat(ProseFormat):
                     how=describe_grading(located.stated, "an expression, not a number"),
                 )
             number = attrs.evolve(number, value=value, places=0)
+        elif (letters := letters_after(located.sentence, number)) or any(unit for _, unit in golds):
+            matching = [
+                gold for gold in golds if _same_variables(letters, gold[1], problem.question)
+            ]
+            if golds and not matching:
+                how = describe_grading(located.stated, "other variables")
+                return Answer(f"{number}{letters}", False, how=how)
+            golds = matching
         if not golds:
             return Answer(answer_text, None)
         after = located.sentence[number.end :][:60]
@@ -140,21 +152,54 @@ def _prefer_gold_unit(located: LocatedNumber, number: Number, unit: str) -> Numb
     return number
 
 
-def _enclosing_expression(located: LocatedNumber, number: Number) -> str | None:
-    """Return the expression that the number is part of, or None if it stands alone."""
-    sentence = located.sentence
-    if not (
-        _EXPRESSION_AFTER.match(sentence, number.end)
-        or _EXPRESSION_BEFORE.search(sentence[max(0, number.start - 30) : number.start])
-    ):
-        return None
-    source = located.stated.text if located.stated else sentence
-    whole = expression_in(source, first=bool(located.stated), several=False)
-    return whole.rpartition("=")[2].strip() if whole else None
+def _same_variables(letters: str, gold_unit: str, question: str) -> bool:
+    """Return whether the letters after the answer and after the gold are alike, or only units."""
+    if letters == gold_unit:
+        return True
+    return (not letters or is_unit(letters)) and variables_in(question).isdisjoint(
+        (letters, gold_unit)
+    )
+
+
+def _is_in_expression(located: LocatedNumber, number: Number, question: str) -> bool:
+    sentence, stated = located.sentence, located.stated
+    if is_in_expression(sentence, number):
+        return True
+    if not stated:
+        return False
+    # `tidy` drops the power of a unit, but the only letter that is a squared unit is the metre.
+    letter = letters_after(sentence, number)
+    has_power = len(letter) == 1 and re.search(rf"\d ?{letter}[\^²³]", stated.text)
+    if has_power and (letter != "m" or letter in variables_in(question)):
+        return True
+    # In a box, "3!" is no exclamation and "- 3" is no item of a list.
+    return stated.whole and (
+        has_other_symbols(sentence, number) or bool(re.fullmatch(r"- [\d./]+|\d+!+", sentence))
+    )
+
+
+def _expression_and_value(located: LocatedNumber, number: Number) -> tuple[str, Fraction | None]:
+    """Return the expression that the number is part of, and its value if it has one."""
+    source = located.stated.text if located.stated else located.sentence
+    whole = expression_in(source, first=bool(located.stated), several=False) or ""
+    expression = re.split(r"(?<![<>!])=", whole)[-1].strip()
+    # Words can cut an expression short, as in "3 apples + 5", and a part is not the answer.
+    rest = located.sentence[number.start :].partition("=")[0]
+    is_cut_short = len(re.findall(r"[+×÷]", rest)) > len(re.findall(r"[+×÷]", tidy(expression)))
+    if is_cut_short or not expression:
+        return located.sentence[:200].strip(" ."), None
+    return expression, _evaluate(expression)
 
 
 def _evaluate(expression: str) -> Fraction | None:
-    equations = find_statements([f"\\[ 0 = {as_latex(expression)} \\]"])
+    latex = without_unit(as_latex(expression), set())
+    # Of a list, an inequality or a sum with words, the formula parser would read only one part.
+    if _NOT_ONE_VALUE.search(latex):
+        return None
+    # Arithmetic that is left undone would let a reply pass by copying the question.
+    if _ARITHMETIC.fullmatch(tidy(latex)):
+        return None
+    equations = find_statements([f"\\[ 0 = {latex} \\]"])
     tree = equations[0].sides[-1].tree if len(equations) == 1 else None
     value = value_of(tree, {}, Convention()) if tree else None
     if value is None or isinstance(value, complex) or not -1e100 < value < 1e100:

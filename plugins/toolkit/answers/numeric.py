@@ -38,13 +38,21 @@ _NOT_A_QUANTITY = re.compile(
     r"|[Ee]xt\.?) \d[\d.]{0,8}"
 )
 _CONCLUDES = re.compile(
-    r"\W{0,9}(?:so|thus|therefore|hence|in total|in all|altogether|finally|overall)\b",
+    r"\W{0,9}(?:so|thus|therefore|hence|in total|in all|altogether"
+    r"|together|combined|finally|overall)\b",
     re.IGNORECASE,
 )
 _CALCULATION = re.compile(
     r"=|\d ?[+*×÷] ?\$?\d|\b(?:gives(?: us)?|result(?:s|ing)? in|we get|comes to) \$?\d"
     r"|\bof \$?\d{1,9}(?:, which)? is \$?\d|, so (?:\w{1,20} ){1,3}\$?\d"
 )
+# An equals sign in words, as in "20 by 4 gives 5" and "half of 10 is 5".
+_WORDED_EQUALS = re.compile(
+    r"(?:\b(?:of|by|plus|minus|times|from|and)|[-+*×÷]) "
+    r"\$?\d[\d.,/]{0,20}(?: which)? "
+    r"(?:is|gives(?: us)?|equals|yields|makes|leaves) (?=\$?\d)"
+)
+_CONVERSION = re.compile(r"which (?:is|equals)(?: exactly| equal to| equivalent to)? ")
 _ANSWER_LABEL = re.compile(r"a(?:nswer)?\W{0,4}:", re.IGNORECASE)
 _ASKED_UNIT = re.compile(
     r"\bhow many (?:more |total )?([a-z]{2,20})\b|, in ([a-z]{2,20}s)\b", re.IGNORECASE
@@ -85,6 +93,9 @@ def locate_number(text: str, question: str = "") -> LocatedNumber | None:
         normalised = normalise_numerals(tidy(statement.text), decimal_comma)
         sentence = split_sentences(parentheses_to_minus(normalised))[0]
         numbers = _candidates(sentence)
+        # A box that holds a symbol is still the answer, and no earlier number stands in for it.
+        if not numbers and text.startswith("\\", statement.start) and re.search(r"\w", sentence):
+            return LocatedNumber(None, sentence, statement)
         if not numbers or _introduces_solution(statement, sentence, numbers[0], text):
             continue
         if len(numbers) > 1 and _is_hedge(sentence, *numbers[:2]):
@@ -137,7 +148,7 @@ def _locate_without_cue(text: str, question: str) -> LocatedNumber | None:
         score += 2 if concludes else 0
         score -= 2 if number.value in question_values else 0
         score += 3 * len(question_stems & _stems(plain)) / max(len(question_stems), 1)
-        equals_position = max(plain.rfind("="), plain.rfind("≈"))
+        equals_position = _last_equals(plain)
         alternatives = (
             {other.value for other in numbers if other.start > equals_position}
             - question_values
@@ -168,6 +179,12 @@ def _locate_without_cue(text: str, question: str) -> LocatedNumber | None:
         if score > max(scores) - 1.5
     }
     return attrs.evolve(best, guess=best.guess or len(contenders) > 1)
+
+
+def _last_equals(sentence: str) -> int:
+    """Return the position of the last equals sign, or of the end of one in words, or else -1."""
+    worded = (match.end() - 1 for match in _WORDED_EQUALS.finditer(sentence))
+    return max(sentence.rfind("="), sentence.rfind("≈"), *worded)
 
 
 def _stems(text: str) -> set[str]:
@@ -220,12 +237,13 @@ def _is_hedge(sentence: str, first: Number, second: Number) -> bool:
     """Return whether it offers two answers ("4 or 5"), not one in two forms ("1/4 or 25%")."""
     between = _HEDGE.fullmatch(sentence[first.end : second.start])
     if (
-        re.fullmatch(r"[-\d. /$]+(?:(?:, |,? and )[-\d. /$]+)+", sentence)
+        re.fullmatch(r" ?[-\d./$]++(?:(?: ?[,;] ?|,? and | (?=[-$\d]))[-\d./$]++)+ ?", sentence)
         and first.value != second.value
     ):
         return True
     shares = [number.value / 100 if number.percent else number.value for number in (first, second)]
-    two_units = bool(between and not between[0].strip().startswith("or"))
+    unit = between[0].split()[0] if between else "or"
+    two_units = unit != "or" and sentence[second.end :].strip(" .$").split()[:1] != [unit]
     return bool(between) and not two_units and abs(shares[0] - shares[1]) > abs(shares[0]) / 100
 
 
@@ -251,13 +269,13 @@ def _concluding_number(sentence: str, numbers: list[Number], question: str) -> N
     reason = _REASON.search(sentence, numbers[0].end)
     # In "120 minutes, which is 2 hours", the clause converts the result and gives no reason.
     converts = reason and any(
-        sentence[reason.start() : number.start] == "which is "
+        _CONVERSION.fullmatch(sentence, reason.start(), number.start)
         and _next_word(sentence, number) in units
         for number in numbers
     )
-    if reason and not converts and "=" not in sentence[reason.end() :]:
+    equals = _last_equals(sentence)
+    if reason and not converts and equals < reason.end():
         numbers = [number for number in numbers if number.start < reason.start()]
-    equals = max(sentence.rfind("="), sentence.rfind("≈"))
     numbers = [number for number in numbers if number.start > equals] or numbers
     if len(numbers) == 1:
         return numbers[0]
@@ -266,7 +284,8 @@ def _concluding_number(sentence: str, numbers: list[Number], question: str) -> N
     def preference(number: Number) -> tuple[bool, bool, bool, bool, int]:
         before = _before(sentence, number).rstrip("$")
         is_background = bool(_CIRCUMSTANCE.search(before)) and not _TOTAL.search(before)
-        repeated = number.value in question_values and not before.rstrip().endswith(("=", "≈"))
+        is_result = equals >= 0 and not sentence[equals : number.start].strip("=≈ ")
+        repeated = number.value in question_values and not is_result
         in_unit = _next_word(sentence, number) in units
         return not repeated, not number.in_words, not is_background, in_unit, number.start
 

@@ -1,5 +1,6 @@
 """The program behind `symbolic`. It reads [gold, answer, seconds] lines, and answers each."""
 
+import dataclasses
 import faulthandler
 import json
 import logging
@@ -22,9 +23,12 @@ def main() -> None:
 
         resource.setrlimit(resource.RLIMIT_DATA, (_MAX_MEMORY_BYTES, _MAX_MEMORY_BYTES))
 
+    # math-verify takes the last letter of "2t" for a unit, so the caller removes units instead.
+    normalisation = dataclasses.replace(LatexExtractionConfig().normalization_config, units=False)
+
     def read(latex: str) -> Any:
         # Parse only as LaTeX, because math-verify passes plain expressions to Python's `eval`.
-        config = [LatexExtractionConfig(boxed_match_priority=0)]
+        config = [LatexExtractionConfig(boxed_match_priority=0, normalization_config=normalisation)]
         return parse(
             f"\\boxed{{{latex}}}", config, "no_fallback", "first_match", parsing_timeout=None
         )
