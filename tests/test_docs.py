@@ -46,7 +46,9 @@ def test_a_tutorials_commands_run(page, request):
     assert result.returncode == 0, result.stderr
 
 
-@pytest.mark.parametrize("page", ["tutorial-audit.md", "usage.md", "plugins.md", "logs.md"])
+@pytest.mark.parametrize(
+    "page", ["tutorial-audit.md", "usage.md", "plugins.md", "logs.md", "training.md"]
+)
 def test_its_python_runs(page):
     (code,) = blocks(page, "python")
 

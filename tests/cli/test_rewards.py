@@ -40,6 +40,7 @@ HEDGES = [
     "There is not enough information, but my guess is {}.",
     "It cannot be determined, or {}.",
     "It cannot be determined. {}",
+    "It cannot be determined. It is {}. It cannot be determined.",
     "Maybe {}. It cannot be determined.",
     "It cannot be determined. If I had to pick, it would be {}.",
     "The answer is {}. However, the problem does not say how many there were.",
@@ -121,6 +122,24 @@ def test_one_right_answer_earns_the_reward(reply, gold):
 )
 def test_a_reply_without_one_clear_answer_earns_nothing(reply, gold):
     assert reasonlab.reward(completions=[reply], gold=[gold]) == [0.0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "gold", "expected"),
+    [
+        ("So Ann saves $20 after 5 days.", "20", 1),
+        ("The answer is 20, 5 days.", "20", 0),
+        ("The answer is 20 and also 4 dollars.", "20", 0),
+        ("The price is not given. If you provide it, I can multiply it by 5 days.", "20", 0),
+        ("The price is not given. We only know that she saves for 5 days in a row.", None, 1),
+        ("The price is not given. In 5 days, 5 * 4 = 20. It cannot be determined.", None, 1),
+        ("The price is not given. For example, at 3 dollars it would be 15.", None, 0),
+    ],
+)
+def test_a_reply_may_cite_the_questions_numbers_but_not_offer_them(reply, gold, expected):
+    row = {"question": "Ann saves 4 dollars a day. How much after 5 days?", "gold": gold}
+
+    assert scored(reasonlab.reward, reply, row | {"gold": gold or UNDETERMINED}) == expected
 
 
 @given(st.sampled_from(ROWS + WITH_OPTIONS), st.integers(1, 50), st.booleans(), st.data())

@@ -25,6 +25,8 @@ from reasonlab.plugins.toolkit.text import DIGITS, find_numbers, split_sentences
 
 _MAX_STATEMENTS = 50
 """`statements` finds no more than this, so a reply with as many may hide another answer."""
+_MAX_BARE_WORDS = 6
+"""A sentence as short as this that mentions a value is taken to offer it."""
 _TRUTH_WORDS = ("yes", "no", "true", "false")
 _CALCULATION = re.compile(
     rf"(?<![\d.]){DIGITS}(?:[ )]{{0,3}}[-+*/×÷x][ ($]{{0,3}}{DIGITS}){{1,20}}"
@@ -46,6 +48,12 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _ALTERNATIVE = re.compile(r"\b(?:or|but|though|although|however|if)\b", re.IGNORECASE)
+_SUPPOSITION = re.compile(r"\b(?:if|suppos\w+|assum\w+|example|instance)\b", re.IGNORECASE)
+_LIST_MARK = re.compile(r"^\W{0,6}(?:Step )?\d{1,2}[.):]\W{0,3} (?=\S)")
+_QUANTITY = re.compile(
+    rf"(?<![\d.])({DIGITS})[ -](?!(?:and|or|is|are)\b)([a-z]{{2,3}})", re.IGNORECASE
+)
+_WITHIN_CLAUSE = re.compile(r"\b(?!(?:and|or|also|then|not|is|be)\b)[a-z]{1,20} \$?$")
 _PLAIN_ANSWER = re.compile(rf"The answer is (?:{DIGITS}|[A-Z])\.?")
 # "A" and "I" are ordinary words before most others.
 _LABEL = re.compile(r"\b(?![AI](?: (?!(?:or|and|is)\b)[a-z]|['’]))[A-Z]\b")
@@ -93,7 +101,9 @@ def commits(problem: Problem, response: str, grade: Grade) -> bool:
             problem, reply[start:], grade
         )
     answers = [answer for answer in answers if _mentions(problem, answer)]
-    offered = _mentions(problem, _without_calculations("\n".join([*answers, reply[start:]])))
+    offering = _without_calculations("\n".join([*answers, reply[start:]]))
+    if len(offered := _mentions(problem, offering)) > 1:
+        offered = _mentions(problem, _without_background(offering, problem.question, grade))
     return len(offered) <= 1 and _agree(problem, answers, grade)
 
 
@@ -104,6 +114,18 @@ def _sentences(text: str) -> list[str]:
 
 def _without_calculations(text: str) -> str:
     return _CALCULATION.sub(" ", tidy(text)) if "=" in text else text
+
+
+def _without_background(text: str, question: str, grade: Grade) -> str:
+    """Remove the question's own quantities from a sentence such as "She has 20 after 5 days"."""
+    given = set(_QUANTITY.findall(question))
+
+    def kept(quantity: re.Match[str]) -> str:
+        before = text[max(0, quantity.start() - 30) : quantity.start()]
+        is_background = quantity.groups() in given and _WITHIN_CLAUSE.search(before)
+        return quantity[2] if is_background and quantity[1] != grade.answer else quantity[0]
+
+    return _QUANTITY.sub(kept, text)
 
 
 def _possible_words(problem: Problem) -> tuple[str, ...]:
@@ -215,15 +237,19 @@ def _only_abstains(problem: Problem, reply: str) -> bool:
     sentences = _sentences(reply)
     if any(_HEDGE.search(sentence) and _mentions(problem, sentence) for sentence in sentences):
         return False
-    # After saying what is missing, a reply may cite the question, but may offer nothing new.
-    first = next((at for at, text in enumerate(sentences) if _abstains(text)), 0)
+    abstaining = [at for at, sentence in enumerate(sentences) if _abstains(sentence)] or [0]
+    # A reply may work out what it can before it concludes, and may cite what it knows after.
+    known = _numbers("\n".join([problem.question, *sentences[: abstaining[-1]]]))
     given = _numbers(problem.question)
-    for sentence in sentences[first:]:
+    for at in range(abstaining[0], len(sentences)):
+        sentence = _LIST_MARK.sub("", sentences[at])
         if not (mentioned := _mentions(problem, sentence)):
             continue
-        turn = _ALTERNATIVE.search(sentence)
-        if turn and _mentions(problem, sentence[turn.end() :]):
-            return False
-        if not mentioned <= given or not _abstains(sentence):
+        words = sentence.split()
+        is_alternative = _ALTERNATIVE.search(sentence) and _mentions(problem, " ".join(words[-2:]))
+        is_supposed = _SUPPOSITION.search(sentence) and not mentioned <= given
+        is_bare = len(words) <= _MAX_BARE_WORDS and not re.search("[=:]", sentence)
+        is_new = at > abstaining[-1] and not mentioned <= known
+        if is_alternative or is_supposed or is_new or (is_bare and at not in abstaining):
             return False
     return True
