@@ -7,7 +7,7 @@ Accuracy against depth is fitted with a Weibull curve, as in psychophysics:
 
 `chance` is what a guess scores, and `lapse` is the error that no depth explains. A `shape` of 1 is
 a constant error per step, and a greater one is a faster fall. The likelihood is evaluated on a
-grid, so no optimiser can fail, and intervals come from the profile likelihood.
+grid, so no optimiser can fail, and intervals come from the penalised profile likelihood.
 """
 
 import math
@@ -29,6 +29,7 @@ MIN_REPLIES_TO_GIVE_UP = 8
 _Z = 2.17
 _LAPSES = (0.0, 0.02, 0.05, 0.09, 0.14, 0.2, 0.27, 0.35)
 _SHAPES = tuple(1.15**power for power in range(-6, 21))
+_SD_OF_LOG_SHAPE = 0.4
 _GRID_STEP = 1.04
 _HORIZONS = tuple(0.1 * _GRID_STEP**power for power in range(312))
 
@@ -205,11 +206,25 @@ def _deviance(levels: tuple[Level, ...]) -> Any:
     return 2 * (total.max() - total)
 
 
+@lru_cache(maxsize=8)
+def _penalised_deviance(levels: tuple[Level, ...]) -> Any:
+    """Return the deviance, with a prior against steep curves.
+
+    A few lucky replies can look like a cliff, whose horizon seems precise. Without the prior, the
+    search would stop at just those moments.
+    """
+    import numpy as np
+
+    steepness = np.log(np.maximum(_grid()[1], 1))
+    deviance = _deviance(levels) + (steepness / _SD_OF_LOG_SHAPE) ** 2
+    return deviance - deviance.min()
+
+
 @lru_cache(maxsize=256)
 def _fit(levels: tuple[Level, ...]) -> _Fit:
     import numpy as np
 
-    deviance = _deviance(levels)
+    deviance = _penalised_deviance(levels)
     # The posterior median is the estimate. With a few replies, the maximum lies on a wide plateau.
     cumulative = np.cumsum(np.exp(-deviance / 2).sum(axis=(0, 1)))
     median = int(np.searchsorted(cumulative, cumulative[-1] / 2))
@@ -243,5 +258,7 @@ def _excess_loss(
 
     deviance, excess = _deviance(levels), _excess_on_grid(levels[-1].depth)
     value = float(np.average(excess, weights=np.exp(-deviance / 2)))
-    low, high = excess[deviance <= z_low**2].min(), excess[deviance <= z_high**2].max()
+    # The prior makes a collapse harder to claim. It must not make one easier to rule out.
+    low = excess[_penalised_deviance(levels) <= z_low**2].min()
+    high = excess[deviance <= z_high**2].max()
     return value, min(value, float(low)), max(value, float(high))
