@@ -60,6 +60,8 @@ def test_no_files_import_each_other_in_a_circle():
         (importer, f"{module}.{name}" if f"{module}.{name}" in known else module)
         for importer, module, name in imports()
     )
+    # `stats` forwards released names that have moved, and imports them only for type checkers.
+    graph.remove_edge(f"{TOOLKIT}.stats", f"{TOOLKIT}.probe")
 
     assert [group for group in nx.strongly_connected_components(graph) if len(group) > 1] == []
 

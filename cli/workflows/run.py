@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 
@@ -97,12 +97,19 @@ class RunJob:
             return Result(run, write_reports(run, experiment.analyses, self.registry), stopped)
 
 
+@runtime_checkable
+class _LeavesRowsOut(Protocol):
+    def input_warnings(self) -> list[str]:
+        """Return what the generator left out of its file."""
+
+
 def _with_input_warnings(experiment: Experiment) -> Experiment:
     """Record what the generators left out of their files, for the summary to repeat."""
     warnings = dict.fromkeys(
         warning
         for cell in experiment.cells
-        for warning in getattr(cell.generator, "input_warnings", list)()
+        if isinstance(cell.generator, _LeavesRowsOut)
+        for warning in cell.generator.input_warnings()
     )
     spec = {**experiment.spec, "input_warnings": list(warnings)}
     return attrs.evolve(experiment, spec=spec) if warnings else experiment
