@@ -99,8 +99,13 @@ def _is_self_contained(problem: Problem) -> bool:
 
 def _replace_everywhere(problem: Problem, change: Callable[[str], str]) -> Problem:
     golds = problem.golds if problem.choices else tuple(map(change, problem.golds))
+    factors = dict(problem.factors)
+    match factors.get("values"):
+        case [[str(), str()], *_] as steps if problem.structure is not None:
+            factors["values"] = [list(map(change, step)) for step in steps]
     return attrs.evolve(
         problem,
+        factors=factors,
         segments=tuple(
             attrs.evolve(segment, text=change(segment.text)) for segment in problem.segments
         ),

@@ -249,9 +249,14 @@ def test_the_right_answer_with_made_up_working_earns_no_step_reward():
 
 def test_steps_that_cannot_be_checked_get_no_number():
     rows = reasonlab.generate(["world", "classics"], n=1)
-    rows += reasonlab.generate("arithmetic", shift="rename", n=1)
 
-    assert [both(row["completion"], row) for row in rows] == [(1, None)] * 3
+    assert [both(row["completion"], row) for row in rows] == [(1, None)] * 2
+
+
+def test_renamed_problems_keep_their_step_reward():
+    rows = reasonlab.generate(["arithmetic", "deduction"], shift="rename", n=2)
+
+    assert [both(row["completion"], row) for row in rows] == [(1, 1)] * 4
 
 
 @pytest.mark.parametrize("field", ["reasoning_content", "thinking"])
