@@ -96,7 +96,19 @@ def too_few_right(run: Run, limit: float) -> list[str]:
                 f"only {counts}, so accuracy may be as low as {worst:.1%}, under the limit of "
                 f"{limit:.1%}. Give the other rows a gold, or remove them."
             )
-    return reasons
+    return reasons or _weak_models(run, limit)
+
+
+def _weak_models(run: Run, limit: float) -> list[str]:
+    """Fail each model of a file whose accuracy on the originals the other rows would hide."""
+    groups = run.summary["analyses"].get("accuracy", {}).get("groups", ())
+    return [
+        f"accuracy of {group['model']!r} is {accuracy['value']:.1%} on {accuracy['n']:,} original "
+        f"problems, under the limit of {limit:.1%}."
+        for group in groups
+        if group["variant"] is None and (accuracy := group["accuracy"])["n"]
+        if accuracy["value"] < limit - 1e-12
+    ]
 
 
 def drops(comparison: Mapping[str, Any]) -> list[str]:

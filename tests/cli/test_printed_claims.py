@@ -134,3 +134,12 @@ def test_a_comparison_names_a_missing_answer(cli):
 
     assert "(no answer)" in out
     assert "None" not in out
+
+
+def test_a_strong_model_does_not_carry_a_weak_one_through_a_gate(cli):
+    log = write_lines(Path("log.jsonl"), [*replies("strong", 10, 10), *replies("weak", 6, 10)])
+
+    result = cli("audit", log, "--fail-under", "80%")
+
+    assert result.status == 1
+    assert "'weak' is 60.0% on 10 original" in " ".join(result.err.split())
