@@ -202,6 +202,10 @@ def test_a_dry_run_says_how_many_questions_each_edit_reaches_and_needs(cli, serv
     assert (reach["words"], reach["options"]) == ((12, 12), (0, 12))
     assert plan["questions_needed"]["breaks"] <= 12 < plan["questions_needed"]["holds"]
 
+    probed = cli("probe", "--model", server.model, "--generator", f"file:{path}", "--json")
+    (model,) = json.loads(probed.out)["analyses"]["profile"]["models"]
+    assert model["spent"]["calls"] <= plan["models"][0]["calls"] < 300
+
 
 def test_a_variant_with_no_axis_is_refused():
     rows = [{key: value for key, value in row.items() if key != "axis"} for row in recorded(2)]

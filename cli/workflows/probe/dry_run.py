@@ -1,5 +1,6 @@
 """Estimating what a probe would spend, without calling a model."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
@@ -26,7 +27,8 @@ def estimate(
         model: [family for family in families if family.plain.labels["model"] == model]
         for model in models
     }
-    shares = calls // len(models), tokens // len(models)
+    calls_each = min(calls // len(models), _calls_to_ask_all(by_model[models[0]], source, costs))
+    shares = int(calls_each), tokens // len(models)
     return {
         "tests": [test for family in by_model[models[0]] for test in _tests(family, source, costs)],
         "questions_needed": questions_needed(
@@ -73,6 +75,19 @@ def _tests(family: Family, source: ProbeSource, costs: Costs) -> list[dict[str, 
         }
         for axis, test, calls, reach in rows
     ]
+
+
+def _calls_to_ask_all(families: Sequence[Family], source: ProbeSource, costs: Costs) -> float:
+    """Return the calls that every question and edit would take, which only a data set limits."""
+    total = 0
+    for family in families:
+        supply = source.supply(family.plain)
+        if supply.size is None or family.depths or len(family.levels) > 1:
+            return math.inf
+        unedited = supply.size + sum(map(len, supply.variants.values()))
+        total += unedited * costs[family.plain].calls
+        total += sum((_reach(cell, supply) or 0) * costs[cell].calls for cell in family.tests)
+    return total
 
 
 def _reach(cell: Cell, supply: Supply) -> int | None:
