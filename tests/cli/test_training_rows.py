@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 
-import pyarrow as pa
+import datasets
 import pytest
 
 import reasonlab
@@ -22,8 +22,7 @@ EDITS = "none noop placebo relevant reorder choices symbols records omit choices
 
 
 def through_arrow(rows):
-    """Return the columns as `Dataset.from_list` builds them: from the first row's keys."""
-    return pa.table({name: [row.get(name) for row in rows] for name in rows[0]}).to_pydict()
+    return datasets.Dataset.from_list(rows).to_dict()
 
 
 def rewards_of_own_completions(rows, reward=reasonlab.reward):
