@@ -79,4 +79,10 @@ def test_only_the_adapter_probes_a_component_for_members():
     assert {name for name in probes if ".hf." not in name} == {
         "reasonlab.core.api.bases",
         "reasonlab.registry.discovery",  # a module's REASONLAB_API
+        # These take a user's own tables, arrays and functions, whose libraries are not imported.
+        "reasonlab.cli.workflows.check",
+        "reasonlab.cli.workflows.inputs",
+        "reasonlab.cli.workflows.records",
+        "reasonlab.plugins.datasets.function",
+        "reasonlab.registry.building",
     }
