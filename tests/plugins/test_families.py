@@ -315,3 +315,11 @@ def test_neither_the_position_nor_the_size_of_an_option_gives_it_away(family):
     )
 
     assert max(*positions.values(), *ranks.values()) < 0.29 * len(offered)
+
+
+@seeded
+@given(problems([Arithmetic]))
+def test_a_placebo_hides_no_quantity(problem):
+    (remark,) = set(sentences(edit(problem, "padded"))) - set(sentences(problem))
+
+    assert not re.search(r"\d|\b(pair|couple|dozen|both|one|two|half)\b", remark)

@@ -155,7 +155,7 @@ WORDINGS: Wordings = {
         {who} takes photos of the old town hall.
         {who} wipes the dust off the kitchen table.
 
-        {who} puts a pair of gloves in a drawer.
+        {who} puts a winter scarf in a drawer.
         {who} draws a picture of the house next door.
         {who} carries a basket of laundry upstairs.
         {who} sees that the streets outside look wet.
