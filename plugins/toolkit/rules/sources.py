@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from reasonlab.plugins.toolkit.answers import extract_number, statements
 from reasonlab.plugins.toolkit.arithmetic import NUMBER
@@ -59,7 +60,7 @@ def _is_evidence(parsed: Parsed, kind: str, node: Node) -> bool:
 
 def _only_calculates(parsed: Parsed) -> bool:
     """Return whether the question is a bare calculation or a problem in notation."""
-    return not re.search(r"[A-Za-z]{2}", parsed.question) or (parsed.formal and parsed.numeric)
+    return not _has_words(parsed.question) or (parsed.formal and parsed.numeric)
 
 
 def _is_miscopied(number: Node) -> bool:
@@ -70,7 +71,18 @@ def _is_miscopied(number: Node) -> bool:
 
 def _has_another_source(parsed: Parsed, node: Node) -> bool:
     nearby = parsed.steps[max(0, node.step - 2) : node.step + 1]
-    return any(map(_BEYOND_SUMS.search, nearby)) or _only_rechecks(parsed, node)
+    return any(map(_goes_beyond_sums, nearby)) or _only_rechecks(parsed, node)
+
+
+# A long step may have thousands of findings, and must not be searched again for each.
+@lru_cache(maxsize=4)
+def _goes_beyond_sums(step: str) -> bool:
+    return bool(_BEYOND_SUMS.search(step))
+
+
+@lru_cache(maxsize=4)
+def _has_words(text: str) -> bool:
+    return bool(re.search(r"[A-Za-z]{2}", text))
 
 
 def _only_rechecks(parsed: Parsed, node: Node) -> bool:
