@@ -81,6 +81,7 @@ def test_the_exponential_law_does_not_hold_for_a_straight_line():
     assert "straight line" in fit["rivals_that_fit"]
 
 
+@pytest.mark.slow
 def test_it_holds_for_a_curve_that_only_it_fits():
     shares = [math.exp(-0.45 * max(0, d - 3)) for d in range(10)]
 

@@ -269,6 +269,7 @@ UNITS += [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.sampled_from(["", "The answer is ", "\\boxed{", '{"answer": "', "1", "So ", "**"]),

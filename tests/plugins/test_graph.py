@@ -123,6 +123,7 @@ def test_no_text_crashes_it(question, steps, context):
     assert len(reasonlab.check(question, steps, context=context).scores) == len(steps)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "piece",
     [

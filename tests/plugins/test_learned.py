@@ -40,6 +40,7 @@ def encoder():
         unavailable(f"{MINILM} cannot be fetched")
 
 
+@pytest.mark.slow
 def test_a_fitted_gnn_learns_and_runs_by_name(tmp_path, cli):
     data = write_lines(tmp_path / "data.jsonl", labelled(300))
 
@@ -54,6 +55,7 @@ def test_a_fitted_gnn_learns_and_runs_by_name(tmp_path, cli):
     assert cli("audit", data, "--verifier", "mlp:mine").status == 2
 
 
+@pytest.mark.slow
 def test_an_mlp_is_distilled_from_a_runs_judge(tmp_path, cli, encoder, server):
     def rows():
         # An embedding cannot do arithmetic, so each wrong step here has words that reveal it.

@@ -224,6 +224,7 @@ def diagnose(defect, n):
         ("none", 15, "no failure to explain"),
     ],
 )
+@pytest.mark.slow
 def test_diagnosis_names_the_planted_defect(defect, n, expected):
     assert diagnose(defect, n)["diagnosis"]["models"][0]["verdict"] == expected
 

@@ -257,7 +257,7 @@ class EveryField:
     def converse(self, problem, rng):
         changes = [{}, {"messages": "Other"}, {"temperature": 0}, {"temperature": 1}, {"sample": 1}]
         changes += [{"max_tokens": 5}, {"logprobs": True}, {"tools": [{"name": "add"}]}]
-        changes += [{"must_continue": True}]
+        changes += [{"must_continue": True}, {"reply_schema": {"type": "object"}}]
         keyed = {name for change in changes for name in change} | {"model", "seed", "stand_in"}
         assert keyed == attrs.fields_dict(Request).keys()
         return (yield [attrs.evolve(Request("Hello"), **change) for change in changes])[0]
@@ -277,7 +277,7 @@ def test_the_cache_key_covers_every_field_of_a_request(fresh_cache):
         )
 
     # Only the greedy request is shared by the two seeds.
-    assert len(model.asked) == 2 * 9 - 1
+    assert len(model.asked) == 2 * 10 - 1
 
 
 @attrs.frozen

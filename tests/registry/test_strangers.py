@@ -116,6 +116,7 @@ def test_the_gym_adapter_offers_real_tasks(examples, server):
     assert [cell["metrics"]["accuracy"]["value"] for cell in result["cells"]] == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_file_is_loaded_by_flag_and_reaches_the_workers():
     flags = [
         "--generator",

@@ -23,7 +23,7 @@ def failure(status, message="it broke", headers=None, **error):
 
 def adds_up(body):
     """The right answer to a question from `support.sums`."""
-    first, second = map(int, re.findall(r"\d+", body["messages"][-1]["content"])[:2])
+    first, second, *_ = *map(int, re.findall(r"\d+", body["messages"][-1]["content"])), 0, 0
     return reply(f"{first} + {second} = {first + second}.\nThe answer is {first + second}.")
 
 
