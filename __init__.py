@@ -118,7 +118,7 @@ def probe(
 
     Components are given as for `run`, and `axis` limits the tests to some axes. The horizons and
     verdicts are in `summary["analyses"]["profile"]["models"]`. The models share `max_calls` and
-    `token_budget`, which by default are 3,000 and 20 million for each. No problem has more than
+    `token_budget`, which by default are 4,000 and 20 million for each. No problem has more than
     `max_depth` steps. An axis holds once a loss of `margin` is ruled out.
     """
     from reasonlab.cli.workflows.inputs import saved_inputs

@@ -108,7 +108,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     )
     probe.add_argument("--format", dest="answer_format", metavar="C", help="grade by this format")
     probe.add_argument(
-        "--max-calls", type=int, metavar="N", help="total call limit (default: 3,000 a model)"
+        "--max-calls", type=int, metavar="N", help="total call limit (default: 4,000 a model)"
     )
     probe.add_argument(
         "--margin",

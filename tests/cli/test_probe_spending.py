@@ -281,7 +281,7 @@ def test_a_dry_run_calls_nothing_and_estimates_tokens(cli, server):
     plan = json.loads(cli("probe", "--model", server.model, "--dry-run", "--json").out)
 
     assert len({test["axis"] for test in plan["tests"]}) == 8
-    assert (plan["calls"], server.bodies, Path("runs").exists()) == (3000, [], False)
+    assert (plan["calls"], server.bodies, Path("runs").exists()) == (4000, [], False)
     tokens = list(plan["models"][0]["tokens_by_horizon"].values())
     assert tokens == sorted(set(tokens))
     assert tokens[-1] <= plan["token_budget"]

@@ -14,9 +14,9 @@ from reasonlab.core.engine.answering import answer
 from reasonlab.core.engine.dry_run import CallCounter
 from reasonlab.core.engine.sampling import as_posed
 
-DEFAULT_CALLS = 3000
+DEFAULT_CALLS = 4000
 DEFAULT_TOKENS = 20_000_000
-TYPICAL_CALLS = 2000
+TYPICAL_CALLS = 3000
 """About what a sound model's probe takes, for estimates of tokens."""
 _CHARACTERS_PER_TOKEN = 4
 _MAX_TRIES = 16
