@@ -15,6 +15,7 @@ from reasonlab.plugins.toolkit.answers import (
     OpenFormat,
     UnanswerableFormat,
     as_number,
+    extract_number,
     format_for,
     labels_in,
     truth_of,
@@ -65,6 +66,9 @@ def confirm(
 def read_gold(original: Problem, question: Question, answer: str) -> str | None:
     """Return an answer as a gold of the original's kind, or None if it is not one."""
     answer = answer.strip("*` ").removesuffix(".")
+    # An editor may show its working. Independent solutions still have to confirm the result.
+    if original.format.name == "number" and "=" in answer:
+        answer = str(extract_number(answer) or "")
     if not answer or "\n" in answer or answer.lower() == "none" or _declines(original, answer):
         return None
     if original.choices:
