@@ -17,7 +17,9 @@ from reasonlab.plugins.hf.options import HuggingFaceOptions
 
 _LEARNING_RATES = {"lora": 1e-3, "full": 1e-4}
 _IGNORED = -100
-_CHECK_EXAMPLES = 256
+_MIN_CHECKED, _MAX_CHECKED = 64, 256
+# The tokens in one forward pass. On a CPU, the activations of this many fit in its cache.
+_MAX_TOKENS, _MAX_CPU_TOKENS = 8192, 384
 
 
 def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[str, Any]:
@@ -36,18 +38,18 @@ def finetune(options: HuggingFaceOptions, lesson: Lesson, folder: Path) -> dict[
         tokenized = _tokenize(options, tokenizer, lesson.examples(), end)
         losses = []
         for step in range(1, steps + 1):
-            logits, targets = _predict(model, list(islice(tokenized, options.train_batch)))
-            loss = F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten())
-            losses.append([step, float(f"{loss.item():.4g}")])
-            if not math.isfinite(losses[-1][1]):
+            loss = _accumulate_gradients(model, list(islice(tokenized, options.train_batch)))
+            losses.append([step, float(f"{loss:.4g}")])
+            if not math.isfinite(loss):
                 raise RunStopped(f"Training diverged at step {step}. Lower `learning_rate`.")
-            loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
             lesson.progress(step / steps)
-    matches = _exact_matches(model.eval(), tokenized, options.train_batch)
+    # A short training is not followed by a check that takes as long.
+    checked = min(_MAX_CHECKED, max(_MIN_CHECKED, steps * options.train_batch // 10))
+    matches = _exact_matches(model.eval(), list(islice(tokenized, checked)))
     model.save_pretrained(folder)
     if options.tune == "full":
         tokenizer.save_pretrained(folder)
@@ -102,6 +104,29 @@ def _tokenize(
         yield prompt, completion.input_ids + end
 
 
+def _micro_batches(model: Any, batch: list[_TokenizedExample]) -> Iterator[list[_TokenizedExample]]:
+    """Split a batch into parts of similar length, so that little is spent on padding."""
+    max_tokens = _MAX_CPU_TOKENS if model.device.type == "cpu" else _MAX_TOKENS
+    part: list[_TokenizedExample] = []
+    for prompt, completion in sorted(batch, key=lambda example: sum(map(len, example))):
+        if part and (len(part) + 1) * (len(prompt) + len(completion)) > max_tokens:
+            yield part
+            part = []
+        part.append((prompt, completion))
+    yield part
+
+
+def _accumulate_gradients(model: Any, batch: list[_TokenizedExample]) -> float:
+    """Backpropagate the mean loss over the batch's completion tokens, and return that loss."""
+    target_count, total = sum(len(completion) for _, completion in batch), 0.0
+    for part in _micro_batches(model, batch):
+        logits, targets = _predict(model, part)
+        loss = F.cross_entropy(logits.flatten(0, 1).float(), targets.flatten(), reduction="sum")
+        (loss / target_count).backward()
+        total += loss.item()
+    return total / target_count
+
+
 def _predict(model: Any, tokenized: list[_TokenizedExample]) -> tuple[Tensor, Tensor]:
     """Return the logits and targets from the first completion token on.
 
@@ -119,13 +144,11 @@ def _predict(model: Any, tokenized: list[_TokenizedExample]) -> tuple[Tensor, Te
     return logits[:, -logit_count:], torch.tensor(labels, device=model.device)[:, -logit_count:]
 
 
-def _exact_matches(
-    model: Any, tokenized: Iterator[_TokenizedExample], batch_size: int
-) -> list[bool]:
-    """Return whether the model gets each of the next, unseen examples exactly right."""
+def _exact_matches(model: Any, examples: list[_TokenizedExample]) -> list[bool]:
+    """Return whether the model gets each example exactly right, in no particular order."""
     matches: list[bool] = []
     with torch.inference_mode():
-        while len(matches) < _CHECK_EXAMPLES:
-            logits, targets = _predict(model, list(islice(tokenized, batch_size)))
+        for part in _micro_batches(model, examples):
+            logits, targets = _predict(model, part)
             matches += ((logits.argmax(-1) == targets) | (targets == _IGNORED)).all(-1).tolist()
     return matches
