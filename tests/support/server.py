@@ -14,7 +14,8 @@ def reply(content, finish="stop", **message):
         "message": {"role": "assistant", "content": content, **message},
         "finish_reason": finish,
     }
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 5}}
+    usage = {"prompt_tokens": 11, "completion_tokens": 5, "total_tokens": 16}
+    return 200, {"choices": [choice], "usage": usage}
 
 
 def failure(status, message="it broke", headers=None, **error):
