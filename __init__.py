@@ -52,6 +52,7 @@ def run(
     max_calls: int | None = None,
     max_tokens: int | None = None,
     allow_truncated: bool = False,
+    train: str | os.PathLike[str] | Iterable[Any] | None = None,
     progress: bool = True,
 ) -> Run:
     """Run a recipe, a spec file or a mapping, or else the components named here.
@@ -63,13 +64,14 @@ def run(
 
     `generator` may also be rows of questions: a list of dicts, a DataFrame or a Hugging Face
     dataset. `model` may be a function from a list of messages to a reply, which is never cached.
+    With `train`, a file or such rows, the model is tested before and after it is tuned on them.
 
     Raises `reasonlab.core.InputError` before any work if the input is bad, and `RunStopped`,
     with the work so far saved, if a backend cannot go on. Individual failed calls are counted
     in `Run.failures`.
     """
     from reasonlab.cli.workflows.inputs import saved_inputs
-    from reasonlab.cli.workflows.run import RunJob, budget
+    from reasonlab.cli.workflows.run import RunJob, before_and_after, budget
     from reasonlab.plugins.toolkit.progress import showing_progress
     from reasonlab.registry.discovery import installed
 
@@ -86,9 +88,10 @@ def run(
         "answer_format": format,
     }
     with showing_progress(progress) as display, saved_inputs(out, installed()) as inputs:
+        stages = before_and_after(None if train is None else inputs.file(train))
         job = RunJob.prepare(
             inputs.spec(spec),
-            inputs.settings(flags),
+            inputs.settings(flags) | {"train": stages},
             installed(),
             executor,
             reuse_calls=cache,

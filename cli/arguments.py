@@ -144,6 +144,9 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     _add_component_flag(run, "judge", "scores each step by asking a model")
     _add_component_flag(run, "verifier", "scores each step by computation")
     _add_component_flag(run, "analysis", "an analysis beyond the automatic ones")
+    run.add_argument(
+        "--train", metavar="FILE", help="test the model before and after tuning it on these rows"
+    )
     run.add_argument("-n", "--limit", dest="n", type=int, help="test problems per cell")
     run.add_argument("--seed", type=int, action="append", metavar="S", help="repeat for several")
     run.add_argument(

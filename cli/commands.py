@@ -25,7 +25,7 @@ from reasonlab.cli.workflows import label as labelling
 from reasonlab.cli.workflows import report as reporting
 from reasonlab.cli.workflows.export import export_models
 from reasonlab.cli.workflows.generate import generate_rows
-from reasonlab.cli.workflows.run import RunJob, budget, run_directory
+from reasonlab.cli.workflows.run import RunJob, before_and_after, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
 from reasonlab.cli.workflows.training.breaks import rows_for_breaks
 from reasonlab.cli.workflows.training.rows import training_rows
@@ -67,7 +67,7 @@ def run(arguments: Namespace, progress: Progress) -> int:
     flags = {name: getattr(arguments, name) for name in _FLAGS}
     job = RunJob.prepare(
         arguments.spec,
-        flags,
+        flags | {"train": before_and_after(arguments.train)},
         installed(),
         arguments.executor,
         not arguments.no_cache,

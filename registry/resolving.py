@@ -214,6 +214,7 @@ class _Grid:
         def labelled(component: Any, label: str) -> dict[str, Any]:
             return {**describe(component), "label": label}
 
+        trains = any(curriculum.stages for curriculum in self.curricula)
         return {
             "n": self.n,
             "generator": labelled(*self.generator),
@@ -225,7 +226,7 @@ class _Grid:
                 for stack, label in self.stacks
             ],
             "intervention": [labelled(*intervention) for intervention in self.interventions],
-            "train": [curriculum.describe() for curriculum in self.curricula if curriculum.stages],
+            "train": [curriculum.describe() for curriculum in self.curricula] if trains else [],
         }
 
 

@@ -103,6 +103,14 @@ class _LeavesRowsOut(Protocol):
         """Return what the generator left out of its file."""
 
 
+def before_and_after(training_set: PathLike | None) -> list[dict[str, Any]] | None:
+    """Return the train axis that tests a model before and after it is tuned on a file."""
+    if training_set is None:
+        return None
+    rows = {"name": "file", "path": training_set, "train_path": training_set, "shuffle": True}
+    return [{"label": "before", "stages": []}, {"label": "after", "mix": {"generator": rows}}]
+
+
 def _with_input_warnings(experiment: Experiment) -> Experiment:
     """Record what the generators left out of their files, for the summary to repeat."""
     warnings = dict.fromkeys(

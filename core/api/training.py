@@ -40,6 +40,8 @@ class Lesson:
     start: Path | None = None
     progress: Callable[[float], None] = _ignore_progress
     seen: set[bytes] = attrs.field(factory=set, init=False)
+    generators: set[str] = attrs.field(factory=set, init=False)
+    """The names of the generators that the problems so far came from."""
 
     @property
     def vocabulary(self) -> list[str]:
@@ -85,6 +87,8 @@ class Lesson:
             empty = True
             for problem in cycle(problems) if source.limit else problems:
                 empty = False
+                # A row of a training file names the generator that wrote it.
+                self.generators.add(str(problem.factors.get("generator", source.generator.name)))
                 yield problem
             if empty:
                 raise InputError(f"{shorthand(source.generator)!r} gives no problems to train on.")

@@ -61,7 +61,12 @@ class Checkpoint:
             record = self.backend.train(lesson, draft)
             seconds = round(time.perf_counter() - began, 2)
             (draft / SEEN_FILE).write_bytes(b"".join(sorted(lesson.seen)))
-            facts = {"format": FORMAT, "seconds": seconds, "distinct_examples": len(lesson.seen)}
+            facts = {
+                "format": FORMAT,
+                "seconds": seconds,
+                "distinct_examples": len(lesson.seen),
+                "generators": sorted(lesson.generators),
+            }
             write_json(draft / RECORD_FILE, {**record, **facts})
             draft.rename(self.folder)
 

@@ -15,6 +15,7 @@ from reasonlab.plugins.analyses.profile import Profile
 from reasonlab.plugins.analyses.stacking import Stacking
 from reasonlab.plugins.analyses.thinking import Thinking
 from reasonlab.plugins.analyses.training import Training
+from reasonlab.plugins.analyses.tuning import Tuning
 from reasonlab.plugins.analyses.worst import Worst
 
 
@@ -36,4 +37,5 @@ def reasonlab_analyses() -> list[type[Analysis]]:
         Thinking,
         Breakdown,
         Profile,
+        Tuning,
     ]

@@ -23,6 +23,7 @@ from reasonlab.core import (
     Split,
     about,
     counted,
+    derive_rng,
     suggest,
 )
 from reasonlab.plugins.datasets.chats import CHAT_HEADERS
@@ -145,6 +146,10 @@ class File:
     train_path: Path | None = attrs.field(
         default=None, metadata=about("The file that training stages read.")
     )
+    shuffle: bool = attrs.field(
+        default=False,
+        metadata=about("Train on the rows in a new random order in each epoch.", added=True),
+    )
 
     def with_format(self, format: AnswerFormat) -> "File":
         kind: Any = (
@@ -159,7 +164,10 @@ class File:
         return self._spool(split).count
 
     def generate(self, seed: int, split: Split) -> Iterator[Problem]:
-        if split in self._spools:
+        if split == "train" and self.shuffle:
+            problems = list(self.excerpt(seed, split, 0, self.size(split)))
+            yield from derive_rng(self.name, seed).sample(problems, len(problems))
+        elif split in self._spools:
             yield from self.excerpt(seed, split, 0, self.size(split))
         else:
             yield from map(self._build, self._records(split))
