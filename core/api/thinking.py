@@ -7,19 +7,32 @@ import re
 _TAG = re.compile(
     r"""
       (?P<opens> <think(?:ing)?> | \[THINK\] | ◁think▷ | <\|begin_of_thought\|> | <seed:think>
+        | <thought> | <\|channel>thought | <\|content_thinking\|>
+        | (?:<\|start\|>assistant)?\ ?to=self<\|message\|>
         | (?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary)[^<]{0,80}
           (?:<\|constrain\|>\w{0,20})?<\|message\|>
         | <\|start\|>functions\.[^<]{0,80}
         | \A(?-i:analysis(?=[A-Z])) )
     | (?P<closes> </think(?:ing)?> | \[/THINK\] | ◁/think▷ | <\|end_of_thought\|> | </seed:think>
+        | </thought> | <channel\|> | (?:<\|end_message\|><\|message_model\|>)?<\|content_text\|>
+        | (?:(?:<\|eom\|>)?<\|start\|>assistant)?\ ?to=user<\|message\|>
         | (?:<\|start\|>assistant)?<\|channel\|>final\ ?(?:<\|constrain\|>\w{0,20})?<\|message\|>
         | assistantfinal )
     | <\|(?:end|return|call|im_end|eot_id|endoftext|begin_of_solution|end_of_solution)\|>
+    | <\|(?:eo[mt]|end_message|message_model|content_model_end_sampling)\|> | <turn\|>
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 # The regular expression is slow, so it runs only on text that contains one of these.
-_TAG_HINTS = ("think", "Think", "THINK", "<|", "analysis", "assistantfinal")
+_TAG_HINTS = ("think", "Think", "THINK", "thought>", "<|", "|>", "analysis", "assistantfinal")
+# Other opening tags are closed as in HTML, apart from gpt-oss's channels.
+_CLOSING_TAGS = {
+    "analysis": "assistantfinal",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+    "<|channel>thought": "<channel|>",
+    "<|content_thinking|>": "<|end_message|><|message_model|><|content_text|>",
+    "to=self<|message|>": "<|eom|><|start|>assistant to=user<|message|>",
+}
 
 
 def split_thinking(response: str) -> list[tuple[bool, str]]:
@@ -44,10 +57,9 @@ def closing_tag(response: str) -> str:
     tags = [tag for tag in _TAG.finditer(response) if tag["opens"] or tag["closes"]]
     if not tags or not (opening := tags[-1]["opens"]):
         return ""
-    if opening == "analysis":
-        return "assistantfinal"
-    if opening == "<|begin_of_thought|>":
-        return "<|end_of_thought|>"
+    for known, closing in _CLOSING_TAGS.items():
+        if opening.endswith(known):
+            return closing
     if opening.startswith("<|"):
         return "<|end|><|start|>assistant<|channel|>final<|message|>"
     return f"{opening[0]}/{opening[1:]}"
