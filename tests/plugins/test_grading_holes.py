@@ -1,5 +1,8 @@
 """Wrong answers that look like the gold, which training would learn to give."""
 
+import subprocess
+import sys
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -198,3 +201,13 @@ def test_no_pair_passes_for_a_number(first, second, brackets):
 )
 def test_the_result_of_a_calculation_in_words_is_the_answer(question, response, answer):
     assert grade("1", response, question).answer == answer
+
+
+def test_a_broken_pint_stops_the_grading_and_passes_no_wrong_unit(tmp_path):
+    (tmp_path / "pint.py").write_text("raise TypeError('cannot inherit frozen dataclass')")
+    code = "import reasonlab; print(reasonlab.grade('The answer is 8 cm.', '8 km').correct)"
+
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+    assert not result.stdout
+    assert "pip install --upgrade pint" in result.stderr

@@ -10,6 +10,8 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
 
+from reasonlab.core import RunStopped
+
 # Each family maps the names of a unit to its size, relative to the others in the family.
 _FAMILIES = (
     {
@@ -86,9 +88,16 @@ def conversion_factors(source: str, target: str) -> list[float]:
 
 @cache
 def _registry() -> Any:
-    import pint
+    try:
+        import pint
 
-    return pint.UnitRegistry()
+        return pint.UnitRegistry()
+    # An old pint fails with a TypeError or an AttributeError, depending on its dependencies.
+    except Exception as error:
+        raise RunStopped(
+            f"Units cannot be compared, because pint does not load ({error!r}). Run "
+            "`pip install --upgrade pint`."
+        ) from error
 
 
 @lru_cache(maxsize=1024)
@@ -106,8 +115,9 @@ def unit_at(text: str) -> str | None:
     expression = f"({_SPELLINGS.get(name[:9], name)})**{powers[0]}"
     if per and unit_at(per):
         expression += f"/{per}**{powers[1]}"
+    registry = _registry()
     try:
-        return str(_registry().parse_units(expression))
+        return str(registry.parse_units(expression))
     # pint raises errors of several families for a word that is no unit.
     except Exception:
         return None
@@ -115,9 +125,10 @@ def unit_at(text: str) -> str | None:
 
 def convert(value: Fraction, unit: str, into: str) -> Fraction | None:
     """Return the value in another unit, or None if the units measure different things."""
+    registry = _registry()
     import pint
 
     try:
-        return Fraction(f"{_registry().Quantity(float(value), unit).to(into).magnitude:.12g}")
+        return Fraction(f"{registry.Quantity(float(value), unit).to(into).magnitude:.12g}")
     except (pint.PintError, OverflowError, ValueError):
         return None
