@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from reasonlab.core import BaseBackend, Completion, Request, RunStopped
-from reasonlab.plugins.prm.layouts import BAD, GOOD
+from reasonlab.plugins.prm.layouts import BAD, GOOD, joined
 from reasonlab.plugins.toolkit.servers import Fault
 
 if TYPE_CHECKING:
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 _RETRIES = 3
 _TIMEOUT_SECONDS = 300
 _CONCURRENCY = 8
+_PATHS = {"separator": "/pooling", "chat": "/v1/chat/completions", "tags": "/v1/completions"}
+_ONE_TOKEN = {"max_tokens": 1, "temperature": 0}
+_TOP_TOKENS = 20
 _CONTEXT_OVERFLOW = ("context length", "maximum context", "too long")
 
 
@@ -61,13 +64,14 @@ class ServedModel(BaseBackend):
         return self.base_url.rstrip("/").removesuffix("/v1")
 
     async def _call(self, session: "Session", request: Request) -> Completion:
-        body: dict[str, Any] = {
-            "model": self.model,
-            "messages": [message.to_openai() for message in request.messages],
-        }
+        body: dict[str, Any] = {"model": self.model}
+        if self.layout == "tags":
+            body |= {"prompt": joined(request.messages), **_ONE_TOKEN, "logprobs": _TOP_TOKENS}
+        else:
+            body["messages"] = [message.to_openai() for message in request.messages]
         if self.layout == "chat":
-            body |= {"max_tokens": 1, "temperature": 0, "logprobs": True, "top_logprobs": 20}
-        path = "/v1/chat/completions" if self.layout == "chat" else "/pooling"
+            body |= {**_ONE_TOKEN, "logprobs": True, "top_logprobs": _TOP_TOKENS}
+        path = _PATHS[self.layout]
 
         async def attempt() -> Completion | Fault:
             response = await session.send(path, body, _TIMEOUT_SECONDS)
@@ -89,9 +93,9 @@ class ServedModel(BaseBackend):
         try:
             reply = json.loads(data)
             scores = (
-                [_probability_of_good(reply["choices"][0])]
-                if self.layout == "chat"
-                else _pooled_scores(reply)
+                _pooled_scores(reply)
+                if self.layout == "separator"
+                else [_probability_of_good(reply["choices"][0])]
             )
             return Completion(json.dumps(scores, allow_nan=False))
         except (ValueError, LookupError, TypeError, ArithmeticError):
@@ -107,12 +111,17 @@ def _pooled_scores(reply: Any) -> list[float]:
 
 
 def _probability_of_good(choice: Any) -> float:
-    tokens = (choice.get("logprobs") or {}).get("content") or [{}]
+    logprobs = choice.get("logprobs") or {}
+    # The chat API lists a token's alternatives, and the completions API maps them.
+    listed = (logprobs.get("content") or [{}])[0].get("top_logprobs") or ()
+    alternatives = [(entry["token"], entry["logprob"]) for entry in listed]
+    alternatives += (logprobs.get("top_logprobs") or [{}])[0].items()
     weights = dict.fromkeys((GOOD, BAD), 0.0)
-    for entry in tokens[0].get("top_logprobs") or ():
-        if entry["token"].strip() in weights:
-            weights[entry["token"].strip()] += math.exp(entry["logprob"])
+    for token, logprob in alternatives:
+        if (sign := token.strip().lstrip("▁")) in weights:
+            weights[sign] += math.exp(logprob)
     if not any(weights.values()):
         # Without log-probabilities, use the sign that the model wrote.
-        return {GOOD: 1.0, BAD: 0.0}[choice["message"]["content"].strip()[:1]]
+        text = choice["text"] if "text" in choice else choice["message"]["content"]
+        return {GOOD: 1.0, BAD: 0.0}[text.strip()[:1]]
     return weights[GOOD] / sum(weights.values())

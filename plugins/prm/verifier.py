@@ -23,11 +23,26 @@ from reasonlab.core import (
     within,
 )
 from reasonlab.plugins.prm import layouts
-from reasonlab.plugins.prm.local import LocalModel
+from reasonlab.plugins.prm.local import QWEN_PRM, LocalModel
 from reasonlab.plugins.prm.served import ServedModel
 from reasonlab.plugins.toolkit.answers import is_prose
 from reasonlab.plugins.toolkit.devices import check_device, is_device
 from reasonlab.plugins.toolkit.hub import MODEL_CONFIG, absolute_if_local, accesses_of, locate
+
+# A model's name often includes that of its base model, so the more specific words come first.
+_LAYOUTS_BY_NAME = {
+    "skywork": "lines",
+    "shepherd": "tags",
+    "rlhflow": "chat",
+    "qwen": "separator",
+    "llama": "chat",
+}
+_FORMATTERS = {
+    "separator": layouts.separated,
+    "chat": layouts.turn_by_turn,
+    "lines": layouts.line_by_line,
+    "tags": layouts.tagged,
+}
 
 
 def _is_address(_: Any, field: Any, url: str | None) -> None:
@@ -50,11 +65,11 @@ class PRM(BaseScorer):
         converter=absolute_if_local,
         metadata=about("A hub name, a folder, or its name on the server."),
     )
-    layout: Literal["auto", "separator", "chat"] = attrs.field(
+    layout: Literal["auto", "separator", "chat", "lines", "tags"] = attrs.field(
         default="auto",
         metadata=about(
-            "`separator` is Qwen2.5-Math-PRM's, and `chat` RLHFlow's. `auto` uses the model's "
-            "files or name."
+            "`separator` is Qwen2.5-Math-PRM's, `chat` RLHFlow's, `lines` Skywork's and `tags` "
+            "Math-Shepherd's. `auto` uses the model's name or files."
         ),
     )
     base_url: str | None = attrs.field(
@@ -66,7 +81,7 @@ class PRM(BaseScorer):
         default=0.5, validator=within(0, 1), metadata=about("A step with a lower score is wrong.")
     )
     trust_remote_code: bool = attrs.field(
-        default=False, metadata=about("Run Python code that comes with the model. Qwen's needs it.")
+        default=False, metadata=about("Run Python code that comes with the model.")
     )
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = attrs.field(
         default="auto", metadata=about("`auto` is the checkpoint's dtype.")
@@ -93,16 +108,23 @@ class PRM(BaseScorer):
     def _layout(self) -> str:
         if self.layout != "auto":
             return self.layout
+        name = "/".join(self.model.lower().split("/")[-2:])
+        named = next((layout for word, layout in _LAYOUTS_BY_NAME.items() if word in name), None)
         if self.base_url is None:
-            causal = any("CausalLM" in name for name in self._config.get("architectures") or ())
-            return "chat" if causal else "separator"
-        for word, layout in (("qwen", "separator"), ("rlhflow", "chat"), ("llama", "chat")):
-            if word in self.model.lower():
-                return layout
-        raise InputError(
-            f"The name {self.model!r} does not show its layout. Add layout=separator or "
-            "layout=chat."
-        )
+            if any("CausalLM" in architecture for architecture in self._architectures):
+                return named if named in ("lines", "tags") else "chat"
+            is_skyworks = {"Qwen2ForRewardModel", "Qwen2ForPrmModel"} & {*self._architectures}
+            return "lines" if is_skyworks else "separator"
+        if named is None:
+            raise InputError(
+                f"The name {self.model!r} does not show its layout. Add layout=separator, "
+                "layout=chat or layout=tags."
+            )
+        return named
+
+    @property
+    def _architectures(self) -> Sequence[str]:
+        return self._config.get("architectures") or ()
 
     @cached_property
     def _backend(self) -> Backend:
@@ -130,12 +152,18 @@ class PRM(BaseScorer):
             if (
                 self._layout == "separator"
                 and "auto_map" in self._config
+                and QWEN_PRM not in self._architectures
                 and not self.trust_remote_code
             ):
                 raise InputError(
                     f"{self.model} scores steps with Python code of its own. If you trust it, add "
                     "trust_remote_code=true."
                 )
+        elif self._layout == "lines":
+            raise InputError(
+                f"{self.model} has Skywork's layout, which is scored at exact tokens, and cannot "
+                "be used through a server. Leave out base_url to run it on this machine."
+            )
         self.own_models()
 
     def score(self, trace: Trace) -> Conversation[Verdict]:
@@ -144,16 +172,12 @@ class PRM(BaseScorer):
             return Verdict(status="unchecked", scores=no_scores)
         context = [text for text in trace.context if text not in trace.question]
         question = "\n\n".join([*context, trace.question])
-        if self._layout == "separator":
-            calls = [(layouts.separated(question, steps), len(steps))]
-        elif self.base_url is None:
-            calls = [(layouts.turn_by_turn(question, steps), len(steps))]
+        format_trace = _FORMATTERS[self._layout]
+        if self._layout == "separator" or self.base_url is None:
+            calls = [(format_trace(question, steps), len(steps))]
         else:
-            # A server answers only the last turn, and reuses the prefix that these calls share.
-            calls = [
-                (layouts.turn_by_turn(question, steps[: index + 1]), 1)
-                for index in range(len(steps))
-            ]
+            # A server scores only the last step, and reuses the prefix that these calls share.
+            calls = [(format_trace(question, steps[:end]), 1) for end in range(1, len(steps) + 1)]
         replies = yield [
             Request(turns, model=self._backend, stand_in=json.dumps([1] * count))
             for turns, count in calls

@@ -244,3 +244,81 @@ def test_a_served_model_with_no_server_stops_the_run():
 
         with pytest.raises(RunStopped, match="Cannot reach"):
             model.complete([Request("A")])
+
+
+def save_with_head(folder, tokenizer, architecture, head):
+    """Save Qwen2 and a head, with remote code that must not be run."""
+    from safetensors.torch import save_file
+
+    body = transformers.Qwen2Model(transformers.Qwen2Config(**shape(tokenizer))).eval()
+    body.config.architectures = [architecture]
+    body.config.auto_map = {"AutoModel": "broken.Model", "AutoConfig": "broken.Config"}
+    body.config.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    weights = torch.nn.ModuleDict({"model": body, **head}).state_dict()
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    (folder / "broken.py").write_text("raise SystemExit('remote code ran')")
+    return body, transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+
+
+@pytest.mark.parametrize("option", ["", ",trust_remote_code=true"])
+def test_qwens_model_needs_no_remote_code(tmp_path, tokenizer, option):
+    head = torch.nn.Sequential(torch.nn.Linear(16, 16), torch.nn.ReLU(), torch.nn.Linear(16, 2))
+    body, tokenizer = save_with_head(
+        tmp_path / "m", tokenizer, "Qwen2ForProcessRewardModel", {"score": head}
+    )
+    reply_text = "<extra_0>".join([*STEPS, ""])
+    ids = encode(tokenizer, [("system", SYSTEM), ("user", QUESTION), ("assistant", reply_text)])
+    expected = head(body(ids)[0]).softmax(-1)[ids == tokenizer.convert_tokens_to_ids("<extra_0>")]
+
+    verdict = reasonlab.check(QUESTION, STEPS, verifier=f"prm:{tmp_path / 'm'}{option}")
+
+    assert verdict.scores == pytest.approx(expected[:, 1].tolist(), abs=1e-4)
+
+
+def test_skyworks_model_is_scored_at_each_newline(tmp_path, tokenizer):
+    head = torch.nn.ModuleDict({"summary": torch.nn.Linear(16, 1)})
+    body, tokenizer = save_with_head(
+        tmp_path / "m", tokenizer, "Qwen2ForRewardModel", {"v_head": head}
+    )
+    ids, ends = tokenizer.encode(f"{tokenizer.bos_token}{QUESTION}\n"), []
+    for step in STEPS:
+        ids += tokenizer.encode(step) + tokenizer.encode("\n")
+        ends.append(len(ids) - 1)
+    expected = head["summary"](body(torch.tensor([ids]))[0])[0, ends, 0].sigmoid()
+
+    verdict = reasonlab.check(QUESTION, STEPS, verifier=f"prm:{tmp_path / 'm'}")
+
+    assert verdict.scores == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+SHEPHERD = f"{QUESTION} Step 1: {STEPS[0]} ки\nStep 2: {STEPS[1]} ки\nStep 3: {STEPS[2]} ки"
+
+
+def test_math_shepherd_is_scored_at_each_tag(tmp_path, tokenizer):
+    folder = tmp_path / "math-shepherd-mistral-7b-prm"
+    tokenizer.add_tokens(["ки"])
+    tokenizer.chat_template = None
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**shape(tokenizer))).eval()
+    model.save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    ids = torch.tensor(tokenizer.encode(SHEPHERD))
+    signs = model(ids[None]).logits[0][:, tokenizer.encode("+ -")].softmax(-1)
+    expected = signs[ids == tokenizer.encode("ки")[-1], 0]
+
+    verdict = reasonlab.check(QUESTION, STEPS, verifier=f"prm:{folder}")
+
+    assert verdict.scores == pytest.approx(expected.tolist(), abs=1e-4)
+
+
+def test_a_served_models_name_is_not_mistaken_for_its_bases(server):
+    top = {"▁+": math.log(0.3), "▁-": math.log(0.1), "a": math.log(0.6)}
+    server.handler = 200, {"choices": [{"text": "a", "logprobs": {"top_logprobs": [top]}}]}
+
+    def check(name):
+        return reasonlab.check(QUESTION, STEPS, verifier=f"prm:{name},base_url={server.url}")
+
+    with pytest.raises(InputError, match="Skywork's layout"):
+        check("Skywork/Skywork-o1-Open-PRM-Qwen-2.5-1.5B")
+    assert check("peiyi9979/math-shepherd-mistral-7b-prm").scores == pytest.approx([0.75] * 3)
+    assert max((body["prompt"] for body in server.bodies), key=len) == SHEPHERD
