@@ -21,11 +21,26 @@ def as_tuple(items: Iterable[Any]) -> tuple[Any, ...]:
 
 @attrs.frozen
 class ToolCall:
-    """A model's call of a tool. `arguments` is the text that it wrote, which is usually JSON."""
+    """A model's call of a tool. `arguments` is the text that it wrote, which is usually JSON.
+
+    `extra_content` is JSON that the server attached to the call, and needs back with it.
+    """
 
     name: str
     arguments: str
     id: str = ""
+    extra_content: str = attrs.field(default="", kw_only=True)
+
+    def to_json(self) -> dict[str, Any]:
+        row = {"name": self.name, "arguments": self.arguments, "id": self.id}
+        return row | {"extra_content": self.extra_content} if self.extra_content else row
+
+    def to_openai(self) -> dict[str, Any]:
+        function = {"name": self.name, "arguments": self.arguments}
+        row = {"id": self.id, "type": "function", "function": function}
+        return (
+            row | {"extra_content": json.loads(self.extra_content)} if self.extra_content else row
+        )
 
     def __str__(self) -> str:
         return f"{self.name}({self.arguments})"
@@ -59,7 +74,7 @@ class Message:
         if self.reasoning:
             row["reasoning"] = self.reasoning
         if self.tool_calls:
-            row["tool_calls"] = [attrs.asdict(call) for call in self.tool_calls]
+            row["tool_calls"] = [call.to_json() for call in self.tool_calls]
         if self.tool_call_id:
             row["tool_call_id"] = self.tool_call_id
         if self.is_error:
@@ -70,14 +85,7 @@ class Message:
         """Return the message in the layout of OpenAI's chat API, which chat templates also use."""
         row: dict[str, Any] = {"role": self.role, "content": self.content}
         if self.tool_calls:
-            row["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": call.arguments},
-                }
-                for call in self.tool_calls
-            ]
+            row["tool_calls"] = [call.to_openai() for call in self.tool_calls]
         if self.tool_call_id:
             row["tool_call_id"] = self.tool_call_id
         return row
@@ -134,9 +142,11 @@ class Completion:
     """A model's reply. `reasoning` is thinking that was returned separately from `text`.
 
     `finish_reason` is "refusal", or else the server's reason why it was `truncated`.
-    `thinking_tokens` is the server's count of thinking tokens. `unsupported` marks a permanent
-    `error`: the backend lacks a feature that the request requires. Such a reply is passed to the
-    plugin that made the request.
+    `thinking_tokens` and `cached_tokens` are the server's counts of the reply's tokens that were
+    thinking, and of the prompt's that it had cached. `unsupported` marks a permanent `error`: the
+    backend lacks a feature that the request requires. Such a reply is passed to the plugin that
+    made the request. `sampled` marks a reply from a model that refused to decode greedily, so that
+    other seeds do not share it.
     """
 
     text: str = ""
@@ -150,6 +160,8 @@ class Completion:
     finish_reason: str = attrs.field(default="", kw_only=True)
     thinking_tokens: int = attrs.field(default=0, kw_only=True)
     unsupported: bool = attrs.field(default=False, kw_only=True)
+    cached_tokens: int = attrs.field(default=0, kw_only=True)
+    sampled: bool = attrs.field(default=False, kw_only=True)
 
     @property
     def full_text(self) -> str:
@@ -204,7 +216,9 @@ class Backend(Protocol):
 Feed = Callable[[int], list[tuple[Any, Request]]]
 """Takes a count, and returns up to that many (ticket, request) pairs.
 
-More requests may become available after each reply.
+More requests may become available after each reply. In a run it also has a method
+`charge(calls, tokens=0)`, which counts a backend's own extra calls towards the run's limits. That
+may be called from any thread, and raises `RunStopped` if the limits do not allow the calls.
 """
 
 

@@ -110,6 +110,9 @@ class _Exchange:
         self.usage["calls"] += 1
         self.usage["prompt_tokens"] += reply.prompt_tokens
         self.usage["completion_tokens"] += reply.completion_tokens
+        for key in ("thinking_tokens", "cached_tokens"):
+            if count := getattr(reply, key):
+                self.usage[key] = self.usage.get(key, 0) + count
         if reply.error is None:
             self.turns.append(reply.message.to_json())
 

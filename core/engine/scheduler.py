@@ -1,10 +1,11 @@
 """Runs many conversations at once, and batches their pending requests by model."""
 
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
@@ -45,8 +46,18 @@ class _WaitingJob:
     missing: int = 0
 
 
-_Ticket = tuple[list[tuple[_WaitingJob, int]], str | None, Request]
-"""The (job, reply index) pairs that wait for one call, the call's cache key, and its request."""
+class _Waiter(NamedTuple):
+    waiting: _WaitingJob
+    position: int
+    request: Request
+
+
+class _Ticket(NamedTuple):
+    """A call, and all that wait for its reply. `key` is its cache key."""
+
+    waiters: list[_Waiter]
+    key: str | None
+    request: Request
 
 
 @attrs.define
@@ -73,12 +84,28 @@ class Budget:
             return 0
         return count if self.calls is None else min(count, self.calls - self.spent_calls)
 
+    def limit_reached(self) -> RunStopped:
+        return RunStopped(
+            f"The limit is reached, after {self.spent_calls:,} calls and "
+            f"{self.spent_tokens:,} tokens. The limit applies per command."
+        )
+
+
+@attrs.frozen
+class _MeteredFeed:
+    take: Feed
+    charge: Callable[..., None]
+
+    def __call__(self, count: int) -> list[tuple[Any, Request]]:
+        return self.take(count)
+
 
 class Scheduler:
     """Runs jobs to completion."""
 
     def __init__(self, jobs: Iterable[Job], cache: CachedCalls, budget: Budget) -> None:
         self._budget = budget
+        self._budget_lock = threading.Lock()
         self._in_flight: dict[str, _Ticket] = {}
         self._jobs = iter(jobs)
         self._cache = cache
@@ -99,14 +126,12 @@ class Scheduler:
             if not self._queued:
                 continue
             if not self._budget.allows(1):
-                raise RunStopped(
-                    f"The limit is reached, after {self._budget.spent_calls:,} calls and "
-                    f"{self._budget.spent_tokens:,} tokens. The limit applies per command."
-                )
+                raise self._budget.limit_reached()
             backend, queue = max(self._queues.values(), key=lambda entry: len(entry[1]))
-            with closing(_stream(backend, partial(self._take, queue))) as replies:
+            feed = _MeteredFeed(partial(self._take, queue), self._charge)
+            with closing(_stream(backend, feed)) as replies:
                 for ticket, reply in replies:
-                    self._deliver(ticket, reply)
+                    self._deliver(backend, ticket, reply)
 
     def _start_next(self) -> bool:
         job = next(self._jobs, None)
@@ -133,34 +158,57 @@ class Scheduler:
         count = self._budget.allows(count)
         while len(queue) < count and self._queued - len(queue) < MAX_WAITING and self._start_next():
             pass
-        taken = [queue.popleft() for _ in range(min(count, len(queue)))]
-        self._queued -= len(taken)
-        self._budget.spent_calls += len(taken)
-        return taken
+        with self._budget_lock:
+            count = self._budget.allows(min(count, len(queue)))
+            self._budget.spent_calls += count
+        self._queued -= count
+        return [queue.popleft() for _ in range(count)]
 
-    def _deliver(self, ticket: _Ticket, reply: Completion) -> None:
+    def _charge(self, calls: int, tokens: int = 0) -> None:
+        """Count what a backend spends by itself. Negative `calls` are given back."""
+        with self._budget_lock:
+            if calls > 0 and self._budget.allows(calls) < calls:
+                raise self._budget.limit_reached()
+            self._budget.spent_calls += calls
+            self._budget.spent_tokens += tokens
+
+    def _deliver(self, backend: Backend, ticket: _Ticket, reply: Completion) -> None:
         waiters, key, request = ticket
-        self._budget.spent_tokens += reply.prompt_tokens + reply.completion_tokens
+        self._charge(0, reply.prompt_tokens + reply.completion_tokens)
         if key:
             del self._in_flight[key]
             self._cache.store(key, request, reply)
-        for waiting, index in waiters:
-            waiting.replies[index] = reply
-            waiting.missing -= 1
-            if not waiting.missing:
-                self._resume(waiting.job, waiting.replies)
+            if reply.sampled and (own_key := self._cache.find(backend, request, sampled=True)[0]):
+                self._cache.store(own_key, request, reply)
+        for waiter in waiters:
+            # A model that turns out to sample owes each seed a reply of its own.
+            is_shared = not reply.sampled or waiter.request.seed == request.seed
+            own = reply if is_shared else self._ask(backend, waiter, sampled=True)
+            if own is not None:
+                waiter.waiting.replies[waiter.position] = own
+                waiter.waiting.missing -= 1
+                if not waiter.waiting.missing:
+                    self._resume(waiter.waiting.job, waiter.waiting.replies)
 
-    def _enqueue(self, backend: Backend, request: Request, key: str | None) -> _Ticket:
-        """Queue a call, unless an identical call is already queued or in flight."""
+    def _ask(self, backend: Backend, waiter: _Waiter, sampled: bool = False) -> Completion | None:
+        """Return a cached reply, or else queue the call, unless an identical one is under way."""
+        try:
+            with Blame("Model", backend):
+                key, cached = self._cache.find(backend, waiter.request, sampled)
+        except PluginFailure as failure:
+            return FailedCall.of(failure)
+        if cached is not None:
+            return cached
         if key in self._in_flight:
-            return self._in_flight[key]
-        ticket: _Ticket = ([], key, request)
+            self._in_flight[key].waiters.append(waiter)
+            return None
+        ticket = _Ticket([waiter], key, waiter.request)
         if key:
             self._in_flight[key] = ticket
         _, queue = self._queues.setdefault(id(backend), (backend, deque()))
-        queue.append((ticket, request))
+        queue.append((ticket, waiter.request))
         self._queued += 1
-        return ticket
+        return None
 
     def _resume(self, job: Job, replies: Any) -> None:
         """Advance a job until it ends or needs a reply that the cache does not hold."""
@@ -177,16 +225,9 @@ class Scheduler:
                 return
             waiting = _WaitingJob(job, [])
             for index, (backend, request) in enumerate(calls):
-                try:
-                    with Blame("Model", backend):
-                        key, cached = self._cache.find(backend, request)
-                except PluginFailure as failure:
-                    key, cached = None, FailedCall.of(failure)
+                cached = self._ask(backend, _Waiter(waiting, index, request))
                 waiting.replies.append(cached)
-                if cached is None:
-                    waiters, _, _ = self._enqueue(backend, request, key)
-                    waiters.append((waiting, index))
-                    waiting.missing += 1
+                waiting.missing += cached is None
             if waiting.missing:
                 return
             replies = waiting.replies
@@ -216,7 +257,7 @@ def _checked_reply(blame: Blame, reply: object) -> Completion:
         return FailedCall.of(failure)
 
 
-def _stream(backend: Backend, feed: Feed) -> Generator[tuple[Any, Completion], None, None]:
+def _stream(backend: Backend, feed: _MeteredFeed) -> Generator[tuple[Any, Completion], None, None]:
     blame = Blame("Model", backend)
     if isinstance(backend, Streaming):
         yield from _stream_with_retry(backend, feed, blame)
@@ -228,7 +269,7 @@ def _stream(backend: Backend, feed: Feed) -> Generator[tuple[Any, Completion], N
 
 
 def _stream_with_retry(
-    backend: Streaming, feed: Feed, blame: Blame
+    backend: Streaming, feed: _MeteredFeed, blame: Blame
 ) -> Iterator[tuple[Any, Completion]]:
     """Yield a stream's replies. If it fails, retry its pending requests by bisection."""
     pending: dict[int, tuple[Any, Request]] = {}
@@ -247,7 +288,7 @@ def _stream_with_retry(
 
     try:
         with blame:
-            for ticket, reply in backend.stream(tracked_feed):
+            for ticket, reply in backend.stream(_MeteredFeed(tracked_feed, feed.charge)):
                 del pending[id(ticket)]
                 yield ticket, _checked_reply(blame, reply)
     except PluginFailure:

@@ -42,8 +42,13 @@ class CachedCalls:
         self._cache, self._packages, self._reuse = cache, packages, reuse
         self._cacheable: dict[type, bool] = {}
 
-    def find(self, backend: Backend, request: Request) -> tuple[str | None, Completion | None]:
-        """Return a call's cache key (None if it is uncacheable) and its stored reply, if any."""
+    def find(
+        self, backend: Backend, request: Request, sampled: bool = False
+    ) -> tuple[str | None, Completion | None]:
+        """Return a call's cache key (None if it is uncacheable) and its stored reply, if any.
+
+        With `sampled`, the key has the request's seed even if the backend expects no sampling.
+        """
         backend_type = type(backend)
         if backend_type not in self._cacheable:
             self._cacheable[backend_type] = self._reuse and isinstance(backend, Cacheable)
@@ -52,7 +57,7 @@ class CachedCalls:
         backend_key = backend.cache_key(request)  # type: ignore[attr-defined]
         fields: dict[str, Any] = {name: getattr(request, name) for name in _KEY_FIELDS}
         fields["messages"] = [message.to_json() for message in request.messages]
-        if not adapt(backend, BaseBackend).uses_seed(request):
+        if not (seeded := sampled or adapt(backend, BaseBackend).uses_seed(request)):
             del fields["seed"]
         # Unset fields are left out, so adding one to `Request` does not empty users' caches.
         set_fields = {name: value for name, value in fields.items() if value}
@@ -61,7 +66,13 @@ class CachedCalls:
         package = self._packages.get(backend_type)
         key = KEY_PREFIX + digest([backend.name, package, backend_key, set_fields])
         reply = self._cache.get(key)
-        if reply is None and self._has_format_1 and not (request.logprobs or request.tools):
+        if reply and reply.sampled and not seeded:
+            return self.find(backend, request, sampled=True)
+        if (
+            reply is None
+            and self._has_format_1
+            and not (request.logprobs or request.tools or sampled)
+        ):
             if isinstance(backend, Rekeyed):
                 backend_key = backend.format_1_key(request)
             reply = self._cache.get(digest([backend.name, package, request.sample, backend_key]))

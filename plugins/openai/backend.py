@@ -36,6 +36,8 @@ class OpenAI(OpenAIOptions):
 
     def cache_key(self, request: Request) -> list[Any]:
         key = [self.base_url, self._client.served_model, self.body(request)]
+        if self.api == "responses":
+            key.append(self.api)
         # A reply cached without the continuation check may be a new turn, so the keys differ.
         return [*key, "continued"] if request.must_continue else key
 

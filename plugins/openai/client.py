@@ -1,16 +1,24 @@
 """Calling the server: concurrency, token limits and continuing a prefill."""
 
 import asyncio
-import json
 import logging
 import queue
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from reasonlab.core import Completion, Feed, Request, RunStopped, suggest
-from reasonlab.plugins.openai.dialect import Body, Dialect, is_about_length, used_up_by_thinking
+import attrs
+
+from reasonlab.core import Completion, Feed, Request, RunStopped
+from reasonlab.plugins.openai.dialect import (
+    Body,
+    Dialect,
+    as_truncated_reply,
+    is_about_length,
+    used_up_by_thinking,
+)
+from reasonlab.plugins.openai.listing import identify
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
 from reasonlab.plugins.openai.prefill import Prefill, PrefillMethod, PrefillMethodFinder
 from reasonlab.plugins.openai.replies import read_response
@@ -19,11 +27,8 @@ from reasonlab.plugins.toolkit.sessions import Session
 
 log = logging.getLogger("reasonlab")
 
-_Listing = dict[str, dict[str, Any]]
-
-_LOADING_POLL_SECONDS = 0.5
-_LISTING_SECONDS = 20.0
 _CHECK_TOKENS = 64
+_NO_PREFILL = Fault("fail", "the Responses API takes no prefill")
 _NEEDS_HIGHER_LIMIT = Fault("fail", "the call was not made, since the model turned out to think")
 # No tokenizer averages this many characters per token, so more means a truncated prompt.
 _MAX_CHARACTERS_PER_TOKEN = 7
@@ -32,6 +37,18 @@ _ADVICE = {
     402: "Add credit to the account.",
     429: "The quota is spent; resume when it has been reset.",
 }
+
+
+class _OverLimit(Exception):
+    """The run's limits allow no further call. Those in flight are still awaited."""
+
+
+def _charge(charge: Callable[..., None] | None, calls: int, tokens: int = 0) -> None:
+    try:
+        if charge:
+            charge(calls, tokens)
+    except RunStopped as error:
+        raise _OverLimit(error) from error
 
 
 class Client:
@@ -47,35 +64,29 @@ class Client:
 
     @cached_property
     def served_model(self) -> Any:
-        """What the server says it runs under the model's name. This is part of the cache key.
-
-        llama.cpp answers to any name with whatever it has loaded, and vLLM with the base model
-        unless the name is a served adapter's.
-        """
+        """What the server says it runs under the model's name. This is part of the cache key."""
         with Session(self._options.base_url, self._key) as session:
-            listed = session.submit(self._list_models(session)).result()
-        name = self._options.model
-        matches = [listed[alias] for alias in (name, f"{name}:latest") if alias in listed]
-        if listed and not matches:
-            hint = suggest(name, listed)[:300]
-            log.warning("The server does not list a model %r. %s", name, session.redact(hint))
-        entries = matches or (list(listed.values()) if len(listed) == 1 else [])
-        return [[entry.get(field) for field in ("id", "root", "meta")] for entry in entries]
+            return session.submit(identify(session, self._options)).result()
 
     def stream(self, feed: Feed) -> Iterator[tuple[Any, Completion]]:
         # Listing the models waits for a server that is loading, and stops the run if there is none.
         self.served_model  # noqa: B018
         finished: queue.SimpleQueue[tuple[Any, asyncio.Task[Completion]]] = queue.SimpleQueue()
         in_flight = 0
+        charge = partial(_charge, getattr(feed, "charge", None))
+        over_limit: _OverLimit | None = None
         with Session(self._options.base_url, self._key) as session:
             while True:
-                new_requests = feed(max(0, self._concurrency - in_flight))
+                new_requests = [] if over_limit else feed(max(0, self._concurrency - in_flight))
                 calls = [
-                    (ticket, self._complete(session, request)) for ticket, request in new_requests
+                    (ticket, self._complete(session, request, charge))
+                    for ticket, request in new_requests
                 ]
                 session.start(calls, finished.put)
                 in_flight += len(new_requests)
                 if not in_flight:
+                    if over_limit:
+                        raise RunStopped(str(over_limit))
                     return
                 # Take all finished replies at once, since switching threads has a cost.
                 done = [finished.get()]
@@ -84,43 +95,44 @@ class Client:
                 in_flight -= len(done)
                 # Yield successful replies before an error stops the run: they are paid for.
                 for ticket, task in sorted(done, key=lambda pair: pair[1].exception() is not None):
-                    yield ticket, task.result()
+                    if isinstance(error := task.exception(), _OverLimit):
+                        over_limit = error
+                    else:
+                        yield ticket, task.result()
 
-    async def _list_models(self, session: Session) -> _Listing:
-        """Return the server's models by id, or none: not every server lists its models."""
-        deadline = time.monotonic() + self._options.timeout
-        seconds = min(_LISTING_SECONDS, self._options.timeout)
-
-        async def attempt() -> _Listing | Fault:
-            while True:
-                response = await session.send("/models", None, seconds)
-                if isinstance(response, Fault):
-                    return response if response.unreachable else {}
-                status, _, data = response
-                if status != 503 or b"loading" not in data.lower() or time.monotonic() > deadline:
-                    return _read_listing(data)
-                log.info("Waiting for the server to load its model.")
-                await asyncio.sleep(_LOADING_POLL_SECONDS)
-
-        listing = await session.retry(attempt, min(2, self._options.retries))
-        return {} if isinstance(listing, Fault) else listing
-
-    async def _complete(self, session: Session, request: Request) -> Completion:
+    async def _complete(
+        self, session: Session, request: Request, charge: Callable[..., None]
+    ) -> Completion:
         body = self._options.body(request)
         if self._options.continues(request):
-            return await self._continue(session, request, body)
+            return await self._continue(session, request, body, charge)
         return _as_completion(await self._call_with_adaptive_limit(session, request, body))
 
-    async def _continue(self, session: Session, request: Request, body: Body) -> Completion:
+    async def _continue(
+        self, session: Session, request: Request, body: Body, charge: Callable[..., None]
+    ) -> Completion:
         last = request.messages[-1]
         text = last.content
         if last.reasoning:
             text = f"<think>{last.reasoning}" + (f"</think>\n{text}" if text else "")
         prefill = Prefill(text)
         base_body = body | {"messages": body["messages"][:-1]}
-        check = partial(self._call, session, limit=_CHECK_TOKENS)
         greedy = base_body | {"temperature": 0} if "temperature" in base_body else base_body
-        method = await self._prefill_methods.find(check, greedy, prefill)
+
+        async def check(test: Body) -> Completion | Fault:
+            if self._dialect.uses_responses:
+                return _NO_PREFILL
+            charge(1)
+            result = await self._call(session, test, _CHECK_TOKENS)
+            if isinstance(result, Completion):
+                charge(0, result.prompt_tokens + result.completion_tokens)
+            return result
+
+        # The checks come first, so this request gives its call back until they are done.
+        charge(-1)
+        method: PrefillMethod | Fault = _NO_PREFILL
+        if not self._dialect.uses_responses:
+            method = await self._prefill_methods.find(check, greedy, prefill)
         if isinstance(method, PrefillMethod):
             body = method.body(base_body, prefill)
         elif request.must_continue:
@@ -128,6 +140,7 @@ class Client:
                 return _as_completion(method)
             reason = f"Model {self._options.model!r} at {self._options.base_url} cannot continue"
             return Completion(error=f"{reason} a begun reply ({method.message}).", unsupported=True)
+        charge(1)
         return prefill.without_echo(
             _as_completion(await self._call_with_adaptive_limit(session, request, body))
         )
@@ -169,13 +182,20 @@ class Client:
                 sent = self._dialect.fit(body, limit)
                 if without_schema:
                     sent.pop("response_format", None)
-                response = await session.send("/chat/completions", sent, self._options.timeout)
+                path, routed = self._dialect.route(sent)
+                response = await session.send(path, routed, self._options.timeout)
                 result = response if isinstance(response, Fault) else read_response(*response)
+                if isinstance(result, Fault):
+                    result = as_truncated_reply(sent, result) or result
                 if isinstance(result, Completion):
                     if without_schema:
                         self._dialect.drop_schema()
                     _warn_if_prompt_truncated(sent, result)
+                    if self._dialect.samples_unasked and "seed" not in body:
+                        return attrs.evolve(result, sampled=True)
                     return result
+                if self._dialect.learn_route(routed, result):
+                    continue
                 if result.action != "stop" and self._dialect.learn(sent, result):
                     continue
                 if not self._dialect.may_refuse_schema(sent, result):
@@ -202,13 +222,6 @@ class Client:
         # An overload fails many calls at once, so halve the concurrency at most once a second.
         if (now := time.monotonic()) - self._lowered_at > 1:
             self._concurrency, self._lowered_at = max(1, self._concurrency // 2), now
-
-
-def _read_listing(data: bytes) -> _Listing:
-    try:
-        return {str(entry["id"]): entry for entry in json.loads(data)["data"]}
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return {}
 
 
 def _as_completion(result: Completion | Fault) -> Completion:

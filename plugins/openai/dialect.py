@@ -7,6 +7,7 @@ from typing import Any
 from reasonlab.core import Completion, Request, RunStopped, spoken
 from reasonlab.plugins.openai.options import DEFAULT_LIMIT, THINKING_LIMIT, OpenAIOptions
 from reasonlab.plugins.openai.replies import AT_LIMIT
+from reasonlab.plugins.openai.responses import as_responses_request
 from reasonlab.plugins.toolkit.servers import Fault
 
 log = logging.getLogger("reasonlab")
@@ -29,13 +30,19 @@ _PROMPT_TOO_LONG = re.compile(
 _EFFECT_OF_OMITTING = {
     "seed": "Samples cannot be reproduced, except from the cache.",
     "top_p": "That changes nothing here.",
-    "temperature": "The model samples in its own way, so replies are not greedy.",
+    "temperature": "The model samples in its own way, so each seed gets a reply of its own.",
     "logprobs": "No confidence can be read from its tokens.",
     "response_format": "Verdicts are read from the text of its replies.",
 }
 _ABOUT_SCHEMA = re.compile(
-    r"response[_ ]?format|json[_ ]?(?:schema|mode)|structured[_ ]output|grammar", re.IGNORECASE
+    r"response[_ ]?format|json[_ ]?(?:schema|mode)|structured[_ ]output|grammar|text\.format",
+    re.IGNORECASE,
 )
+_WANTS_RESPONSES = re.compile(r"/responses\b|responses (?:API|endpoint)", re.IGNORECASE)
+_REFUSES_SUMMARIES = re.compile(r"""reasoning[. ]summar|['"(]reasoning['")]""", re.IGNORECASE)
+# OpenAI's reasoning models may report a truncated reply as an error.
+_TRUNCATED = re.compile(r"could not finish the message because max_tokens", re.IGNORECASE)
+_CHAT_PATH, _RESPONSES_PATH = "/chat/completions", "/responses"
 
 
 def used_up_by_thinking(reply: Completion) -> bool:
@@ -53,7 +60,37 @@ class Dialect:
         self._options = options
         self._dropped: set[str] = set()
         self._uses_max_completion_tokens = False
+        self._gives_summaries = True
+        self.uses_responses = options.api == "responses"
         self.thinks = False
+
+    @property
+    def samples_unasked(self) -> bool:
+        return "temperature" in self._dropped
+
+    def route(self, sent: Body) -> tuple[str, Body]:
+        """Return the path to which a fitted body is sent, and the body in that API's layout."""
+        if self.uses_responses:
+            return _RESPONSES_PATH, as_responses_request(sent, self._gives_summaries)
+        return _CHAT_PATH, sent
+
+    def learn_route(self, routed: Body, fault: Fault) -> bool:
+        """Record a server's demand for another API or for no summary, and return whether it was."""
+        if fault.status not in (400, 404, 405, 422):
+            return False
+        if "input" not in routed:
+            if self._options.api != "auto" or not _WANTS_RESPONSES.search(fault.message):
+                return False
+            if not self.uses_responses:
+                log.info("Model %r needs the Responses API, so that is used.", self._options.model)
+            self.uses_responses = True
+            return True
+        chosen = self._options.extra.get("reasoning") or {}
+        is_ours = "summary" in routed.get("reasoning", {}) and "summary" not in chosen
+        if not (is_ours and _REFUSES_SUMMARIES.search(fault.message)):
+            return False
+        self._gives_summaries = False
+        return True
 
     def fit(self, body: Body, limit: int) -> Body:
         """Return the body to send. A field that `extra` sets to null is omitted."""
@@ -80,7 +117,7 @@ class Dialect:
         if refuses_schema and self._has_own_schema(sent):
             self.drop_schema()
             return True
-        if fault.status not in (400, 422):
+        if fault.status not in (400, 403, 422):
             return False
         if "max_tokens" in sent and "max_completion_tokens" in fault.message:
             # A complaint about the limit's size may name both fields too.
@@ -92,7 +129,7 @@ class Dialect:
         else:
             return False
         # Only OpenAI's reasoning models refuse both of these.
-        if self._uses_max_completion_tokens and "temperature" in self._dropped:
+        if (self._uses_max_completion_tokens or self.uses_responses) and self.samples_unasked:
             self.expect_thinking()
         return True
 
@@ -156,6 +193,14 @@ class Dialect:
                 field,
                 _EFFECT_OF_OMITTING[field],
             )
+
+
+def as_truncated_reply(sent: Body, fault: Fault) -> Completion | None:
+    """Return an empty, truncated reply if that is what the error means. It was paid for in full."""
+    if not _TRUNCATED.search(fault.message):
+        return None
+    limit = sent.get("max_completion_tokens") or sent.get("max_tokens") or 0
+    return Completion(truncated=True, finish_reason="length", completion_tokens=limit)
 
 
 def is_about_length(fault: Fault) -> bool:

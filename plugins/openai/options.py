@@ -1,7 +1,7 @@
 """The `openai` backend's options, and the body of a request."""
 
 import os
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
 import attrs
@@ -15,6 +15,7 @@ _CONTINUE_PROMPT = (
     "Go on from exactly where you stopped. Do not repeat or change what you have written."
 )
 _RESERVED_FIELDS = ("model", "messages", "stream", "n", "api_key")
+_LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class _Unset(int):
@@ -28,7 +29,7 @@ THINKING_LIMIT = 25_000
 
 def _base_url(url: str) -> str:
     url, _, query = url.strip().partition("?")
-    url = url.rstrip("/").removesuffix("/chat/completions")
+    url = url.rstrip("/").removesuffix("/chat/completions").removesuffix("/responses")
     parts = urlsplit(url)
     names = [name for name, _ in parse_qsl(query, keep_blank_values=True)]
     if parts.username or parts.password or (query and names != ["api-version"]):
@@ -117,6 +118,14 @@ class OpenAIOptions:
         repr=False,
         metadata=about("The key itself, for use from Python. It is never stored.", secret=True),
     )
+    api: Literal["auto", "chat", "responses"] = attrs.field(
+        default="auto",
+        metadata=about(
+            "`responses` is OpenAI's Responses API, which gives summaries of the thinking. `auto` "
+            "uses `chat` unless the server asks for the other.",
+            added=True,
+        ),
+    )
 
     @property
     def key_variable(self) -> str:
@@ -163,7 +172,7 @@ class OpenAIOptions:
 
     def limit_is_unset(self, request: Request) -> bool:
         """Return whether no token limit was set, so it may be raised for a model that thinks."""
-        in_extra = self.extra.keys() & {"max_tokens", "max_completion_tokens"}
+        in_extra = self.extra.keys() & _LIMIT_FIELDS
         return isinstance(self.max_tokens, _Unset) and not request.max_tokens and not in_extra
 
     def continues(self, request: Request) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reasonlab.core import Completion, Logprob, ToolCall, arguments_text, split_thinking
+from reasonlab.plugins.openai.responses import as_chat_response
 from reasonlab.plugins.toolkit.servers import Fault
 
 log = logging.getLogger("reasonlab")
@@ -33,6 +34,8 @@ def read_response(status: int, headers: Mapping[str, str], data: bytes) -> Compl
         if status == 200:
             return Fault("retry", f"the reply is not JSON: {text!r}")
         return Fault.from_response(status, headers, text)
+    if "output" in body and "choices" not in body:
+        body = as_chat_response(body)
     choices = body.get("choices")
     choice = _as_dict(choices[0]) if isinstance(choices, list) and choices else {}
     # Once generation has started, OpenRouter answers 200 and puts any failure in the body.
@@ -111,11 +114,13 @@ def _completion(
         prompt_tokens=prompt,
         completion_tokens=completion + uncounted,
         thinking_tokens=reasoning_tokens or uncounted,
+        cached_tokens=_count(_as_dict(usage.get("prompt_tokens_details")).get("cached_tokens")),
         tool_calls=[
             ToolCall(
                 str(function.get("name")),
                 arguments_text(function.get("arguments")),
                 str(call.get("id") or ""),
+                extra_content=json.dumps(extra) if (extra := call.get("extra_content")) else "",
             )
             for call in _as_dicts(message.get("tool_calls"))
             if (function := _as_dict(call.get("function")))

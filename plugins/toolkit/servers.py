@@ -72,6 +72,8 @@ class Fault:
             return cls("stop", message, 401 if code == "invalid_api_key" else 402)
         if status == 400 and re.search(r"API_KEY_INVALID|API key not valid", all_details):
             return cls("stop", message, 401)
+        if status == 400 and "credit balance is too low" in message:
+            return cls("stop", message, 402)
         if status == 429 and (
             _QUOTA_SPENT.search(all_details) or (until_reset or 0) > 5 * MAX_WAIT_SECONDS
         ):
@@ -144,6 +146,9 @@ def without_key(reply: Completion, key: str) -> Completion:
         text=clean(reply.text),
         reasoning=clean(reply.reasoning),
         finish_reason=clean(reply.finish_reason),
-        tool_calls=[type(call)(*map(clean, attrs.astuple(call))) for call in reply.tool_calls],
+        tool_calls=[
+            attrs.evolve(call, **{name: clean(text) for name, text in attrs.asdict(call).items()})
+            for call in reply.tool_calls
+        ],
         logprobs=tokens,
     )

@@ -135,3 +135,15 @@ def test_each_kind_of_thinking_can_be_closed(opening):
 
     assert split_thinking(whole) == [(True, "Add."), (False, "Three.")]
     assert closing_tag(whole) == ""
+
+
+@pytest.mark.parametrize("limit", [13, 15, 20])
+def test_the_checks_count_towards_the_limit_on_calls(cli, server, questions, limit):
+    server.handler = serving("llama.cpp", thinks=True)
+    flags = ["--generator", questions, "--model", server.model, "--intervention", "faithfulness"]
+
+    result = cli("run", *flags, "--max-calls", limit)
+
+    assert "The limit is reached" in result.err
+    assert any("months" in str(body) for body in server.bodies)
+    assert len(server.bodies) == limit

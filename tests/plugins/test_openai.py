@@ -11,7 +11,7 @@ import pytest
 import reasonlab
 from reasonlab.core import Request, RunStopped
 from reasonlab.plugins.hf.backend import HuggingFace
-from reasonlab.plugins.openai import client
+from reasonlab.plugins.openai import listing
 from reasonlab.plugins.openai.backend import OpenAI
 from reasonlab.plugins.openai.replies import read_response
 from reasonlab.plugins.toolkit import sessions
@@ -26,7 +26,7 @@ KEY = "sk-test-4f9a81c2"
 @pytest.fixture(autouse=True)
 def _short_waits(monkeypatch):
     monkeypatch.setattr(sessions, "_FIRST_BACKOFF_SECONDS", 0.01)
-    monkeypatch.setattr(client, "_LOADING_POLL_SECONDS", 0.01)
+    monkeypatch.setattr(listing, "_LOADING_POLL_SECONDS", 0.01)
 
 
 def ask(server, request=None, **options):

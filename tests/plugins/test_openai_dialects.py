@@ -1,7 +1,9 @@
 """The plain `openai:NAME` against mocks of what particular servers refuse and send."""
 
+import itertools
 import json
 import math
+import time
 
 import pytest
 
@@ -263,3 +265,88 @@ def test_a_rejected_check_of_prefill_is_not_sent_again(server):
 
     # The test question, and each of the two problems.
     assert len(server.bodies) == 3
+
+
+def calls_for(server, questions, **options):
+    before = len(server.bodies)
+    reasonlab.run(generator=questions, model=server.model, n=2, progress=False, **options)
+    return len(server.bodies) - before
+
+
+def test_a_replaced_ollama_model_gets_no_replies_of_the_old_one(server, questions):
+    entry = {"id": "fake:latest", "object": "model", "created": 1000, "owned_by": "library"}
+    server.listing = lambda: (200, {"data": [entry]})
+
+    assert [calls_for(server, questions) for _ in range(2)] == [2, 0]
+    entry["created"] = 2000
+    assert calls_for(server, questions) == 2
+
+
+def test_a_server_that_lists_the_current_time_keeps_its_cache(server, questions):
+    server.listing = lambda: (200, {"data": [{"id": "fake", "created": int(time.time())}]})
+
+    assert [calls_for(server, questions) for _ in range(2)] == [2, 0]
+
+
+def test_a_hosted_models_time_is_not_in_the_key(server, questions):
+    assert calls_for(server, questions) == 2
+    server.listing = lambda: (200, {"data": [{"id": "fake", "created": 1, "owned_by": "system"}]})
+
+    assert calls_for(server, questions) == 0
+
+
+@pytest.mark.parametrize(("option", "limits"), [("", [1024, 25_000]), (",max_tokens=50", [50])])
+def test_a_truncation_that_comes_as_an_error_is_a_truncation(server, questions, option, limits):
+    server.handler = failure(
+        400, "Could not finish the message because max_tokens or model output limit was reached."
+    )
+
+    for _ in ("asked", "cached"):
+        (trace,) = reasonlab.run(generator=questions, model=server.model + option, n=1).traces()
+
+    assert trace.status == "truncated"
+    assert [body["max_tokens"] for body in server.bodies] == limits
+
+
+def test_a_model_that_refuses_to_be_greedy_answers_each_seed(server, questions):
+    numbers = itertools.count()
+    server.handler = lambda body: (
+        failure(400, "Unsupported parameter: 'temperature'")
+        if "temperature" in body
+        else reply(f"The answer is {next(numbers)}.")
+    )
+
+    def answers(seeds):
+        run = reasonlab.run(generator=questions, model=server.model, n=4, seed=seeds)
+        return {(trace.cell_id, trace.id): trace.answer for trace in run.traces()}
+
+    first = answers([0, 1, 2])
+
+    assert len(set(first.values())) == 12
+    assert answers([0, 1, 2]) == first
+    assert len(set(answers([0, 1, 2, 3]).values())) == next(numbers) == 16
+
+
+def test_an_empty_anthropic_account_stops_the_run(server):
+    server.handler = failure(400, "Your credit balance is too low to access the Anthropic API.")
+
+    with pytest.raises(RunStopped, match="Add credit"):
+        ask(server)
+
+
+def test_logprobs_that_are_forbidden_are_left_out(server):
+    server.script = [failure(403, "You are not allowed to request logprobs from this model")]
+
+    assert ask(server, Request("1 and 2", logprobs=True)).text.endswith("3.")
+
+
+def test_gemini_gets_its_thought_signature_back(server):
+    call = {"id": "c", "type": "function", "function": {"name": "add", "arguments": "{}"}}
+    call["extra_content"] = {"google": {"thought_signature": "abc"}}
+    server.script = [reply("", tool_calls=[call])]
+    tools = [{"name": "add"}]
+    turns = [Message("user", "?"), ask(server, Request("?", tools=tools)).message]
+
+    ask(server, Request([*turns, Message("tool", "1 2", tool_call_id="c")], tools=tools))
+
+    assert server.bodies[-1]["messages"][1]["tool_calls"] == [call]
