@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +85,16 @@ class HuggingFace(HuggingFaceOptions):
             ],
             [limit, temperature, [self.top_p, request.seed] if temperature else None],
             [[message.role, message.content] for message in request.messages],
+            *self._template_key,
         ]
+
+    @cached_property
+    def _template_key(self) -> list[str]:
+        from reasonlab.plugins.hf import loading, prompts, templates
+
+        tokenizer, from_processor = loading.load_tokenizer(self)
+        uses_chat = prompts.uses_chat(self, tokenizer)
+        return templates.key_additions(self, tokenizer, from_processor) if uses_chat else []
 
     def uses_seed(self, request: Request) -> bool:
         return self.decoding(request)[1] != 0

@@ -1,5 +1,7 @@
 """Ways to advance a batch of replies: over the paged cache, or through `generate`."""
 
+import inspect
+from functools import cache
 from typing import Any
 
 import attrs
@@ -25,14 +27,19 @@ class Runnable:
     """A model that is ready to decode.
 
     `ends` are its end-of-sequence tokens. `cache_dtype` is the dtype of its keys and values, if
-    that differs from its activations'. Past `rope_limit` tokens, its position embeddings depend on
-    the longest row in the batch.
+    that differs from its activations'. Past `batching_limit` tokens, a row's result
+    depends on the others in its batch.
     """
 
     model: Any
     ends: list[int] = attrs.field(factory=list)
     cache_dtype: torch.dtype | None = None
-    rope_limit: int | None = None
+    batching_limit: int | None = None
+
+
+@cache
+def _parameters(model_class: Any) -> set[str]:
+    return set(inspect.signature(model_class.forward).parameters)
 
 
 def _common_prefix_length(first: list[int], second: list[int]) -> int:
@@ -53,7 +60,7 @@ class ContinuousBatch:
         """Run one step, and return the rows that leave the batch."""
         logits, drafts = self.forward()
         extend(self.rows[: self._running], logits, self._runnable.ends, drafts)
-        limit = self._runnable.rope_limit
+        limit = self._runnable.batching_limit
         leaving = [
             row
             for row in self.rows[: self._running]
@@ -71,7 +78,8 @@ class ContinuousBatch:
         on_cpu = model.device.type == "cpu"
         max_draft = (_CPU_FREE_TOKENS if on_cpu else _FREE_TOKENS) // len(self.rows) - 1
         drafts = [
-            row.draft(0 if self._runnable.rope_limit else max_draft) for row in self.rows[:running]
+            row.draft(0 if self._runnable.batching_limit else max_draft)
+            for row in self.rows[:running]
         ]
         spans = [
             Span(row.pages, len(row.tokens) - 1, len(row.tokens) + len(draft))
@@ -98,9 +106,13 @@ class ContinuousBatch:
             tokens += row.tokens[span.start :] + draft
             positions += range(span.start, span.end)
             logit_indices += range(len(tokens) - len(draft) - 1, len(tokens))
+        position_ids = torch.tensor([positions], device=model.device)
+        # In early versions of transformers 5, some models read positions from here instead.
+        takes_cache_position = "cache_position" in _parameters(type(model))
         output = model(
             input_ids=torch.tensor([tokens], device=model.device),
-            position_ids=torch.tensor([positions], device=model.device),
+            position_ids=position_ids,
+            **({"cache_position": position_ids[0]} if takes_cache_position else {}),
             logits_to_keep=torch.tensor(logit_indices),
             use_cache=False,
             step=Step(self.cache, spans, running),
@@ -117,7 +129,7 @@ class PaddedBatch:
         self.rows: list[Row] = []
 
     def advance(self) -> list[Row]:
-        rows, model, limit = self.rows, self._runnable.model, self._runnable.rope_limit
+        rows, model, limit = self.rows, self._runnable.model, self._runnable.batching_limit
         device = model.device
 
         def choose(_: Tensor, scores: Tensor) -> Tensor:

@@ -11,7 +11,7 @@ import attrs
 import torch
 
 from reasonlab.core import Completion, Feed, InputError, Logprob, Request, RunStopped
-from reasonlab.plugins.hf import loading, packing, prompts
+from reasonlab.plugins.hf import loading, packing, prompts, templates
 from reasonlab.plugins.hf.batching import ContinuousBatch, PaddedBatch, Runnable
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 from reasonlab.plugins.hf.precision import can_pack
@@ -70,7 +70,7 @@ def _prepare(options: HuggingFaceOptions) -> Loaded:
     # float16 can hold a bfloat16 model's keys too, and is precise enough for attention scores.
     cache_dtype = torch.float16 if packed and precision != "float32" else None
     ends = loading.end_tokens(model, tokenizer)
-    runnable = Runnable(model, ends, cache_dtype, loading.rope_limit(model.config))
+    runnable = Runnable(model, ends, cache_dtype, loading.batching_limit(model.config))
     return Loaded(runnable, tokenizer, ContinuousBatch if paged else PaddedBatch)
 
 
@@ -101,7 +101,8 @@ def _load_packed(options: HuggingFaceOptions) -> tuple[Any, Any] | None:
 
 def stream(options: HuggingFaceOptions, feed: Feed) -> Iterator[tuple[Any, Completion]]:
     loaded = load(options)
-    limit = loaded.runnable.rope_limit
+    templates.warn_of_unread_variables(options, loaded.tokenizer)
+    limit = loaded.runnable.batching_limit
     batch, size = loaded.batch(loaded.runnable), options.batch_size
     waiting: deque[Row] = deque()
     while True:

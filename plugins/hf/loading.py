@@ -1,7 +1,10 @@
 """Loading weights, adapters and tokenizers."""
 
+import json
 import logging
 import warnings
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,19 +19,27 @@ log = logging.getLogger("reasonlab")
 
 # Weights may take this share of one GPU's free memory. Larger ones are spread over all GPUs.
 _ONE_GPU_SHARE = 0.7
+# Some models that also take images keep their chat template here, where no tokenizer looks.
+_PROCESSOR_TEMPLATE = "chat_template.json"
 
 
 def load_base(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
     """Return the model, on its devices and without its adapter, and its tokenizer."""
     base, _ = options.weights
     device = pick_device(options.device)
-    source = {"revision": base.revision, "trust_remote_code": options.trust_remote_code}
+    tokenizer, _ = load_tokenizer(options)
+    source: dict[str, Any] = {
+        "revision": base.revision,
+        "trust_remote_code": options.trust_remote_code,
+    }
     if base.revision is None or any(base.config.parent.glob("*.safetensors")):
         # Nothing will be downloaded, so this progress bar would only disrupt the run's.
         transformers.logging.disable_progress_bar()
     try:
         config = transformers.AutoConfig.from_pretrained(base.name, **source)
-        tokenizer = transformers.AutoTokenizer.from_pretrained(base.name, **source)
+        if getattr(config.get_text_config(), "attn_logit_softcapping", None):
+            # Some versions of transformers leave the cap out of their default attention.
+            source["attn_implementation"] = "eager"
         auto = _auto_class(config)
         device_map: Any = None if device.type == "cpu" else {"": device}
         if _needs_every_gpu(options, auto, config, device, dtype):
@@ -42,14 +53,44 @@ def load_base(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
             f"it, or use the model's unquantised weights. {' '.join(str(error).split())[:300]}"
         ) from error
     except (OSError, ValueError, KeyError) as error:
-        reason = str(error).strip().splitlines()[0].rstrip(".")
-        raise InputError(f"Cannot load {base.name} as a language model: {reason}.") from error
+        raise _cannot_load(base, error) from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"{base.name} lacks {len(missing)} of its weights, such as {missing[0]}, and would "
             "answer with random ones. Check that it is a complete causal language model."
         )
     return model.eval(), tokenizer
+
+
+def _cannot_load(base: Located, error: Exception) -> InputError:
+    reason = str(error).strip().splitlines()[0].rstrip(".")
+    return InputError(f"Cannot load {base.name} as a language model: {reason}.")
+
+
+def load_tokenizer(options: HuggingFaceOptions) -> tuple[Any, bool]:
+    """Return the tokenizer, and whether its chat template was that of the model's processor."""
+    base, _ = options.weights
+    return _load_tokenizer(base, tuple(base.identity), options.trust_remote_code)
+
+
+@lru_cache(maxsize=4)
+def _load_tokenizer(base: Located, _contents: object, trust_remote_code: bool) -> tuple[Any, bool]:
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(
+            base.name, revision=base.revision, trust_remote_code=trust_remote_code
+        )
+        file = not tokenizer.chat_template and transformers.utils.cached_file(
+            base.name,
+            _PROCESSOR_TEMPLATE,
+            revision=base.revision,
+            _raise_exceptions_for_missing_entries=False,
+            _raise_exceptions_for_connection_errors=False,
+        )
+        if file:
+            tokenizer.chat_template = json.loads(Path(file).read_bytes())["chat_template"]
+    except (OSError, ValueError, KeyError, ImportError) as error:
+        raise _cannot_load(base, error) from error
+    return tokenizer, bool(file)
 
 
 def _auto_class(config: Any) -> Any:
@@ -119,11 +160,15 @@ def end_tokens(model: Any, tokenizer: Any) -> list[int]:
     return [token for token in dict.fromkeys(tokens) if token is not None]
 
 
-def rope_limit(config: Any) -> int | None:
-    """Return the length past which LongRoPE or dynamic NTK rescales a whole batch's positions."""
+def batching_limit(config: Any) -> int | None:
+    """Return the length past which a row's result depends on the other rows in its batch.
+
+    LongRoPE and dynamic NTK rescale every position by the longest row. Llama 4's attention
+    temperature counts padding as positions.
+    """
     config = config.get_text_config()
     rope = getattr(config, "rope_parameters", None) or getattr(config, "rope_scaling", None) or {}
-    limits = []
+    limits = [config.floor_scale - 1] if getattr(config, "attn_temperature_tuning", None) else []
     for parameters in (rope, *(value for value in rope.values() if isinstance(value, dict))):
         kind = parameters.get("rope_type") or parameters.get("type")
         if kind == "longrope":

@@ -17,6 +17,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from reasonlab.plugins.hf.experts import split_experts
+from reasonlab.plugins.hf.precision import has_quantized_tensors
+
 # The size of the largest Hadamard matrix.
 _BLOCK_SIZE = 128
 # Inputs get seven bits, since with eight the 16-bit sums of a CPU without VNNI overflow.
@@ -84,22 +87,25 @@ class _LastInput:
     """Caches the latest rotated input, which the query, key and value layers share.
 
     With VNNI, oneDNN is faster, and takes integer inputs. Without it, fbgemm is faster, and
-    quantizes the inputs itself.
+    quantizes the inputs itself, but needs tensor types that torch plans to remove.
     """
 
     def __init__(self) -> None:
-        self.vnni = torch.cpu._is_vnni_supported()
+        self.uses_onednn = torch.cpu._is_vnni_supported() or not has_quantized_tensors()
         self._input: Tensor | None = None
 
     def scaled(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if x is not self._input:
             rotated, scale = _rotated(x)
-            if self.vnni:
+            if self.uses_onednn:
                 # The conversion rounds down, so half a level is added first.
                 zero = rotated.new_full((), _INPUT_LEVELS + 1.5)
                 torch.addcmul(zero, rotated, _INPUT_LEVELS / scale, out=rotated)
             self._input = x
-            self._scaled = rotated.to(torch.uint8) if self.vnni else rotated.div_(scale), scale
+            self._scaled = (
+                rotated.to(torch.uint8) if self.uses_onednn else rotated.div_(scale),
+                scale,
+            )
         return self._scaled
 
 
@@ -122,7 +128,7 @@ class _Int8Linear(_Packed):
             rows, scale = _rotated(linear.weight.detach()[part])
             weight[part], scales[part] = rows.mul_(127 / scale).round_(), scale
         steps, zeros = scales[:, 0] / 127, torch.zeros(len(weight), dtype=torch.long)
-        if shared.vnni:
+        if shared.uses_onednn:
             packed = torch.ops.onednn.qlinear_prepack(weight, [32, weight.shape[1]])
             self._packed = packed, steps, zeros
         else:
@@ -132,7 +138,7 @@ class _Int8Linear(_Packed):
     def forward(self, x: Tensor) -> Any:
         scaled, scale = self._shared.scaled(x)
         inputs = scaled, 1 / _INPUT_LEVELS, _INPUT_LEVELS + 1
-        if self._shared.vnni:
+        if self._shared.uses_onednn:
             no_post_ops: Any = None, 1.0, 0, torch.float32, "none", [], ""
             product = torch.ops.onednn.qlinear_pointwise(*inputs, *self._packed, *no_post_ops)
         else:
@@ -145,6 +151,7 @@ class _Int8Linear(_Packed):
 def pack(model: Any, precision: str) -> None:
     """Replace linear layers with packed ones. Other layers use float32, or bfloat16 if asked."""
     dtype = torch.bfloat16 if precision == "bfloat16" else torch.float32
+    split_experts(model)
     uses = Counter(
         weight.data_ptr() for _, weight in model.named_parameters(remove_duplicate=False)
     )

@@ -4,18 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import TemplateError
-
-from reasonlab.core import Completion, InputError, Message
+from reasonlab.core import Completion, Message, closing_tag
+from reasonlab.plugins.hf import templates
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 
 # The tags with which a template may open the model's thinking, and those that close them.
 CLOSING_TAGS = {
-    "<think>": "</think>",
-    "<thinking>": "</thinking>",
-    "[THINK]": "[/THINK]",
-    "<seed:think>": "</seed:think>",
-    "◁think▷": "◁/think▷",
+    tag: closing_tag(tag)
+    for tag in "<think> <thinking> <thought> [THINK] <seed:think> ◁think▷ <|channel>thought "
+    "<|content_thinking|> to=self<|message|>".split()
 }
 _CHANNEL = "<|channel|>"
 _ANALYSIS = f"{_CHANNEL}analysis<|message|>"
@@ -37,15 +34,8 @@ def encode(
     partial_reply = messages[-1] if messages[-1].role == "assistant" else None
     if partial_reply:
         messages = messages[:-1]
-    turns = [{"role": message.role, "content": _without_channels(message)} for message in messages]
-    try:
-        text = tokenizer.apply_chat_template(
-            turns, tokenize=False, add_generation_prompt=True, **options.template
-        )
-    except TemplateError as error:
-        raise InputError(
-            f"The chat template of {options.model} refuses a prompt: {error}."
-        ) from error
+    turns = [(message.role, _without_channels(message)) for message in messages]
+    text = templates.render(options, tokenizer, turns)
     opening = next((tag for tag in CLOSING_TAGS if text.rstrip().endswith(tag)), "")
     if messages and messages[-1].content and text.endswith(messages[-1].content):
         opening = ""

@@ -27,6 +27,9 @@ def enable_paging(model: Any, tolerance: float) -> bool:
         return False
     if layer_types - {"full_attention", "sliding_attention"}:
         return False
+    # Llama 4 counts positions by itself, which a short trial would not reveal.
+    if getattr(config, "attn_temperature_tuning", None):
+        return False
     windowed = (
         "sliding_attention" in layer_types
         if layer_types

@@ -11,7 +11,7 @@ from reasonlab.core import InputError, Message, Request
 from reasonlab.plugins.hf import batching, engine, loading, paging, prompts, rows, threads
 from reasonlab.plugins.hf.backend import HuggingFace
 
-from support.tiny import GROUPED, PROMPTS, SMALL, WORDS, greedy, make, texts, word_tokenizer
+from support.tiny import GROUPED, PROMPTS, SMALL, WORDS, greedy, make, texts, word_tokenizer, x86
 
 ENDLESS = {"eos_token_id": None, "max_position_embeddings": 512}
 
@@ -175,6 +175,7 @@ class Spelled:
 
     def __init__(self, template):
         self.chat_template = template
+        self.get_chat_template = lambda *_: template
         self.apply_chat_template = word_tokenizer(template).apply_chat_template
 
     def __call__(self, text, **_):
@@ -253,3 +254,70 @@ def test_threads_are_given_up_while_the_cores_are_busy_and_taken_back_later(monk
         torch.set_num_threads(before)
 
     assert seen == [2, 1, 1, 2, 1, 1, 1, 2, 2]
+
+
+def save_tiny(folder, family, dtype="float32", **settings):
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(family, **GROUPED | settings)
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=dtype).eval()
+    model.save_pretrained(folder)
+    word_tokenizer().save_pretrained(folder)
+    loader = transformers.AutoModelForCausalLM
+    return loader.from_pretrained(folder, dtype="float32", attn_implementation="eager")
+
+
+@x86
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("qwen3_moe", {"num_experts": 4, "moe_intermediate_size": 32}),
+        ("gpt_oss", {"num_local_experts": 4}),
+    ],
+)
+def test_experts_are_packed_like_other_weights(tmp_path, family, settings):
+    model = save_tiny(tmp_path, family, "bfloat16", num_experts_per_tok=2, **settings)
+
+    def backend(dtype):
+        return HuggingFace(str(tmp_path), dtype=dtype, device="cpu", max_tokens=6)
+
+    replies = texts(backend("float16"), list(map(Request, PROMPTS)))
+
+    assert replies == [greedy(model, word_tokenizer(), prompt, 6) for prompt in PROMPTS]
+    for dtype in ("float16", "int8"):
+        loaded = engine.load(backend(dtype)).runnable.model
+        assert max(weight.ndim for weight in loaded.parameters()) == 2
+        assert not any(type(module) is torch.nn.Linear for module in loaded.modules())
+
+
+YARN = {"rope_type": "yarn", "rope_theta": 1e4, "factor": 16.0}
+
+
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("gemma2", {"attn_logit_softcapping": 0.05, "query_pre_attn_scalar": 1}),
+        (
+            "ministral3",
+            {
+                "rope_parameters": YARN
+                | {"original_max_position_embeddings": 8, "llama_4_scaling_beta": 3.0}
+            },
+        ),
+        (
+            "llama4_text",
+            {
+                "floor_scale": 8,
+                "attn_scale": 3.0,
+                "no_rope_layer_interval": 1,
+                "num_local_experts": 2,
+                "intermediate_size_mlp": 32,
+            },
+        ),
+    ],
+)
+def test_attention_that_is_capped_or_scaled_by_position_is_exact(tmp_path, family, settings):
+    model = save_tiny(tmp_path, family, **settings)
+
+    replies = texts(HuggingFace(str(tmp_path), max_tokens=12), list(map(Request, PROMPTS)))
+
+    assert replies == [greedy(model, word_tokenizer(), prompt, 12) for prompt in PROMPTS]

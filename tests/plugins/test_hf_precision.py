@@ -50,7 +50,7 @@ def test_each_type_stays_near_float32_even_with_an_outlier(tmp_path, dtype, tole
 def test_int8_gives_the_same_products_with_and_without_vnni():
     linear, x = torch.nn.Linear(256, 64), torch.randn(1, 5, 256)
     with_vnni, without = packing._LastInput(), packing._LastInput()
-    without.vnni = False
+    without.uses_onednn = False
 
     first, second = (packing._Int8Linear(linear, shared)(x) for shared in (with_vnni, without))
 
@@ -166,3 +166,15 @@ def test_the_first_releases_replies_are_found_only_for_the_type_that_made_them(t
         return backend.format_1_key(Request("A"))[1][3]
 
     assert (key("float32"), key("bfloat16")) == ("auto", "bfloat16")
+
+
+@x86
+def test_int8_runs_on_a_torch_without_quantized_tensors(tmp_path, monkeypatch):
+    make(tmp_path, dtype="bfloat16", **WIDE)
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)
+    monkeypatch.delattr(torch, "_make_per_channel_quantized_tensor")
+
+    def logits(dtype):
+        return first_logits(HuggingFace(str(tmp_path), dtype=dtype, device="cpu"), [0, 9, 12])[0]
+
+    assert (logits("int8") - logits("float32")).norm() / logits("float32").norm() < 6e-2
