@@ -19,16 +19,11 @@ from reasonlab.cli.terminal import (
     print_sections,
     print_trace,
 )
-from reasonlab.cli.workflows import audit as auditing
-from reasonlab.cli.workflows import fit, gates, scaffold
+from reasonlab.cli.workflows import gates
 from reasonlab.cli.workflows import label as labelling
 from reasonlab.cli.workflows import report as reporting
-from reasonlab.cli.workflows.export import export_models
-from reasonlab.cli.workflows.generate import generate_rows
 from reasonlab.cli.workflows.run import RunJob, before_and_after, budget, run_directory
 from reasonlab.cli.workflows.show import fill_tags, select
-from reasonlab.cli.workflows.training.breaks import rows_for_breaks
-from reasonlab.cli.workflows.training.rows import training_rows
 from reasonlab.core.api.access import accesses
 from reasonlab.core.api.errors import InputError
 from reasonlab.core.api.faults import PluginFailure
@@ -236,6 +231,8 @@ def _print_variant_counts(counts: Mapping[str, Any]) -> None:
 
 
 def audit(arguments: Namespace, progress: Progress) -> int:
+    from reasonlab.cli.workflows import audit as auditing
+
     flags = {
         name: getattr(arguments, name)
         for name in ("judge", "verifier", "analysis", "n", "answer_format")
@@ -391,6 +388,8 @@ def _show_result(
 
 
 def fit_verifier(arguments: Namespace, progress: Progress) -> int:
+    from reasonlab.cli.workflows import fit
+
     out = Path(arguments.out).expanduser()
     section = fit.fit(
         arguments.verifier,
@@ -417,6 +416,8 @@ def report(arguments: Namespace, _: Progress) -> int:
 
 
 def export(arguments: Namespace, _: Progress) -> int:
+    from reasonlab.cli.workflows.export import export_models
+
     run = reporting.open_and_warn(arguments.dir, installed())
     for folder in export_models(run, Path(arguments.out).expanduser(), arguments.cell):
         print(folder)
@@ -424,6 +425,10 @@ def export(arguments: Namespace, _: Progress) -> int:
 
 
 def generate(arguments: Namespace, _: Progress) -> int:
+    from reasonlab.cli.workflows.generate import generate_rows
+    from reasonlab.cli.workflows.training.breaks import rows_for_breaks
+    from reasonlab.cli.workflows.training.rows import training_rows
+
     rows: Iterable[Mapping[str, Any]]
     if arguments.from_probe is None:
         rows = (training_rows if arguments.training else generate_rows)(
@@ -554,6 +559,8 @@ def compare(arguments: Namespace, _: Progress) -> int:
 
 
 def new(arguments: Namespace, _: Progress) -> int:
+    from reasonlab.cli.workflows import scaffold
+
     out = Path(arguments.out).expanduser()
     example = scaffold.write_package(arguments.kind, arguments.name, out, installed())
     print(

@@ -146,12 +146,9 @@ class Builder:
 
     def packages(self, value: Any) -> dict[type, tuple[str, str]]:
         """Return the package name and version of each component class inside `value`."""
-        classes = {type(part) for part in walk(value) if is_component(part)}
-        return {
-            entry.value: (entry.package, entry.version)
-            for entry in self.registry.components()
-            if entry.value in classes
-        }
+        classes = dict.fromkeys(type(part) for part in walk(value) if is_component(part))
+        entries = filter(None, map(self.registry.entry_of, classes))
+        return {entry.value: (entry.package, entry.version) for entry in entries}
 
     def _parse(self, kind: str, spec: Any) -> tuple[str, list[tuple[str, Any]]]:
         table = {"name": spec} if isinstance(spec, str) else spec

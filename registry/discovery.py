@@ -3,8 +3,9 @@
 import inspect
 import logging
 import sys
+import threading
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from functools import cache
 from importlib import metadata
@@ -44,30 +45,51 @@ class Entry:
 
 
 class Registry:
-    """What the installed plugins offer. A broken one is a warning, and the rest still work."""
+    """What the installed plugins offer. A broken one is a warning, and the rest still work.
+
+    A plugin that also names its components in the groups `reasonlab.KIND` is imported only when one
+    of them is needed.
+    """
 
     def __init__(self) -> None:
         self.manager = pluggy.PluginManager(GROUP)
         self.manager.add_hookspecs(hookspecs)
+        # Rewards may look components up from several threads.
+        self._lock = threading.RLock()
         self._origins: dict[str, tuple[str, str]] = {}
-        self._entries: dict[str, dict[str, list[Entry]]] = {}
+        self._offered: dict[tuple[str, str], list[Entry]] = {}
+        self._deferred: list[tuple[metadata.EntryPoint, str, str]] = []
+        self._declared: dict[str, set[tuple[str, str]]] = defaultdict(set)
+        """The (kind, name) of each declared component, by the value of its plugin's entry point."""
 
     def load_entry_points(self) -> "Registry":
+        entry_points = metadata.entry_points()
+        for kind in ALL_KINDS:
+            for declared in entry_points.select(group=f"{GROUP}.{kind}"):
+                self._declared[declared.value].add((kind, declared.name))
         origins: dict[object, tuple[str, str]] = {}
-        for entry_point in metadata.entry_points(group=GROUP):
+        for entry_point in entry_points.select(group=GROUP):
             if entry_point.dist not in origins:
                 fields: Any = entry_point.dist.metadata if entry_point.dist else {}
                 package = fields.get("Name", entry_point.module)
                 origins[entry_point.dist] = package, fields.get("Version", "")
-            package, version = origins[entry_point.dist]
-            try:
-                self.add(entry_point.load(), f"{package}:{entry_point.name}", package, version)
-            except (Exception, SystemExit) as error:
-                log.warning(
-                    "Plugin %r of package %s is left out: %s: %s",
-                    *(entry_point.name, package, type(error).__name__, error),
-                )
+            self._deferred.append((entry_point, *origins[entry_point.dist]))
+        self._load(lambda declared: not declared)
         return self
+
+    def _load(self, is_needed: Callable[[set[tuple[str, str]]], bool]) -> None:
+        """Import the deferred plugins that are needed, judging by what they declare."""
+        with self._lock:
+            for plugin in [p for p in self._deferred if is_needed(self._declared[p[0].value])]:
+                self._deferred.remove(plugin)
+                entry_point, package, version = plugin
+                try:
+                    self.add(entry_point.load(), f"{package}:{entry_point.name}", package, version)
+                except (Exception, SystemExit) as error:
+                    log.warning(
+                        "Plugin %r of package %s is left out: %s: %s",
+                        *(entry_point.name, package, type(error).__name__, error),
+                    )
 
     def add(self, plugin: object, name: str, package: str, version: str) -> None:
         """Register an object that implements hooks."""
@@ -77,7 +99,6 @@ class Registry:
                 f"version {API_VERSION}. Upgrade one of the two."
             )
         self._origins[name] = (package, version)
-        self._entries.clear()
         self.manager.register(plugin, name)
         for hook in self.manager.get_hookcallers(plugin) or ():
             if not hook.has_spec():
@@ -114,9 +135,10 @@ class Registry:
     @property
     def packages(self) -> dict[str, str]:
         """Return the version of each loaded package or file."""
-        return dict(self._origins.values())
+        return dict([*self._origins.values(), *(plugin[1:] for plugin in self._deferred)])
 
     def entries(self, kind: str) -> list[Entry]:
+        self._load(lambda declared: any(kind == own_kind for own_kind, _ in declared))
         return [
             entry for _, entries in sorted(self._entries_by_name(kind).items()) for entry in entries
         ]
@@ -125,7 +147,18 @@ class Registry:
         """Return every component except the executors."""
         return [entry for kind in KINDS for entry in self.entries(kind)]
 
+    def entry_of(self, cls: Any) -> Entry | None:
+        """Return the entry of a component's class, or None if no plugin offers it."""
+        self._load(lambda declared: any(name == cls.name for _, name in declared))
+        namesakes = (
+            entry for kind in KINDS for entry in self._entries_by_name(kind).get(cls.name, ())
+        )
+        return next((entry for entry in namesakes if entry.value is cls), None)
+
     def find(self, kind: str, name: str) -> Entry:
+        self._load(lambda declared: (kind, name) in declared)
+        if name not in self._entries_by_name(kind):
+            self._load(lambda _: True)
         named = self._entries_by_name(kind)
         if name not in named:
             others = [other for other in KINDS if name in self._entries_by_name(other)]
@@ -142,38 +175,36 @@ class Registry:
     def _entries_by_name(self, kind: str) -> dict[str, list[Entry]]:
         if kind != RECIPE and kind not in ALL_KINDS:
             raise InputError(f"Unknown kind {kind!r}. {suggest(kind, ALL_KINDS)}")
-        if kind not in self._entries:
-            named: dict[str, list[Entry]] = defaultdict(list)
-            for entry in self._collect(kind):
-                if all(entry.value != other.value for other in named[entry.name]):
-                    named[entry.name].append(entry)
-            self._entries[kind] = dict(named)
-        return self._entries[kind]
-
-    def _collect(self, kind: str) -> Iterator[Entry]:
         hook = "reasonlab_recipes" if kind == RECIPE else ALL_KINDS[kind].hook
+        named: dict[str, list[Entry]] = defaultdict(list)
         # One implementation at a time, so that each result is tied to its package.
         for implementation in getattr(self.manager.hook, hook).get_hookimpls():
-            package, version = self._origins[implementation.plugin_name]
-            try:
-                offered = list(implementation.function() or ())
-            except Exception as error:
-                log.warning("Hook %s of package %s failed: %r", hook, package, error)
-                continue
-            for value in offered:
-                if kind == RECIPE:
-                    yield Entry(kind, Path(value).stem, Path(value), package, version)
-                elif reason := _why_invalid(value, ALL_KINDS[kind]):
+            if (key := (kind, implementation.plugin_name)) not in self._offered:
+                self._offered[key] = list(self._collect(kind, hook, implementation))
+            for entry in self._offered[key]:
+                if all(entry.value != other.value for other in named[entry.name]):
+                    named[entry.name].append(entry)
+        return dict(named)
+
+    def _collect(self, kind: str, hook: str, implementation: pluggy.HookImpl) -> Iterator[Entry]:
+        package, version = self._origins[implementation.plugin_name]
+        try:
+            offered = list(implementation.function() or ())
+        except Exception as error:
+            log.warning("Hook %s of package %s failed: %r", hook, package, error)
+            return
+        for value in offered:
+            if kind == RECIPE:
+                yield Entry(kind, Path(value).stem, Path(value), package, version)
+            elif reason := _why_invalid(value, ALL_KINDS[kind]):
+                log.warning("Package %s offers the %s %r, but %s.", package, kind, value, reason)
+            else:
+                for typo, intended in misspelt_members(value, ALL_KINDS[kind]).items():
                     log.warning(
-                        "Package %s offers the %s %r, but %s.", package, kind, value, reason
+                        "The %s %r of package %s has %r, which nothing reads. Did you mean %r?",
+                        *(kind, value.name, package, typo, intended),
                     )
-                else:
-                    for typo, intended in misspelt_members(value, ALL_KINDS[kind]).items():
-                        log.warning(
-                            "The %s %r of package %s has %r, which nothing reads. Did you mean %r?",
-                            *(kind, value.name, package, typo, intended),
-                        )
-                    yield Entry(kind, value.name, value, package, version)
+                yield Entry(kind, value.name, value, package, version)
 
 
 def _why_invalid(cls: Any, kind: Kind) -> str | None:

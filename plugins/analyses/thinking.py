@@ -9,8 +9,7 @@ import attrs
 
 from reasonlab.core import BaseAnalysis, Chart, Column, Run, Section, Table, Trace, about, estimate
 from reasonlab.plugins.toolkit.answers import statements
-from reasonlab.plugins.toolkit.backtracking import is_backtrack
-from reasonlab.plugins.toolkit.rules import Parsed
+from reasonlab.plugins.toolkit.backtracking import is_backtrack, thinks_aloud
 from reasonlab.plugins.toolkit.stats import conditions, point
 from reasonlab.plugins.toolkit.text import find_numbers, parse_number, split_sentences, tidy
 
@@ -47,9 +46,8 @@ class Thinking(BaseAnalysis):
 
     def analyse(self, run: Run) -> Section | None:
         tagged = any("thinking_steps" in run.scores(cell.cell_id).metrics for cell in run.cells)
-        if not (
-            tagged or any(Parsed(t).deliberative for t in islice(run.traces(), _TRACES_SAMPLED))
-        ):
+        texts = ("\n".join(trace.steps) for trace in islice(run.traces(), _TRACES_SAMPLED))
+        if not (tagged or any(map(thinks_aloud, texts))):
             return None
         all_conditions = conditions(run)
         groups: dict[str, dict[str, list[float]]] = {}

@@ -6,7 +6,7 @@ import queue
 import time
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 
@@ -37,6 +37,11 @@ _ADVICE = {
     402: "Add credit to the account.",
     429: "The quota is spent; resume when it has been reset.",
 }
+
+
+@runtime_checkable
+class _MeteredFeed(Protocol):
+    def charge(self, calls: int, tokens: int = 0) -> None: ...
 
 
 class _OverLimit(Exception):
@@ -73,7 +78,7 @@ class Client:
         self.served_model  # noqa: B018
         finished: queue.SimpleQueue[tuple[Any, asyncio.Task[Completion]]] = queue.SimpleQueue()
         in_flight = 0
-        charge = partial(_charge, getattr(feed, "charge", None))
+        charge = partial(_charge, feed.charge if isinstance(feed, _MeteredFeed) else None)
         over_limit: _OverLimit | None = None
         with Session(self._options.base_url, self._key) as session:
             while True:

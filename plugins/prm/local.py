@@ -47,7 +47,7 @@ class LocalModel(BaseBackend):
     def _score(self, messages: Sequence[Message]) -> Completion:
         model, tokenizer = _load(self)
         prompts = _PROMPTS[self.layout](tokenizer, messages, self.model)
-        limit, length = getattr(model.config, "max_position_embeddings", None), len(prompts[-1])
+        limit, length = model.config.to_dict().get("max_position_embeddings"), len(prompts[-1])
         if limit and length > limit:
             return Completion(
                 f"The trace has {length:,} tokens, and the model takes {limit:,}.", truncated=True

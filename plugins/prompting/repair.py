@@ -21,7 +21,6 @@ from reasonlab.core import (
 )
 from reasonlab.plugins.prompting.logprobs import answer_probability
 from reasonlab.plugins.prompting.reflection import SelfCritique, answer_of
-from reasonlab.plugins.toolkit import planting
 from reasonlab.plugins.toolkit.structures import Mistakable
 from reasonlab.plugins.toolkit.text import DIGITS, numeral_value
 
@@ -82,6 +81,9 @@ class Repair:
 
 
 def _faulty_solution(problem: Problem, rng: Random) -> str | None:
+    # This loads the step checker, which other interventions do not need.
+    from reasonlab.plugins.toolkit import planting
+
     if isinstance(problem.structure, Mistakable):
         steps, answer = problem.structure.mistaken(rng)
         return problem.format.completion(

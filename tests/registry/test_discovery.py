@@ -2,10 +2,16 @@
 
 import json
 import os
+import subprocess
+import sys
+import tomllib
+from importlib import import_module
 
 import pytest
 
-from support import spawn
+from reasonlab.registry.discovery import ALL_KINDS
+
+from support import ROOT, spawn
 
 ECHO = '''
 import attrs
@@ -93,3 +99,33 @@ def test_two_plugins_with_one_name_are_an_error_that_names_both(with_packages):
     assert status == 2
     assert "lab-rival" in err
     assert "reasonlab" in err
+
+
+def test_every_built_in_component_is_named_by_an_entry_point():
+    groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"]
+    declared = {
+        (kind, name, module)
+        for kind in ALL_KINDS
+        for name, module in groups[f"reasonlab.{kind}"].items()
+    }
+
+    assert declared == {
+        (kind, component.name, module)
+        for module in groups["reasonlab"].values()
+        for kind, about in ALL_KINDS.items()
+        for component in getattr(import_module(module), about.hook, list)()
+    }
+
+
+def test_a_run_imports_only_the_plugins_and_libraries_that_it_uses(server, questions):
+    code = (
+        f"import sys, reasonlab; reasonlab.run(generator={questions!r}, model={server.model!r});"
+        "print(*sys.modules)"
+    )
+
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+
+    subjects = "edits puzzles hf scratch learned judges prm verifiers toolkit.rules toolkit.graph"
+    unused = {f"reasonlab.plugins.{name}" for name in subjects.split()} | {"numpy", "matplotlib"}
+    assert "reasonlab.plugins.openai" in result.stdout.split()
+    assert sorted(unused & set(result.stdout.split())) == []

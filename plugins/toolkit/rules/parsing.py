@@ -8,6 +8,7 @@ from functools import cached_property
 import attrs
 
 from reasonlab.core import Channel, Trace
+from reasonlab.plugins.toolkit.backtracking import thinks_aloud
 from reasonlab.plugins.toolkit.data import timeline
 from reasonlab.plugins.toolkit.formulas import Statement, find_statements
 from reasonlab.plugins.toolkit.graph import Node, Reading, read
@@ -28,17 +29,6 @@ _RESULT = re.compile(
     re.IGNORECASE,
 )
 _FENCED = re.compile(r"```(?!math|latex)([a-z]*)\n?(.*?)(?:```|\Z)", re.DOTALL)
-_DELIBERATION = (
-    "Wait",
-    " wait,",
-    "Hmm",
-    "Alternatively",
-    "Hold on",
-    "Let me ",
-    " let me ",
-    "Maybe ",
-    " maybe ",
-)
 _MAY_BE_NOTATION = re.compile(r"[\\^(=<>+]|\$(?![\d.,]+[ .,?])|-(?<=[xyzn ]-)")
 _NOTATION = re.compile(
     r"\\(?!text|\$|%)[A-Za-z]|[A-Za-z)] ?\^|\$[^$\s]{0,20}[A-Za-z][^$\s]{0,20}\$|\$[a-z] ?[-+=<>]"
@@ -247,9 +237,7 @@ class Parsed:
     @cached_property
     def deliberative(self) -> bool:
         """Whether the trace thinks aloud: it tries things out, rereads and checks itself."""
-        if "thinking" in self.channels:
-            return True
-        return sum(map(self.text.count, _DELIBERATION)) >= 3
+        return "thinking" in self.channels or thinks_aloud(self.text)
 
     @cached_property
     def formal(self) -> bool:
