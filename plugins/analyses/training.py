@@ -102,6 +102,12 @@ class Training:
             for value in run.scores(cell.cell_id).column("seen_in_training")
             if not math.isnan(value)
         ]
+        # Where a model is also tested untrained, the result is the change, however small.
+        is_tuned = any(
+            not other.training and other.cell["model"] == cells[0].cell["model"]
+            for other in run.cells
+        )
+        expects_mastery = not (is_tuned or record.get("weak_by_design") or _is_limited(cells[0]))
         return {
             "label": label,
             "cell_ids": [cell.cell_id for cell in cells],
@@ -109,7 +115,7 @@ class Training:
             "seconds": round(record["seconds"]),
             "in_distribution": accuracy,
             "learned": None
-            if accuracy is None or record.get("weak_by_design") or _is_limited(cells[0])
+            if accuracy is None or not expects_mastery
             else (accuracy.value or 0) >= self.learned,
             "overlap": wilson(sum(seen), len(seen)),
         }
