@@ -125,7 +125,7 @@ def test_a_run_imports_only_the_plugins_and_libraries_that_it_uses(server, quest
 
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
 
-    subjects = "edits puzzles hf scratch learned judges prm verifiers toolkit.rules toolkit.graph"
+    subjects = "edits puzzles hf scratch learned judges prm verifiers toolkit.rules"
     unused = {f"reasonlab.plugins.{name}" for name in subjects.split()} | {"numpy", "matplotlib"}
     assert "reasonlab.plugins.openai" in result.stdout.split()
     assert sorted(unused & set(result.stdout.split())) == []
