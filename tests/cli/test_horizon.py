@@ -7,7 +7,9 @@ import attrs
 import pytest
 
 import reasonlab
+from reasonlab.cli.workflows.probe.search import Search
 from reasonlab.core import Completion, within
+from reasonlab.plugins.toolkit.probe.horizon import DepthCurve, Level
 
 from support.adding import Adder, Sums, terms_of
 
@@ -105,3 +107,12 @@ def test_a_run_with_the_shift_depth_gets_the_same_verdict(model, verdict):
 
     (profile,) = run.summary["analyses"]["profile"]["models"]
     assert profile["axes"]["depth"]["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("right_at_two", "expected"), [(20, 2), (8, 1)])
+def test_a_model_that_takes_two_steps_is_not_tested_at_one(right_at_two, expected):
+    levels = [Level(1, 19, 1), Level(2, right_at_two, 20 - right_at_two), Level(3, 3, 7)]
+
+    search = Search([1, 2, 3, 4], DepthCurve("", (*levels, Level(4, 0, 8))))
+
+    assert search.test_depth == expected

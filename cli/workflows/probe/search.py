@@ -11,6 +11,7 @@ TEST_ACCURACY = 0.77
 """Tests run where the model is right this often. At a higher accuracy, an edit that doubles the
 error per step costs less than the margin. At a lower one, noise takes more calls to see through."""
 
+_MIN_ACCURACY_AT_TWO_STEPS = 0.65
 _PROBLEMS_PER_NEW_DEPTH = 4
 _PROBLEMS_PER_REFINEMENT = 10
 
@@ -86,6 +87,9 @@ class Search:
         # Edits make prompts and replies longer, so keep away from a limit that has been hit.
         if self.curve.blocked and len(tried) > 1:
             tried.pop()
+        # In a problem of one step, an edit may replace the only step, and then shows no shortcut.
+        if tried[:2] == [1, 2] and self.curve.accuracy_at(2) >= _MIN_ACCURACY_AT_TWO_STEPS:
+            tried.remove(1)
         return nearest(tried or self.depths[:1], depth_for(self.curve.best_guess))
 
     def _is_precise(self, precision: Precision) -> bool:
