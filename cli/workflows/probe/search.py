@@ -11,7 +11,7 @@ TEST_ACCURACY = 0.77
 """Tests run where the model is right this often. At a higher accuracy, an edit that doubles the
 error per step costs less than the margin. At a lower one, noise takes more calls to see through."""
 
-_MIN_ACCURACY_AT_TWO_STEPS = 0.65
+_MIN_ACCURACY_AT_TWO = 0.75
 _PROBLEMS_PER_NEW_DEPTH = 4
 _PROBLEMS_PER_REFINEMENT = 10
 
@@ -88,9 +88,15 @@ class Search:
         if self.curve.blocked and len(tried) > 1:
             tried.pop()
         # In a problem of one step, an edit may replace the only step, and then shows no shortcut.
-        if tried[:2] == [1, 2] and self.curve.accuracy_at(2) >= _MIN_ACCURACY_AT_TWO_STEPS:
+        if tried[:2] == [1, 2] and self._takes_two_steps:
             tried.remove(1)
         return nearest(tried or self.depths[:1], depth_for(self.curve.best_guess))
+
+    @property
+    def _takes_two_steps(self) -> bool:
+        """Judge by the replies at two steps too, since the fit smooths over a steep fall."""
+        accuracies = [level.accuracy.value or 0 for level in self.curve.usable if level.depth == 2]
+        return self.curve.best_guess >= 2 and max(accuracies, default=0) >= _MIN_ACCURACY_AT_TWO
 
     def _is_precise(self, precision: Precision) -> bool:
         horizon, usable = self.curve.horizon, self.curve.usable
