@@ -10,8 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import reasonlab
 from reasonlab.core import InputError
 from reasonlab.plugins.puzzles import Arithmetic, Deduction, Tracking
+from reasonlab.plugins.puzzles.families.vocabulary import FIRST_NAMES
 
 FAMILIES = [Arithmetic, Tracking, Deduction]
 REMARKS = {"lure", "placebo", "relevant", "loss", "gain"}
@@ -159,7 +161,9 @@ def test_a_relevant_remark_changes_the_answer_but_not_the_number_of_steps(source
     assert len(edited.gold_steps) == len(source.gold_steps)
     before, after = ([re.sub(r"\d+", "", text) for text in sentences(p)] for p in (source, edited))
     del after[-2]
-    assert sum(old != new for old, new in zip(before, after, strict=True)) <= 1
+    assert len(set(after) - set(before)) <= 1
+    # One step is replaced, and the one or two facts that only it needed go with it.
+    assert 0 <= len(before) - len(after) <= 2
     assert "shortcut" not in source.structure.rewrite(edited).factors
 
 
@@ -323,3 +327,11 @@ def test_a_placebo_hides_no_quantity(problem):
     (remark,) = set(sentences(edit(problem, "padded"))) - set(sentences(problem))
 
     assert not re.search(r"\d|\b(pair|couple|dozen|both|one|two|half)\b", remark)
+
+
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_a_relevant_remark_leaves_no_fact_without_a_use(depth):
+    for row in reasonlab.generate(f"arithmetic:depth={depth}", shift="relevant", n=40):
+        names = set(re.findall(r"\w+", row["question"])) & set(FIRST_NAMES)
+
+        assert all(len(re.findall(rf"\b{name}\b", row["question"])) > 1 for name in names)

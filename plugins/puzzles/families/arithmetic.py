@@ -102,7 +102,11 @@ class Quantities(Puzzle):
         facts, first = list(self.facts), self._derivations()[0]
         person = facts[first].text("who")
         facts[first] = self.writer.write(rng, "given", who=person, n=self.amounts[person])
-        return attrs.evolve(self, facts=tuple(facts), remark=remark)
+        # What only the replaced step needed is left out, or it would be a second distraction.
+        referred = {fact.text(slot) for fact in facts for slot in "ab" if slot in fact.slots}
+        unused = {self.facts[first].slots.get(slot) for slot in "ab"} - referred
+        order = [index for index in self.order if facts[index].text("who") not in unused]
+        return attrs.evolve(self, facts=tuple(facts), order=order, remark=remark)
 
     def _answer_as_told(self, order: Sequence[int]) -> int | None:
         derivations = self._derivations()
