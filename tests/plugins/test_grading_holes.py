@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import reasonlab
 from reasonlab.core import Problem, Segment
 from reasonlab.plugins.toolkit.answers import MathFormat, as_number, format_for
 
@@ -211,3 +212,13 @@ def test_a_broken_pint_stops_the_grading_and_passes_no_wrong_unit(tmp_path):
 
     assert not result.stdout
     assert "pip install --upgrade pint" in result.stderr
+
+
+@pytest.mark.parametrize("backslash", ["\\", "\\\\"])
+@pytest.mark.parametrize("row_break", ["\\\\", "\\\\\\\\"])
+def test_a_matrix_in_json_keeps_its_rows(backslash, row_break):
+    matrix = f"{backslash}begin{{pmatrix}} 1 {row_break} 5 {backslash}end{{pmatrix}}"
+
+    steps = reasonlab.grade(f'{{"reasoning": "It is ${matrix}$", "answer": 5}}', 5).steps
+
+    assert steps[0] == r"It is $\begin{pmatrix} 1 \\ 5 \end{pmatrix}$"

@@ -36,6 +36,8 @@ _VALUE = re.compile(r'"(.{0,500}?)"(?=\s{0,20}(?:[,}]|//|$))|([^,}\n"]{1,500})',
 _COMMAND = re.compile(
     r'\\\\|\\"|\\u[0-9a-fA-F]{4}|\\n(?!eq?\b|ot\b|u\b|eg\b|mid\b)|\\t(?![a-z])|\\/|(\\)'
 )
+# JSON would also halve the two backslashes that end a row of a matrix, unless there are four.
+_ROW_BREAK = re.compile(r"(?<!\\)\\\\(?=[\s\d&-]|\\[a-z]|[a-z]\b)")
 _MAX_ATTEMPTS = 8
 
 
@@ -57,6 +59,8 @@ def _as_text(value: object, separator: str) -> str:
 
 
 def _escaped(text: str) -> str:
+    if "\\begin{" in text:
+        text = _ROW_BREAK.sub(r"\g<0>\g<0>", text)
     return _COMMAND.sub(lambda match: "\\\\" if match[1] else match[0], text)
 
 
