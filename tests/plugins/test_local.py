@@ -14,14 +14,16 @@ from reasonlab.core import InputError, ReasonlabError
 from reasonlab.plugins.executors.local import Local
 
 UNGUARDED_SCRIPT = """
-import os, sys, traceback
+import os, sys, threading, traceback
 from reasonlab.plugins.executors.local import Local
 
 class Task:
     def __call__(self, emit):
         import numpy
         print("noise")
-        stacks = map(traceback.extract_stack, sys._current_frames().values())
+        frames = sys._current_frames()
+        del frames[threading.get_ident()]
+        stacks = map(traceback.extract_stack, frames.values())
         reading = any("stdin" in (frame.line or "") for stack in stacks for frame in stack[-1:])
         empty = os.path.samestat(os.fstat(sys.stdin.fileno()), os.stat(os.devnull))
         emit((os.getpid() != parent, reading, empty, os.environ["OMP_NUM_THREADS"]))

@@ -18,6 +18,7 @@ def cells(spec, **flags):
 @pytest.mark.parametrize("recipe", RECIPES)
 def test_a_resolved_recipe_resolves_to_itself(recipe):
     flags = {"model": "none"} if recipe.startswith(("rwr", "worlds")) else {}
+    flags |= {"model": "bow"} if recipe == "retrain" else {}
     first = resolve(recipe, flags, installed())
 
     second = resolve(json.loads(json.dumps(first.spec)), {}, installed())
