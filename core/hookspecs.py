@@ -211,3 +211,8 @@ def reasonlab_report(run: Run, sections: Mapping[str, Section]) -> None:
 
     It is called after summary.json is written, with each analysis's section by its label.
     """
+
+
+@hookspec(firstresult=True)
+def reasonlab_page(run: Run, sections: Mapping[str, Section], path: Path) -> bool | None:
+    """Write these sections of a run as one page at `path`, as `compare` does, and return True."""

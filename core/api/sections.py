@@ -19,11 +19,13 @@ Value = str | int | float | Estimate | None
 class Column:
     """A table's column.
 
-    A `percent` column holds proportions from 0 to 1, and a column titled "p" holds p-values.
+    A `percent` column holds proportions from 0 to 1, and a column titled "p" holds p-values. The
+    terminal leaves out a column that is `page_only`.
     """
 
     title: str
     percent: bool = False
+    page_only: bool = attrs.field(default=False, kw_only=True)
 
     def show(self, value: Value) -> tuple[str, str]:
         """Return a value as text, and its interval as text ("" if it has none)."""
@@ -49,18 +51,22 @@ class Link:
     """Selects the traces behind a table row or a chart mark.
 
     They are the traces of `cell_ids` (or of all cells) that have this `tag`, this `factor`
-    ("name=value") or this `id`.
+    ("name=value") or this `id`. With a `scorer`, a tag such as "flagged" goes by that one alone.
     """
 
     cell_ids: tuple[str, ...] = ()
     tag: str = attrs.field(default="", kw_only=True)
     factor: str = attrs.field(default="", kw_only=True)
     id: str = attrs.field(default="", kw_only=True)
+    scorer: str = attrs.field(default="", kw_only=True)
 
 
 @attrs.frozen
 class Table:
-    """`links` has an entry for each row. A `leading` table is shown up front, like the first."""
+    """`links` has an entry for each row. A `leading` table is shown up front, like the first.
+
+    The terminal leaves out a table that is `page_only`.
+    """
 
     title: str
     columns: Sequence[Column]
@@ -68,6 +74,7 @@ class Table:
     note: str = ""
     links: Sequence[Link | None] = attrs.field(default=(), kw_only=True)
     leading: bool = attrs.field(default=False, kw_only=True)
+    page_only: bool = attrs.field(default=False, kw_only=True)
 
     def to_csv(self) -> str:
         """Return CSV at full precision, with two extra columns for each interval."""
@@ -124,7 +131,10 @@ def csv_line(values: Iterable[Any]) -> str:
 
 @attrs.frozen
 class Point:
-    """A mark in a chart. Points with one `series` share a colour, and a line if there is one."""
+    """A mark in a chart. Points with one `series` share a colour, and a line if there is one.
+
+    Within a series, each `group` gets a marker and a line of its own.
+    """
 
     x: float | str
     y: float
@@ -132,14 +142,26 @@ class Point:
     high: float | None = None
     series: str = ""
     link: Link | None = attrs.field(default=None, kw_only=True)
+    group: str = attrs.field(default="", kw_only=True)
+
+
+@attrs.frozen
+class Guide:
+    """A labelled vertical line in a chart, with a band from `low` to `high` in a series' colour."""
+
+    position: float
+    label: str
+    low: float | None = None
+    high: float | None = None
+    series: str = ""
 
 
 @attrs.frozen
 class Chart:
     """A chart of `points`, with `fits` drawn as dashed curves.
 
-    In `bar` and `forest` charts x is a category, and in `line` and `scatter` charts it is a number.
-    A `heat` map has a column for each x and a row for each series.
+    In `bar` and `forest` charts x is a category, and in `scatter` charts it is a number. In `line`
+    charts it may be either. A `heat` map has a column for each x and a row for each series.
     """
 
     title: str
@@ -152,11 +174,26 @@ class Chart:
     log_y: bool = False
     fits: Sequence[Point] = ()
     note: str = attrs.field(default="", kw_only=True)
+    guides: Sequence[Guide] = attrs.field(default=(), kw_only=True)
+
+
+@attrs.frozen
+class Version:
+    """One version of a problem, and a sentence on how it was answered."""
+
+    title: str
+    question: str
+    outcome: str
 
 
 @attrs.frozen
 class Excerpt:
-    """A trace to show in full, with one step `marked` and a `note` beside it."""
+    """A trace to show in full, with one step `marked` and a `note` beside it.
+
+    The page shows two `versions` side by side instead, with their differences marked. `evidence`
+    selects all the traces that this one stands for. The terminal prints only the title of a
+    `brief` one.
+    """
 
     title: str
     question: str
@@ -164,6 +201,9 @@ class Excerpt:
     marked: int | None = None
     note: str = ""
     link: Link | None = attrs.field(default=None, kw_only=True)
+    versions: Sequence[Version] = attrs.field(default=(), kw_only=True)
+    evidence: Link | None = attrs.field(default=None, kw_only=True)
+    brief: bool = attrs.field(default=False, kw_only=True)
 
 
 @attrs.frozen
@@ -174,6 +214,9 @@ class Section:
     the excerpts. `tags` names sets of traces, each as (cell_id, id), which `show --only` and the
     report's trace browser can then select. `cell_metrics` is added to each cell's `metrics` in
     summary.json.
+
+    If it is the first section, its `headlines` head the page. With `charts_first`, its charts
+    follow them at once. The page also defines its `terms`.
     """
 
     title: str
@@ -186,3 +229,6 @@ class Section:
     brief: bool = False
     tags: Mapping[str, Iterable[tuple[str, str]]] = attrs.field(factory=dict, kw_only=True)
     cell_metrics: Mapping[str, Mapping[str, Estimate]] = attrs.field(factory=dict, kw_only=True)
+    headlines: Sequence[str] = attrs.field(default=(), kw_only=True)
+    charts_first: bool = attrs.field(default=False, kw_only=True)
+    terms: Mapping[str, str] = attrs.field(factory=dict, kw_only=True)

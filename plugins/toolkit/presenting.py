@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import attrs
 
-from reasonlab.core import Section, Table
+from reasonlab.core import CellRecord, Run, Section, Table
 
-__all__ = ["Glossary", "condensed", "text_of"]
+__all__ = ["Glossary", "condensed", "model_of", "text_of"]
 
 _TERMS = {
     "gold": "the right answer, which the model is not shown.",
@@ -81,3 +81,8 @@ def condensed(table: Table) -> tuple[Table, str]:
     )
     values = (f"{table.columns[i].title}: {first[i]}" for i in constant if first[i] != "")
     return shorter, " · ".join(values)
+
+
+def model_of(run: Run, cell: CellRecord) -> str:
+    """Return the model that answered in a cell, or "" if its replies were recorded."""
+    return cell.labels["model"] if run.traits(cell.cell_id).asks_model else ""

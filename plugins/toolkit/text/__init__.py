@@ -17,7 +17,9 @@ Use these names instead of writing another regular expression or table:
 from reasonlab.plugins.toolkit.text.grammar import DIGITS, NUMERAL, numeral_value
 from reasonlab.plugins.toolkit.text.numbers import close, find_numbers, parse_number, tidy
 from reasonlab.plugins.toolkit.text.sentences import split_sentences
+from reasonlab.plugins.toolkit.text.trends import trend_labels
 from reasonlab.plugins.toolkit.text.units import UNITS, conversion_factors
+from reasonlab.plugins.toolkit.text.wording import listed, shortened
 from reasonlab.plugins.toolkit.text.words import (
     FRACTION_WORDS,
     MULTIPLIER_WORDS,
@@ -38,8 +40,11 @@ __all__ = [
     "close",
     "conversion_factors",
     "find_numbers",
+    "listed",
     "numeral_value",
     "parse_number",
+    "shortened",
     "split_sentences",
     "tidy",
+    "trend_labels",
 ]
