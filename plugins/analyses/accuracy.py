@@ -1,31 +1,28 @@
 """The main table and charts of every run."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import attrs
 
 from reasonlab.core import Chart, Column, Point, Run, Section, Table, counted
+from reasonlab.plugins.analyses.findings import compare_best_models, model_findings
 from reasonlab.plugins.analyses.groups import Group, groups_of
 from reasonlab.plugins.toolkit.stats import (
-    ALPHA,
     MAIN_COLUMNS,
     Condition,
     Controls,
     Curve,
-    baseline_of,
     by_model,
     conditions,
-    contrast_of,
     controls_of,
     curves,
-    for_each_model,
     headline_metric,
     label_axes,
     metric_column,
     point,
 )
+from reasonlab.plugins.toolkit.text import trend_labels
 
 _PERCENT = Column("", percent=True)
 _STATUS_TITLES = {
@@ -34,6 +31,7 @@ _STATUS_TITLES = {
     "error": "Failed calls",
     "skipped": "Skipped",
 }
+_PARTIAL_CREDIT = ("edit_distance", "bleu")
 _MAX_HEAT_COLUMNS = 10
 _MIN_ANSWERABLE_SHARE = 0.8
 
@@ -56,7 +54,15 @@ class Accuracy:
         main_metrics = [name for name in MAIN_COLUMNS if name in metric_names]
         part_metrics = [name for name in metric_names if name.startswith(("reasoning_", "answer_"))]
         headline = headline_metric(all_conditions)
+        partial_metrics = [
+            name
+            for name in main_metrics
+            if any(0 < c.pooled(name).n < c.pooled(headline).n for c in all_conditions)
+        ]
+        main_metrics = [name for name in main_metrics if name not in partial_metrics]
         tables = [_main_table(run, all_conditions, main_metrics, headline)]
+        if partial_metrics:
+            tables.append(_partial_metrics_table(all_conditions, partial_metrics))
         controls = {
             c: control for c in all_conditions if c.shifts and (control := controls_of(c, headline))
         }
@@ -67,16 +73,14 @@ class Accuracy:
             rows = [[c.label, *map(c.pooled, part_metrics)] for c in all_conditions]
             columns = [Column("Condition"), *map(metric_column, part_metrics)]
             tables.append(Table("Reasoning and answer apart", columns, rows))
-        findings = [
-            _compare_best_models(all_conditions, headline),
-            for_each_model(all_conditions, partial(_finding, metric=headline)),
-        ]
+        headlines = model_findings(all_conditions, headline)
+        findings = [*headlines, compare_best_models(all_conditions, headline)]
         data: dict[str, Any] = {"conditions": [_data(c, controls.get(c)) for c in all_conditions]}
         groups = [group for condition in all_conditions for group in groups_of(condition)]
         if len(groups) > len(all_conditions):
             tables[0] = attrs.evolve(tables[0], title="All rows together")
             tables.insert(0, _groups_table(groups))
-            findings = [_groups_finding(groups)]
+            findings = headlines = [_groups_finding(groups)]
             data["groups"] = list(map(_group_data, groups))
         return Section(
             title="Accuracy",
@@ -84,7 +88,9 @@ class Accuracy:
             finding="\n".join(filter(None, findings)),
             warnings=[*_truncation_warnings(all_conditions), *_unanswerable_warnings(controls)],
             tables=tables,
+            headlines=headlines,
             charts=[
+                *_trend(run, all_conditions, headline),
                 *_heat_map(run, all_conditions, headline),
                 *_charts(all_conditions, main_metrics, headline),
                 *_reasoning_and_answer_charts(all_conditions),
@@ -234,7 +240,10 @@ def _main_table(
     columns = [
         *(Column(axis.capitalize()) for axis in axes),
         Column("n"),
-        *map(metric_column, main_metrics),
+        *(
+            attrs.evolve(metric_column(name), page_only=name in _PARTIAL_CREDIT)
+            for name in main_metrics
+        ),
         *(Column(_STATUS_TITLES[status]) for status in statuses),
     ]
     rows = [
@@ -250,15 +259,21 @@ def _main_table(
     scope = f", over problems and {seeds} seeds" if seeds > 1 else ""
     note = f"Brackets hold 95% intervals{scope}."
     if headline == "exact_match":
-        note += " Accuracy is of the answer, and the other scores are of the whole chain."
-    if partial_metrics := [
-        metric_column(name).title
-        for name in main_metrics
-        if any(0 < c.pooled(name).n < c.pooled(headline).n for c in conditions)
-    ]:
-        note += f" Measured on only some of the n problems: {', '.join(partial_metrics)}."
+        note += " Accuracy is of the answer, and exact match of the whole chain."
     note += _status_note(statuses)
     return Table("Results", columns, rows, note, links=[c.link for c in conditions])
+
+
+def _partial_metrics_table(conditions: Sequence[Condition], names: Sequence[str]) -> Table:
+    """Return the metrics that only some problems have, each beside its own count."""
+    rows = [
+        [condition.label, metric_column(name).title, value.n, value]
+        for condition in conditions
+        for name in names
+        if (value := condition.pooled(name)).n
+    ]
+    columns = [Column("Condition"), Column("Measure"), Column("n"), Column("Score")]
+    return Table("Measured on only some problems", columns, rows)
 
 
 def _status_note(statuses: Sequence[str]) -> str:
@@ -270,83 +285,6 @@ def _status_note(statuses: Sequence[str]) -> str:
     if "error" in statuses:
         note += " Failed calls are left out."
     return note
-
-
-def _compare_best_models(conditions: Sequence[Condition], metric: str) -> str:
-    """Return a sentence that compares the two best models on the conditions that all share."""
-    models = by_model(condition for condition in conditions if condition.pooled(metric).n)
-    if len(models) < 2:
-        return ""
-    shared = set.intersection(*({c.key("model") for c in group} for group in models.values()))
-    if not shared:
-        return ""
-    comparable = {
-        model: [condition for condition in group if condition.key("model") in shared]
-        for model, group in models.items()
-    }
-
-    def total_score(model: str) -> float:
-        return sum(condition.pooled(metric).value or 0 for condition in comparable[model])
-
-    def merged(model: str) -> Condition:
-        cells = [cell for condition in comparable[model] for cell in condition.cells]
-        return Condition(conditions[0].run, cells, model)
-
-    best, second, *others = sorted(comparable, key=total_score, reverse=True)
-    if not (contrast := contrast_of(merged(second), merged(best), metric)):
-        return ""
-    value, low, high = (100 * (x or 0) for x in attrs.astuple(contrast.difference)[:3])
-    name = metric_column(metric).title.lower()
-    where = f", over {len(shared)} conditions" if len(shared) > 1 else ""
-    size = f"{value:.1f} points of {name} [{low:.1f}, {high:.1f}]{where}"
-    # The best two were chosen after seeing the scores, so p is Bonferroni-corrected for all pairs.
-    if contrast.p * len(models) * (len(models) - 1) / 2 < ALPHA:
-        standing = "the best, and better" if others else "better"
-        return f"{best} is {standing} than {second} by {size}."
-    return f"No model is clearly the best: {best} leads {second} by {size}."
-
-
-def _finding(conditions: Sequence[Condition], metric: str) -> str:
-    scored = [condition for condition in conditions if condition.pooled(metric).value is not None]
-    name = metric_column(metric).title
-
-    def value(condition: Condition) -> float:
-        return condition.pooled(metric).value or 0.0
-
-    def show(*group: Condition) -> str:
-        values = [value(condition) for condition in group]
-        low, high = _PERCENT.show(min(values))[0], _PERCENT.show(max(values))[0]
-        return low if low == high else f"{low} to {high}"
-
-    if not scored:
-        return "No answer was graded: there is no gold, or every call failed."
-    if len(scored) == 1:
-        text, interval = _PERCENT.show(scored[0].pooled(metric))
-        return f"{name} is {text} {interval} on {counted(scored[0].pooled(metric).n, 'problem')}."
-    pairs = [(c, base) for c in scored if c.shifts and (base := baseline_of(c, scored))]
-    if not pairs:
-        worst, best = min(scored, key=value), max(scored, key=value)
-        if value(worst) == value(best):
-            return f"{name} is {show(best)} in all {len(scored)} conditions."
-        overlap = (best.pooled(metric).low or 0) <= (worst.pooled(metric).high or 1)
-        return (
-            f"{name} runs from {show(worst)} ({worst.label}) to {show(best)} ({best.label})"
-            f"{', and their intervals overlap' if overlap else ''}."
-        )
-    lower = [
-        c for c, base in pairs if (c.pooled(metric).high or 0) < (base.pooled(metric).low or 0)
-    ]
-    shifted = counted(len(pairs), "shifted condition")
-    if not lower:
-        verdict = "No shift clearly lowers it."
-    elif len(lower) == len(pairs):
-        verdict = "Every shift clearly lowers it."
-    else:
-        verdict = f"It is clearly lower in {len(lower)} of {shifted}."
-    return (
-        f"{name} is {show(*(base for _, base in pairs))} unshifted and "
-        f"{show(*(c for c, _ in pairs))} under shift. {verdict}"
-    )
 
 
 def _truncation_warnings(conditions: Sequence[Condition]) -> Iterator[str]:
@@ -365,7 +303,7 @@ def _charts(
     families: dict[str, list[Curve]] = {}
     for curve in curves(conditions):
         families.setdefault(curve.x_label, []).append(curve)
-    metrics = [headline, *(name for name in main_metrics if name in ("edit_distance", "bleu"))]
+    metrics = [headline, *(name for name in main_metrics if name in _PARTIAL_CREDIT)]
     on_curves = {c for family in families.values() for curve in family for _, c in curve.points}
     for name in metrics:
         column = metric_column(name)
@@ -418,6 +356,22 @@ def _reasoning_and_answer_charts(conditions: Sequence[Condition]) -> Iterator[Ch
             if len({mark.series for mark in points}) > 1:
                 title = f"Reasoning and answer against {curve.x_label} {curve.label}".strip()
                 yield Chart(title, "line", points, curve.x_label, "Exact match", percent=True)
+
+
+def _trend(run: Run, conditions: Sequence[Condition], metric: str) -> Iterator[Chart]:
+    """Yield the score of several models in the order given, unless a swept option orders them."""
+    labels = trend_labels(list(by_model(conditions)))
+    if not labels or any(curve.axis == "model" for curve in curves(conditions)):
+        return
+    axes = [axis for axis in label_axes(run) if axis != "model"]
+    points = [
+        mark
+        for c in conditions
+        for series in [" · ".join(c.labels[axis] for axis in axes)]
+        for mark in point(labels[c.labels["model"]], c.pooled(metric), series, c.link)
+    ]
+    title = metric_column(metric).title
+    yield Chart(f"{title} by model", "line", points, "Model, in the order given", title, True)
 
 
 def _heat_map(run: Run, conditions: Sequence[Condition], metric: str) -> Iterator[Chart]:

@@ -22,7 +22,7 @@ from reasonlab.plugins.toolkit.stats import (
     is_edited,
     point,
 )
-from reasonlab.plugins.toolkit.text import DIGITS, numeral_value
+from reasonlab.plugins.toolkit.text import DIGITS, listed, numeral_value
 
 _MODEL_SIZE = re.compile(rf"(?<![\d.x])({DIGITS})([MmBb])(?![a-zA-Z])")
 _MAX_NAMED = 4
@@ -64,13 +64,7 @@ class Effects:
 
     def analyse(self, run: Run) -> Section | None:
         all_conditions = conditions(run)
-        metrics = ["accuracy", *(f"{label}.score" for label in run.scorers)]
-        effects = [
-            _Effect(condition, baseline, axis, metric, contrast)
-            for condition, baseline, axis in self._pairs(all_conditions)
-            for metric in metrics
-            if (contrast := contrast_of(baseline, condition, metric))
-        ]
+        effects = self._effects(run)
         intervention_tables = _intervention_tables(all_conditions)
         if not effects and not intervention_tables:
             return None
@@ -117,6 +111,24 @@ class Effects:
             tables=tables,
             charts=list(_charts(effects)),
         )
+
+    def paired_losses(self, run: Run) -> dict[Condition, bool]:
+        """Return whether each edit that can be paired lowers accuracy significantly."""
+        effects = self._effects(run)
+        return {
+            effect.condition: p < ALPHA and (effect.contrast.difference.value or 0) < 0
+            for effect, p in zip(effects, holm([e.contrast.p for e in effects]), strict=True)
+            if (effect.axis, effect.metric) == ("shift", "accuracy")
+        }
+
+    def _effects(self, run: Run) -> list[_Effect]:
+        metrics = ["accuracy", *(f"{label}.score" for label in run.scorers)]
+        return [
+            _Effect(condition, baseline, axis, metric, contrast)
+            for condition, baseline, axis in self._pairs(conditions(run))
+            for metric in metrics
+            if (contrast := contrast_of(baseline, condition, metric))
+        ]
 
     def _pairs(self, conditions: Sequence[Condition]) -> Iterator[tuple[Condition, Condition, str]]:
         for condition in conditions:
@@ -205,7 +217,13 @@ def _finding(effects: Sequence[_Effect], corrected: Sequence[float]) -> str:
     if not significant:
         measure = effects[0].measure
         sizes = [size for e in effects if e.measure == measure and (size := e.contrast.detectable)]
-        text = f"Nothing changes {measure} significantly."
+        # Other shifts draw new problems, which cannot be paired, and may well cost accuracy.
+        names = list(dict.fromkeys(effect.condition.labels[effect.axis] for effect in effects))
+        compared = f"the {len(names)} edits and interventions in this table"
+        text = (
+            f"No significant change in {measure} comes from "
+            f"{listed(names) if len(names) <= _MAX_NAMED else compared}."
+        )
         if sizes:
             ends = dict.fromkeys(f"{100 * size:.0f}" for size in (min(sizes), max(sizes)))
             span = " to ".join(ends)

@@ -3,11 +3,14 @@
 import re
 from pathlib import Path
 
+import attrs
 import pytest
 
 import reasonlab
+from reasonlab.core import Completion
 
 from support import write_lines
+from support.scripted import Scripted
 
 pytestmark = pytest.mark.usefixtures("fresh_cache")
 
@@ -92,13 +95,15 @@ def test_show_does_not_call_a_variant_unshifted(cli):
     assert "words of a0 · a0-words: wrong" in cli("show", "run", "--only", "wrong").out
 
 
-def test_a_metric_of_some_rows_says_so(cli):
+def test_a_metric_of_some_rows_stands_beside_its_own_count(cli):
     rows = [
         {"question": "What is 2 + 5?", "gold": "7", "response": "The answer is 7."},
         {"question": "Capital of Peru?", "gold": "Lima", "response": "The answer is Lima."},
     ]
 
-    assert "only some of the n problems: Exact match, F1." in audit(cli, rows)[0]
+    assert "Exact match" not in audit(cli, rows)[0]
+    (table,) = Path("run/tables").glob("*only-some*")
+    assert ",Exact match,1," in table.read_text()
 
 
 def test_an_audit_that_checked_nothing_does_not_sound_clean(cli):
@@ -143,3 +148,78 @@ def test_a_strong_model_does_not_carry_a_weak_one_through_a_gate(cli):
 
     assert result.status == 1
     assert "'weak' is 60.0% on 10 original" in " ".join(result.err.split())
+
+
+SHIFTS = ["noop", "reorder", "depth:8"]
+
+
+@attrs.frozen
+class FailsUnder:
+    name = "fails"
+    shifts: tuple[str, ...]
+
+    def complete(self, requests):
+        passed = ["none", *(shift for shift in SHIFTS if shift not in self.shifts)]
+        rows = reasonlab.generate("story", shift=passed, n=30)
+        known = {row["prompt"][0]["content"]: row["completion"][0]["content"] for row in rows}
+        return [Completion(known.get(r.messages[0].content, "The answer is 0.")) for r in requests]
+
+
+def printed(cli, *models, shift=SHIFTS):
+    options = {"generator": "story", "shift": shift, "n": 30, "out": "run", "progress": False}
+    run = reasonlab.run(model=[FailsUnder(shifts) for shifts in models], **options)
+    rows = run.summary["analyses"]["accuracy"]["conditions"]
+    return cli("report", "run").out, {r["label"]: r["metrics"]["accuracy"]["value"] for r in rows}
+
+
+def test_the_better_model_is_better_by_what_the_table_gives(cli):
+    out, table = printed(cli, ("depth:8",), ("noop", "reorder"))
+
+    best, second, points = re.search(r"(\S+) is better than (\S+) by (\S+) points", out).groups()
+    means = [sum(v for k, v in table.items() if k.endswith(m)) / 4 for m in (best, second)]
+    assert "depth" in best
+    assert float(points) == pytest.approx(100 * (means[0] - means[1]), abs=0.05)
+    assert "It is clearly behind in depth:8" in out
+
+
+def test_the_heading_starts_with_the_broken_model_wherever_it_was_named(cli):
+    printed(cli, (), ("noop",))
+
+    heading = re.search(r"<h1>(.*?)</h1>", Path("run/report.html").read_text())[1]
+
+    assert re.match(
+        r"<span>fails:\S*noop\S*: .* clearly falls to 0.0% under noop \(1 of 3", heading
+    )
+    assert heading.count("<span>") == 2
+
+
+def test_effects_speak_only_of_what_they_compared(cli):
+    out, _ = printed(cli, ("depth:8",))
+
+    assert "clearly falls to 0.0% under depth:8" in out
+    assert "No significant change in accuracy comes from noop and reorder." in out
+
+
+def test_a_model_is_not_said_to_survive_a_shift_that_it_never_faced(cli):
+    grids = [
+        {"model": FailsUnder(("noop",)), "shift": "noop"},
+        {"model": FailsUnder(()), "shift": "reorder"},
+    ]
+    reasonlab.run({"generator": "story", "n": 30, "grid": grids}, out="run", progress=False)
+
+    out = cli("report", "run").out
+
+    assert "under reorder, which is not clearly lower; it was not tested under noop." in out
+
+
+def test_a_probe_fits_one_screen(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
+    reasonlab.probe(
+        Scripted("ignores_remarks"), max_depth=4, max_calls=700, out="run", progress=False
+    )
+
+    out = cli("report", "run").out
+
+    assert out.split("\n")[2].startswith("The model breaks on distraction (100 points lost")
+    assert "give the old answer, ignoring the change" in out
+    assert sum(len(line) // 100 + 1 for line in out.splitlines()) <= 32

@@ -187,7 +187,12 @@ def test_scores_that_happen_not_to_change_leave_room_for_a_change():
 def test_the_detectable_change_is_of_the_measure_that_the_finding_names():
     sizes = [("accuracy", 0.4), ("RIS", 0.08), ("accuracy", 0.22)]
     effects = [
-        SimpleNamespace(measure=measure, contrast=SimpleNamespace(detectable=size))
+        SimpleNamespace(
+            measure=measure,
+            contrast=SimpleNamespace(detectable=size),
+            axis="shift",
+            condition=SimpleNamespace(labels={"shift": "noop"}),
+        )
         for measure, size in sizes
     ]
 
