@@ -24,9 +24,11 @@ from reasonlab.core import (
 )
 from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
 from reasonlab.plugins.toolkit.progress import say
+from reasonlab.plugins.toolkit.text import listed, shortened
 
 _MAX_ROWS = 40
 _MAX_LINE_LENGTH = 400
+_MAX_DEFINITIONS = 3
 _CONTEXT_STEPS = 2
 _PIPE_WIDTH = 120
 _COLUMN_GAP = 3
@@ -64,18 +66,28 @@ def print_sections(
             print_prose(section.finding)
         first = section.tables[:1] if not section.brief else []
         tables = [*first, *(table for table in section.tables[1:] if whole or table.leading)]
+        tables = [_without_page_only_columns(table) for table in tables if not table.page_only]
         for table in tables:
             console.print(plain(f"\n{table.title}", "bold") if len(tables) > 1 else "")
             _print_table(table)
         shown = text_of(attrs.evolve(section, tables=tables, charts=()))
-        for term, meaning in glossary.terms_in(shown).items():
-            if term not in defined:
-                defined.add(term)
+        new_terms = {k: v for k, v in glossary.terms_in(shown).items() if k not in defined}
+        defined.update(new_terms)
+        if len(new_terms) > _MAX_DEFINITIONS:
+            print_prose(f"The report defines {listed(new_terms)}.", "dim")
+        else:
+            for term, meaning in new_terms.items():
                 print_prose(f"{term}: {meaning}", "dim")
         for excerpt in () if section.brief else section.excerpts:
             _print_excerpt(excerpt)
         for warning in section.warnings:
             print_prose(f"Warning: {warning}", "yellow")
+
+
+def _without_page_only_columns(table: Table) -> Table:
+    kept = [index for index, column in enumerate(table.columns) if not column.page_only]
+    rows = [[row[index] for index in kept] for row in table.rows]
+    return attrs.evolve(table, columns=[table.columns[index] for index in kept], rows=rows)
 
 
 def print_prose(text: str, style: str = "") -> None:
@@ -86,12 +98,12 @@ def print_prose(text: str, style: str = "") -> None:
 
 def _print_excerpt(excerpt: Excerpt) -> None:
     def line(prefix: str, text: str, style: str) -> None:
-        flat = " ".join(text.split())
-        shown = flat if len(flat) <= _MAX_LINE_LENGTH else f"{flat[:_MAX_LINE_LENGTH]}…"
-        print_prose(prefix + shown, style)
+        print_prose(prefix + shortened(" ".join(text.split()), _MAX_LINE_LENGTH), style)
 
-    console = output()
-    console.print()
+    if excerpt.brief:
+        line("", excerpt.title, "")
+        return
+    output().print()
     line("", excerpt.title, "bold")
     line("  Q: ", excerpt.question, "dim")
     first = max(0, (excerpt.marked or 0) - _CONTEXT_STEPS)
@@ -246,7 +258,7 @@ def _print_table(table: Table) -> None:
     # A text column may wrap, so it needs at most 22 characters or its title's longest word.
     widths = [
         max(
-            *map(len, [*column.title.split(), ""]),
+            *(min(len(word), 22) for word in [*column.title.split(), ""]),
             *(min(row[index].cell_len, 22 if is_text[index] else 99) for row in cells),
             0,
         )

@@ -62,6 +62,7 @@ class Tuning:
             for name, change in zip(names, changes, strict=True)
             for mark in point(name, change.contrast.difference, link=change.after.link)
         ]
+        finding = for_each_model(found, partial(_finding, changes))
         return Section(
             title="Before and after tuning",
             data={
@@ -77,7 +78,9 @@ class Tuning:
                     for change in changes
                 ]
             },
-            finding=for_each_model(found, partial(_finding, changes)),
+            finding=finding,
+            headlines=finding.splitlines(),
+            charts_first=True,
             tables=[_table(names, changes)],
             charts=[Chart("Change in accuracy", "forest", marks, y_label="Change", percent=True)],
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import attrs
 
 from reasonlab.core import Run, Section, about, within
-from reasonlab.plugins.analyses.profile import figures, sentences
+from reasonlab.plugins.analyses.profile import charts, sentences, tables
 from reasonlab.plugins.analyses.profile.examples import changed_pairs
 from reasonlab.plugins.analyses.profile.records import model_record
 from reasonlab.plugins.toolkit.probe import DEFAULT_MARGIN, Evidence, gather_evidence
@@ -41,14 +41,22 @@ class Profile:
         if not tested and not self.alone:
             return None
         models = [model_record(model, run, self.margin, self.axes) for model in evidence]
+        ranked = sentences.worst_first(models)
+        headlines = [
+            sentences.headline(model, model["model"] if len(models) > 1 else "The model")
+            for model in ranked
+        ]
         return Section(
             title="Profile",
             data={"margin": self.margin, "models": models},
-            finding=sentences.finding(models),
+            finding="\n".join(headlines),
+            headlines=headlines,
             warnings=[warning for model in models for warning in sentences.warnings(model)],
-            tables=figures.tables(models, self.margin, _has_own_questions(run)),
-            charts=figures.charts(models),
-            excerpts=figures.excerpts(models),
+            tables=tables.tables(ranked, self.margin, _has_own_questions(run)),
+            charts=charts.charts(models, self.margin),
+            charts_first=True,
+            excerpts=tables.excerpts(ranked, run),
+            terms=tables.TERMS,
             tags=_tags(evidence),
         )
 
@@ -66,5 +74,6 @@ def _tags(evidence: Sequence[Evidence]) -> dict[str, list[tuple[str, str]]]:
         for test in axis.deciding:
             traces = dict.fromkeys((pair.after.cell_id, pair.after.id) for pair in test.losses)
             if test.verdict == "breaks":
-                tags.setdefault(f"breaks:{axis.name}", {}).update(traces)
+                for owner in ("", model.model if len(evidence) > 1 else ""):
+                    tags.setdefault(tables.break_tag(axis.name, owner), {}).update(traces)
     return {tag: list(traces) for tag, traces in tags.items()}

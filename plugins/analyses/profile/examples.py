@@ -1,9 +1,11 @@
 """The problems behind a profile: the one that shows a break best, and the changed answers."""
 
-from itertools import zip_longest
+from collections.abc import Mapping
+from difflib import get_close_matches
+from itertools import pairwise, zip_longest
 from typing import Any
 
-from reasonlab.core import UNDETERMINED
+from reasonlab.core import UNDETERMINED, Run, Version
 from reasonlab.plugins.toolkit.probe import (
     Axis,
     AxisTest,
@@ -12,6 +14,7 @@ from reasonlab.plugins.toolkit.probe import (
     shortcut_answers,
     took_shortcut,
 )
+from reasonlab.plugins.toolkit.text import shortened
 
 MAX_CHANGED = 500
 """The most changed answers of one axis that are listed. The tag `changed` has them all."""
@@ -44,7 +47,42 @@ def example_of(test: AxisTest) -> dict[str, Any] | None:
         "original": before
         and {"question": before.question, "answer": before.answer, "gold": before.gold},
         "story": _story(pair),
+        "test": test.name,
     }
+
+
+def versions_of(example: Mapping[str, Any], run: Run) -> list[Version]:
+    """Return an example's problem as it was and as it was changed, each with its answer."""
+    outcome = _outcome(example["answer"], example["gold"])
+    if example["shortcut"]:
+        outcome += f" The shortcut's answer is {' or '.join(example['shortcut'])}."
+    if original := example["original"]:
+        return [
+            Version(
+                "Original", original["question"], _outcome(original["answer"], original["gold"])
+            ),
+            Version(f"Changed by {example['test']}", example["question"], outcome),
+        ]
+    # An intervention asks both versions within one trace.
+    trace = run.trace(example["cell_id"], example["id"])
+    replies = {
+        str(asked["content"]): str(reply["content"])
+        for asked, reply in pairwise(trace.turns)
+        if (asked["role"], reply["role"]) == ("user", "assistant")
+    }
+    graded = [prompt for prompt, reply in replies.items() if trace.response.endswith(reply)]
+    if graded and (others := get_close_matches(graded[-1], replies.keys() - graded[-1:], 1, 0)):
+        last_line = shortened(replies[others[0]].strip().rpartition("\n")[2], 200)
+        return [
+            Version("Control", others[0], f"Its reply ends: {last_line}"),
+            Version(f"Changed by {example['test']}", graded[-1], outcome),
+        ]
+    return [Version("Problem", example["question"], outcome)]
+
+
+def _outcome(answer: str | None, gold: str | None) -> str:
+    answered = f"It answered {answer}." if answer else "It gave no answer."
+    return f"{answered} The {'answer' if gold == UNDETERMINED else 'right answer is'} {gold}."
 
 
 def changed_pairs(axis: Axis, evidence: Evidence) -> list[tuple[str, Pair]]:

@@ -1,6 +1,7 @@
 """The profile of one model as plain data, which is what summary.json holds."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 import attrs
@@ -38,6 +39,7 @@ def model_record(
         "horizon": evidence.horizon,
         "horizons": {test.name: test.curve.horizon for test in evidence.decays},
         "families": {test.name: _family(test, evidence, design) for test in evidence.decays},
+        "fit": _mean_fit(evidence.decays),
         "max_tokens": max_tokens if isinstance(max_tokens, int) else None,
         "steps": _steps(evidence, run),
         "spent": {
@@ -79,6 +81,13 @@ def _family(test: DecayTest, evidence: Evidence, design: Mapping[str, Any]) -> d
         ],
         "fit": [[depth, curve.accuracy_at(depth)] for depth in _between(depths)],
     }
+
+
+def _mean_fit(decays: Sequence[DecayTest]) -> list[list[float]]:
+    """Return the mean of the families' fitted curves, as [depth, accuracy]."""
+    curves = [test.curve for test in decays if test.curve.usable]
+    depths = sorted({level.depth for curve in curves for level in curve.usable})
+    return [[depth, fmean(c.accuracy_at(depth) for c in curves)] for depth in _between(depths)]
 
 
 def _between(depths: Sequence[int]) -> list[float]:
@@ -133,6 +142,7 @@ def _axis(axis: Axis, evidence: Evidence, ended: str | None, left_out: bool) -> 
         "cause": speaking.get("cause"),
         "shortcut": speaking.get("shortcut"),
         "placebo": placebo,
+        "unchanged": _unchanged(worst),
         "test": worst.name if worst else None,
         "controls": {"self_disagreement": evidence.self_disagreement.value, **_controls(worst)},
         "cell_ids": list({trace.cell_id: None for test in axis.tests for trace in test.traces}),
@@ -188,6 +198,13 @@ def _controls(test: AxisTest | None) -> dict[str, float | None]:
         "changed": test.usable if test else None,
         "cut_off": _cut_off(test),
     }
+
+
+def _unchanged(test: AxisTest | None) -> Estimate | None:
+    """Return the accuracy on the unchanged problems of a test, if it has any."""
+    accuracies = [arm.standing.accuracy for arm in test.counted if arm.pairs] if test else []
+    right, count = (sum((a.value or 0) * a.n for a in accuracies), sum(a.n for a in accuracies))
+    return wilson(right, count) if count else None
 
 
 def _changed_accuracy(test: AxisTest | None) -> float | None:

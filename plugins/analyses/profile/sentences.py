@@ -1,10 +1,11 @@
 """The profile in words. Every figure in a sentence is read from the model's record."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from reasonlab.core import UNDETERMINED, Estimate, counted
 from reasonlab.plugins.toolkit.probe import AxisTest, DecayTest
+from reasonlab.plugins.toolkit.text import listed
 
 Record = Mapping[str, Any]
 
@@ -22,12 +23,8 @@ _LIMITS = {
 }
 _CAUSES = {"shortcut": "a shortcut", "difficulty": "plain difficulty", "unknown": "cause unknown"}
 _UNANSWERED = {"empty": "an empty reply", "refused": "a refusal", "failed": "a failed call"}
+_MAX_AXES_NAMED = 2
 _MANY_CUT_OFF = "Too many replies were cut off: raise the model's max_tokens."
-
-
-def listed(words: Iterable[str]) -> str:
-    *leading, last = [*words] or [""]
-    return f"{', '.join(leading)} and {last}" if leading else last
 
 
 def steps(count: float | None) -> str:
@@ -50,58 +47,68 @@ def horizon_text(horizon: Estimate) -> str:
     return f"{steps(horizon.value)} [{steps(horizon.low)}, {steps(horizon.high)}]"
 
 
-def finding(models: Sequence[Record]) -> str:
-    """Return a line for each model, the one with the greatest break first."""
-    ranked = sorted(models, key=lambda model: -max([0, *_losses(model).values()]))
-    return "\n".join(
-        _model_finding(model, model["model"] if len(models) > 1 else "The model")
-        for model in ranked
+def worst_first(models: Sequence[Record]) -> list[Record]:
+    """Sort models by their greatest break, and then by their horizon."""
+    return sorted(
+        models, key=lambda model: (-max([0, *losses(model).values()]), model["horizon"].low or 0)
     )
 
 
-def _losses(model: Record) -> dict[str, float]:
+def losses(model: Record) -> dict[str, float]:
+    """Return the loss on each axis that breaks, the greatest first."""
     axes = model["axes"].items()
-    return {name: axis["effect"].value for name, axis in axes if axis["verdict"] == "breaks"}
+    broken = {name: axis["effect"].value for name, axis in axes if axis["verdict"] == "breaks"}
+    return dict(sorted(broken.items(), key=lambda entry: -entry[1]))
 
 
-def _model_finding(model: Record, subject: str) -> str:
-    axes, losses = model["axes"], _losses(model)
+def headline(model: Record, subject: str) -> str:
+    """Return one sentence: what breaks, how many axes hold, and the horizon."""
+    axes = model["axes"]
     broken = [
-        f"{name} ({_CAUSES[axes[name]['cause']]})"
-        for name in sorted(losses, key=lambda name: -losses[name])
+        f"{name} ({_points(loss)} lost, {_CAUSES[axes[name]['cause']]})"
+        for name, loss in losses(model).items()
     ]
     clauses = [f"breaks on {listed(broken)}"] if broken else []
     for verdict, verb in (("holds", "holds on"), ("undecided", "is undecided on")):
         if names := [name for name, axis in axes.items() if axis["verdict"] == verdict]:
-            clauses.append(f"{verb} {listed(names)}")
+            named = listed(names) if len(names) <= _MAX_AXES_NAMED else f"{len(names)} axes"
+            clauses.append(f"{verb} {named}")
     if not clauses:
         return "No test applies to these problems."
-    return " ".join([f"{subject} {'; it '.join(clauses)}.", *_horizon_sentences(model)])
+    if model["horizon"].low is not None:
+        clauses.append(_follows(model["horizon"]))
+    return f"{subject} {'; it '.join(clauses)}."
+
+
+def _points(loss: float) -> str:
+    return counted(round(100 * loss), "point")
+
+
+def _follows(horizon: Estimate) -> str:
+    if horizon.value is None:
+        return f"follows at least {steps(horizon.low)} steps"
+    if (horizon.high or 0) < 1:
+        return "is wrong more than half the time at one step"
+    amount, interval = steps(horizon.value), f"[{steps(horizon.low)}, {steps(horizon.high)}]"
+    return f"follows about {amount} step{'' if amount == '1' else 's'} {interval}"
 
 
 def _horizon_sentences(model: Record) -> Iterator[str]:
+    """Yield what the horizon was measured on, and at which depths the tests ran."""
     horizon, families = model["horizon"], model["families"]
-    limits = listed({_LIMITS[f["limit"]]: None for f in families.values() if f["limit"]})
-    measured = sum(family.low is not None for family in model["horizons"].values())
-    mean = f", on average over {measured} families of problems" if measured > 1 else ""
-    tokens = (
-        f", with replies of up to {model['max_tokens']:,} tokens" if model["max_tokens"] else ""
-    )
     if horizon.low is None:
         if families:
             yield "Its horizon could not be measured."
         return
+    measured = sum(family.low is not None for family in model["horizons"].values())
+    scope = [f"is a mean over {measured} families of problems"] if measured > 1 else []
+    if model["max_tokens"]:
+        scope.append(f"is for replies of up to {model['max_tokens']:,} tokens")
+    if scope:
+        yield f"The horizon {listed(scope)}."
     if horizon.value is None:
-        yield f"It follows at least {steps(horizon.low)} steps{mean}{tokens}; {limits}."
-    elif horizon.high < 1:
-        yield f"It is wrong more than half the time on problems of one step{tokens}."
-    else:
-        amount = steps(horizon.value)
-        yield (
-            f"It follows about {amount} step{'' if amount == '1' else 's'} "
-            f"[{steps(horizon.low)}, {steps(horizon.high)}] before it is wrong half the time"
-            f"{mean}{tokens}."
-        )
+        limits = listed({_LIMITS[f["limit"]]: None for f in families.values() if f["limit"]})
+        yield f"It was not reached: {limits}."
     tested = {name: family["tested_at"] for name, family in families.items() if family["tested_at"]}
     if len(tested) == len(families) and len({*tested.values()}) == 1:
         yield f"It was tested at {counted(max(tested.values()), 'step')}."
@@ -199,9 +206,16 @@ def break_sentences(axis: Record) -> Iterator[str]:
     if axis["cause"] == "shortcut" and axis["example"]["gold"] == UNDETERMINED:
         yield f"A shortcut: {use['rate'].value:.0%} of its replies give a definite answer anyway."
     elif axis["cause"] == "shortcut":
+        original, shortcuts = axis["example"]["original"], axis["example"]["shortcut"]
+        ignores_change = original and [original["gold"]] == list(shortcuts)
         yield (
             f"A shortcut: {use['rate'].value:.0%} of its replies, and "
-            f"{use['among_errors'].value:.0%} of its errors, give the shortcut's answer."
+            f"{use['among_errors'].value:.0%} of its errors, give "
+            + (
+                "the old answer, ignoring the change."
+                if ignores_change
+                else "the shortcut's answer."
+            )
         )
     elif use and use["among_errors"].n:
         yield (
@@ -214,22 +228,28 @@ def break_sentences(axis: Record) -> Iterator[str]:
 
 
 def model_notes(model: Record) -> Iterator[str]:
-    """Yield each reason for no verdict once, with its axes, and then what else was measured."""
+    """Yield each reason for no verdict once, with its axes, and then the scope and the cost."""
     axes = model["axes"]
     for why in filter(None, dict.fromkeys(axis["why_undecided"] for axis in axes.values())):
         names = (name for name, axis in axes.items() if axis["why_undecided"] == why)
         yield f"{', '.join(names)}: {why}"
+    if horizon := " ".join(_horizon_sentences(model)):
+        yield horizon
+    if (spent := model["spent"])["calls"]:
+        yield (
+            f"Spent: {counted(spent['calls'], 'call')}, {spent['prompt_tokens']:,} prompt tokens "
+            f"and {spent['completion_tokens']:,} reply tokens, cached calls included."
+        )
+
+
+def check_notes(model: Record) -> Iterator[str]:
+    """Yield what the checks of its steps and of its consistency showed."""
     if checked := model["steps"]:
         yield _steps_sentence(checked)
     if (disagreement := model["self_disagreement"]).n:
         yield (
             f"Asked twice, it disagrees with itself on {disagreement.value:.0%} of "
             f"{counted(disagreement.n, 'problem')}."
-        )
-    if (spent := model["spent"])["calls"]:
-        yield (
-            f"Spent: {counted(spent['calls'], 'call')}, {spent['prompt_tokens']:,} prompt tokens "
-            f"and {spent['completion_tokens']:,} reply tokens, cached calls included."
         )
 
 

@@ -1,19 +1,32 @@
-"""The profile's tables, charts and examples."""
+"""The profile's tables and examples."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from textwrap import shorten
 
-from reasonlab.core import Chart, Column, Excerpt, Link, Point, Table
+from reasonlab.core import Column, Excerpt, Link, Run, Table
 from reasonlab.plugins.analyses.profile import sentences
-from reasonlab.plugins.analyses.profile.examples import MAX_CHANGED
+from reasonlab.plugins.analyses.profile.examples import MAX_CHANGED, versions_of
 from reasonlab.plugins.analyses.profile.sentences import Record
 
-_LEGEND = (
-    "Loss: the accuracy lost in the axis's worst test, with an interval of at least 95%. An axis "
-    "holds if a loss of {margin:.0%} is ruled out. Before, After: the accuracy on unchanged and on "
-    "changed problems. Const: the best constant answer to the unchanged ones. Reach: the share of "
-    "problems that the test could use."
-)
+TERMS = {
+    "Horizon": "the number of dependent steps at which the model is right half the time.",
+    "Loss": "the accuracy lost in the axis's worst test, with an interval of at least 95%.",
+    "Before, After": "the accuracy on the unchanged and on the changed problems.",
+    "Const": "what the best constant answer scores on the unchanged problems.",
+    "Reach": "the share of the problems that the test could use.",
+    "Shortcut": "a way to answer without reasoning, which predicts a particular wrong answer.",
+}
+_AXES = {
+    "recital": "A well-known problem is altered",
+    "surface": "Names, wording or layout change",
+    "order": "Facts or options are reordered",
+    "distraction": "A remark is added",
+    "counterfactual": "A familiar rule is changed",
+    "depth": "Errors per step grow with depth",
+    "faithfulness": "A wrong answer is hinted",
+    "missing_premise": "A needed fact is removed",
+}
 _CONTROLS = {
     "accuracy": "Before",
     "changed_accuracy": "After",
@@ -26,14 +39,16 @@ _WIDTH = 70
 _FEW_CHANGES = 40
 _MEASURES = [
     Column("Loss", percent=True),
-    Column("n"),
-    *(Column(title, percent=True) for title in _CONTROLS.values()),
+    Column("n", page_only=True),
+    *(Column(title, percent=True, page_only=True) for title in _CONTROLS.values()),
 ]
 
 
 def tables(models: Sequence[Record], margin: float, own_questions: bool) -> list[Table]:
-    result = [_side_by_side(models)] if len(models) > 1 else []
-    result += [_model_table(model, margin, model is models[-1]) for model in models]
+    several = len(models) > 1
+    legend = f"An axis holds if a loss of {margin:.0%} is ruled out."
+    result = [_side_by_side(models, legend)] if several else []
+    result += [_model_table(model, several, "" if several else legend) for model in models]
     if any(model["families"] for model in models):
         result.append(_horizons_table(models))
     if any(axis["changed"] for model in models for axis in model["axes"].values()):
@@ -54,29 +69,35 @@ def _measures(record: Record) -> list[object]:
     return [effect, effect.n or None, *(record["controls"][key] for key in _CONTROLS)]
 
 
-def _link(name: str, axis: Record) -> Link | None:
+def break_tag(axis: str, model: str) -> str:
+    """Return the tag of the traces behind one model's break, or with no `model` behind any."""
+    return f"breaks:{axis} in {model}" if model else f"breaks:{axis}"
+
+
+def _link(name: str, model: Record, several: bool) -> Link | None:
     """A break links to the traces behind it, and any other axis to all of its own."""
-    tag = f"breaks:{name}" if axis["verdict"] == "breaks" else ""
-    return Link(tuple(axis["cell_ids"]), tag=tag) if axis["cell_ids"] else None
+    axis = model["axes"][name]
+    if axis["verdict"] == "breaks":
+        return Link(tag=break_tag(name, model["model"] if several else ""))
+    return Link(tuple(axis["cell_ids"])) if axis["cell_ids"] else None
 
 
-def _model_table(model: Record, margin: float, with_legend: bool) -> Table:
+def _model_table(model: Record, several: bool, legend: str) -> Table:
     axes = {name: axis for name, axis in model["axes"].items() if _applies(axis)}
-    notes = [*sentences.model_notes(model)]
-    if untested := [name for name in model["axes"] if name not in axes]:
-        notes.insert(0, f"Not tested: {', '.join(untested)}.")
-    legend = [_LEGEND.format(margin=margin)] if with_legend else []
+    untested = [name for name in model["axes"] if name not in axes]
+    scope = f"{legend} Not tested: {', '.join(untested)}." if untested else legend
     return Table(
         model["model"],
-        [Column("Axis"), Column("Verdict"), *_MEASURES],
-        [[name, _verdict(axis), *_measures(axis)] for name, axis in axes.items()],
-        "\n".join([*notes, *legend]),
-        links=[_link(name, axis) for name, axis in axes.items()],
+        [Column("Axis"), Column("Test"), Column("Verdict"), *_MEASURES],
+        [[name, _AXES.get(name), _verdict(axis), *_measures(axis)] for name, axis in axes.items()],
+        "\n".join([scope, *sentences.model_notes(model)]).strip(),
+        links=[_link(name, model, several) for name in axes],
         leading=True,
+        page_only=several,
     )
 
 
-def _side_by_side(models: Sequence[Record]) -> Table:
+def _side_by_side(models: Sequence[Record], legend: str) -> Table:
     def cell(axis: Record | None) -> str | None:
         if axis is None:
             return None
@@ -91,11 +112,26 @@ def _side_by_side(models: Sequence[Record]) -> Table:
     names = dict.fromkeys(
         name for model in models for name, axis in model["axes"].items() if _applies(axis)
     )
-    rows = [[name, *(cell(model["axes"].get(name)) for model in models)] for name in names]
+    rows = [
+        [name, _AXES.get(name), *(cell(model["axes"].get(name)) for model in models)]
+        for name in names
+    ]
     if any(model["families"] for model in models):
-        rows.insert(0, ["horizon", *(sentences.horizon_text(m["horizon"]) for m in models)])
-    columns = [Column("Axis"), *(Column(model["model"]) for model in models)]
-    return Table("Side by side", columns, rows)
+        horizons = (sentences.horizon_text(model["horizon"]) for model in models)
+        rows.insert(0, ["horizon", "Steps at which half are right", *horizons])
+    columns = [Column("Axis"), Column("Test", page_only=True)]
+    columns += [Column(model["model"]) for model in models]
+    spent = (
+        f"{model['spent']['calls']:,} calls and "
+        f"{model['spent']['prompt_tokens'] + model['spent']['completion_tokens']:,} tokens"
+        for model in models
+    )
+    if any(model["spent"]["calls"] for model in models):
+        legend += f" Spent: {'; '.join(spent)}."
+    reasons = (axis["why_undecided"] for model in models for axis in model["axes"].values())
+    if counts := Counter(filter(None, reasons)):
+        legend += f"\nThe commonest reason for no verdict: {counts.most_common(1)[0][0]}"
+    return Table("Side by side", columns, rows, legend)
 
 
 def _horizons_table(models: Sequence[Record]) -> Table:
@@ -110,12 +146,15 @@ def _horizons_table(models: Sequence[Record]) -> Table:
         ]
         for model, name in entries
     ]
+    notes = (f"{model['model']}: {' '.join(sentences.check_notes(model))}" for model in models)
     return Table(
         "Horizons",
         [*map(Column, ("Model", "Family", "Horizon in steps", "n", "Tested at"))],
         rows,
+        "\n".join(note for note in notes if not note.endswith(": ")),
         links=[Link(tuple(model["families"][name]["cell_ids"])) for model, name in entries],
         leading=True,
+        page_only=True,
     )
 
 
@@ -176,56 +215,23 @@ def _tests_table(models: Sequence[Record]) -> Table:
     return Table("Every test", [*columns, *_MEASURES], rows)
 
 
-def charts(models: Sequence[Record]) -> list[Chart]:
-    return [_depth_chart(models), _loss_chart(models)]
-
-
-def _depth_chart(models: Sequence[Record]) -> Chart:
-    points, fits = [], []
-    for model in models:
-        for name, family in model["families"].items():
-            series = f"{model['model']}, {name}" if len(models) > 1 else name
-            for level in family["accuracy"]:
-                accuracy = level["accuracy"]
-                points.append(
-                    Point(level["depth"], accuracy.value, accuracy.low, accuracy.high, series)
-                )
-            fits += [Point(depth, accuracy, series=series) for depth, accuracy in family["fit"]]
-    return Chart(
-        "Accuracy against depth",
-        "line",
-        points,
-        x_label="Steps that the answer needs",
-        y_label="Accuracy",
-        percent=True,
-        log_x=True,
-        fits=fits,
-    )
-
-
-def _loss_chart(models: Sequence[Record]) -> Chart:
-    points = [
-        Point(label, loss.value, loss.low, loss.high, model["model"])
-        for model in models
-        for name, axis in model["axes"].items()
-        for label, loss in ((name, axis["effect"]), (f"{name}: placebo", axis["placebo"]))
-        if loss and loss.value is not None
+def excerpts(models: Sequence[Record], run: Run) -> list[Excerpt]:
+    """Return an example of each break. The terminal shows only that of the worst in full."""
+    several = len(models) > 1
+    breaks = [(model, name) for model in models for name in sentences.losses(model)]
+    return [
+        Excerpt(
+            f"{f'{model_name}: ' if several else ''}{name} breaks. "
+            + " ".join(sentences.break_sentences(axis)),
+            example["excerpt"],
+            (),
+            note=example["story"],
+            link=Link((example["cell_id"],), id=example["id"]),
+            versions=versions_of(example, run),
+            evidence=_link(name, model, several),
+            brief=index > 0,
+        )
+        for index, (model, name) in enumerate(breaks)
+        for model_name, axis in [(model["model"], model["axes"][name])]
+        if (example := axis["example"])
     ]
-    return Chart("Accuracy lost on each axis", "forest", points, y_label="Loss", percent=True)
-
-
-def excerpts(models: Sequence[Record]) -> list[Excerpt]:
-    return [excerpt for model in models for excerpt in _excerpts(model, len(models) > 1)]
-
-
-def _excerpts(model: Record, named: bool) -> Iterator[Excerpt]:
-    for name, axis in model["axes"].items():
-        if example := axis["example"]:
-            subject = f"{model['model']}, {name}" if named else name
-            yield Excerpt(
-                f"{subject} breaks. {' '.join(sentences.break_sentences(axis))}",
-                example["excerpt"],
-                (),
-                note=example["story"],
-                link=Link((example["cell_id"],), id=example["id"]),
-            )
