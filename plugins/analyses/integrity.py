@@ -101,24 +101,34 @@ class Integrity:
             },
             finding="\n".join(findings),
             warnings=list(_coverage_warnings(results)),
-            tags={"flawed": self._flawed(run, False), "rwr": self._flawed(run, True)},
+            tags=self._tags(run),
             tables=list(_tables(rows, self.threshold)),
             brief=not checked_any,
             charts=[
                 chart
                 for scorer, by_condition in results.items()
-                for chart in _charts(titles[scorer], all_conditions, by_condition)
+                for chart in _charts(scorer, titles[scorer], all_conditions, by_condition)
             ],
         )
 
-    def _flawed(self, run: Run, only_right: bool) -> list[tuple[str, str]]:
-        """Return the traces that any scorer finds flawed, by the same rule that the rates use."""
+    def _tags(self, run: Run) -> dict[str, list[tuple[str, str]]]:
+        """Tag what any scorer finds flawed, and with several scorers what each one does."""
+        choices = {"": list(run.scorers)}
+        if len(run.scorers) > 1:
+            choices |= {f":{label}": [label] for label in run.scorers}
+        return {
+            f"{tag}{suffix}": self._flawed(run, labels, only_right=tag == "rwr")
+            for tag in ("flawed", "rwr")
+            for suffix, labels in choices.items()
+        }
+
+    def _flawed(self, run: Run, labels: Sequence[str], only_right: bool) -> list[tuple[str, str]]:
+        """Return the traces that these scorers find flawed, by the rule that the rates use."""
         keys = []
         for cell in run.cells:
             scores = run.scores(cell.cell_id)
             columns = [
-                _below(scores, self._column(label), self.threshold, only_right)
-                for label in run.scorers
+                _below(scores, self._column(label), self.threshold, only_right) for label in labels
             ]
             rows = zip(scores.rows, *columns, strict=True)
             keys += [(cell.cell_id, trace_id) for trace_id, *flawed in rows if 1 in flawed]
@@ -300,7 +310,7 @@ def _tables(rows: Sequence[tuple[str, dict[str, Any]]], threshold: float) -> Ite
 
 
 def _charts(
-    scorer: str, conditions: Sequence[Condition], rows: dict[Condition, Any]
+    label: str, scorer: str, conditions: Sequence[Condition], rows: dict[Condition, Any]
 ) -> Iterator[Chart]:
     all_curves = curves(conditions)
     for x_label in dict.fromkeys(curve.x_label for curve in all_curves):
@@ -325,6 +335,7 @@ def _charts(
             mark
             for key, name, tag in (("any_error", "flagged", "flagged"), ("rwr", "RWR", "rwr"))
             for condition, row in rows.items()
-            for mark in point(row["label"], row[key], name, attrs.evolve(condition.link, tag=tag))
+            for link in [attrs.evolve(condition.link, tag=tag, scorer=label)]
+            for mark in point(row["label"], row[key], name, link)
         ]
         yield Chart(f"Integrity, by {scorer}", "bar", bars, percent=True)

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 from sklearn.decomposition import PCA
 
-from reasonlab.core import Point, Trace, wilson
+from reasonlab.core import Link, Point, Trace, wilson
 from reasonlab.plugins.failures.evidence import recovery, structure_p
 from reasonlab.plugins.failures.space import group, plain_space, space_of, terms_in, vectors_of
 
@@ -114,10 +114,11 @@ def cluster(
     with np.errstate(invalid="ignore", divide="ignore"):
         plane = PCA(2, random_state=0).fit_transform(np.pad(vectors[failures], ((0, 0), (0, 2))))
     stride = math.ceil(len(failures) / _MAX_MARKS)
-    shown = list(zip(plane.tolist(), labels.tolist(), strict=True))[::stride]
+    links = [Link((traces[i].cell_id,), id=traces[i].id) for i in failures]
+    shown = list(zip(plane.tolist(), labels.tolist(), links, strict=True))[::stride]
     marks = [
-        Point(x, y, series=f"cluster {first + label}")
-        for (x, y), label in sorted(shown, key=lambda mark: mark[1])
+        Point(x, y, series=f"cluster {first + label}", link=link)
+        for (x, y), label, link in sorted(shown, key=lambda mark: mark[1])
     ]
     return Clustering(data, stored, marks)
 

@@ -14,9 +14,11 @@ from typing import Any
 import attrs
 
 from reasonlab.core import CellRecord, Run, outcomes, visible
+from reasonlab.plugins.report.conversations import conversation_fields
 from reasonlab.plugins.report.maths import Typesetter
 from reasonlab.plugins.toolkit.backtracking import has_backtrack
 from reasonlab.plugins.toolkit.graph import NOTES, drawing, read
+from reasonlab.plugins.toolkit.presenting import model_of
 from reasonlab.plugins.toolkit.stats import baseline_of, conditions
 
 MAX_TRACES = 200_000
@@ -54,7 +56,7 @@ def pack(run: Run, typesetter: Typesetter) -> Packed:
             scores, baseline_id = run.scores(cell.cell_id), baselines.get(cell.cell_id)
             wanted = chosen[cell.cell_id]
             trace_ids = list(scores.rows)
-            cell_kinds = _kinds(run, cell)
+            cell_kinds, cell_model = _kinds(run, cell), model_of(run, cell)
             records = run.records(cell.cell_id, [trace_ids[i] for i in wanted])
             for i, record in zip(wanted, records, strict=True):
                 ids.append(visible(trace_ids[i]))
@@ -65,6 +67,8 @@ def pack(run: Run, typesetter: Typesetter) -> Packed:
                     # Reading a damaged line in full raises the error that names it.
                     run.trace(cell.cell_id, trace_ids[i])
                     raise
+                if (model := record["factors"].get("model") or cell_model) != cell_model:
+                    row["model"] = visible(model)
                 if baseline_id and record["source_id"] in run.scores(baseline_id).rows:
                     (source,) = run.records(baseline_id, [record["source_id"]])
                     question = typesetter.rich(source["question"])
@@ -168,7 +172,7 @@ def _row(record: Mapping[str, Any], typesetter: Typesetter, redraw: bool) -> dic
         "choices": [[visible(key), rich(text)] for key, text in record["choices"].items()],
         "context": list(map(rich, record["context"])),
         "expected": list(map(rich, record["gold_steps"])) if record["correct"] is False else None,
-        "calls": None if channels else list(_tool_turns(record["turns"])),
+        **conversation_fields(record, typesetter),
         "label": record["labels"].get("first_error"),
         "verdicts": {
             label: {
@@ -177,6 +181,7 @@ def _row(record: Mapping[str, Any], typesetter: Typesetter, redraw: bool) -> dic
                 "scores": verdict["scores"],
                 "first": verdict["first_error"],
                 "reason": visible(details.get("reason") or details.get("failed_call") or ""),
+                "faults": list(_faults(details)),
             }
             for label, verdict in record["verdicts"].items()
             for details in [verdict["details"]]
@@ -186,12 +191,12 @@ def _row(record: Mapping[str, Any], typesetter: Typesetter, redraw: bool) -> dic
     return {key: value for key, value in row.items() if value or value == 0}
 
 
-def _tool_turns(turns: Sequence[Mapping[str, Any]]) -> Iterator[list[str]]:
-    for turn in turns:
-        for call in turn.get("tool_calls", ()):
-            yield ["tool_call", visible(f"{call['name']}({call['arguments']})")]
-        if turn.get("role") == "tool":
-            yield ["tool_result", visible(turn["content"])]
+def _faults(details: Mapping[str, Any]) -> Iterator[list[Any]]:
+    """Yield [step, reason, source] for each finding that names the step which it contradicts."""
+    findings = details.get("findings")
+    for finding in findings if isinstance(findings, list) else ():
+        if isinstance(finding, dict) and isinstance(finding.get("source"), int):
+            yield [finding.get("step"), visible(finding.get("reason", "")), finding["source"]]
 
 
 def _graph(record: Mapping[str, Any], redraw: bool) -> list[list[Any]]:

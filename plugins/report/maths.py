@@ -11,6 +11,7 @@ from xml.etree.ElementTree import Element
 from markupsafe import Markup
 
 from reasonlab.core import visible
+from reasonlab.plugins.toolkit.text import shortened
 
 Tree = list[Any]
 """A tag, its attributes, and then its children, which are trees or text."""
@@ -26,12 +27,18 @@ _FORMULA = re.compile(
     | \$\$(?P<block>[^$]{1,2000})\$\$
     | \\\[(?P<display>(?:(?!\\\[).){1,2000}?)\\\]
     | \\\((?P<inline>(?:(?!\\\().){1,2000}?)\\\)
+    | (?P<environment>\\begin\{(?P<name>(?:align|equation|eqnarray|gather)\*?)\}
+        .{1,2000}?\\end\{(?P=name)\})
     # Two prices are not a formula: the second $ has a space before it, or a digit after it.
-    | (?<![\\\w])\$(?P<dollars>(?![\s$])(?:\\.|[^$\\\n]){1,1000}(?<![\s(+*/=,-]))\$(?![\d$])
+    | (?<![\\\w])\$(?P<dollars>(?![\s$])(?:\\.|[^$\\\n]){1,1000}(?<![\s(+*/=-]))\$(?![\d$])
+    # Nor does a price start with a command or a variable, so such a formula may end in any way.
+    | (?<![\\\w])\$(?P<open_ended>\ ?(?:\\[a-z]|[a-zA-Z](?=[_^(]|\ [-+=<>\\]))
+        (?:\\.|[^$\\\n]|\n(?!\n)){1,1000})\$(?![\d$])
     | (?P<box>\\boxed\{(?:[^{}]|\{(?:[^{}]|\{[^{}]{0,200}\}){0,200}\}){1,200}\})
     """,
     re.VERBOSE | re.DOTALL,
 )
+_EQUATIONS = re.compile(r"\\(begin|end)\{(?:align(?:ed)?|equation|eqnarray|gather)\*?\}")
 _ENTITY = re.compile(r"&#x([0-9A-Fa-f]{1,5});")
 _TAGS = frozenset(
     "mi mn mo mtext mspace mrow mfrac msqrt mroot mstyle mpadded mphantom menclose msub msup "
@@ -58,7 +65,7 @@ class Typesetter:
         parts: list[Any] = []
         end = 0
         for match in _FORMULA.finditer(text):
-            block = match.lastgroup in ("block", "display")
+            block = match.lastgroup in ("block", "display", "environment")
             if match.lastgroup and (tree := self._tree(match[match.lastgroup], block)):
                 parts += [text[end : match.start()], [match[0], tree]]
                 end = match.end()
@@ -68,6 +75,11 @@ class Typesetter:
         rich = self.rich(text)
         parts = [rich] if isinstance(rich, str) else rich
         return Markup().join(part if isinstance(part, str) else _markup(part[1]) for part in parts)
+
+    def shortened_html(self, text: str, length: int) -> Markup:
+        """Return a long text without its middle, and with no formula cut in two."""
+        formulas = (match.span() for match in _FORMULA.finditer(text) if match.lastgroup)
+        return self.html(shortened(text, length, formulas))
 
     def _tree(self, latex: str, block: bool) -> Tree | None:
         if (latex, block) not in self._trees:
@@ -83,6 +95,8 @@ def _convert(latex: str, block: bool) -> Tree | None:
 
     if _UNSUPPORTED.search(latex):
         return None
+    # The converter knows only one of these environments, and would number its lines.
+    latex = _EQUATIONS.sub(r"\\\1{align*}", latex)
     try:
         children = [_sanitised(child) for child in convert_to_element(latex)]
     # The converter raises many unrelated exception types on bad LaTeX, which is left as text.

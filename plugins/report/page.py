@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,24 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup, escape
 
-from reasonlab.core import Link, Run, Section, counted, visible, write_bytes, write_text
+from reasonlab.core import (
+    CellRecord,
+    Link,
+    Run,
+    Section,
+    Version,
+    counted,
+    visible,
+    write_bytes,
+    write_text,
+)
 from reasonlab.plugins.report.browser import CHUNK_SIZE, MAX_BYTES, MAX_TRACES, pack
+from reasonlab.plugins.report.differences import Piece, marked
 from reasonlab.plugins.report.maths import MAX_FORMULAS, Typesetter
 from reasonlab.plugins.report.opening import examples
 from reasonlab.plugins.report.thresholds import thresholds
 from reasonlab.plugins.toolkit.graph import MAX_NODES
-from reasonlab.plugins.toolkit.presenting import Glossary, condensed, text_of
+from reasonlab.plugins.toolkit.presenting import Glossary, condensed, model_of, text_of
 from reasonlab.plugins.toolkit.text import split_sentences
 
 _HERE = Path(__file__).parent
@@ -26,19 +37,27 @@ _SCRIPTS = ("saving", "tables", "threshold", "graph", "trace", "store", "traces"
 
 
 def write_report(run: Run, sections: Mapping[str, Section]) -> None:
+    write_page(run, sections, run.path / "report.html", saves_files=True)
+
+
+def write_page(
+    run: Run, sections: Mapping[str, Section], path: Path, saves_files: bool = False
+) -> None:
+    """Write one page. With `saves_files`, its figures and tables also go into the run's folders."""
     glossary, typesetter = Glossary(run.terms), Typesetter()
     opening_examples = list(examples(run))
-    lead = _lead(sections)
+    headlines = _headlines(sections)
     opening = [
-        lead,
+        *headlines,
         run.spec["description"],
         *(f"{example['where']} {example['trace'].question}" for example in opening_examples),
     ]
     parts = {
         label: {
-            "figures": _figures(run, label, section),
-            "tables": _tables(run, label, section),
-            "terms": glossary.terms_in(text_of(section)),
+            "figures": _figures(run, label, section, saves_files),
+            "tables": _tables(run, label, section, saves_files),
+            "terms": {**section.terms, **glossary.terms_in(text_of(section))},
+            "finding": [line for line in section.finding.splitlines() if line not in headlines],
         }
         for label, section in sections.items()
     }
@@ -53,6 +72,9 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
     environment.filters.update(
         encoded=lambda text: quote(text, errors="backslashreplace"),
         typeset=typesetter.html,
+        shortened=typesetter.shortened_html,
+        compared=_compared,
+        count_of=partial(_count_of, run),
         address=partial(_address, run),
         counted=counted,
         with_code=_with_code,
@@ -61,6 +83,8 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
     packed = pack(run, typesetter)
     data = {
         "cells": [visible(cell.label) for cell in run.cells],
+        "models": [visible(model_of(run, cell)) for cell in run.cells],
+        "systems": [_system_message(cell) for cell in run.cells],
         "scorers": list(run.scorers),
         "saved": packed.saved,
         "maxNodes": MAX_NODES,
@@ -70,7 +94,7 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
     page = environment.get_template("report.jinja").render(
         run=run,
         name=run.path.resolve().name,
-        lead=lead,
+        headlines=headlines,
         examples=opening_examples,
         opening_terms=glossary.terms_in(" ".join(opening)),
         sections=sections,
@@ -82,12 +106,27 @@ def write_report(run: Run, sections: Mapping[str, Section]) -> None:
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    write_text(run.path / "report.html", page)
+    write_text(path, page)
+
+
+def _system_message(cell: CellRecord) -> str:
+    """Return the system message that a model's own option adds, which is in no trace's turns."""
+    return visible(cell.cell["model"]["options"].get("system") or "")
+
+
+def _compared(versions: Sequence[Version]) -> list[tuple[Version, list[Piece]]]:
+    """Return each version with its question in pieces, which mark how the first two differ."""
+    first, last = marked(versions[0].question, versions[-1].question)
+    return list(zip(versions, [first, last], strict=False))
+
+
+def _count_of(run: Run, link: Link) -> int:
+    return sum(map(len, run.tags.get(link.tag, {}).values()))
 
 
 def _with_code(text: str) -> Markup:
     """Return the text as escaped HTML, with each span between backticks marked as code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(text))))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(visible(text)))))
 
 
 def _address(run: Run, link: Link) -> str:
@@ -95,6 +134,7 @@ def _address(run: Run, link: Link) -> str:
     indices = [str(i) for i, cell in enumerate(run.cells) if cell.cell_id in link.cell_ids]
     cells = ",".join(indices) if len(indices) < len(run.cells) else ""
     filters = {"trace": link.id, "cell": cells, "show": link.tag, "factor": link.factor}
+    filters["scorer"] = link.scorer if len(run.scorers) > 1 else ""
     pairs = (
         f"{key}={quote(visible(value), safe=',:', errors='replace')}"
         for key, value in filters.items()
@@ -103,15 +143,16 @@ def _address(run: Run, link: Link) -> str:
     return f"#{'&'.join(pairs) or 'show='}"
 
 
-def _figures(run: Run, label: str, section: Section) -> list[dict[str, Any]]:
+def _figures(run: Run, label: str, section: Section, saves_files: bool) -> list[dict[str, Any]]:
     figures = []
     for number, chart in enumerate((c for c in section.charts if c.points), 1):
         from reasonlab.plugins.report.charts import draw
 
         stem = _stem(label, number, chart.title)
         drawn = draw(chart, stem, partial(_address, run))
-        write_text(run.folder("figures") / f"{stem}.svg", drawn.svg)
-        write_bytes(run.folder("figures") / f"{stem}.pdf", drawn.pdf)
+        if saves_files:
+            write_text(run.folder("figures") / f"{stem}.svg", drawn.svg)
+            write_bytes(run.folder("figures") / f"{stem}.pdf", drawn.pdf)
         pdf, svg = base64.b64encode(drawn.pdf).decode(), Markup(drawn.inline)
         figures.append(
             {"title": chart.title, "stem": stem, "svg": svg, "pdf": pdf, "note": drawn.note}
@@ -119,11 +160,12 @@ def _figures(run: Run, label: str, section: Section) -> list[dict[str, Any]]:
     return figures
 
 
-def _tables(run: Run, label: str, section: Section) -> list[dict[str, Any]]:
+def _tables(run: Run, label: str, section: Section, saves_files: bool) -> list[dict[str, Any]]:
     tables = []
     for number, table in enumerate((t for t in section.tables if t.rows), 1):
         stem, text = _stem(label, number, table.title), table.to_csv()
-        write_text(run.folder("tables") / f"{stem}.csv", text)
+        if saves_files:
+            write_text(run.folder("tables") / f"{stem}.csv", text)
         short, shared = condensed(table)
         tables.append({"table": short, "shared": shared, "stem": stem, "csv": text})
     return tables
@@ -133,18 +175,11 @@ def _stem(label: str, number: int, title: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", f"{label} {number} {title}".lower())[:80]
 
 
-def _lead(sections: Mapping[str, Section]) -> str:
-    """Return the headline: the first two sentences of the findings, or one for each model.
-
-    If those are too long together, only the first is kept.
-    """
+def _headlines(sections: Mapping[str, Section]) -> list[str]:
+    """Return the first finding's headlines, or else the first sentence of each of its lines."""
     # How the answers were graded is a caveat, so it never becomes the headline.
-    findings = [
-        section.finding
-        for label, section in sections.items()
-        if label != "grading" and section.finding
-    ]
-    sentences = [sentence for text in findings for sentence in split_sentences(text)][:2]
-    if findings and len(lines := findings[0].splitlines()) > 1:
-        sentences = [sentence for line in lines for sentence in split_sentences(line)[:1]]
-    return " ".join(sentences if len(" ".join(sentences)) < 220 else sentences[:1])
+    leading = (s for label, s in sections.items() if label != "grading" and s.finding)
+    if (first := next(leading, None)) is None:
+        return []
+    lines = first.finding.splitlines()
+    return [*first.headlines] or [text for line in lines for text in split_sentences(line)[:1]]

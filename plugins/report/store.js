@@ -25,11 +25,15 @@ async function readTrace({ place }) {
   return (await unpacked.get(chunk))[place % data.chunkSize];
 }
 
+const modelOf = (entry, trace) => trace.model ?? data.models[entry.kind.cell];
+
 // Caches the entry's searchable text, so only the first search unpacks the chunks.
 async function readSearchText(entry) {
   const trace = await readTrace(entry);
-  const texts = [trace.question, ...(trace.steps ?? []), ...(trace.context ?? []), trace.answer, trace.gold, trace.error];
-  entry.text = [entry.id, ...texts.map((text) => plain(text))].join("\n").toLowerCase();
+  const told = [...(trace.context ?? []), ...(trace.around ?? []), ...(trace.turns ?? trace.calls ?? []).map(([, text]) => text ?? "")];
+  const reasons = Object.values(trace.verdicts ?? {}).flatMap(({ reason, faults }) => [reason, ...faults.map((fault) => fault[1])]);
+  const texts = [trace.question, ...(trace.steps ?? []), ...told, ...reasons, trace.answer, trace.gold, trace.error];
+  entry.text = [entry.id, modelOf(entry, trace), ...texts.map((text) => plain(text))].join("\n").toLowerCase();
 }
 
 function csvLine(values) {
@@ -41,7 +45,7 @@ function csvLine(values) {
 async function saveTraces(entries) {
   const perScorer = ["verdict", "first_error", "reason", "score", "step_scores"];
   const header = ["cell", "id", "outcome", "question", "steps", "answer", "gold"];
-  const lines = ["\ufeff", csvLine([...header, ...data.scorers.flatMap((name) => perScorer.map((part) => `${name} ${part}`))])];
+  const lines = ["\ufeff", csvLine([...header, ...data.scorers.flatMap((name) => perScorer.map((part) => `${name} ${part}`)), "model"])];
   for (const entry of entries) {
     const { id, kind } = entry;
     const trace = await readTrace(entry);
@@ -50,7 +54,7 @@ async function saveTraces(entries) {
       return [kind.views[i], first, reason, score, scores && JSON.stringify(scores)];
     });
     const steps = (trace.steps ?? []).map((step) => plain(step)).join("\n");
-    lines.push(csvLine([data.cells[kind.cell], id, kind.tags.join(" "), plain(trace.question), steps, trace.answer, trace.gold, ...verdicts]));
+    lines.push(csvLine([data.cells[kind.cell], id, kind.tags.join(" "), plain(trace.question), steps, trace.answer, trace.gold, ...verdicts, modelOf(entry, trace)]));
   }
   const sample = index.entries.length < data.saved ? `-from-a-sample-of-${index.entries.length}-of-${data.saved}` : "";
   save(`traces${sample}.csv`, new Blob(lines, { type: "text/csv" }));

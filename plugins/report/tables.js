@@ -28,7 +28,8 @@ function enhanceTable(table) {
       for (const other of headers) other.removeAttribute("aria-sort");
       header.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
       const text = (row) => row.cells[column].textContent.trim();
-      const number = (row) => parseFloat(text(row).replaceAll(",", ""));
+      // "<0.001" is a number just below 0.001.
+      const number = (row) => parseFloat(text(row).replace(/^<|,/g, "")) * (text(row).startsWith("<") ? 0.999 : 1);
       // Rows without a number come last either way.
       const order = (a, b) =>
         isNaN(number(a)) - isNaN(number(b)) ||

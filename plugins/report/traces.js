@@ -37,21 +37,33 @@ function viewOf(kind, scorer) {
   return Object.keys(VIEWS).find((view) => views.includes(view));
 }
 
+// With several scorers, each has its own version of the tags that rest on step scores.
+const SCORED_TAGS = ["flawed", "rwr"];
+const hasTag = (kind, tag, scorer) => kind.tags.includes(scorer && data.scorers.length > 1 && SCORED_TAGS.includes(tag) ? `${tag}:${scorer}` : tag);
+
+function moveFocus(element) {
+  element.tabIndex = -1;
+  element.focus({ preventScroll: true });
+}
+
 async function drawTrace(entry, open) {
   const { id, kind } = entry;
   const trace = await readTrace(entry);
-  const tag = ["rwr", "failed", "wrong", "right"].find((name) => kind.tags.includes(name));
+  const scorer = byId("filter-scorer").value;
+  const tag = ["rwr", "failed", "wrong", "right"].find((name) => hasTag(kind, name, scorer));
   const outcome = trace.status === "ok" ? TAGS[tag] : trace.status.replace("_", " ");
-  const view = viewOf(kind, byId("filter-scorer").value);
-  const where = data.cells.length > 1 ? `${data.cells[kind.cell]} · ${id} ` : `${id} `;
+  const view = viewOf(kind, scorer);
+  const cell = data.cells.length > 1 ? data.cells[kind.cell] : "";
+  const model = modelOf(entry, trace);
+  const where = [!cell.includes(model) && model, cell, id].filter(Boolean).join(" · ");
   const summary = make(
     "summary", "", outcome && make("span", `badge ${tag}`, outcome), view && make("span", `badge ${view}`, view),
-    make("span", "faint", where), plain(trace.question).slice(0, 200),
+    make("span", "faint", `${where} `), make("span", "asked", plain(trace.question).slice(0, 200)),
   );
   const details = make("details", "trace", summary);
   const address = addressOf({ trace: id, cell: data.cells.length > 1 && String(kind.cell) });
   // Most traces are never opened, so a body is built on the first click.
-  const fill = () => details.children.length === 1 && details.append(drawBody(trace, address));
+  const fill = () => details.children.length === 1 && details.append(drawBody(trace, address, data.systems[kind.cell]));
   summary.addEventListener("click", fill);
   details.addEventListener("toggle", fill);
   if (open) fill();
@@ -78,21 +90,22 @@ async function filterTraces(state) {
   const request = ++latestRequest;
   const cells = state.cell ? state.cell.split(",").map(Number) : null;
   const fits = (kind) =>
-    (!state.show || (Object.hasOwn(VIEWS, state.show) ? viewOf(kind, state.scorer) === state.show : kind.tags.includes(state.show))) &&
+    (!state.show || (Object.hasOwn(VIEWS, state.show) ? viewOf(kind, state.scorer) === state.show : hasTag(kind, state.show, state.scorer))) &&
     (!cells || cells.includes(kind.cell)) &&
     (!state.cluster || kind.tags.includes(`cluster:${state.cluster}`)) &&
     (!state.factor || kind.factors.includes(state.factor));
   const kinds = new Set(index.kinds.filter(fits));
   let matches = index.entries.filter((entry) => kinds.has(entry.kind) && (!state.trace || entry.id === state.trace));
-  if (state.text) {
-    const text = state.text.toLowerCase();
+  const query = state.text?.trim();
+  if (query) {
+    const text = query.toLowerCase();
     for (const entry of matches) {
       if (entry.text !== undefined) continue;
       if (entry.place % data.chunkSize === 0) byId("trace-count").textContent = `Searching: ${Math.floor((100 * entry.place) / index.entries.length)}%`;
       await readSearchText(entry);
       if (request !== latestRequest) return;
     }
-    const exact = (entry) => entry.id === state.text;
+    const exact = (entry) => entry.id === query;
     matches = [...matches.filter(exact), ...matches.filter((entry) => !exact(entry) && entry.text.includes(text))];
   }
   matching = matches;
@@ -126,7 +139,11 @@ async function followAddress() {
     control.value = value;
   }
   await (filtering = filterTraces(state));
-  if (Object.keys(state).length) byId("traces").scrollIntoView();
+  if (!Object.keys(state).length) return;
+  byId("traces").scrollIntoView();
+  const first = byId("trace-list").querySelector("summary");
+  if (first) first.focus({ preventScroll: true });
+  else moveFocus(byId("trace-count"));
 }
 
 function addOptions(name, options, minOptions = 1) {
@@ -143,7 +160,7 @@ async function startBrowser() {
   addOptions("outcome", [
     ...Object.entries(TAGS).filter(([tag]) => tags.includes(tag)),
     ...Object.entries(VIEWS).filter(([view]) => views.includes(view)),
-    ...tags.filter((tag) => !TAGS[tag] && !VIEWS[tag] && !isCluster(tag)).map((tag) => [tag, tag]),
+    ...tags.filter((tag) => !TAGS[tag] && !VIEWS[tag] && !isCluster(tag) && !SCORED_TAGS.includes(tag.split(":")[0])).map((tag) => [tag, tag]),
   ]);
   addOptions("scorer", data.scorers.map((name) => [name, name]), 2);
   addOptions("cell", [...data.cells.entries()], 2);
@@ -164,6 +181,7 @@ async function startBrowser() {
       // Going to a section leaves the filters in the address.
       event.preventDefault();
       byId(address.slice(1)).scrollIntoView();
+      moveFocus(byId(address.slice(1)));
     } else if (address === location.hash) followAddress();
   });
   await followAddress();

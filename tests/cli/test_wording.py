@@ -117,7 +117,17 @@ def test_a_sweep_of_faithfulness_modes_shows_its_result(cli, server, questions):
 def test_a_chart_says_what_it_leaves_out():
     chart = Chart("Many", "bar", [Point(f"row {at}", 0.5) for at in range(50)])
 
-    assert "first 40 of 50" in draw(chart, "salt", str).note
+    assert "first 40 of 50" in draw(chart, "salt", str).svg
+
+
+def test_a_long_forest_keeps_every_significant_row():
+    quiet = [Point(f"quiet {at}", 0.01, -0.1, 0.1) for at in range(50)]
+    clear = [Point(f"clear {at}", -0.3, -0.4, -0.2) for at in range(45)]
+
+    svg = draw(Chart("Many", "forest", quiet + clear), "salt", str).svg
+
+    assert svg.count(">clear ") == 45
+    assert "45 clearest of 95" in svg
 
 
 def test_a_negative_number_is_a_number_in_csv(cli):

@@ -1,8 +1,6 @@
 """report.html, in a real browser."""
 
 import csv
-import shutil
-from pathlib import Path
 
 import attrs
 import pytest
@@ -11,9 +9,10 @@ from sklearn import metrics
 
 import reasonlab
 from reasonlab.core import Completion, Section
-from reasonlab.plugins.report.page import _lead
+from reasonlab.plugins.report.page import _headlines
 
-from support import sums, unavailable, write_lines
+from support import sums, write_lines
+from support.browsing import audit, browser, download, expect_count, saved_rows, visit  # noqa: F401
 
 HOSTILE = "=SUM(A1) </script></svg><img src=x onerror=alert(1)>[bold]\x1b[31m $\\frac{$ {{ 7*7 }}"
 SHOWN = HOSTILE.replace("\x1b", "\\x1b")
@@ -56,82 +55,27 @@ def run(tmp_path_factory):
     )
 
 
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        unavailable("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        flags = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-quic"]
-        with playwright.chromium.launch(executable_path=program, args=flags) as running:
-            yield running
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a run's report, and fails the test on any error, dialog or request."""
-    page, trouble = browser.new_page(), []
-    page.set_default_timeout(10_000)
-    page.on("pageerror", lambda error: trouble.append(error))
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("dialog", lambda dialog: trouble.append(dialog))
-
-    def record_if_remote(request):
-        if request.url.startswith("http"):
-            trouble.append(request)
-
-    page.on("request", record_if_remote)
-
-    def visit(run, fragment=""):
-        page.goto("about:blank")
-        page.goto((run.path.absolute() / "report.html").as_uri() + fragment)
-        expect(page.locator("#trace-count")).to_contain_text(" of ")
-        return page
-
-    yield visit
-    page.close()
-    assert trouble == []
-
-
 @pytest.fixture
 def page(visit, run):
     return visit(run)
 
 
-def expect_count(page, text):
-    expect(page.locator("#trace-count")).to_contain_text(text)
-
-
-def audit(rows, **options):
-    return reasonlab.audit(write_lines(Path("t.jsonl"), rows), progress=False, **options)
-
-
-def saved_rows(page):
-    return list(csv.DictReader(download(page, "#traces-csv").decode("utf-8-sig").splitlines(True)))
-
-
-def download(page, selector):
-    with page.expect_download() as event:
-        page.locator(selector).first.click()
-    return Path(event.value.path()).read_bytes()
-
-
 def test_the_headline_speaks_of_each_model():
     finding = "A: It falls. That is clear.\nB: It holds. That is clear."
 
-    assert _lead({"accuracy": Section("Accuracy", {}, finding)}) == "A: It falls. B: It holds."
+    assert _headlines({"": Section("", {}, finding)}) == ["A: It falls.", "B: It holds."]
 
 
 def test_it_leads_with_the_finding_and_has_only_sections_with_data(page):
-    assert page.inner_text("h1").startswith("No model is clearly the best")
+    assert page.inner_text("h1").startswith("sloppy:1: Accuracy is 50.0% unshifted")
+    assert page.inner_text("#section-accuracy .finding").startswith("No model is clearly the best")
     assert page.locator("h2").all_inner_texts() == [
-        "The task",
         "Accuracy",
         "Grading",
         "Integrity",
         "Effects",
         "Collapse",
+        "The task",
         "Threshold",
         "Traces",
     ]
@@ -337,7 +281,7 @@ def test_scorers_are_told_apart_in_the_filter_the_badges_the_graph_and_the_findi
     assert visit(run, "#trace=a").locator(".graph .scorer").text_content() == "graph-1"
 
 
-def test_it_opens_with_the_task_and_defines_its_terms(visit):
+def test_it_shows_the_task_and_defines_its_terms(visit):
     shift = {"name": "task:f2f2", "label": "OOD f2f2"}
     run = reasonlab.run(generator="alchemy:f1f1", shift=shift, n=20, progress=False)
 
