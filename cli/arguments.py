@@ -245,6 +245,7 @@ def parse(argv: list[str], version: str) -> argparse.Namespace:
     compare.add_argument(
         "--fail-on-drop", action="store_true", help="exit 1 if B is significantly worse than A"
     )
+    compare.add_argument("--out", metavar="FILE", help="the page (default: B/comparison.html)")
     compare.add_argument("--json", action="store_true", help="print the result as JSON")
 
     new = command("new", "write a plugin package that is ready to install")

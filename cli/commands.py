@@ -37,6 +37,7 @@ from reasonlab.core.store.cache import inspect_cache
 from reasonlab.core.store.directory import LABELS_FILE, SUMMARY_FILE
 from reasonlab.core.store.labels import add_labels
 from reasonlab.core.store.tags import OUTCOMES
+from reasonlab.plugins.toolkit.presenting import model_of
 from reasonlab.plugins.toolkit.progress import say
 from reasonlab.registry import reference
 from reasonlab.registry.discovery import RECIPE, installed
@@ -514,12 +515,13 @@ def show(arguments: Namespace, _: Progress) -> int:
         sys.stdout.write(csv_line(_csv_header(scorers)))
     for cell, trace_id in shown:
         trace = run.trace(cell.cell_id, trace_id)
+        model = str(trace.factors.get("model") or model_of(run, cell))
         if arguments.json:
             print(json.dumps(trace.to_json()))
         elif arguments.csv:
-            sys.stdout.write(csv_line(_csv_row(cell.label, trace, scorers)))
+            sys.stdout.write(csv_line([*_csv_row(cell.label, trace, scorers), model]))
         else:
-            print_trace(cell.label, trace)
+            print_trace(cell.label if model in cell.label else f"{cell.label} · {model}", trace)
     say(f"{len(shown):,} of {len(matches):,} matching traces.", "dim")
     return 0
 
@@ -528,7 +530,7 @@ def _csv_header(scorers: Sequence[str]) -> list[str]:
     header = ["cell", *_TRACE_COLUMNS]
     for fields in (("score", "first_error"), ("status", "reason", "step_scores")):
         header += [f"{scorer} {field}" for scorer in scorers for field in fields]
-    return header
+    return [*header, "model"]
 
 
 def _csv_row(cell_label: str, trace: Trace, scorers: Sequence[str]) -> list[Any]:
@@ -548,6 +550,15 @@ def compare(arguments: Namespace, _: Progress) -> int:
         print(json.dumps(as_json(section.data), indent=1))
     else:
         print_sections({"": section}, whole=True)
+    page = Path(arguments.out).expanduser() if arguments.out else runs[1].path / "comparison.html"
+    try:
+        if reporting.write_comparison(runs[1], section, page, installed()) and not arguments.json:
+            output().print(plain(f"\nPage: {page}"), soft_wrap=True)
+    except OSError as error:
+        # A read-only run can still be compared.
+        if arguments.out:
+            raise
+        say(f"Warning: cannot write {page} ({error.strerror}). Choose a file with --out.", "yellow")
     if not arguments.fail_on_drop:
         return 0
     gate_failures = gates.drops(section.data)

@@ -103,3 +103,13 @@ def compare(first: PathLike, second: Run, registry: Registry) -> Section:
     )
     section: Section = analysis.analyse(second)
     return section
+
+
+def write_comparison(second: Run, section: Section, path: Path, registry: Registry) -> bool:
+    """Write a comparison's page, with the second run's traces. Return whether a plugin did."""
+    for tag, traces in section.tags.items():
+        cells = second.tags[tag] = {}
+        for cell_id, trace_id in traces:
+            cells.setdefault(cell_id, []).append(trace_id)
+    hook = registry.manager.hook.reasonlab_page
+    return bool(hook(run=second, sections={"compare": section}, path=path))

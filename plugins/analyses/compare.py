@@ -15,6 +15,7 @@ from reasonlab.core import (
     Chart,
     Column,
     InputError,
+    Link,
     Run,
     Section,
     Table,
@@ -24,7 +25,7 @@ from reasonlab.core import (
 from reasonlab.plugins.toolkit.stats import ALPHA, Condition, conditions, holm, paired, point
 
 _AXES = ("model", "train", "intervention", "generator", "shift")
-_MAX_FLIPS_SHOWN = 20
+_FLIP_KEYS = ("id", "condition", "became", "a", "b", "gold")
 
 
 @attrs.frozen
@@ -81,6 +82,7 @@ class Compare:
                             "a": first[key].answer,
                             "b": second[key].answer,
                             "gold": second[key].gold,
+                            "cell_id": second[key].cell_id,
                         }
                         for key, (a, b) in both.items()
                         if (a > 0.5) != (b > 0.5)
@@ -96,11 +98,12 @@ class Compare:
             entry["worst_p"] = p
         matched = {before for before, _ in pairs}
         unmatched = [condition.label for condition in baselines if condition not in matched]
-        return _section(rows, flips, coverage, unmatched)
+        return _section(rows, flips, coverage, unmatched, _names(other.path, run.path))
 
 
 @attrs.frozen
 class _Problem:
+    cell_id: str
     id: str
     answer: str | None
     gold: str | None
@@ -118,7 +121,7 @@ def _problems(condition: Condition, metrics: Sequence[str]) -> dict[int, _Proble
     for cell in condition.cells:
         columns = map(condition.run.scores(cell.cell_id).column, metrics)
         for trace, *values in zip(condition.run.traces(cell.cell_id), *columns, strict=True):
-            problem = _Problem(trace.id, trace.answer, trace.gold)
+            problem = _Problem(trace.cell_id, trace.id, trace.answer, trace.gold)
             problems.setdefault(hash(trace.question), problem).repeats.append(values)
     return problems
 
@@ -177,6 +180,13 @@ def _matched(
                 return
 
 
+def _names(first: Path, second: Path) -> tuple[str, str]:
+    """Return the ends of two paths, as much of them as tells them apart."""
+    a, b = first.resolve().parts, second.resolve().parts
+    count = next((n for n in range(1, len(a) + 1) if a[-n:] != b[-n:]), 1)
+    return "/".join(a[-count:]), "/".join(b[-count:])
+
+
 def _headline(rows: list[dict[str, Any]]) -> str:
     """Return a sentence that gives the most significant difference, in percentage points."""
     row = min(rows, key=itemgetter("p_holm"))
@@ -196,6 +206,7 @@ def _section(
     flips: list[dict[str, Any]],
     coverage: list[dict[str, Any]],
     unmatched: list[str],
+    run_names: tuple[str, str],
 ) -> Section:
     def name(row: dict[str, Any]) -> str:
         return str(row["b"] if row["a"] == row["b"] else f"{row['a']} → {row['b']}")
@@ -222,17 +233,19 @@ def _section(
         )
     ]
     if flips:
-        columns = list(map(Column, ("Condition", "Problem", "Became", "A said", "B said", "Gold")))
+        columns = list(map(Column, ("Problem", "Condition", "Became", "A said", "B said", "Gold")))
         shown = [
-            ["(no answer)" if value is None else str(value)[:60] for value in flip.values()]
-            for flip in flips[:_MAX_FLIPS_SHOWN]
+            ["(no answer)" if flip[key] is None else str(flip[key])[:60] for key in _FLIP_KEYS]
+            for flip in flips
         ]
-        note = ""
-        if len(flips) > _MAX_FLIPS_SHOWN:
-            note = f"The first {_MAX_FLIPS_SHOWN}. The JSON has them all."
-        tables.append(Table("Problems that flipped", columns, shown, note))
+        links = [Link((flip["cell_id"],), id=flip["id"]) for flip in flips]
+        tables.append(Table("Problems that flipped", columns, shown, links=links, leading=True))
     gained = sum(flip["became"] == "right" for flip in flips)
     marks = [mark for row in rows for mark in point(name(row), row["difference"], row["metric"])]
+    finding = (
+        f"From {run_names[0]} (A) to {run_names[1]} (B): {_headline(rows)} "
+        f"{counted(gained, 'problem')} became right, and {len(flips) - gained:,} wrong."
+    )
     return Section(
         title="Comparison",
         data={
@@ -241,8 +254,13 @@ def _section(
             "coverage": coverage,
             "unmatched_conditions": unmatched,
         },
-        finding=f"{_headline(rows)} {counted(gained, 'problem')} became "
-        f"right, and {len(flips) - gained:,} wrong.",
+        finding=finding,
+        headlines=[finding],
+        charts_first=True,
+        tags={
+            f"became {became}": [(f["cell_id"], f["id"]) for f in flips if f["became"] == became]
+            for became in ("right", "wrong")
+        },
         warnings=[
             f"Only {entry['compared']:,} of the {entry['problems']:,} problems in {name(entry)!r} "
             "are graded in both runs, and the others are not compared."
@@ -250,5 +268,5 @@ def _section(
             if entry["metric"] == "accuracy" and entry["compared"] < entry["problems"]
         ],
         tables=tables,
-        charts=[Chart("Change from the other run", "forest", marks, y_label="Difference")],
+        charts=[Chart("Change from A to B", "forest", marks, y_label="B - A", percent=True)],
     )
