@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import re
 from typing import Any
 
 import attrs
@@ -80,7 +81,7 @@ def markdown(registry: Registry) -> str:
         "# Components",
         "",
         "`reasonlab plugins --markdown` writes this page from the classes. A bold option is the "
-        "one that `name:value` sets.",
+        "one that `name:value` sets. Each is shown with its default, if it has one.",
     ]
     for kind in ALL_KINDS:
         lines += ["", f"## {kind}"]
@@ -88,16 +89,21 @@ def markdown(registry: Registry) -> str:
             needs = f" Needs: {', '.join(component['needs'])}." if "needs" in component else ""
             lines += ["", f"### `{component['name']}`", "", component["help"] + needs]
             if component["options"]:
-                lines += ["", "| Option | Type | Default | Meaning |", "|---|---|---|---|"]
-            for option in component["options"]:
-                name = f"**{option['name']}**" if option["main"] else option["name"]
-                default = f"`{option['default']}`" if len(option["default"]) < 60 else "built in"
-                cells = (name, option["type"], default, option["help"])
-                lines.append(f"| {' | '.join(map(escape, cells))} |")
+                lines += ["", *map(_option_line, component["options"])]
     lines += ["", "## recipe", "", "| Recipe | What it runs |", "|---|---|"]
     return "\n".join(
         [*lines, *(f"| `{name}` | {escape(text)} |" for name, _, text in recipes(registry))]
     )
+
+
+def _option_line(option: dict[str, Any]) -> str:
+    written = option["name"]
+    if option["default"] not in ("required", "derived", "none", "") and len(option["default"]) < 60:
+        written += f"={option['default']}"
+    name = f"**`{written}`**" if option["main"] else f"`{written}`"
+    is_plain = re.fullmatch(r"(?:integer|number|text|true or false)(?: or none)?", option["type"])
+    kind = "" if is_plain else f" ({option['type']})"
+    return f"- {name}{kind}: {option['help']}".replace("\n", " ")
 
 
 def recipes(registry: Registry) -> list[tuple[str, str, str]]:
