@@ -188,8 +188,9 @@ class Registry:
 
     def _collect(self, kind: str, hook: str, implementation: pluggy.HookImpl) -> Iterator[Entry]:
         package, version = self._origins[implementation.plugin_name]
+        offer: Callable[..., Any] = implementation.function
         try:
-            offered = list(implementation.function() or ())
+XX
         except Exception as error:
             log.warning("Hook %s of package %s failed: %r", hook, package, error)
             return

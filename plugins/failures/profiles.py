@@ -114,7 +114,7 @@ def cluster(
     with np.errstate(invalid="ignore", divide="ignore"):
         plane = PCA(2, random_state=0).fit_transform(np.pad(vectors[failures], ((0, 0), (0, 2))))
     stride = math.ceil(len(failures) / _MAX_MARKS)
-    links = [Link((traces[i].cell_id,), id=traces[i].id) for i in failures]
+    links = [Link((traces[i].cell_id,), id=traces[i].id) for i in failures.tolist()]
     shown = list(zip(plane.tolist(), labels.tolist(), links, strict=True))[::stride]
     marks = [
         Point(x, y, series=f"cluster {first + label}", link=link)

@@ -38,8 +38,8 @@ class Runnable:
 
 
 @cache
-def _parameters(model_class: Any) -> set[str]:
-    return set(inspect.signature(model_class.forward).parameters)
+def _parameters(forward: Any) -> set[str]:
+    return set(inspect.signature(forward).parameters)
 
 
 def _common_prefix_length(first: list[int], second: list[int]) -> int:
@@ -108,7 +108,7 @@ class ContinuousBatch:
             logit_indices += range(len(tokens) - len(draft) - 1, len(tokens))
         position_ids = torch.tensor([positions], device=model.device)
         # In early versions of transformers 5, some models read positions from here instead.
-        takes_cache_position = "cache_position" in _parameters(type(model))
+        takes_cache_position = "cache_position" in _parameters(type(model).forward)
         output = model(
             input_ids=torch.tensor([tokens], device=model.device),
             position_ids=position_ids,
