@@ -56,13 +56,13 @@ def write_gguf(folder, target):
 
 
 @contextmanager
-def llama_server(program, model, slots=4):
+def llama_server(program, model, slots=4, exact=True):
     """Yield the base URL as soon as the server listens, which may be before its model is loaded."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --alias smol -np {slots} -c {1024 * slots}"
-    options += " -ctk f32 -ctv f32 -fa off"
+    options += " -ctk f32 -ctv f32 -fa off" if exact else ""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([program, "-m", model, *options.split()], **quiet) as process:
         try:
