@@ -190,7 +190,7 @@ class Registry:
         package, version = self._origins[implementation.plugin_name]
         offer: Callable[..., Any] = implementation.function
         try:
-XX
+            offered = list(offer() or ())
         except Exception as error:
             log.warning("Hook %s of package %s failed: %r", hook, package, error)
             return
