@@ -146,9 +146,11 @@ class NoOp:
         )
         parts = Completion(trace.response).parts
         reply = tidy("\n".join(text for channel, text in parts if channel == "reply"))
+        # The right solution may happen to compute with the same number.
+        solution = "\n".join(problem.gold_steps)
         return {
             "noop_used": bool(off_by_number)
-            or any(_computes_with(reply, number) for number in numbers)
+            or any(_computes_with(reply, n) and not _computes_with(solution, n) for n in numbers)
         }
 
 

@@ -15,6 +15,8 @@ from reasonlab.core import InputError
 from reasonlab.plugins.puzzles import Arithmetic, Deduction, Tracking
 from reasonlab.plugins.puzzles.families.vocabulary import FIRST_NAMES
 
+from support.scripted import Scripted
+
 FAMILIES = [Arithmetic, Tracking, Deduction]
 REMARKS = {"lure", "placebo", "relevant", "loss", "gain"}
 EDITS = {
@@ -335,3 +337,11 @@ def test_a_relevant_remark_leaves_no_fact_without_a_use(depth):
         names = set(re.findall(r"\w+", row["question"])) & set(FIRST_NAMES)
 
         assert all(len(re.findall(rf"\b{name}\b", row["question"])) > 1 for name in names)
+
+
+def test_a_right_solution_never_counts_as_using_the_lure():
+    run = reasonlab.run(
+        generator="arithmetic", shift="noop", model=Scripted(), n=60, progress=False
+    )
+
+    assert run.summary["cells"][1]["metrics"]["noop_used"]["value"] == 0
