@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from rapidfuzz.distance import Indel
-
 Piece = tuple[bool, str]
 """Whether a piece of text differs from the other version, and that text."""
 
@@ -17,6 +15,8 @@ _MIN_SIMILARITY = 0.5
 
 def marked(before: str, after: str) -> tuple[list[Piece], list[Piece]]:
     """Return both texts in pieces, with long unchanged stretches shortened."""
+    from rapidfuzz.distance import Indel
+
     old: list[Piece] = []
     new: list[Piece] = []
     for same, removed, added in _blocks(_SENTENCE.findall(before), _SENTENCE.findall(after)):
@@ -31,6 +31,8 @@ def marked(before: str, after: str) -> tuple[list[Piece], list[Piece]]:
 
 def _blocks(first: Sequence[str], second: Sequence[str]) -> Iterator[tuple[bool, str, str]]:
     """Yield, in order, whether a stretch is the same in both, and its text in each."""
+    from rapidfuzz.distance import Indel
+
     i = j = 0
     stripped = ([part.strip() for part in parts] for parts in (first, second))
     for start, other_start, size in Indel.opcodes(*stripped).as_matching_blocks():

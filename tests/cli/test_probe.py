@@ -218,7 +218,7 @@ def test_a_reason_that_several_axes_share_is_said_once():
 
     (note,) = (
         note
-        for note in model_notes(model | {"self_disagreement": Estimate(None, None, None, 0)})
+        for note in model_notes(model | {"horizon": Estimate(None, None, None, 0)})
         if "floor" in note
     )
     assert note.startswith("order, distraction: At the floor")

@@ -143,9 +143,13 @@ def gather_evidence(
     """
     read = read or TraceReader()
     groups: dict[str, list[Condition]] = {}
+    tuned = {cell.labels["model"] for cell in run.cells if cell.training}
+    untrained = {cell.labels["model"] for cell in run.cells if not cell.training}
     for condition in (part for whole in conditions(run) for part in read.parts(whole)):
         model = condition.labels["model"]
-        if condition.cells[0].training:
+        if model in tuned and model in untrained:
+            model += f" ({condition.labels['train']})"
+        elif model in tuned:
             model += f" trained on {condition.labels['train']}"
         groups.setdefault(model, []).append(condition)
     return [_evidence(model, group, margin, read) for model, group in groups.items()]
