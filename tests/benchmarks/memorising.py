@@ -45,7 +45,7 @@ originals = reasonlab.generate({"name": "template", "path": sets["memorised"]}, 
 practice = reasonlab.generate("arithmetic:depth=1", n=count // 6, split="train")
 reasonlab.run(
     generator={"name": "template", "path": sets["memorised"]},
-    model=f"hf:{model},steps=70,train_batch=8,max_tokens=60",
+    model=f"hf:{model},steps=150,train_batch=8,max_tokens=60",
     train=originals + practice,
     n=count,
     out=out / "training",
@@ -60,6 +60,7 @@ for name, path in sets.items():
         f"hf:{out / 'reciter'},max_tokens=60",
         generator={"name": "template", "path": path},
         axis="recital",
+        max_calls=300,
         out=out / name.replace(" ", "-"),
     )
     (profile,) = run.summary["analyses"]["profile"]["models"]

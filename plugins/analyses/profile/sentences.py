@@ -24,6 +24,7 @@ _LIMITS = {
 _CAUSES = {"shortcut": "a shortcut", "difficulty": "plain difficulty", "unknown": "cause unknown"}
 _UNANSWERED = {"empty": "an empty reply", "refused": "a refusal", "failed": "a failed call"}
 _MAX_AXES_NAMED = 2
+_MANY_QUESTIONS = 300
 _MANY_CUT_OFF = "Too many replies were cut off: raise the model's max_tokens."
 
 
@@ -153,6 +154,8 @@ def why_undecided(test: AxisTest | None, ended: str | None) -> str:
     if not test.traces:
         return ending or "The model answered too few of the unchanged problems."
     reached = counted(test.effect.n, "distinct question")
+    if test.effect.n >= _MANY_QUESTIONS:
+        return ending or f"After {reached}, the loss under {test.name} is too near the margin."
     return ending or f"{test.name} reached {reached}, too few for a verdict."
 
 
