@@ -19,7 +19,7 @@ from torch.nn import functional as F
 from transformers import AttentionInterface
 
 from reasonlab.plugins.hf.paging import PAGE_SIZE, PagedCache
-from reasonlab.plugins.hf.scores import page_scores
+from reasonlab.plugins.hf.scores import Wanted, page_scores
 
 ATTENTION = "reasonlab_paged"
 _UNSUPPORTED = ("softcap", "s_aux", "position_bias", "head_mask")
@@ -99,7 +99,8 @@ def _decode(
     visible = indices.decode_mask(window, H // G)
     if q.is_cpu:
         by_page = (grouped.float() * scale).index_select(0, indices.owners(len(keys)))
-        scores = page_scores(by_page, keys.mT).index_select(0, indices.table.flatten())
+        scores = page_scores(by_page, keys.mT, indices.wanted(len(keys), H // G))
+        scores = scores.index_select(0, indices.table.flatten())
         scores = scores.unflatten(0, (N, -1)).permute(0, 2, 3, 1, 4).flatten(3)  # (N, G, R, S)
         weights = scores.masked_fill_(~visible, -torch.inf).softmax(-1)
         # embedding_bag reads half precision without converting it, and skips the padding.
@@ -178,8 +179,18 @@ class _Indices:
     @cached_property
     def unpadded(self) -> Tensor:
         """The indices of the N * W queries that are not padding."""
+        return self._is_real.flatten().nonzero()[:, 0]
+
+    @cached_property
+    def _is_real(self) -> Tensor:
         columns = torch.arange(self._query_columns.shape[1], device=self._device)
-        return (self._query_columns == columns).flatten().nonzero()[:, 0]
+        return self._query_columns == columns
+
+    def wanted(self, pages: int, repeats: int) -> Any:
+        return self._memoized(
+            ("wanted", repeats),
+            lambda: Wanted(self._is_real.repeat_interleave(repeats, 1)[self.owners(pages)]),
+        )
 
     @cached_property
     def table(self) -> Tensor:
@@ -230,8 +241,9 @@ class _Indices:
 
         def make() -> tuple[Tensor, Tensor, Tensor]:
             N, G, R, S = shape
-            positions = self._positions.repeat_interleave(R // self._positions.shape[1], 1)
-            lengths = (positions + 1)[:, None].expand(N, G, R).flatten()
+            visible = (self._positions + 1) * self._is_real
+            visible = visible.repeat_interleave(R // visible.shape[1], 1)
+            lengths = visible[:, None].expand(N, G, R).flatten()
             kept = (torch.arange(S) < lengths[:, None]).flatten().nonzero()[:, 0]
             pages = self.table[:, None, :, None] * G + torch.arange(G)[:, None, None]
             rows = (pages * PAGE_SIZE + torch.arange(PAGE_SIZE)).view(N, G, 1, S).expand(shape)

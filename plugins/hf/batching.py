@@ -10,6 +10,7 @@ import transformers
 from torch import Tensor
 
 from reasonlab.plugins.hf.attention import Span, Step
+from reasonlab.plugins.hf.drafting import Drafter
 from reasonlab.plugins.hf.paging import PagedCache
 from reasonlab.plugins.hf.rows import Row, extend
 
@@ -17,9 +18,6 @@ from reasonlab.plugins.hf.rows import Row, extend
 _MAX_STEP_TOKENS = 4096
 # On a CPU, the activations of this many tokens fit in its cache.
 _MAX_CPU_STEP_TOKENS = 320
-# A step of this many tokens costs little more than a single token, so draft tokens fill it up.
-_FREE_TOKENS = 64
-_CPU_FREE_TOKENS = 16
 
 
 @attrs.frozen
@@ -35,6 +33,7 @@ class Runnable:
     ends: list[int] = attrs.field(factory=list)
     cache_dtype: torch.dtype | None = None
     batching_limit: int | None = None
+    drafter: Drafter | None = None
 
 
 @cache
@@ -76,11 +75,12 @@ class ContinuousBatch:
         """Return the logits and drafts of the running rows, and of the new rows that fit."""
         model, running = self._runnable.model, self._running
         on_cpu = model.device.type == "cpu"
-        max_draft = (_CPU_FREE_TOKENS if on_cpu else _FREE_TOKENS) // len(self.rows) - 1
-        drafts = [
-            row.draft(0 if self._runnable.batching_limit else max_draft)
-            for row in self.rows[:running]
-        ]
+        drafter = self._runnable.drafter
+        # A step that takes in prompts has no tokens to spare.
+        if drafter and running == len(self.rows):
+            drafts = drafter.drafts(self.rows)
+        else:
+            drafts = [[] for _ in range(running)]
         spans = [
             Span(row.pages, len(row.tokens) - 1, len(row.tokens) + len(draft))
             for row, draft in zip(self.rows, drafts, strict=False)

@@ -13,6 +13,7 @@ import torch
 from reasonlab.core import Completion, Feed, InputError, Logprob, Request, RunStopped
 from reasonlab.plugins.hf import loading, packing, prompts, templates
 from reasonlab.plugins.hf.batching import ContinuousBatch, PaddedBatch, Runnable
+from reasonlab.plugins.hf.drafting import Drafter
 from reasonlab.plugins.hf.options import HuggingFaceOptions
 from reasonlab.plugins.hf.precision import can_pack
 from reasonlab.plugins.hf.rows import Row
@@ -26,6 +27,10 @@ log = logging.getLogger("reasonlab")
 _MAX_LOADED_MODELS = 2
 # The relative error that rounding alone may cause in a layer's output, by dtype.
 _TOLERANCES = {"float32": 1e-4, "float16": 2.5e-2, "bfloat16": 2.5e-2, "int8": 5e-2}
+
+# Reading the weights costs about as much as computing this many tokens.
+_CPU_FREE_TOKENS = {"float32": 16, "float16": 10, "bfloat16": 20, "int8": 20}
+_GPU_FREE_TOKENS = 64
 
 
 @attrs.frozen
@@ -70,7 +75,9 @@ def _prepare(options: HuggingFaceOptions) -> Loaded:
     # float16 can hold a bfloat16 model's keys too, and is precise enough for attention scores.
     cache_dtype = torch.float16 if packed and precision != "float32" else None
     ends = loading.end_tokens(model, tokenizer)
-    runnable = Runnable(model, ends, cache_dtype, loading.batching_limit(model.config))
+    limit = loading.batching_limit(model.config)
+    free_tokens = _CPU_FREE_TOKENS[precision] if device.type == "cpu" else _GPU_FREE_TOKENS
+    runnable = Runnable(model, ends, cache_dtype, limit, None if limit else Drafter(free_tokens))
     return Loaded(runnable, tokenizer, ContinuousBatch if paged else PaddedBatch)
 
 

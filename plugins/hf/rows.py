@@ -9,9 +9,6 @@ from torch import Tensor
 
 from reasonlab.core import RunStopped
 
-# The n-gram lengths for prompt lookup decoding, which drafts tokens from earlier text.
-_NGRAMS = (4, 3, 2)
-
 
 @attrs.define(eq=False)
 class Row:
@@ -29,27 +26,10 @@ class Row:
     logprobs: list[float] | None = None
     """The log-probability of each reply token at temperature 1, or None if not requested."""
     pages: list[int] = attrs.field(factory=list)
-    _ngram_ends: dict[tuple[int, ...], int] = attrs.field(factory=dict, init=False)
-    _indexed: int = attrs.field(default=0, init=False)
 
     @property
     def finished(self) -> bool:
         return self.ended or len(self.tokens) - self.prompt_length >= self.limit
-
-    def draft(self, max_tokens: int) -> list[int]:
-        """Guess the next tokens: those that followed the latest n-gram when it last occurred."""
-        max_tokens = min(max_tokens, self.prompt_length + self.limit - len(self.tokens) - 1)
-        if max_tokens <= 0:
-            return []
-        for end in range(self._indexed, len(self.tokens)):
-            for n in _NGRAMS:
-                self._ngram_ends[tuple(self.tokens[max(0, end - n) : end])] = end
-        self._indexed = len(self.tokens)
-        for n in _NGRAMS:
-            if start := self._ngram_ends.get(tuple(self.tokens[-n:])):
-                # A short n-gram is weak evidence.
-                return self.tokens[start : start + min(max_tokens, 2 * (n - 1))]
-        return []
 
 
 def extend(

@@ -3,8 +3,6 @@
 Shapes: P pages, G key heads, R queries for each key head, D head width.
 """
 
-from functools import lru_cache
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -17,40 +15,56 @@ _MAX_HALF_SCORE = 64.0
 _CHUNK_SIZE = 1 << 17
 
 
-def page_scores(queries: Tensor, keys: Tensor) -> Tensor:
+class Wanted:
+    """The queries (P, R) whose scores are needed. The others are padding, and get any score.
+
+    Every layer of a step has the same ones, so their indices are computed once.
+    """
+
+    def __init__(self, mask: Tensor) -> None:
+        self._mask = mask
+        self.per_page = float(mask.sum()) / len(mask)
+        self._bags: dict[torch.Size, tuple[Tensor, Tensor, Tensor]] = {}
+
+    def bags(self, shape: torch.Size) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the wanted queries, the rows of the flattened keys that they sum, and offsets."""
+        if shape not in self._bags:
+            P, G, R, D = shape
+            wanted = self._mask[:, None].expand(P, G, R).flatten()
+            queries, lengths = wanted.nonzero()[:, 0], D * wanted
+            rows = ((queries // R * D)[:, None] + torch.arange(D)).flatten()
+            self._bags[shape] = queries, rows, lengths.cumsum(0) - lengths
+        return self._bags[shape]
+
+
+def page_scores(queries: Tensor, keys: Tensor, wanted: Wanted | None = None) -> Tensor:
     """Return scores (P, G, R, page size) for float32 queries and keys (P, G, D, page size).
 
     The queries are (P, G, R, D).
     """
     if keys.dtype == torch.float32:
         return queries @ keys
-    if keys.dtype == torch.float16 and queries.shape[2] <= _MAX_LOOKUP_QUERIES:
-        scores = _by_lookup(queries, keys)
+    wanted = wanted or Wanted(torch.ones(len(queries), queries.shape[2], dtype=torch.bool))
+    if keys.dtype == torch.float16 and wanted.per_page <= _MAX_LOOKUP_QUERIES:
+        scores = _by_lookup(queries, keys, wanted)
         # Some models' scores are in the thousands, and need float32.
-        if max(scores.max(), -scores.min()) < _MAX_HALF_SCORE:
+        low, high = scores.aminmax()
+        if max(high, -low) < _MAX_HALF_SCORE:
             return scores
     return _by_product(queries, keys)
 
 
-def _by_lookup(queries: Tensor, keys: Tensor) -> Tensor:
+def _by_lookup(queries: Tensor, keys: Tensor, wanted: Wanted) -> Tensor:
     """Compute a page's scores as the sum of its D rows, weighted by the query's D numbers.
 
     `embedding_bag` reads float16 and sums in float32, which no matrix product in torch does.
     """
-    rows, offsets = _bags(queries.shape)
-    weights = queries.flatten().half()
+    chosen, rows, offsets = wanted.bags(queries.shape)
+    weights = queries.flatten(0, 2).index_select(0, chosen).flatten().half()
     scores = F.embedding_bag(
         rows, keys.flatten(0, 2), offsets, mode="sum", per_sample_weights=weights
     )
     return scores.float().view(*queries.shape[:3], -1)
-
-
-@lru_cache(maxsize=2)
-def _bags(shape: torch.Size) -> tuple[Tensor, Tensor]:
-    """Return the rows of the flattened keys that each query sums, and each query's offset."""
-    P, G, _, D = shape
-    rows = torch.arange(P * G * D).view(P, G, 1, D).expand(shape).flatten()
-    return rows, torch.arange(0, len(rows), D)
 
 
 def _by_product(queries: Tensor, keys: Tensor) -> Tensor:

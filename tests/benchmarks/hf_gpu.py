@@ -14,11 +14,11 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from reasonlab.core import Request
+from reasonlab.plugins.hf import drafting
 from reasonlab.plugins.hf.backend import HuggingFace
-from reasonlab.plugins.hf.rows import Row
 
 WORDS, COUNT = 49152, 256
-Row.draft = lambda *_: []
+drafting._MAX_ROWS = 0
 rng = Random(0)
 prompts = [rng.choices(range(WORDS), k=rng.randint(60, 160)) for _ in range(COUNT)]
 lengths = [rng.randint(50, 400) for _ in prompts]

@@ -8,7 +8,7 @@ import transformers
 
 import reasonlab
 from reasonlab.core import InputError, Message, Request
-from reasonlab.plugins.hf import batching, engine, loading, paging, prompts, rows, threads
+from reasonlab.plugins.hf import batching, drafting, engine, loading, paging, prompts, threads
 from reasonlab.plugins.hf.backend import HuggingFace
 
 from support.tiny import GROUPED, PROMPTS, SMALL, WORDS, greedy, make, texts, word_tokenizer, x86
@@ -45,7 +45,7 @@ def test_drafts_save_steps_and_change_no_reply(tmp_path, monkeypatch, temperatur
     )
 
     drafted, count = backend.complete(requests), len(steps)
-    monkeypatch.setattr(rows.Row, "draft", lambda *_: [])
+    monkeypatch.setattr(drafting, "_MAX_DRAFT", 0)
     plain = backend.complete(requests)
 
     assert [reply.text for reply in drafted] == [reply.text for reply in plain]
