@@ -95,7 +95,8 @@ def main(out, engines):
     file.write_text(json.dumps(rounds := rounds or record_rounds(out)))
     print(f"Rounds of {', '.join(str(len(prompts)) for prompts in rounds)} prompts", flush=True)
     if "llama.cpp" in engines and not (out / "model.gguf").exists():
-        convert_for_llama_cpp(out / "model.gguf")
+        # In a process of its own, since a child's peak memory starts at its parent's.
+        subprocess.run([sys.executable, __file__, "--convert", out / "model.gguf"], check=True)
     for engine in engines:
         name, _, folder = engine.partition("@")
         result = out / f"{name}{'-release' if folder else ''}.json"
@@ -109,7 +110,9 @@ def main(out, engines):
         )
 
 
-if sys.argv[1] == "--answer":
+if sys.argv[1] == "--convert":
+    convert_for_llama_cpp(Path(sys.argv[2]))
+elif sys.argv[1] == "--answer":
     name, result = sys.argv[2:]
     rounds = json.loads(Path("rounds.json").read_text())
     if name == "llama.cpp":
