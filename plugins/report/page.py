@@ -6,10 +6,12 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from types import CodeType
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 import jinja2
+from jinja2.bccache import Bucket
 from markupsafe import Markup, escape
 
 from reasonlab.core import (
@@ -34,6 +36,18 @@ from reasonlab.plugins.toolkit.text import split_sentences
 
 _HERE = Path(__file__).parent
 _SCRIPTS = ("saving", "tables", "threshold", "graph", "trace", "store", "traces")
+
+
+class _CompiledTemplates(jinja2.BytecodeCache):
+    """Keeps templates in memory, since compiling them takes longer than filling a small page."""
+
+    _code: ClassVar[dict[str, CodeType | None]] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.code = self._code.get(bucket.checksum)
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.checksum] = bucket.code
 
 
 def write_report(run: Run, sections: Mapping[str, Section]) -> None:
@@ -63,6 +77,7 @@ def write_page(
     }
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE),
+        bytecode_cache=_CompiledTemplates(),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
