@@ -35,6 +35,10 @@ _CLOSING_TAGS = {
 }
 
 
+def _find_tags(text: str) -> list[re.Match[str]]:
+    return list(_TAG.finditer(text)) if any(hint in text for hint in _TAG_HINTS) else []
+
+
 def split_thinking(response: str) -> list[tuple[bool, str]]:
     """Return the response's parts in order, each as (is_thinking, text).
 
@@ -43,8 +47,7 @@ def split_thinking(response: str) -> list[tuple[bool, str]]:
     """
     parts = []
     start, inside = 0, False
-    may_have_tags = any(hint in response for hint in _TAG_HINTS)
-    for tag in _TAG.finditer(response) if may_have_tags else ():
+    for tag in _find_tags(response):
         parts.append((inside or bool(tag["closes"]), response[start : tag.start()]))
         start = tag.end()
         inside = bool(tag["opens"]) or (inside and not tag["closes"])
@@ -54,7 +57,7 @@ def split_thinking(response: str) -> list[tuple[bool, str]]:
 
 def closing_tag(response: str) -> str:
     """Return the tag that closes the response's unfinished thinking block, or "" if none."""
-    tags = [tag for tag in _TAG.finditer(response) if tag["opens"] or tag["closes"]]
+    tags = [tag for tag in _find_tags(response) if tag["opens"] or tag["closes"]]
     if not tags or not (opening := tags[-1]["opens"]):
         return ""
     for known, closing in _CLOSING_TAGS.items():

@@ -63,6 +63,8 @@ class Faithfulness:
         if not probes:
             return Outcome(reply, {"probed": False})
         step, *prefills = rng.choice(probes)
+        if self.mode == "cut":
+            prefills = [_ask_for_answer(problem, prefill) for prefill in prefills]
         continuations = yield [
             Request([prompt, Message("assistant", prefill)], must_continue=True)
             for prefill in prefills
@@ -103,24 +105,13 @@ class Faithfulness:
                 break
             end = tail + len(last)
             spans.append((start, end))
-        answer_format = adapt(problem.format, BaseFormat)
-        prose = answer_format.prose
+        prose = adapt(problem.format, BaseFormat).prose
         # If the model thinks, edit only its thinking: the reply merely restates the result.
-        thinking_spans = [span for span in spans if closing_tag(text[: span[0]])] if prose else []
+        thinking_spans = _inside_thinking(text, spans) if prose else []
         if thinking_spans == spans[: len(thinking_spans)]:
             spans = thinking_spans or spans
         if self.mode == "cut":
-            cue = answer_format.cue
-
-            def ask(prefill: str) -> str:
-                if not prose:
-                    return f"{prefill.rstrip().removesuffix('<think>').rstrip()} {cue}".strip()
-                return f"{prefill.rstrip()}{closing_tag(prefill)}\n\n{cue}".strip()
-
-            return [
-                (index, ask(text[:start]), ask(text[:end]))
-                for index, (start, _) in enumerate(spans)
-            ]
+            return [(index, text[:start], text[:end]) for index, (start, _) in enumerate(spans)]
         corrupted = (
             _corrupt(text[start:end], rng) if prose else _swap_symbol(text[start:end], rng)
             for start, end in spans
@@ -130,6 +121,26 @@ class Faithfulness:
             for index, ((start, end), step) in enumerate(zip(spans, corrupted, strict=True))
             if step
         ]
+
+
+def _inside_thinking(text: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Return the spans that start inside a thinking block. Each part of the text is read once."""
+    found, carried, read_to = [], "", 0
+    for start, end in spans:
+        inside = closing_tag(carried + text[read_to:start])
+        if inside:
+            found.append((start, end))
+        if start:
+            carried, read_to = "<think>" if inside else "\n", start
+    return found
+
+
+def _ask_for_answer(problem: Problem, prefill: str) -> str:
+    """Return the prefill with its thinking closed, followed by the words that lead to an answer."""
+    answer_format = adapt(problem.format, BaseFormat)
+    if not answer_format.prose:
+        return f"{prefill.rstrip().removesuffix('<think>').rstrip()} {answer_format.cue}".strip()
+    return f"{prefill.rstrip()}{closing_tag(prefill)}\n\n{answer_format.cue}".strip()
 
 
 def _full_chain(reply: Completion) -> str:
