@@ -17,8 +17,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("quick", max_examples=60, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
-# A real model, and the browser.
-SLOW_FIXTURES = {"smol", "browser"}
+# A real model, the browser, and the models that the default run trains.
+SLOW_FIXTURES = {"smol", "browser", "mirage"}
+# These start first, so that no worker is still on one when the other has finished.
+LONGEST_FILES = {"test_docs.py", "test_light_install.py", "test_strangers.py", "test_ray.py"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,6 +28,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES & {*item.fixturenames} or item.path.name == "test_ray.py":
             item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: item.path.name not in LONGEST_FILES)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -38,7 +38,6 @@ def mirage(tmp_path_factory):
     return reasonlab.run(seed=0, n=300, out=tmp_path_factory.mktemp("mirage"), progress=False)
 
 
-@pytest.mark.slow
 def test_the_default_run_learns_its_tasks_and_survives_one_shift_of_four(mirage):
     scores = by_label(mirage, "exact_match")
     shifted = [score for label, score in scores.items() if "ID" not in label]
