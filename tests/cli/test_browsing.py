@@ -50,6 +50,7 @@ def test_runs_with_no_problem_in_common_are_refused(cli):
     assert cli("show", 0, "--cell", "nowhere").status == 2
 
 
+@pytest.mark.slow
 def test_a_printed_recipe_is_a_spec(cli):
     Path("mine.toml").write_text(cli("recipes", "mirage").out)
 

@@ -177,6 +177,7 @@ OPTIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "entry",
     [e for e in installed().components() if e.package == "reasonlab" and e.name != "none"],
