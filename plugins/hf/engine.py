@@ -30,6 +30,7 @@ _TOLERANCES = {"float32": 1e-4, "float16": 2.5e-2, "bfloat16": 2.5e-2, "int8": 5
 
 # Reading the weights costs about as much as computing this many tokens.
 _CPU_FREE_TOKENS = {"float32": 16, "float16": 10, "bfloat16": 20, "int8": 20}
+_INT8_FREE_TOKENS_WITHOUT_VNNI = 3
 _GPU_FREE_TOKENS = 64
 
 
@@ -76,9 +77,17 @@ def _prepare(options: HuggingFaceOptions) -> Loaded:
     cache_dtype = torch.float16 if packed and precision != "float32" else None
     ends = loading.end_tokens(model, tokenizer)
     limit = loading.batching_limit(model.config)
-    free_tokens = _CPU_FREE_TOKENS[precision] if device.type == "cpu" else _GPU_FREE_TOKENS
-    runnable = Runnable(model, ends, cache_dtype, limit, None if limit else Drafter(free_tokens))
+    drafter = None if limit else Drafter(_free_tokens(device, precision))
+    runnable = Runnable(model, ends, cache_dtype, limit, drafter)
     return Loaded(runnable, tokenizer, ContinuousBatch if paged else PaddedBatch)
+
+
+def _free_tokens(device: torch.device, precision: str) -> int:
+    if device.type != "cpu":
+        return _GPU_FREE_TOKENS
+    if precision == "int8" and not torch.cpu._is_vnni_supported():
+        return _INT8_FREE_TOKENS_WITHOUT_VNNI
+    return _CPU_FREE_TOKENS[precision]
 
 
 def _load_merged(options: HuggingFaceOptions, dtype: str) -> tuple[Any, Any]:
