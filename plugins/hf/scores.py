@@ -37,14 +37,13 @@ class Wanted:
         return self._bags[shape]
 
 
-def page_scores(queries: Tensor, keys: Tensor, wanted: Wanted | None = None) -> Tensor:
+def page_scores(queries: Tensor, keys: Tensor, wanted: Wanted) -> Tensor:
     """Return scores (P, G, R, page size) for float32 queries and keys (P, G, D, page size).
 
     The queries are (P, G, R, D).
     """
     if keys.dtype == torch.float32:
         return queries @ keys
-    wanted = wanted or Wanted(torch.ones(len(queries), queries.shape[2], dtype=torch.bool))
     if keys.dtype == torch.float16 and wanted.per_page <= _MAX_LOOKUP_QUERIES:
         scores = _by_lookup(queries, keys, wanted)
         # Some models' scores are in the thousands, and need float32.

@@ -23,8 +23,9 @@ def test_scores_of_any_size_give_the_attention_weights_of_float64(dtype, queries
     # One number adds the same amount to every score, as the biases of Qwen2's keys do.
     keys[:, :, 0], queries[..., 0] = size**0.5, size**0.5
     keys = keys.to(dtype)
+    wanted = scores.Wanted(torch.ones(70, queries_per_key, dtype=torch.bool))
 
-    weights = scores.page_scores(queries, keys).softmax(-1)
+    weights = scores.page_scores(queries, keys, wanted).softmax(-1)
 
     expected = (queries.double() @ keys.double()).softmax(-1)
     assert (weights / expected - 1).abs().max() < 0.02
